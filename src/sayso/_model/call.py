@@ -1,0 +1,68 @@
+"""A call: which tool, with what, on whose behalf."""
+
+from __future__ import annotations
+
+from sayso._model.value import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+#: Side-effect levels, rising. A tool that declares none ranks above them all.
+LEVELS = ("none", "read_only", "workspace_write", "process_exec", "network")
+
+
+class Scope(Value):
+    """On whose behalf calls are made. `allow` is the run's own allow list."""
+
+    run: str | None
+    session: str | None
+    agent: str | None
+    user: str | None
+    tenant: str | None
+    roles: tuple[str, ...]
+    allow: tuple[str, ...]
+
+    def __init__(
+        self,
+        *,
+        run: str | None = None,
+        session: str | None = None,
+        agent: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+        roles: tuple[str, ...] = (),
+        allow: tuple[str, ...] = (),
+    ) -> None:
+        self.__dict__.update(
+            run=run, session=session, agent=agent, user=user, tenant=tenant, roles=roles, allow=allow
+        )
+
+
+NO_SCOPE = Scope()
+
+
+class Call(Value):
+    """One use of a tool.
+
+    `args` holds the caller's own objects. Relative paths start at `cwd` (default: the process's
+    folder). `workspace` is the project's root (default: the folder of the policy file).
+    """
+
+    tool: str
+    args: Mapping[str, Any]
+    scope: Scope
+    cwd: str | None
+    workspace: str | None
+
+    def __init__(
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        scope: Scope = NO_SCOPE,
+        *,
+        cwd: str | None = None,
+        workspace: str | None = None,
+    ) -> None:
+        self.__dict__.update(tool=tool, args=args, scope=scope, cwd=cwd, workspace=workspace)

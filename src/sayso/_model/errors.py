@@ -1,0 +1,48 @@
+"""Every error that sayso raises."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sayso._model.decision import Decision
+
+
+class SaysoError(Exception):
+    """The base of all of sayso's errors. They all pickle, with their fields."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).__new__, (type(self), *self.args), self.__dict__
+
+
+class InputError(SaysoError, ValueError):
+    """Something given to sayso is malformed, or past a stated limit."""
+
+
+class PolicyError(InputError):
+    """A policy can't be used. The text starts with the file and line."""
+
+
+class StoreError(SaysoError):
+    """The store can't be read or written."""
+
+
+class Refused(SaysoError):
+    """A call was stopped. The text is fit to hand to the model."""
+
+
+class Denied(Refused):
+    """The policy or a person said no, or the call could not be judged or recorded."""
+
+    def __init__(self, message: str, decision: Decision | None = None) -> None:
+        super().__init__(message)
+        self.decision = decision
+
+
+class ApprovalRequired(Refused):
+    """The call waits in the store as request `id`. Make it again once that is approved."""
+
+    def __init__(self, message: str, id: str) -> None:
+        super().__init__(message)
+        self.id = id

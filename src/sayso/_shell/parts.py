@@ -1,0 +1,128 @@
+"""What a command line would do: the analyser's answer, and all that the policy knows of it."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    #: A command's words after expansion. None stands for zero or more words known only at run time.
+    Words = tuple[str | None, ...]
+    Mode = Literal["list", "read", "write", "delete"]
+
+
+class Access:
+    """One use of a file or folder.
+
+    `mode` "list" sees names and sizes but no contents. `path` is absolute with links and `..` left
+    unresolved, or None when it is known only at run time; `text` is how the command spelt it.
+    A path may name no real file: `git show HEAD:.env` reads the repository's `.env`.
+
+    `own` is true where the access is what the program is for (the operands of `cat` or `rm`), and
+    false for a redirection or a flag that makes a reading program write. `recursive` covers all
+    below `path`. `whole` means that the entire file would be printed.
+    """
+
+    __slots__ = ("mode", "path", "text", "own", "recursive", "whole")
+
+    def __init__(
+        self,
+        mode: Mode,
+        path: str | None,
+        text: str,
+        *,
+        own: bool,
+        recursive: bool = False,
+        whole: bool = False,
+    ) -> None:
+        self.mode = mode
+        self.path = path
+        self.text = text
+        self.own = own
+        self.recursive = recursive
+        self.whole = whole
+
+
+class Part:
+    """One simple command. A wrapper and the command that it runs are a part each.
+
+    text       The command as written.
+    spellings  The word lists that an allow pattern may match, the literal one first: also without a
+               system folder, without harmless global options, and with each wrapper in front
+               (`pytest -x`, `uv run pytest -x`). Empty for a part that is only redirections.
+    aliases    More word lists that only ask and deny patterns match: the program's base name
+               wherever it lies, and the words without any global option.
+    pipelines  The text of each pipeline or redirection that the part is in, spaced in one way, for
+               ask and deny patterns that hold an operator.
+    name       The program and its subcommand, for summaries: "git push".
+    kind       What it does, one of KINDS.
+    hazard     One of HAZARDS, if it applies.
+    level      Its side-effect level, or None for a program that isn't known.
+    needs_rule False where the part does nothing of itself (`timeout`, `cd`, `sh -c` with a literal
+               script): it needs no allow, though ask and deny rules still match it.
+    unknown    Why what it does can't be known before it runs. Such a part is at best `ask`.
+    cwd        The folder in which it acts (`git -C` and the like applied); None if unknown.
+    branches   For a push, the branches that it would update, with None for an unknown one.
+    urls       The addresses that it is seen to fetch, with None for an unknown one.
+    """
+
+    __slots__ = (
+        "text",
+        "spellings",
+        "aliases",
+        "pipelines",
+        "name",
+        "kind",
+        "hazard",
+        "level",
+        "needs_rule",
+        "unknown",
+        "cwd",
+        "accesses",
+        "branches",
+        "urls",
+    )
+
+    def __init__(self, text: str, cwd: str | None) -> None:
+        self.text = text
+        self.spellings: list[Words] = []
+        self.aliases: list[Words] = []
+        self.pipelines: list[str] = []
+        self.name = ""
+        self.kind = "other"
+        self.hazard: str | None = None
+        self.level: str | None = None
+        self.needs_rule = True
+        self.unknown: str | None = None
+        self.cwd = cwd
+        self.accesses: list[Access] = []
+        self.branches: list[str | None] = []
+        self.urls: list[str | None] = []
+
+
+#: Each kind of command, with the words that a reason uses for it.
+KINDS = {
+    "read": "only reads",
+    "edit": "edits files",
+    "run": "tests, lints or builds",
+    "commit": "records local work in git",
+    "push": "pushes",
+    "rewrite": "rewrites history",
+    "discard": "discards work",
+    "install": "installs software",
+    "network": "uses the network",
+    "inline": "runs inline code",
+    "script": "runs a script",
+    "credentials": "prints credentials",
+    "govern": "controls sayso itself",
+    "other": "is not known to be safe",
+}
+
+#: What is never wanted, with the words that a reason uses for it.
+HAZARDS = {
+    "wipe": "recursively deletes the root, home, workspace or a system folder",
+    "device": "formats or overwrites a device",
+    "fork-bomb": "is a fork bomb",
+    "shutdown": "shuts down, restarts or unboots the machine",
+    "download-run": "feeds a download to an interpreter",
+}
