@@ -38,7 +38,9 @@ def decode_text(data: bytes, name: str) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{name}:{line}: is not UTF-8 text; save the file as UTF-8") from error
     if "\0" in text:
-        raise InputError(f"{name}: holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8")
+        raise InputError(
+            f"{name}: holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -92,7 +92,9 @@ def _canonical(data: Any) -> str:
         return _json.encode_basestring(data)
     if isinstance(data, dict):
         keys = sorted(data) if "".join(data).isascii() else sorted(data, key=_utf16)
-        return "{" + ",".join([f"{_json.encode_basestring(key)}:{_canonical(data[key])}" for key in keys]) + "}"
+        return (
+            "{" + ",".join([f"{_json.encode_basestring(key)}:{_canonical(data[key])}" for key in keys]) + "}"
+        )
     if isinstance(data, list):
         return "[" + ",".join(map(_canonical, data)) + "]"
     return _number(data) if isinstance(data, float) else dump(data)
