@@ -1,0 +1,119 @@
+"""What the drivers of the real coding clients share: a scratch home, a clean environment, one shape."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+# Clients are never looked for on PATH, which would find the developer's own. This is read now, since
+# every test starts with the SAYSO variables cleared.
+_FOLDER = os.environ.get("SAYSO_TEST_CLIENTS")
+_PACKAGES = Path(_FOLDER).resolve() / "node_modules" if _FOLDER else None
+
+# The program that scripted commands run. `./act NAME` notes that it ran, and prints NAME.txt if there is one.
+_ACT = """#!/bin/sh
+echo "$1" >> "$(dirname "$0")/ran"
+echo "did $1"
+[ ! -f "$1.txt" ] || cat "$1.txt"
+"""
+
+
+class Outcome(NamedTuple):
+    #: The NAME of each `./act NAME` that really ran, in order.
+    ran: list
+    #: What the model was told of each of its calls.
+    shown: list
+
+
+class Client:
+    """A real client in a project of its own. A subclass says how to start one host's client."""
+
+    #: The host's name on sayso's command line.
+    host = None
+    #: Where the client is under node_modules, as a glob.
+    program_glob = None
+    model = None
+
+    def __init__(self, home):
+        self.home = home
+        self.project = home / "project"
+        self.project.mkdir()
+        (self.project / "act").write_text(_ACT)
+        (self.project / "act").chmod(0o755)
+
+    @classmethod
+    def program(cls):
+        return _PACKAGES and next(_PACKAGES.glob(cls.program_glob), None)
+
+    def shell(self, command):
+        """The host's own tool and input for a shell command."""
+        raise NotImplementedError
+
+    def prepare(self, url):
+        """Points the client at the model, and returns its command line and its own variables."""
+        raise NotImplementedError
+
+    def govern(self, policy, *flags):
+        """Writes the policy and installs the hook, as a user would."""
+        (self.project / "sayso.toml").write_text(policy)
+        self.sayso("install", self.host, *flags)
+
+    def sayso(self, *args):
+        done = subprocess.run(
+            [sys.executable, "-m", "sayso", *args],
+            cwd=self.project,
+            env=self.environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def listing(self, *args):
+        return [json.loads(line) for line in self.sayso(*args, "--json").splitlines()]
+
+    def run(self, *calls, meanwhile=None):
+        """Runs a whole session, and `meanwhile()` beside it.
+
+        Each call is a shell command, or a pair of one of the host's tools and its input.
+        """
+        calls = [self.shell(call) if isinstance(call, str) else call for call in calls]
+        ran = self.project / "ran"
+        ran.write_text("")
+        with self.model(calls) as model, self._started(model.url) as client:
+            if meanwhile:
+                meanwhile()
+            output, _ = client.communicate(timeout=120)
+        assert client.returncode == 0, output
+        assert len(model.shown) == len(calls), output
+        return Outcome(ran.read_text().split(), model.shown)
+
+    def environment(self):
+        return {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "SHELL": "/bin/bash"}
+
+    @contextmanager
+    def _started(self, url):
+        command, variables = self.prepare(url)
+        # Whatever else the client tries to reach ends at the scripted model, which refuses it.
+        proxy = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
+        with subprocess.Popen(
+            command,
+            cwd=self.project,
+            env={**self.environment(), **proxy, **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as client:
+            try:
+                yield client
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(client.pid, signal.SIGKILL)

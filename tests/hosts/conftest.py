@@ -1,0 +1,21 @@
+import pytest
+
+from hosts.claude_code import ClaudeCode
+from hosts.codex import Codex
+from hosts.gemini import Gemini
+
+
+@pytest.fixture
+def start(home, missing):
+    def start(kind):
+        if not kind.program():
+            missing(f"the {kind.host} client (run .ci/clients FOLDER, and set SAYSO_TEST_CLIENTS=FOLDER)")
+        return kind(home.resolve())
+
+    return start
+
+
+@pytest.fixture(params=[ClaudeCode, Codex, Gemini], ids=lambda kind: kind.host)
+def client(request, start):
+    """Each real client in turn."""
+    return start(request.param)
