@@ -1,0 +1,1 @@
+"""The built-in detectors, one file for a family. Each file is loaded when a check names it."""

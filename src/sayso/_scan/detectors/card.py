@@ -1,0 +1,94 @@
+"""Payment card numbers: an issuer's range and length, and the Luhn checksum."""
+
+from __future__ import annotations
+
+from sayso._scan.detector import START, Detector, is_fragment, words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sayso._scan.detector import Span
+
+#: The first four digits, from and to, and the lengths in use.
+_ISSUERS = (
+    (4000, 4999, (13, 16, 19)),  # Visa
+    (5100, 5599, (16,)),  # Mastercard
+    (2221, 2720, (16,)),
+    (3400, 3499, (15,)),  # American Express
+    (3700, 3799, (15,)),
+    (6000, 6999, (16, 19)),  # Discover, UnionPay, RuPay, Maestro
+    (5000, 5099, (16,)),  # Maestro, Elo, Dankort
+    (5600, 5899, (16,)),
+    (3500, 3599, (16, 19)),  # JCB
+    (1800, 1800, (15,)),
+    (2131, 2131, (15,)),
+    (3000, 3059, (14, 16)),  # Diners Club
+    (3095, 3095, (14, 16)),
+    (3600, 3699, (14, 16)),
+    (3800, 3999, (14, 16)),
+    (2200, 2204, (16, 19)),  # Mir
+)
+#: Ranges with any length from 12 to 19. So many numbers fit that they count only after a word for a card.
+_LOOSE = ((5000, 5099), (5600, 6999), (604, 604))
+_CARD_WORDS = frozenset(b"card cards cc ccn pan credit debit visa mastercard maestro amex creditcard".split())
+_OTHER_WORDS = frozenset(
+    b"id ids uid at time timestamp ts ns nanos seed hash size bytes offset nonce inode checksum".split()
+)
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+
+
+def _is_card(digits: bytes, named: bool) -> bool:
+    if (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - 48 * len(digits)) % 10:
+        return False
+    issuer = int(digits[:4])
+    if any(low <= issuer <= high and len(digits) in lengths for low, high, lengths in _ISSUERS):
+        return True
+    return named and any(low <= issuer <= high for low, high in _LOOSE)
+
+
+def _confirm(match: Any, before: bytes) -> Span | None:
+    start, end = match.span(1)
+    data = match.string
+    number = data[start:end]
+    if data[end : end + 1].isalnum() and number.isdigit():
+        return None
+    before += data[match.start() : start]
+    near = words(before[-48:])
+    named = not _CARD_WORDS.isdisjoint(near)
+    if number.isdigit():
+        if is_fragment(data, start, end, b"."):
+            return None
+        if not named:
+            lead = before.rstrip(b" \n\t\"'")
+            if near and near[-1] in _OTHER_WORDS and lead.endswith((b":", b"=", b"[")):
+                return None
+            # One random 64-bit number in forty would pass for a 19-digit card.
+            if len(number) == 19 and lead.endswith((b":", b"=", b"[", b",", b"(", b"-")):
+                return None
+        return (start, end) if _is_card(number, named) else None
+    if b"-" in number and is_fragment(data, start, start, b"-"):
+        return None
+    # An expiry date or a security code may follow as one more group.
+    groups = number.replace(b"-", b" ").split()
+    if data[end : end + 1].isalnum():
+        end -= len(groups.pop()) + 1
+    while len(digits := b"".join(groups)) >= 12:
+        if _is_card(digits, named):
+            return start, end
+        end -= len(groups.pop()) + 1
+    return None
+
+
+def _hint(data: bytes) -> bool:
+    return data.translate(_DIGITS, b" -").find(b"000000000000") >= 0
+
+
+CARD = Detector(
+    "card",
+    START + r"(\d{12,19}|\d{4}[ -]\d{6}[ -]\d{4,5}|\d{4}[ -]\d{4}[ -]\d{4}(?:[ -]\d{1,4}(?:[ -]\d{3})?)?)",
+    _confirm,
+    after=r"\.",
+    hint=_hint,
+)

@@ -1,0 +1,285 @@
+"""Secrets that are known by where they stand: in URLs, headers, command flags, assignments and fields."""
+
+from __future__ import annotations
+
+from sayso._scan.detector import MASK_OPENING, Detector, utf8, words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sayso._scan.detector import Span
+
+#: How a secret's name ends.
+_ENDINGS = ("password", "passwd", "passphrase", "pass", "pwd", "secret", "token", "key", "keybase")
+_NAME = "(?i:pass(?:word|wd|phrase)?|pwd|secret|token|key(?:_base)?)"
+_PASSWORDS = (b"password", b"passwd", b"passphrase")
+_KEY_KINDS = frozenset(
+    b"api access secret private auth signing encryption master license account client app admin service"
+    b" session subscription shared".split()
+)
+_TOKEN_KINDS = frozenset(b"api access auth refresh bearer session secret private bot oauth id".split())
+_NO_SECRET = frozenset(
+    b"next page continuation pagination cancel cancellation sync idempotency request public publishable"
+    b" eos bos pad unk sep cls mask start end stop max has is use".split()
+)
+_STAND_INS = frozenset(
+    b"none null nil true false undefined string str bytes required optional redacted hidden masked empty"
+    b" yes no todo example placeholder unset default".split()
+)
+_STAND_IN_OPENINGS = (
+    *(b"$", b"`", b"<", b"{", b"%", b"(", b"your", b"/", b"~/", b"./", b"..", b"secret://", b"op://"),
+    MASK_OPENING.encode(),
+)
+_LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_DIGITS = b"0123456789"
+_HEADERS = frozenset({"authorization", "proxyauthorization", "cookie", "setcookie"})
+
+# How sure a name makes it that its value is a secret.
+_NOT, _PERHAPS, _LIKELY, _PASSWORD = range(4)
+
+
+def _rank(name: bytes) -> int:
+    *kinds, last = words(name.replace(b"_base", b"").replace(b"_BASE", b"")) or [b""]
+    kind = kinds[-1] if kinds else b""
+    if kind in _NO_SECRET:
+        return _NOT
+    if last.endswith(_PASSWORDS) or (last in (b"pass", b"pwd") and kind in (b"db", b"mysql", b"smtp")):
+        return _PASSWORD
+    if last in (b"pass", b"pwd"):
+        return _LIKELY if name.isupper() and kinds else _PERHAPS
+    if last.endswith(b"secret"):
+        return _LIKELY
+    if last.endswith(b"token"):
+        return _LIKELY if (last[:-5] or kind) in _TOKEN_KINDS else _PERHAPS
+    if last.endswith(b"key") and (last[:-3] or kind) in _KEY_KINDS:
+        return _LIKELY
+    return _NOT
+
+
+def _stands_in(value: bytes) -> bool:
+    """Whether a value only says where the secret comes from, or that there is none."""
+    value = value.lower()
+    # A hash or a key in base64 may start as a variable or a path does.
+    if value.startswith(b"/") and len(value) >= 32 and value.count(b"/") < 4 and b"." not in value:
+        return False
+    return value.startswith(_STAND_IN_OPENINGS) or value in _STAND_INS or not value.strip(b"x*.-_ #")
+
+
+def _is_name(value: bytes) -> bool:
+    """Whether a value reads as words or an identifier, which may end in a number."""
+    return not value.translate(None, _LETTERS + b"_.- :/")
+
+
+def _looks_random(value: bytes) -> bool:
+    if b" " in value or b"://" in value:
+        return False
+    if len(value.translate(None, _DIGITS)) < len(value):
+        return len(value) >= 12
+    return len(value) >= 20 and len(words(value)) * 4 > len(value)
+
+
+def _repeats_the_name(value: bytes) -> bool:
+    """`password=new_password` and `"secret": "Enter the secret"` are code and labels."""
+    lower = value.lower()
+    return _is_name(value) and any(ending.encode() in lower for ending in _ENDINGS)
+
+
+def _is_secret(rank: int, value: bytes) -> bool:
+    """For a value that is known to be literal text."""
+    if rank == _NOT or len(value) < 4 or _stands_in(value):
+        return False
+    if rank == _PERHAPS:
+        return _looks_random(value)
+    if rank == _LIKELY:
+        return len(value) >= 6 and b" " not in value and (not _is_name(value) or len(value) >= 12)
+    return True
+
+
+def _last_name(text: bytes) -> bytes:
+    return text[len(text.rstrip(_LETTERS + _DIGITS + b"_-")) :]
+
+
+def _confirm_assignment(match: Any, before: bytes) -> Span | None:
+    name = _last_name(before) + match.group(1)
+    rank = _rank(name)
+    if rank == _NOT:
+        return None
+    group = next(group for group in (3, 4, 5) if match.start(group) >= 0)
+    start, end = match.span(group)
+    value, sign = match.group(group), match.group(2)
+    if sign.isspace() and not name.startswith(b"--"):
+        return None
+    if group != 5:
+        # In `"password: " + name + "!"` the quote closes a string.
+        if value[:1] in b",)" or _repeats_the_name(value):
+            return None
+        return (start, end) if _is_secret(rank, value) else None
+    following = match.string[end : end + 1]
+    lead = before[: len(before) + len(match.group(1)) - len(name)][-1:]
+    if sign.isspace():
+        if value[:1] == b"-" or (_is_name(value) and not _looks_random(value)):
+            return None
+    elif lead in (b"?", b"&"):
+        value = value.partition(b"&")[0]
+    elif following in (b"(", b"[") or value[:1] in b"=*&!@:[" or b"->" in value or b"::" in value:
+        return None
+    else:
+        value = value.rstrip(b".:")
+        setting = sign == b"=" and following not in (b",", b")")
+        if (setting and name.isupper()) or name.startswith(b"--"):
+            rank = max(rank, _LIKELY)
+        elif _reads_as_code(value, setting):
+            return None
+    if _repeats_the_name(value) and not (sign == b"=" and name.isupper()):
+        return None
+    return (start, start + len(value)) if _is_secret(rank, value) else None
+
+
+def _reads_as_code(value: bytes, setting: bool) -> bool:
+    if _looks_random(value) and b"." not in value:
+        return False
+    if value.replace(b".", b"_").replace(b"?", b"_").decode("latin-1").isidentifier() and b"." in value:
+        return True
+    return (_is_name(value) and not setting) or (len(value) < 6 and not setting)
+
+
+def is_secret_field(key: str, value: str) -> bool:
+    """Whether `value` is a secret because it stands under `key`."""
+    name = key.lower().replace("_", "").replace("-", "")
+    if name in _HEADERS:
+        return bool(value.strip()) and not _stands_in(utf8(value.split(None, 1)[-1]))
+    if not name.endswith(_ENDINGS):
+        return False
+    rank, data = _rank(utf8(key)), utf8(value)
+    if rank >= _LIKELY and not _stands_in(data):
+        return True
+    return _is_secret(_LIKELY if rank and not _is_name(data) and len(data) >= 8 else rank, data)
+
+
+#: Lower case, with every sign of assignment as `=`; deleting `_PADDING` brings a name up to its sign.
+_FOLD = bytes(range(256)).lower().replace(b":", b"=")
+_PADDING = b" \t\"'\\_-]"
+_ASSIGNED = (*(ending.encode() for ending in _ENDINGS if ending != "key"), *(k + b"key" for k in _KEY_KINDS))
+#: `(?i)` lets these two stand for k and s.
+_KELVIN, _LONG_S = "\u212a".encode(), "\u017f".encode()
+
+
+def _hint_assignment(data: bytes) -> bool:
+    if not data.isascii() and (_KELVIN in data or _LONG_S in data):
+        return True
+    if 61 in data or 58 in data:
+        for name in data.translate(_FOLD, _PADDING + _DIGITS).split(b"=")[:-1]:
+            if name.endswith(_ASSIGNED):
+                return True
+    if 45 in data:
+        for flag in data.split(b"--")[1:]:
+            if flag.partition(b" ")[0].translate(_FOLD, _PADDING + _DIGITS).endswith(_ASSIGNED):
+                return True
+    return False
+
+
+ASSIGNMENT = Detector(
+    "secret",
+    rf"""({_NAME})(?:\\?["']\]?)?([ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}| )"""
+    r"""(?:\\?"((?:[^"\\\s]|\\[^"\n])+(?: [^"\\\s]+){0,5})\\?"|'([^'\s]+(?: [^'\s]+){0,5})'"""
+    r"""|([^\s"'`\\,;()<>\[\]{}|]+))""",
+    _confirm_assignment,
+    hint=_hint_assignment,
+    field=is_secret_field,
+)
+
+
+def _literal(match: Any, group: int) -> Span | None:
+    value = match.group(group)
+    if _stands_in(value) or value.lower() in (b"pass", b"password", b"passwd", b"pwd", b"secret", b"token"):
+        return None
+    span: Span = match.span(group)
+    return span
+
+
+URL_PASSWORD = Detector(
+    "secret",
+    r"""://[^\s:/?#\\"'<>\[]{0,64}:([^\s/?#\\"'<>]{1,200})@""",
+    lambda match, before: _literal(match, 1),
+    needle=r"://[^\s/]*@",
+    hint=lambda data: 64 in data and data.find(b"://") >= 0,
+)
+
+_WORD = r"""[^\s"'`\\;|&<>()]"""
+
+
+def _confirm_header(match: Any, before: bytes) -> Span | None:
+    scheme, value = match.group(1), match.group(2)
+    if value is None:
+        value = match.group(3)
+        return match.span(3) if _looks_random(value) else None
+    literal = scheme is not None and not (_is_name(value) and (len(value) < 12 or _repeats_the_name(value)))
+    if _stands_in(value) or not (literal or _looks_random(value)):
+        return None
+    span: Span = match.span(2)
+    return span
+
+
+def _hint_header(data: bytes) -> bool:
+    text = data.lower().decode("latin-1")
+    return "authorization" in text or "bearer " in text
+
+
+HEADER = Detector(
+    "secret",
+    r"""(?:[Aa]uthorization|AUTHORIZATION)\\?["']?\]? ?[:=] ?\\?["']?([A-Za-z]{3,10} )?([\w.~+/=:-]{6,})"""
+    r"|[Bb]earer ([\w.~+/=-]{16,})",
+    _confirm_header,
+    hint=_hint_header,
+)
+COOKIE = Detector(
+    "secret",
+    r"[Cc]ookie: ?([\w.-]{1,64}=[\w.~+/=%:-]{8,}(?:; ?[\w.-]{1,64}=[\w.~+/=%:-]*)*)",
+    lambda match, before: _literal(match, 1),
+    hint=lambda data: 58 in data and data.find(b"ookie:") >= 0,
+)
+
+
+#: Short flags that take a password, and the programs for which they do.
+_PROGRAM_FLAGS = {
+    b"-p": (b"mysql", b"mariadb", b"sshpass"),
+    b"-p ": (b"sshpass", b" login"),
+    b"-a ": (b"redis-cli",),
+}
+
+
+def _confirm_flag(match: Any, before: bytes) -> Span | None:
+    if match.start(1) >= 0:
+        # `docker run -u 1000:1000` and `-u www-data:www-data` name a user and a group.
+        user, value = match.group(1), match.group(2)
+        if value == user or (value.isdigit() and user.isdigit()) or value[:1] == b"%":
+            return None
+        if _is_name(value) and b"curl" not in before:
+            return None
+        group = 2
+    else:
+        command = before.replace(b"&", b"\n").replace(b"|", b"\n").replace(b";", b"\n").rpartition(b"\n")[2]
+        if not any(program in command for program in _PROGRAM_FLAGS[match.group(3)]):
+            return None
+        group = 4
+    return _literal(match, group)
+
+
+def _hint_flag(data: bytes) -> bool:
+    if 45 not in data:
+        return False
+    text = data.decode("latin-1")
+    if " -p" in text and ("mysql" in text or "mariadb" in text or "sshpass" in text or " login" in text):
+        return True
+    if ":" in text and (" -u " in text or " --user" in text):
+        return True
+    return " -a " in text and "redis-cli" in text
+
+
+PROGRAM_FLAG = Detector(
+    "secret",
+    rf""" (?:-u |--user[ =])["']?([\w.@+-]{{0,64}}):({_WORD}{{3,}})| (-p ?|-a )["']?({_WORD}{{3,}})""",
+    _confirm_flag,
+    hint=_hint_flag,
+)

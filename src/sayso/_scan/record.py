@@ -1,0 +1,177 @@
+"""Masking secrets and card numbers for the record.
+
+An approver reads the record's copy of a command, so a mask covers literal text only: it stops at
+anything that a shell could take for a substitution, an operator, another word or a step up a path.
+This runs on every call, so no pattern is compiled until a detector's hint asks for it.
+"""
+
+from __future__ import annotations
+
+from sayso._scan.detector import mask_of, utf8
+from sayso._scan.detectors.card import CARD
+from sayso._scan.detectors.passwords import (
+    ASSIGNMENT,
+    COOKIE,
+    HEADER,
+    PROGRAM_FLAG,
+    URL_PASSWORD,
+    is_secret_field,
+)
+from sayso._scan.detectors.tokens import PRIVATE_KEY, TOKEN
+from sayso._scan.search import Search
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from sayso._scan.detector import Detector
+
+DETECTORS = (PRIVATE_KEY, TOKEN, URL_PASSWORD, HEADER, COOKIE, PROGRAM_FLAG, ASSIGNMENT, CARD)
+_HINTED = tuple((detector.hint or bool, Search(detector)) for detector in DETECTORS)
+#: No match is shorter: `pwd=abcd`, `://:a@`.
+_SHORTEST = 6
+#: Fewer digits than any card has.
+_SMALL = 10**11
+_ACTIVE = bytes(0 if byte <= 32 or byte in b"$`;|&<>(){}'\"\\\x7f" else 1 for byte in range(256))
+_BASE64 = bytes(byte if byte < 128 and (chr(byte).isalnum() or byte in b"+/=") else 32 for byte in range(256))
+
+
+def mask_text(text: str) -> str:
+    """`text` with its secrets and card numbers masked; the same object if it has none."""
+    return _text(text, "")
+
+
+def mask_data(data: Any) -> Any:
+    """Encoded data with its secrets and card numbers masked; the same object if it has none."""
+    return _data(data, "")
+
+
+def _text(text: str, key: str) -> str:
+    if len(text) < _SHORTEST:
+        return text
+    data = utf8(text)
+    masked = _bytes(data, key)
+    return text if masked is data else masked.decode("utf-8", "surrogatepass")
+
+
+def _bytes(data: bytes, key: str) -> bytes:
+    spans: list[tuple[int, int, str]] = []
+    for hint, search in _HINTED:
+        if hint(data):
+            found, _ = search.run(data, 0, len(data), len(data), utf8(key[-40:]) + b": " if key else b"")
+            detector = search.detector
+            spans += [(*part, detector.kind) for span in found for part in _literal(detector, data, *span)]
+    if not spans:
+        return data
+    pieces, done = [], 0
+    for start, end, kind in sorted(spans):
+        if start >= done:
+            pieces += [data[done:start], mask_of(kind).encode()]
+        done = max(done, end)
+    return b"".join([*pieces, data[done:]])
+
+
+def _literal(detector: Detector, data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The parts of a match that can be masked without hiding what a command does."""
+    if detector is CARD:
+        yield start, end
+    elif detector is PRIVATE_KEY:
+        for line in data[start:end].translate(_BASE64).split(b" "):
+            if _is_key_line(line):
+                escaped = data[start - 1 : start] == b"\\"
+                yield start + escaped, start + len(line)
+            start += len(line) + 1
+    elif detector is COOKIE:
+        # To a shell `; a=b` is an assignment, whose name must stay in sight.
+        for cookie in data[start:end].split(b";"):
+            name, _, value = cookie.partition(b"=")
+            if len(value) >= 8 and not value.startswith((b"/", b".", b"~")):
+                yield start + len(name) + 1, start + len(cookie)
+            start += len(cookie) + 1
+    else:
+        value = data[start:end].partition(b"/..")[0]
+        length = (value.translate(_ACTIVE) + b"\0").index(0)
+        if length:
+            yield start, start + length
+
+
+def _is_key_line(line: bytes) -> bool:
+    """Whether a word between a key's first and last lines is key material, and no program's name."""
+    if len(line) < 16:
+        return line.endswith(b"=")
+    return not line.islower() and line.count(b"/") * 6 < len(line)
+
+
+def _data(data: Any, key: str) -> Any:
+    kind = type(data)
+    if kind is str:
+        if key and is_secret_field(key, data) and "$(" not in data and "`" not in data:
+            return mask_of("secret")
+        return _text(data, key)
+    if kind is dict:
+        return _mapping(data, key)
+    if kind is list:
+        masked = data
+        for index, item in enumerate(data):
+            # A flag or a header's name is the key of what follows it: ["--password", "…"].
+            name = data[index - 1] if index else None
+            named = type(name) is str and (name[:2] == "--" or (len(data) == 2 and name.isascii()))
+            if (new := _data(item, name if named and _is_key(name) else key)) is not item:
+                if masked is data:
+                    masked = list(data)
+                masked[index] = new
+        return masked
+    if kind is int and (data >= _SMALL or (data >= 1000 and key.lower().endswith("password"))):
+        digits = str(data)
+        text = _data(digits, key)
+        return data if text is digits else text
+    return data
+
+
+def _is_key(name: str) -> bool:
+    return len(name) <= 40 and name.replace("-", "_").isidentifier()
+
+
+def _mapping(data: dict[str, Any], outer: str) -> Any:
+    if len(data) == 1:
+        (kind,) = data
+        if kind[:1] == "$" and kind[:2] != "$$":
+            return _wrapped(data, kind, outer)
+    changed = False
+    items = []
+    for key, item in data.items():
+        name, new = _text(key, ""), _data(item, key)
+        changed = changed or name is not key or new is not item
+        items.append((name, new))
+    if not changed:
+        return data
+    masked: dict[str, Any] = {}
+    for index, (name, item) in enumerate(items):
+        # Two keys may have the same mask, and neither entry may be lost.
+        while name in masked:
+            name = f"{name}#{index}"
+        masked[name] = item
+    return masked
+
+
+def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
+    inner = data[kind]
+    if kind == "$bytes":
+        from binascii import a2b_base64, b2a_base64
+
+        raw = a2b_base64(inner)
+        whole = key and is_secret_field(key, raw.decode("latin-1"))
+        masked = mask_of("secret").encode() if whole else _bytes(raw, key)
+        return data if masked is raw else {kind: b2a_base64(masked, newline=False).decode()}
+    if kind == "$int":
+        digits = str(int(inner, 16)) if len(inner) <= 18 else ""
+        text = _text(digits, key)
+        return data if text is digits else text
+    if kind == "$object":
+        fields = _data(inner[1], key)
+        return data if fields is inner[1] else {kind: [inner[0], fields]}
+    if kind in ("$decimal", "$float", "$datetime", "$date", "$time", "$timedelta", "$opaque"):
+        return data
+    new = _data(inner, "")
+    return data if new is inner else {kind: new}

@@ -1,0 +1,63 @@
+"""Running detectors over UTF-8 bytes. Every pattern goes through RE2, so time is linear."""
+
+from __future__ import annotations
+
+from sayso._scan.detector import LOOK_BACK
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sayso._scan.detector import Detector
+
+#: After a false alarm the search resumes inside it, but no further than this from its end.
+_RETRY = 64
+
+
+def options(*, capture: bool = True) -> Any:
+    import re2
+
+    chosen = re2.Options()
+    # RE2's own log would print the pattern, which can be a secret's value.
+    chosen.log_errors = False
+    chosen.never_capture = not capture
+    chosen.max_mem = 64 << 20
+    return chosen
+
+
+class Search:
+    """One detector, compiled when it is first needed."""
+
+    __slots__ = ("detector", "_compiled")
+
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+        self._compiled: Any = None
+
+    def run(
+        self, data: bytes, position: int, stop: int, end: int, label: bytes = b""
+    ) -> tuple[list[tuple[int, int]], int]:
+        """The spans of the matches in `data[:end]` that start from `position` and before `stop`.
+
+        Also returns where to resume. `label` is taken to stand before `data`.
+        """
+        confirm = self.detector.confirm
+        if self._compiled is None:
+            import re2
+
+            self._compiled = re2.compile(self.detector.pattern.encode(), options(capture=confirm is not None))
+        search = self._compiled.search
+        spans = []
+        while position < stop and (match := search(data, position, end)):
+            start, position = span = match.span()
+            if start >= stop:
+                return spans, stop
+            if confirm is not None:
+                before = data[start - LOOK_BACK : start] if start >= LOOK_BACK else label + data[:start]
+                span = confirm(match, before)
+            if span is None or span[0] == span[1]:
+                position = max(start + 1, position - _RETRY)
+            else:
+                spans.append(span)
+                position = span[1]
+        return spans, position
