@@ -1,0 +1,94 @@
+"""Compiled policies on disk, so that a hook need not import a TOML parser.
+
+A cache file is the digest of its key and payload, then the payload. One that is stale, damaged or open
+to other users is rebuilt, and where none can be written the policy is compiled each time.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+
+from sayso import __version__
+from sayso._model.digest import digest
+from sayso._policy import sources
+from sayso._policy.policy import Policy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+_SEAL = 64
+
+
+def load_cached(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Policy:
+    path, folder = os.fspath(path), os.fspath(folder)
+    absolute = os.path.abspath(path)
+    file = os.path.join(folder, f"policy-{digest(os.fsencode(absolute))[:24]}")
+    key = _key(_own_files(), absolute, os.path.expanduser("~"))
+    data = _read(file, key)
+    if data is None or not sources.unchanged(data["sources"]):
+        from sayso._policy.load import compile_policy
+
+        data = compile_policy(path)
+        _write(file, key, data)
+    programs: list[Any] = []
+
+    def load_programs() -> Any:
+        if not programs:
+            programs.append(_programs(os.path.join(folder, "programs")))
+        return programs[0]
+
+    return Policy(data, load_programs)
+
+
+def _programs(file: str) -> Any:
+    from sayso._shell import catalog
+
+    key = _key([catalog.__file__, *catalog.files()])
+    programs = _read(file, key)
+    if programs is None:
+        programs = catalog.load()
+        _write(file, key, programs)
+    return programs
+
+
+def _own_files() -> list[str]:
+    folders = (os.path.dirname(sources.PRESETS), sources.PRESETS)
+    names = [(folder, name) for folder in folders for name in sorted(os.listdir(folder))]
+    return [folder + os.sep + name for folder, name in names if name.endswith((".py", ".toml"))]
+
+
+def _key(files: Iterable[Any], *more: str) -> bytes:
+    """sayso's own files go by their size and times, as Python's cache of them does."""
+    stamps = [(found.st_size, found.st_mtime_ns, found.st_ctime_ns) for found in map(os.stat, files)]
+    return ascii((__version__, sys.version, stamps, more)).encode()
+
+
+def _read(file: str, key: bytes) -> Any:
+    try:
+        with open(os.open(file, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as stream:
+            found = os.fstat(stream.fileno())
+            if hasattr(os, "geteuid") and (found.st_uid != os.geteuid() or found.st_mode & 0o077):
+                return None
+            seal, payload = stream.read(_SEAL), stream.read()
+        return marshal.loads(payload) if seal == digest(key + payload).encode() else None
+    except (OSError, ValueError, EOFError, TypeError):
+        return None
+
+
+def _write(file: str, key: bytes, data: Any) -> None:
+    payload = marshal.dumps(data)
+    draft = f"{file}.{os.urandom(6).hex()}"
+    try:
+        os.makedirs(os.path.dirname(file), mode=0o700, exist_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+            stream.write(digest(key + payload).encode() + payload)
+        os.replace(draft, file)
+    except OSError:
+        try:
+            os.unlink(draft)
+        except OSError:
+            pass

@@ -1,0 +1,223 @@
+"""A [[rule]] as plain data: one entry for each of its patterns."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sayso._model.digest import digest
+from sayso._model.errors import InputError
+from sayso._policy import conditions, globs, judge, patterns
+from sayso._policy.document import Fault, show, suggest
+from sayso._policy.lines import Key
+from sayso._policy.places import FOLDERS
+from sayso._policy.schema import RuleTable, Strings, listed
+from sayso._shell.parts import HAZARDS, KINDS
+
+OPERATORS = ("eq", "in", "gt", "gte", "lt", "lte", "glob", "regex")
+RESERVED_IDS = {rule.id for rule in (judge.DEFAULT, judge.UNKNOWN, judge.LARGE, judge.SELF_PROTECTION)}
+_SCOPE_FIELDS = {"agent": "agent", "user": "user", "role": "roles", "tenant": "tenant"}
+_FACT_WORDS = {"kind": tuple(KINDS), "hazard": tuple(HAZARDS), "folder": FOLDERS}
+_HOURS = re.compile(r"(\d\d?):([0-5]\d)\s*[-\u2013\u2014]\s*(\d\d?):([0-5]\d)\s+(\S+)", re.ASCII)
+
+
+def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[patterns.Pattern]:
+    found = []
+    for number, text in enumerate(listed(texts)):
+        try:
+            found.append(patterns.parse(text, allow=allow))
+        except InputError as error:
+            raise Fault(str(error), key, number) from None
+    return found
+
+
+def list_entry(pattern: patterns.Pattern, effect: str, origin: str, layer: int, observe: bool) -> Any:
+    """The entry for an item of `allow`, `ask` or `deny`."""
+    rule_id = _rule_id(pattern, effect, {}, (), True)
+    fields = (rule_id, pattern[0], effect, origin, patterns.specificity(pattern))
+    return fields, pattern, layer, {"observe": True} if observe else {}
+
+
+def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> list[Any]:
+    for key in ("match", "after", "approvers", *_SCOPE_FIELDS):
+        value = getattr(table, key)
+        if value is not None and not (listed(value) and all(item.strip() for item in listed(value))):
+            raise Fault(f'"{key}" is empty', key)
+    if table.id is not None and (
+        table.id in RESERVED_IDS or not table.id.strip() or not table.id.isprintable()
+    ):
+        raise Fault(f"the id {show(table.id)} can't be used; choose another", "id")
+    for key, given in (("approvers", table.approvers), ("self_approve", not table.self_approve)):
+        if given and table.effect != "ask":
+            raise Fault(f'"{key}" needs effect = "ask"', key)
+    approvers = tuple(name.strip() for name in listed(table.approvers))
+    tests = list(_tests(table.when or {}, (), ("when",)))
+    shared = {
+        "excepts": tuple(sorted(parse_all(table.except_, "except"), key=lambda pattern: pattern[0])),
+        "after": tuple(sorted(pattern[0] for pattern in parse_all(table.after, "after"))),
+        "scope": {
+            field: tuple(sorted({globs.parse(name.strip()) for name in listed(getattr(table, key))}))
+            for key, field in _SCOPE_FIELDS.items()
+            if getattr(table, key)
+        },
+        "hours": _hours(table.hours) if table.hours is not None else None,
+    }
+    notes = {
+        "expires": _expiry(table.expires) if table.expires is not None else None,
+        "reason": table.reason,
+        "observe": observe or table.mode == "observe",
+    }
+    entries = []
+    for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):
+        meaning = _given({**shared, **_sort_tests(tests, patterns.built_in(pattern))})
+        rule_id = table.id or _rule_id(pattern, table.effect, meaning, approvers, table.self_approve)
+        specificity = patterns.specificity(pattern)
+        fields = (rule_id, pattern[0], table.effect, origin, specificity, approvers, table.self_approve)
+        entries.append((fields, pattern, layer, {**meaning, **_given(notes)}))
+    return entries
+
+
+def _given(terms: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in terms.items() if value or type(value) is float}
+
+
+def _stable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return sorted((key, _stable(item)) for key, item in value.items())
+    if isinstance(value, frozenset):
+        return sorted(map(ascii, value))
+    return [_stable(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _rule_id(
+    pattern: patterns.Pattern,
+    effect: str,
+    meaning: dict[str, Any],
+    approvers: tuple[str, ...],
+    self_approve: bool,
+) -> str:
+    """Stores keep these ids, so what goes into them must not change between releases."""
+    terms = {**meaning, "excepts": tuple(excepted[0] for excepted in meaning.get("excepts", ()))}
+    spelt = ascii([pattern[0], effect, _stable(_given(terms)), sorted(approvers), self_approve])
+    return digest(spelt.encode())[:16]
+
+
+def _tests(
+    table: dict[str, Any], path: tuple[str, ...], key: Key
+) -> Iterator[tuple[conditions.Condition, Key]]:
+    for name, value in table.items():
+        here = (*key, name)
+        if path and name in OPERATORS and not isinstance(value, dict):
+            yield (path, *_operation(name, value, here)), here
+        elif path and not isinstance(value, dict):
+            raise Fault(f"unknown operator {show(name)}; {suggest(name, OPERATORS)}", *here)
+        elif "" in name.split(".") or value == {}:
+            raise Fault(
+                f"the condition on {show(name)} is incomplete; write {{ amount = {{ lte = 50 }} }}", *here
+            )
+        elif isinstance(value, dict):
+            if path and name in OPERATORS and not value.keys() <= set(OPERATORS):
+                raise Fault(f'"{name}" takes a value, not a table', *here)
+            yield from _tests(value, (*path, *name.split(".")), here)
+        else:
+            operator = "in" if isinstance(value, list) else "eq"
+            yield (tuple(name.split(".")), *_operation(operator, value, here)), here
+
+
+def _operand(value: Any, key: Key) -> Any:
+    sort = conditions.sort_of(value)
+    if sort is None:
+        raise Fault(
+            f"{show(value)} can't be compared; use a string, finite number, true, false or date", *key
+        )
+    return (sort, value.isoformat()) if isinstance(value, datetime.date) else value
+
+
+def _operation(operator: str, value: Any, key: Key) -> tuple[str, Any]:
+    if operator in ("eq", "in"):
+        if operator == "in" and not (isinstance(value, list) and value):
+            raise Fault('"in" takes a list with at least one value', *key)
+        sorts: dict[Any, set[Any]] = {}
+        for choice in value if operator == "in" else [value]:
+            operand = _operand(choice, key)
+            sorts.setdefault(conditions.operand_sort(operand), set()).add(operand)
+        return "in", {sort: frozenset(choices) for sort, choices in sorts.items()}
+    if operator not in ("glob", "regex"):
+        if isinstance(value, str | bool):
+            raise Fault(f'"{operator}" takes a number or a date, with no quotes, not {show(value)}', *key)
+        return operator, _operand(value, key)
+    if not isinstance(value, str) or len(value) > patterns.MAX_PATTERN:
+        raise Fault(f'"{operator}" takes a string of at most {patterns.MAX_PATTERN:,} characters', *key)
+    if operator == "glob":
+        return operator, globs.parse(value)
+    import re2
+
+    try:
+        conditions.regex(value)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise Fault(f"bad regex {show(value)}: {show(cause)}; the syntax is RE2's", *key) from None
+    return operator, value
+
+
+def _sort_tests(tests: list[tuple[conditions.Condition, Key]], tool: str | None) -> dict[str, Any]:
+    """Tests of arguments apart from tests of what sayso works out, which no argument can stand in for."""
+    names = conditions.FACTS.get(tool or "", ())
+    when = []
+    facts: dict[str, tuple[Any, ...]] = {}
+    for (path, operator, operand), key in sorted(tests, key=lambda test: test[0][:2]):
+        name = ".".join(path)
+        if name in names:
+            _check_fact(name, operator, operand, key)
+            facts[name] = (*facts.get(name, ()), (operator, operand))
+        elif names and any(name in others for others in conditions.FACTS.values()):
+            raise Fault(f'a {tool} rule can\'t test "{name}"; it has {", ".join(names)}', *key)
+        else:
+            when.append((path, operator, operand))
+    return {"when": tuple(when), "facts": facts}
+
+
+def _check_fact(name: str, operator: str, operand: Any, key: Key) -> None:
+    if name in ("recursive", "delete"):
+        if operator != "in" or list(operand) != ["truth"]:
+            raise Fault(f'"{name}" is true or false', *key)
+    elif operator not in ("glob", "regex") and (operator != "in" or list(operand) != ["text"]):
+        raise Fault(f'"{name}" is a string; test it with eq, in, glob or regex', *key)
+    elif operator == "in" and name in _FACT_WORDS:
+        for word in sorted(operand["text"] - set(_FACT_WORDS[name])):
+            raise Fault(f"unknown {name} {show(word)}; {suggest(word, _FACT_WORDS[name])}", *key)
+
+
+def _hours(text: str) -> tuple[int, int, str]:
+    import zoneinfo
+
+    found = _HOURS.fullmatch(text.strip())
+    if not found:
+        raise Fault('write "hours" with a time zone, as in "09:00-17:00 Europe/Berlin"', "hours")
+    start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
+    if start >= 24 * 60 or end > 24 * 60 or start == end:
+        raise Fault('"hours" needs two different times from 00:00 to 24:00', "hours")
+    try:
+        zoneinfo.ZoneInfo(found[5])
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+        if found[5].lower() not in zones:
+            raise Fault(
+                f'unknown time zone {show(found[5])}; use a name like "Europe/Berlin"', "hours"
+            ) from None
+        return start, end, zones[found[5].lower()]
+    return start, end, found[5]
+
+
+def _expiry(value: Any) -> float:
+    try:
+        moment = (
+            datetime.datetime.fromisoformat(str(value)) if isinstance(value, str | datetime.date) else None
+        )
+    except ValueError:
+        moment = None
+    if moment is None:
+        raise Fault('write "expires" as 2030-01-31 or 2030-01-31T18:00:00+01:00', "expires")
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()

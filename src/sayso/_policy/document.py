@@ -1,0 +1,174 @@
+"""One policy file as TOML: its tables checked against structs, and errors that name the line."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import re
+import tomllib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+import msgspec.inspect
+
+from sayso._model.errors import PolicyError
+from sayso._model.text import shorten, visible
+from sayso._policy.lines import Key, locate
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+MAX_NESTING = 32
+_TYPES = {
+    "str": "a string",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+    "datetime": "a date and time",
+    "date": "a date",
+}
+_LONG_KEY = re.compile(rf"^[ \t\[]*+(?:[\w\"' \t-]++\.){{{MAX_NESTING}}}[\w\"' \t.-]*+[=\]]", re.MULTILINE)
+
+
+class Fault(ValueError):
+    """Something wrong at `key` within a table."""
+
+    def __init__(self, message: str, *key: str | int) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def show(value: object) -> str:
+    return f'"{visible(shorten(str(value), 80))}"'
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """The end of a message about a word that isn't among `choices`."""
+    choices = list(choices)
+    close = difflib.get_close_matches(str(word)[:80].lower(), choices, n=1)
+    return f'did you mean "{close[0]}"?' if close else f"expected one of: {', '.join(choices)}"
+
+
+def _choices(kind: msgspec.inspect.Type) -> list[str]:
+    if isinstance(kind, msgspec.inspect.UnionType):
+        return [choice for member in kind.types for choice in _choices(member)]
+    if isinstance(kind, msgspec.inspect.LiteralType):
+        return [value for value in kind.values if isinstance(value, str)]
+    return _choices(kind.item_type) if isinstance(kind, msgspec.inspect.CollectionType) else []
+
+
+@functools.cache
+def keys_of(struct: type) -> dict[str, list[str]]:
+    """A struct's keys, each with the words that it takes, if it takes only some."""
+    described = msgspec.inspect.type_info(struct)
+    assert isinstance(described, msgspec.inspect.StructType)
+    return {field.encode_name: _choices(field.type) for field in described.fields}
+
+
+def _in_known_case(value: Any, choices: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_in_known_case(item, choices) for item in value]
+    return value.strip().lower() if isinstance(value, str) and value.strip().lower() in choices else value
+
+
+class Document:
+    """`shown` is the file as errors name it, and `name` as the origins of rules do."""
+
+    def __init__(self, text: str, shown: str, name: str, *, preset: bool = False) -> None:
+        self.shown = shown
+        self.name = name
+        self.preset = preset
+        too_deep = f"is nested deeper than the limit of {MAX_NESTING}"
+        # tomllib takes quadratic time over a key with very many dots.
+        if long_key := _LONG_KEY.search(text):
+            raise PolicyError(f"{shown}:{text.count(chr(10), 0, long_key.start()) + 1}: {too_deep}")
+        try:
+            self.data = tomllib.loads(text)
+        except RecursionError:
+            raise PolicyError(f"{shown}:1: {too_deep}") from None
+        except ValueError as error:
+            raise PolicyError(_syntax_error(shown, text, str(error))) from None
+        self._lines = locate(text)
+        for key in self._lines:
+            if len(key) > MAX_NESTING:
+                raise self.error(key, too_deep)
+
+    def line(self, key: Key) -> int:
+        while key and key not in self._lines:
+            key = key[:-1]
+        return self._lines.get(key, 1)
+
+    def origin(self, key: Key) -> str:
+        return f"preset {self.name}" if self.preset else f"{self.name}:{self.line(key)}"
+
+    def error(self, key: Key, message: str | ValueError) -> PolicyError:
+        key = (*key, *message.key) if isinstance(message, Fault) else key
+        return PolicyError(f"{self.shown}:{self.line(key)}: {message}")
+
+    def tables(self, name: str, *, named: bool) -> list[tuple[Key, Any]]:
+        """The tables of [name.X] or of [[name]], each with its key."""
+        value = self.data.get(name, {} if named else [])
+        if not isinstance(value, dict if named else list):
+            raise self.error((name,), f"write each {name} as {f'[{name}.NAME]' if named else f'[[{name}]]'}")
+        pairs = value.items() if isinstance(value, dict) else enumerate(value)
+        return [((name, key), table) for key, table in pairs]
+
+    def convert(self, table: Any, struct: type[S], key: Key, others: Iterable[str] = ()) -> S:
+        """A table as a struct. `others` are keys that are read elsewhere."""
+        title = (
+            "" if not key else f" in [[{key[0]}]]" if isinstance(key[1], int) else f" in [{key[0]}.{key[1]}]"
+        )
+        title = visible(title)
+        if not isinstance(table, dict):
+            raise self.error(key, f"expected a table{title}, not {show(table)}")
+        known = keys_of(struct)
+        fields = {}
+        for name, value in table.items():
+            if name in known:
+                fields[name] = _in_known_case(value, known[name]) if known[name] else value
+            elif name not in others:
+                hint = suggest(name, [*known, *others])
+                if key and name in ("allow", "ask", "deny", "default", "extends", "precedence", "workspace"):
+                    hint = "move it above the first table, where the policy's own keys go"
+                raise self.error((*key, name), f"unknown key {show(name)}{title}; {hint}")
+        try:
+            return msgspec.convert(fields, struct)
+        except msgspec.ValidationError as error:
+            raise self.error(key, _fault(str(error), known, title)) from None
+
+
+def _syntax_error(shown: str, text: str, message: str) -> str:
+    found = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", message)
+    lines = text.rstrip("\n").split("\n")
+    line = int(found[1]) if found and found[1] else len(lines)
+    message = visible(shorten(message[: found.start()] if found else message, 200))
+    source = "".join(lines[line - 1 : line])
+    if any(quote in source for quote in "“”‘’"):  # noqa: RUF001
+        message += '; use straight quotes (")'
+    elif "\\" in source and "\\" in message:
+        message += "; put text with backslashes in single quotes"
+    elif odd := next((char for char in source if not char.isprintable() and char != "\t"), None):
+        message += f"; the line holds the unseen character {visible(odd)}"
+    return f"{shown}:{line}: not valid TOML: {message}"
+
+
+def _fault(message: str, known: dict[str, list[str]], title: str) -> Fault:
+    """msgspec's complaint, in the words of a TOML file."""
+    message, _, path = message.partition(" - at `$")
+    key = [name or int(index) for name, index in re.findall(r"\.([^.\[`]+)|\[(\d+)\]", path)]
+    field = ".".join(name for name in key if isinstance(name, str))
+    if found := re.fullmatch(r"Object missing required field `(.*)`", message):
+        return Fault(f'"{found[1]}" is missing{title}', *key)
+    if found := re.fullmatch(r"Object contains unknown field `(.*)`", message, re.DOTALL):
+        return Fault(f'unknown key {show(found[1])} in "{field}"{title}', *key, found[1])
+    if (found := re.fullmatch(r"Invalid enum value '?(.*?)'?", message)) and known.get(field):
+        return Fault(f'"{field}" can\'t be {show(found[1])}; {suggest(found[1], known[field])}', *key)
+
+    def in_words(match: re.Match[str]) -> str:
+        return " or ".join(_TYPES.get(name, name) for name in match[1].split(" | ") if name != "null")
+
+    message = visible(re.sub(r"`([^`]*)`", in_words, message).replace(", got ", ", not "))
+    message = message[0].lower() + message[1:]
+    return Fault(f'"{field}"{title}: {message}' if field else f"{message}{title}", *key)

@@ -1,0 +1,80 @@
+"""The line of each key and item in a TOML text, which tomllib does not tell."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from typing import Any
+
+Key = tuple[str | int, ...]
+
+_TOKEN = re.compile(
+    r'''\#[^\n]*
+      | """(?:[^"\\]++|\\.|"(?!""))*+"{3,5}
+      | \'\'\'(?:[^']++|'(?!''))*+'{3,5}
+      | "(?:[^"\\\n]++|\\.)*+"
+      | '[^'\n]*+'
+      | [\[\]{}=,.\n]
+      | [^\s\[\]{}=,.\#"']++''',
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def _name(token: str) -> str:
+    if token[0] == '"' and "\\" in token:
+        return str(tomllib.loads(f"key = {token}")["key"])
+    return token[1:-1] if token[0] in "\"'" else token
+
+
+def locate(text: str) -> dict[Key, int]:
+    """`text` must be valid TOML."""
+    lines: dict[Key, int] = {}
+    counts: dict[Key, int] = {}
+    # The open arrays, each with its next index, and inline tables, each with None.
+    nest: list[list[Any]] = []
+    table: Key = ()
+    key: Key = ()
+    state, line, brackets = "key", 1, 0
+    for token in _TOKEN.findall(text):
+        if token == "\n":
+            line += 1
+            if not nest:
+                state, key = "key", table
+        elif token[0] == "#" or token == ".":
+            pass
+        elif state == "header":
+            if token == "[":
+                brackets += 1
+            elif token != "]":
+                key = (*key, counts[key] - 1, _name(token)) if key in counts else (*key, _name(token))
+                lines.setdefault(key, line)
+            else:
+                if brackets == 2:
+                    counts[key] = counts.get(key, 0) + 1
+                    key = (*key, counts[key] - 1)
+                    lines[key] = line
+                table, state = key, "done"
+        elif token in "]}":
+            del nest[-1:]
+            state = "done"
+        elif token == ",":
+            key = nest[-1][0]
+            state = "key" if nest[-1][1] is None else "value"
+        elif state == "key":
+            if token == "[":
+                state, key, brackets = "header", (), 1
+            elif token == "=":
+                state = "value"
+            else:
+                key = (*key, _name(token))
+                lines.setdefault(key, line)
+        elif state == "value":
+            if nest and nest[-1][1] is not None:
+                key = (*nest[-1][0], nest[-1][1])
+                nest[-1][1] += 1
+                lines[key] = line
+            if token in "[{":
+                nest.append([key, 0 if token == "[" else None])
+            state = "value" if token == "[" else "key" if token == "{" else "done"
+            line += token.count("\n")
+    return lines

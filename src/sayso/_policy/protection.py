@@ -1,0 +1,118 @@
+"""What the agent may never do, whatever the rules: change or answer the things that govern it."""
+
+from __future__ import annotations
+
+import os
+
+from sayso._policy import globs, paths
+from sayso._policy.places import both_spellings, split, status
+from sayso._policy.subjects import Command, Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from sayso._policy.places import Ground, Place
+    from sayso._policy.subjects import Subject
+
+#: The hosts' hook settings, by the folder that holds them.
+_SETTINGS = {
+    ".claude": ("settings.json", "settings.local.json"),
+    ".codex": ("hooks.json", "config.toml"),
+    ".gemini": ("settings.json",),
+    ".cursor": ("hooks.json",),
+}
+_MOVED_BY = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex"}
+_SERVERS = ".mcp.json"
+_BESIDE_STORE = ("", "-wal", "-shm", "-journal")
+#: Programs whose output has names of their input's choosing, unlike a formatter's.
+_COPIERS = frozenset({"cp", "mv", "rsync", "scp", "tar", "unzip", "ditto", "cpio", "7z"})
+
+_POLICY = "the policy's own files"
+_HOOKS = "the host's hook settings"
+_STORE = "sayso's store"
+
+
+class Protection:
+    __slots__ = ("_ground", "_files", "_protected", "_kept")
+
+    def __init__(self, ground: Ground, files: Iterable[str], protected: Iterable[str]) -> None:
+        self._ground = ground
+        self._files = files
+        self._protected = both_spellings(map(os.path.abspath, protected))
+        self._kept: list[tuple[str, str, os.stat_result | None]] | None = None
+
+    def forbids(self, subject: Subject) -> str | None:
+        """Why the subject is denied, if it is."""
+        if isinstance(subject, Command):
+            return "the agent may not control sayso itself" if subject.part.kind == "govern" else None
+        place = subject.place
+        if place is None:
+            return None
+        if self._uses_store(place):
+            return f"the agent may not use {_STORE}"
+        changed = self._changes(subject, place) if subject.kind == "write" else None
+        return changed and f"the agent may not change {changed}"
+
+    def endangers(self, subject: Subject) -> str | None:
+        """Why a copy into a folder can't be allowed unseen, if it can't."""
+        place, owner = subject.place, subject.owner
+        if not (
+            isinstance(subject, Path) and subject.mode == "write" and subject.recursive and place and owner
+        ):
+            return None
+        if owner.part.name.partition(" ")[0] in _COPIERS:
+            for path, what, _ in self._kept_files():
+                if place.holds(split(path)):
+                    return f"it could overwrite {what}"
+        return None
+
+    def _uses_store(self, place: Place) -> bool:
+        for path in self._protected:
+            if any(place.within(split(path + ending)) for ending in _BESIDE_STORE):
+                return True
+            if (place.sweeps and place.holds(split(path))) or _is_linked(place, status(path)):
+                return True
+        return False
+
+    def _changes(self, subject: Subject, place: Place) -> str | None:
+        folder, name = ("", "", *map(paths.fold, place.names[-2:]))[-2:]
+        if name == _SERVERS or name in _SETTINGS.get(folder, ()):
+            return _HOOKS
+        if folder == ".claude" and globs.fits(("settings", ".json"), name):
+            return _HOOKS
+        # A folder moved or linked to this name brings its own settings along.
+        makes_folder = subject.owner is not None and subject.owner.part.name == "mkdir"
+        if (
+            name in _SETTINGS
+            and subject.mode == "write"
+            and not makes_folder
+            and (place.sweeps or not place.status)
+        ):
+            return _HOOKS
+        for path, what, found in self._kept_files():
+            names = split(path)
+            if place.names == place.fold(names) or _is_linked(place, found):
+                return what
+            if subject.mode == "delete" and found and place.holds(names):
+                return what
+        return None
+
+    def _kept_files(self) -> list[tuple[str, str, os.stat_result | None]]:
+        if self._kept is None:
+            files = dict.fromkeys(both_spellings(self._files), _POLICY)
+            roots = (*self._ground.workspace, self._ground.home)
+            folders = [(os.path.join(root, host), host) for root in roots for host in _SETTINGS]
+            folders += [(os.environ[name], host) for name, host in _MOVED_BY.items() if os.environ.get(name)]
+            settings = [os.path.join(root, _SERVERS) for root in roots]
+            settings += [os.path.join(folder, name) for folder, host in folders for name in _SETTINGS[host]]
+            for path in map(os.path.abspath, settings):
+                linked = os.path.lexists(path) or os.path.islink(os.path.dirname(path))
+                files.update(dict.fromkeys(both_spellings([path]) if linked else [path], _HOOKS))
+            self._kept = [(path, what, status(path)) for path, what in files.items()]
+        return self._kept
+
+
+def _is_linked(place: Place, other: os.stat_result | None) -> bool:
+    """Whether the place is another hard link to the file."""
+    return bool(place.status and other and os.path.samestat(place.status, other))

@@ -1,0 +1,62 @@
+"""A policy that follows its files."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from sayso._model.errors import PolicyError
+from sayso._model.text import warn
+from sayso._policy import sources
+from sayso._policy.policy import Policy
+
+_INTERVAL = 0.5
+_ATTEMPTS = 3
+
+
+class Watched:
+    """Raises PolicyError if the policy is broken at the start. Later, `error` holds why an edit was refused.
+
+    There is no lock, which a fork could leave held: threads that race each compile the same files, and
+    the state is replaced in one step.
+    """
+
+    __slots__ = ("path", "error", "_state", "_due")
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        from sayso._policy.load import load_policy
+
+        policy = load_policy(path)
+        self.path = policy.path
+        self.error: PolicyError | None = None
+        #: The last good policy, and the digests of the files as last tried.
+        self._state = policy, policy.sources
+        self._due = time.monotonic() + _INTERVAL
+
+    def current(self, fresh: bool = False) -> Policy:
+        if not fresh and time.monotonic() < self._due:
+            return self._state[0]
+        started = time.monotonic()
+        policy, tried = self._state
+        # Contents, not times: an edit can keep both the size and the time.
+        if not sources.unchanged(tried):
+            policy = self._reload(policy)
+        self._due = started + _INTERVAL
+        return policy
+
+    def _reload(self, last_good: Policy) -> Policy:
+        from sayso._policy.load import compile_policy
+
+        # A file that changes while it is compiled may have been caught half saved.
+        for _ in range(_ATTEMPTS):
+            read: dict[str, str] = {}
+            try:
+                policy, error = Policy(compile_policy(self.path, read=read)), None
+            except PolicyError as problem:
+                policy, error = last_good, problem
+            if sources.unchanged(read):
+                break
+        self._state, self.error = (policy, read), error
+        if error:
+            warn(f"THE EDITED POLICY IS NOT IN FORCE; the last good one still is. Fix this: {error}")
+        return policy
