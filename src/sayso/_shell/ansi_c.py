@@ -13,12 +13,13 @@ _HEX = b"0123456789abcdefABCDEF"
 def decode(source: str) -> str:
     """What the text between the quotes stands for, in a UTF-8 locale."""
     try:
-        text = _unescape(source.encode()).decode()
+        # Bash cuts the string at a NUL.
+        text = _unescape(source.encode()).partition(b"\0")[0].decode()
     except (ValueError, OverflowError):
         raise Unparsed("a $'..' string has an escape that is incomplete or isn't UTF-8 text") from None
-    # Bash cuts the string at a NUL, and uses the other two as its own quoting marks.
-    if "\0" in text or "\1" in text or "\x7f" in text:
-        raise Unparsed("a $'..' string has the control character 0, 1 or 127, which is not supported")
+    # Bash uses these two as its own quoting marks.
+    if "\1" in text or "\x7f" in text:
+        raise Unparsed("a $'..' string has the control character 1 or 127, which is not supported")
     return text
 
 

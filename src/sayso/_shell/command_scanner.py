@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._shell.scanner import BREAKS, END, is_name
+from sayso._shell.scanner import BREAKS, END, RESERVED, is_name
 from sayso._shell.syntax import (
     Array,
     Assignment,
@@ -88,6 +88,9 @@ class CommandScanner(WordScanner):
         self.at = at
         if last == start:
             raise self.unexpected("a command")
+        # When bash prints a substitution to read it again, it moves the redirections to the end.
+        if redirects and words and not assignments and words[0].text in RESERVED and self.enclosed:
+            raise self.unsupported("a keyword as a redirected program in a substitution")
         return Simple(text[start:last], assignments, words, redirects)
 
     def _assignment(self, bare: str, may_be_array: bool) -> Assignment | None:
@@ -149,7 +152,11 @@ class CommandScanner(WordScanner):
         self.at += 1
         if text[self.at] not in " \t\n;&|)" + END:
             raise self.unsupported("text joined to the end of an array")
-        return Word(text[start : self.at], [Array(elements)])
+        source = text[start : self.at]
+        # Bash 5.2 doesn't honour these escapes while it looks for the substitution's end.
+        if self.enclosed and "\\" in source:
+            raise self.unsupported("a backslash in an array in a substitution")
+        return Word(source, [Array(elements)])
 
     def redirect(self) -> Redirect | None:
         """Read a redirection, if one is at the cursor."""
@@ -173,6 +180,7 @@ class CommandScanner(WordScanner):
             raise self.unexpected("a file name")
         if operator in ("<<", "<<-"):
             self.pending.append((redirect, *self._delimiter(target)))
+            self.fragile = self.enclosed
         return redirect
 
     def _is_descriptor(self, bare: str) -> bool:
@@ -203,13 +211,6 @@ class CommandScanner(WordScanner):
         if odd or not delimiter or len(literals) < len(target.pieces):
             raise self.unsupported("this here-document delimiter")
         return delimiter, any(literal.quoted for literal in literals)
-
-    def word_checked_for_descriptor(self) -> Word:
-        """Read a word where no redirection may stand, and so `2<` is an error."""
-        word = self.required_word()
-        if self.text[self.at] in "<>" and self._is_descriptor(word.text):
-            raise self.unexpected()
-        return word
 
     def conditional(self) -> Conditional:
         """Read what follows `[[`."""
@@ -255,7 +256,9 @@ class CommandScanner(WordScanner):
         self.skip_blanks()
         if self.bare_word() == "]]":
             raise self.unexpected("a word")
-        word = self.word_checked_for_descriptor()
+        word = self.required_word()
+        if self.text[self.at] in "<>" and self._is_descriptor(word.text):
+            raise self.unexpected()
         if "\\\n" in word.text:
             raise self.unsupported("a line continuation inside a word of [[ ]]")
         return word

@@ -64,6 +64,8 @@ class Parser(CommandScanner):
             character = operator[0]
             statements.append(Statement(pipelines, operators, character == "&"))
             if character in ";&" and operator not in (";;", ";&"):
+                if self.fragile:
+                    raise self.unsupported(f"{character!r} after a here-document in a substitution")
                 self.at += 1
             elif character != "\n":
                 break
@@ -153,6 +155,8 @@ class Parser(CommandScanner):
         while (character := self.skip_blanks()) not in "\n;|)\0" and (redirect := self.redirect()):
             redirects.append(redirect)
             end = self.at
+        if self.fragile:
+            raise self.unsupported("a compound command with or after a here-document in a substitution")
         # A keyword may follow `}` or `)` directly, but not a redirection.
         if redirects and character not in BREAKS:
             raise self.unexpected()
@@ -236,7 +240,7 @@ class Parser(CommandScanner):
         subject = self.required_word()
         self.skip_lines()
         self.expect("in")
-        arms = []
+        arms: list[CaseArm] = []
         while True:
             self.skip_lines()
             if self.take("esac"):

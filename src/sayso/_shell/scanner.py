@@ -45,7 +45,7 @@ _WORD_STOPS = stop_table(BREAKS + "'\"\\$`")
 
 
 class Scanner:
-    __slots__ = ("text", "at", "depth", "word_stops", "quote_stops", "pending", "held", "enclosed")
+    __slots__ = ("text", "at", "depth", "word_stops", "quote_stops", "pending", "held", "enclosed", "fragile")
 
     def __init__(self, text: str, depth: int) -> None:
         self.text = text + END + END + END
@@ -59,6 +59,9 @@ class Scanner:
         self.held = False
         # Whether the cursor is inside `$( )`, `<( )` or `>( )`.
         self.enclosed = False
+        # Whether that substitution has had a here-document. Bash 5.2 runs a substitution by printing it
+        # and reading it again, and after a here-document it drops separators: `a; b` runs as `a b`.
+        self.fragile = False
 
     def script(self) -> Script:
         """Read statements up to the first thing that can't start one."""
@@ -145,6 +148,44 @@ class Scanner:
                     redirect.body = self._document(delimiter, quoted, redirect.operator == "<<-")
                 self.pending = []
         return character
+
+    def whole_script(self) -> Script:
+        script = self.script()
+        if self.text[self.at] != END:
+            raise self.unexpected()
+        if self.pending:
+            raise self.unclosed(f"the here-document {self.pending[0][1][:40]!r}")
+        return script
+
+    def plain_run(self, pieces: list[Piece], stops: str, quoted: bool) -> str:
+        """Read a literal up to one of the stops, and return that stop."""
+        text = self.text
+        start = at = self.at
+        while text[at] not in stops:
+            at += 1
+        if at > start:
+            pieces.append(Literal(text[start:at], quoted))
+        self.at = at
+        return text[at]
+
+    def single_quoted(self) -> str:
+        start = self.at + 1
+        end = self.text.find("'", start)
+        if end < 0:
+            raise self.unclosed("a single quote")
+        self.at = end + 1
+        return self.text[start:end]
+
+    def escaped_until(self, closer: str, what: str) -> str:
+        """Read the text before the first closer that no backslash escapes."""
+        text = self.text
+        start = at = self.at
+        while (end := text.find(closer, at)) >= 0:
+            if (end - at - len(text[at:end].rstrip("\\"))) % 2 == 0:
+                self.at = end + 1
+                return text[start:end]
+            at = end + 1
+        raise self.unclosed(what)
 
     def line_end(self, at: int) -> int:
         end = self.text.find("\n", at)

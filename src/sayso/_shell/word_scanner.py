@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from sayso._shell.syntax import Piece, Script
+    from sayso._shell.syntax import Piece
 
 _QUOTE_STOPS = stop_table('"\\$`' + END)
 _DIGITS = "0123456789"
@@ -45,7 +45,7 @@ class WordScanner(Scanner):
             elif character == '"':
                 self._double_quoted(pieces)
             elif character == "'":
-                pieces.append(Literal(self._single_quoted(), True))
+                pieces.append(Literal(self.single_quoted(), True))
             elif character == "\\":
                 escaped = text[end + 1]
                 if escaped == END:
@@ -82,30 +82,11 @@ class WordScanner(Scanner):
             if rest[1:3] == ".." and rest[0].isalpha() and rest[0].isupper() != rest[3:4].isupper():
                 raise self.unsupported("a brace range across letter cases")
 
-    def _single_quoted(self) -> str:
-        start = self.at + 1
-        end = self.text.find("'", start)
-        if end < 0:
-            raise self.unclosed("a single quote")
-        self.at = end + 1
-        return self.text[start:end]
-
-    def _escaped_until(self, closer: str, what: str) -> str:
-        """Read the text before the first closer that no backslash escapes."""
-        text = self.text
-        start = at = self.at
-        while (end := text.find(closer, at)) >= 0:
-            if (end - at - len(text[at:end].rstrip("\\"))) % 2 == 0:
-                self.at = end + 1
-                return text[start:end]
-            at = end + 1
-        raise self.unclosed(what)
-
     def _ansi_c_quoted(self) -> str:
         from sayso._shell.ansi_c import decode
 
         self.at += 2
-        return decode(self._escaped_until("'", "a $' quote"))
+        return decode(self.escaped_until("'", "a $' quote"))
 
     def _double_quoted(self, pieces: list[Piece]) -> None:
         self.at += 1
@@ -157,7 +138,8 @@ class WordScanner(Scanner):
             pieces.append(Literal("".join(run), True))
         self.at = end
 
-    def _dollar(self, quoted: bool) -> Piece:
+    def _dollar(self, quoted: bool, wary: bool = False) -> Piece:
+        """`wary` is for a place where bash doesn't honour all quotes, though it isn't itself quoted."""
         text = self.text
         start = self.at + 1
         character = text[start]
@@ -167,7 +149,7 @@ class WordScanner(Scanner):
             self.at = start
             return Arithmetic(self.arithmetic(), quoted)
         if character == "{":
-            return self._braced_parameter(quoted)
+            return self._braced_parameter(quoted, quoted or wary)
         if character == "[":
             raise self.unsupported("$[ ]")
         if character in _SPECIAL_NAMES or character in _DIGITS:
@@ -192,21 +174,22 @@ class WordScanner(Scanner):
         if self.text[self.at] == "(":
             raise self.unsupported(f"{opener}(")
         self.descend()
-        outside = self.pending, self.held, self.enclosed
-        self.pending, self.held, self.enclosed = [], self.held or bool(self.pending), True
+        outside = self.pending, self.held, self.enclosed, self.fragile
+        self.held = self.held or bool(self.pending)
+        self.pending, self.enclosed, self.fragile = [], True, False
         body = self.script()
         if self.text[self.at] != ")":
             raise self.unexpected("')'")
         if self.pending:
             raise self.unsupported("a here-document whose body is outside its substitution")
-        self.pending, self.held, self.enclosed = outside
+        self.pending, self.held, self.enclosed, self.fragile = outside
         self.at += 1
         self.depth -= 1
         return Substitution(opener, body, quoted)
 
     def _backticks(self, quoted: bool, in_double_quotes: bool) -> Substitution:
         self.at += 1
-        source = self._escaped_until("`", "a backtick")
+        source = self.escaped_until("`", "a backtick")
         if "\\" in source:
             source = source.replace("\\\\", END).replace("\\\n", "").replace("\\`", "`").replace("\\$", "$")
             if in_double_quotes:
@@ -216,15 +199,7 @@ class WordScanner(Scanner):
         inner.descend()
         return Substitution("`", inner.whole_script(), quoted)
 
-    def whole_script(self) -> Script:
-        script = self.script()
-        if self.text[self.at] != END:
-            raise self.unexpected()
-        if self.pending:
-            raise self.unclosed(f"the here-document {self.pending[0][1][:40]!r}")
-        return script
-
-    def _braced_parameter(self, quoted: bool) -> Parameter:
+    def _braced_parameter(self, quoted: bool, wary: bool) -> Parameter:
         text = self.text
         at = self.at + 2
         prefix = ""
@@ -249,7 +224,7 @@ class WordScanner(Scanner):
                 raise self.unsupported("this form of ${ }")
             self.at += len(operator)
             parameter.operator = operator
-            parameter.operand = operand = self._operand(operator, quoted)
+            parameter.operand = operand = self._operand(operator, quoted, wary or operator == ":")
             listing = prefix == "!" and operator in ("@", "*") and not operand.text
             if operator == "@" and not listing and not (len(operand.text) == 1 and operand.text.isalpha()):
                 raise self.unsupported("this form of ${ @}")
@@ -259,60 +234,54 @@ class WordScanner(Scanner):
         self.depth -= 1
         return parameter
 
-    def _operand(self, operator: str, in_quotes: bool) -> Word:
+    def _operand(self, operator: str, in_quotes: bool, wary: bool) -> Word:
         text = self.text
         start = self.at
         # A pattern's characters stay special inside double quotes, and a value's don't.
-        quoted = in_quotes and operator not in _PATTERN_OPERATORS
-        wary = in_quotes or operator == ":"
+        quoted = in_quotes and operator in _VALUE_OPERATORS
         pieces: list[Piece] = []
         while True:
-            character = self._plain_run(pieces, "}$`\\\"'<>" + END, quoted)
+            character = self.plain_run(pieces, "}$`\\\"'<>" + END, quoted)
             following = text[self.at + 1]
             if character == "}":
                 return Word(text[start : self.at], pieces)
             if character == END or following == END:
                 raise self.unclosed("a ${")
+            if operator == ":" and (character in "\\'" or (character == "$" and following == "'")):
+                raise self.unsupported("quoting in a substring's offset or length")
             if character in "<>":
                 if following in "(\\":
                     raise self.unsupported("a process substitution inside ${ }")
                 pieces.append(Literal(character, quoted))
                 self.at += 1
             elif character == "\\":
-                if following == "\n" or operator == ":":
-                    raise self.unsupported("this backslash inside ${ }")
+                if following == "\n":
+                    raise self.unsupported("a line continuation inside ${ }")
                 kept = quoted and following not in '$`\\"}'
                 pieces.append(Literal("\\" + following if kept else following, True))
                 self.at += 2
             elif character == "'":
-                content = self._inert(self._single_quoted()) if wary else self._single_quoted()
+                content = self._inert(self.single_quoted()) if wary else self.single_quoted()
                 pieces.append(Literal(f"'{content}'" if quoted else content, True))
-            elif character == "$" and following == "'" and not quoted:
-                pieces.append(Literal(self._inert(self._ansi_c_quoted()), True))
+            elif character == "$" and following == "'":
+                # Under double quotes, however far out, bash decodes this and then reads it as unquoted.
+                content = self._ansi_c_quoted()
+                if operator in _VALUE_OPERATORS or not all(c.isalnum() or c <= " " for c in content):
+                    raise self.unsupported("this $'..' inside ${ }")
+                pieces.append(Literal(content, True))
             elif character == '"' and not wary:
                 self._double_quoted(pieces)
             elif character == "$" and following in "}/":
                 pieces.append(self._dollar(quoted))
             else:
-                self._nested(pieces, wary)
-
-    def _plain_run(self, pieces: list[Piece], stops: str, quoted: bool) -> str:
-        """Read a literal up to one of the stops, and return that stop."""
-        text = self.text
-        start = at = self.at
-        while text[at] not in stops:
-            at += 1
-        if at > start:
-            pieces.append(Literal(text[start:at], quoted))
-        self.at = at
-        return text[at]
+                self._nested(pieces, quoted or operator == ":", wary)
 
     def _inert(self, content: str) -> str:
         if not _ACTIVE.isdisjoint(content):
             raise self.unsupported("quoting that bash may ignore inside ${ }, [ ] or (( ))")
         return content
 
-    def _nested(self, pieces: list[Piece], quoted: bool) -> None:
+    def _nested(self, pieces: list[Piece], quoted: bool = True, wary: bool = True) -> None:
         """Read an expansion or double quotes, where bash may strip the quotes before it expands."""
         text = self.text
         start = self.at
@@ -320,12 +289,14 @@ class WordScanner(Scanner):
         if text[start] == '"':
             self._double_quoted(pieces)
         else:
-            pieces.append(self._dollar(quoted) if text[start] == "$" else self._backticks(quoted, False))
+            pieces.append(
+                self._dollar(quoted, wary) if text[start] == "$" else self._backticks(quoted, False)
+            )
         for piece in pieces[count:]:
             if isinstance(piece, Literal):
                 self._inert(piece.text)
         source = text[start : self.at]
-        if not quoted:
+        if not wary:
             return
         if "\\" in source and ("`" in source or source[0] == '"'):
             raise self.unsupported("a backslash in quotes that are nested in ${ }, [ ] or (( ))")
@@ -341,7 +312,7 @@ class WordScanner(Scanner):
         pieces: list[Piece] = []
         brackets = 0
         while True:
-            character = self._plain_run(pieces, "[]$`\"'\\{}<>;&|#\n" + END, False)
+            character = self.plain_run(pieces, "[]$`\"'\\{}<>;&|#\n" + END, False)
             if character == "]" and not brackets:
                 break
             if character in "[]":
@@ -349,9 +320,9 @@ class WordScanner(Scanner):
                 pieces.append(Literal(character, False))
                 self.at += 1
             elif character == "'":
-                pieces.append(Literal(self._inert(self._single_quoted()), True))
+                pieces.append(Literal(self._inert(self.single_quoted()), True))
             elif character in '$`"':
-                self._nested(pieces, True)
+                self._nested(pieces)
             else:
                 raise self.unexpected("']'")
         if not pieces:
@@ -367,7 +338,7 @@ class WordScanner(Scanner):
         pieces: list[Piece] = []
         brackets = 0
         while True:
-            character = self._plain_run(pieces, "()$`\"'\\#" + END, False)
+            character = self.plain_run(pieces, "()$`\"'\\#" + END, False)
             at = self.at
             if character == ")" and not brackets:
                 break
@@ -376,7 +347,7 @@ class WordScanner(Scanner):
                 pieces.append(Literal(character, False))
                 self.at += 1
             elif character in '$`"':
-                self._nested(pieces, True)
+                self._nested(pieces)
                 self._check_brackets(text[at : self.at])
             else:
                 raise self.unexpected("'))'")
