@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -39,3 +42,58 @@ def home(tmp_path_factory, monkeypatch):
         if name.startswith(("SAYSO_", "XDG_", "CLAUDE", "ANTHROPIC_")):
             monkeypatch.delenv(name)
     return folder
+
+
+@pytest.fixture
+def store_url(tmp_path):
+    """A new, empty store."""
+    return str(tmp_path / "state" / "store.db")
+
+
+@pytest.fixture
+def write_policy(tmp_path):
+    """Call with a policy's text; gives the path of the file."""
+
+    def write(text):
+        path = tmp_path / "project" / "sayso.toml"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def make_guard(write_policy, store_url):
+    """Call with a policy's text and any of Guard's options."""
+    from sayso import Guard
+
+    made = []
+
+    def make(text, **options):
+        made.append(Guard(write_policy(text), store_url, **options))
+        return made[-1]
+
+    yield make
+    for guard in made:
+        guard.close()
+
+
+@pytest.fixture
+def cli(tmp_path, store_url):
+    """Runs the `sayso` command as a process, in the project's folder and on the test's store."""
+
+    def run(*arguments, input="", **options):
+        (tmp_path / "project").mkdir(exist_ok=True)
+        return subprocess.run(
+            [sys.executable, "-m", "sayso", *map(str, arguments)],
+            input=input,
+            capture_output=True,
+            text=isinstance(input, str),
+            cwd=tmp_path / "project",
+            env={**os.environ, "SAYSO_STORE": store_url, **options.pop("env", {})},
+            timeout=120,
+            **options,
+        )
+
+    return run

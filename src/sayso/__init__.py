@@ -1,3 +1,61 @@
-"""The control layer between an AI agent and its tools."""
+"""The control layer between an AI agent and its tools.
+
+These names, and the modules whose names have no underscore, are all that is public. Each is
+imported on first use, so that a hook process pays only for what it needs.
+"""
 
 __version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sayso._guard.guard import Guard as Guard
+    from sayso._guard.store import Store as Store
+    from sayso._model.call import Call as Call
+    from sayso._model.call import Scope as Scope
+    from sayso._model.decision import Decision as Decision
+    from sayso._model.decision import Rule as Rule
+    from sayso._model.errors import ApprovalRequired as ApprovalRequired
+    from sayso._model.errors import Denied as Denied
+    from sayso._model.errors import Halted as Halted
+    from sayso._model.errors import InputError as InputError
+    from sayso._model.errors import NotAllowed as NotAllowed
+    from sayso._model.errors import PolicyError as PolicyError
+    from sayso._model.errors import Refused as Refused
+    from sayso._model.errors import SaysoError as SaysoError
+    from sayso._model.errors import StoreError as StoreError
+    from sayso._model.event import Event as Event
+    from sayso._store.calls import RecordedCall as RecordedCall
+    from sayso._store.requests import Request as Request
+
+_HOMES = {
+    "ApprovalRequired": "_model.errors",
+    "Call": "_model.call",
+    "Decision": "_model.decision",
+    "Denied": "_model.errors",
+    "Event": "_model.event",
+    "Guard": "_guard.guard",
+    "Halted": "_model.errors",
+    "InputError": "_model.errors",
+    "NotAllowed": "_model.errors",
+    "PolicyError": "_model.errors",
+    "RecordedCall": "_store.calls",
+    "Refused": "_model.errors",
+    "Request": "_store.requests",
+    "Rule": "_model.decision",
+    "SaysoError": "_model.errors",
+    "Scope": "_model.call",
+    "Store": "_guard.store",
+    "StoreError": "_model.errors",
+}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'sayso' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(f"sayso.{_HOMES[name]}", fromlist=[name]), name)
+        return value
+
+    def __dir__():
+        return __all__

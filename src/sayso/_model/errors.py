@@ -31,6 +31,9 @@ class StoreError(SaysoError):
 class Refused(SaysoError):
     """A call was stopped. The text is fit to hand to the model."""
 
+    #: Whether a host should end the agent's turn, since no other call would get through either.
+    _ends_turn = False
+
 
 class Denied(Refused):
     """The policy or a person said no, or the call could not be judged or recorded."""
@@ -46,3 +49,13 @@ class ApprovalRequired(Refused):
     def __init__(self, message: str, id: str) -> None:
         super().__init__(message)
         self.id = id
+
+
+class Halted(Refused):
+    """A halt covers the call."""
+
+    _ends_turn = True
+
+
+class NotAllowed(SaysoError):
+    """A person may not decide this request, or it has been decided already."""

@@ -72,7 +72,7 @@ def _not_data(value: object) -> NoReturn:
     raise TypeError(f"a {type(value).__name__} is not JSON data")
 
 
-_write: Any = _json.make_encoder(  # type: ignore[call-arg]
+_write: Any = _json.make_encoder(
     None, _not_data, _json.encode_basestring_ascii, None, ":", ",", False, False, False
 )
 

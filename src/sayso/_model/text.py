@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from sayso._model.errors import InputError
+
+MAX_NAME = 512
+
 
 def visible(text: str, *, lines: bool = False) -> str:
     """`text` with control, direction and other unseen characters escaped. `lines` keeps line feeds."""
@@ -21,3 +25,11 @@ def warn(message: str) -> None:
     import logging
 
     logging.getLogger("sayso").warning("sayso: %s", visible(message, lines=True))
+
+
+def name_of(value: object, what: str) -> str:
+    """The name of a tool, person or scope, which listings and databases can take as it is."""
+    if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME or not value.isprintable():
+        shown = shorten(ascii(value), 60)
+        raise InputError(f"{what} must be printable text of 1 to {MAX_NAME} characters, not {shown}")
+    return value

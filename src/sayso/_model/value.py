@@ -33,3 +33,10 @@ class Value:
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in self._fields().items())
         return f"{type(self).__name__}({fields})"
+
+
+class Report(Value):
+    """A value that only sayso makes, from what the store holds. A subclass annotates its fields."""
+
+    def __init__(self, **fields: Any) -> None:
+        self.__dict__.update(fields)

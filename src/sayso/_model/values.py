@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 
 from sayso._model.errors import InputError
+from sayso._model.value import Value
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -198,7 +199,7 @@ def unwrap(kind: str, inner: Any) -> Any:
 
 def readable(value: Any) -> Any:
     """A value as ordinary JSON data, for people and listings. Unlike `encode`, it loses the types."""
-    value = plain(value)
+    value = value._fields() if isinstance(value, Value) else plain(value)
     if isinstance(value, dict):
         return {str(readable(key)): readable(item) for key, item in value.items()}
     if isinstance(value, list):

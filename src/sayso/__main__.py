@@ -1,0 +1,23 @@
+"""The `sayso` command."""
+
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] != ["hook"] or "--help" in arguments or "-h" in arguments:
+        from sayso._cli.frame import run
+
+        sys.exit(run(arguments))
+    try:
+        from sayso.integrations._hooks.process import serve
+
+        serve(arguments[1:])
+    except BaseException as error:
+        # Every host runs the tool after a crash, but none after exit 2 with a message.
+        print(f"sayso blocked this call: {type(error).__name__}: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

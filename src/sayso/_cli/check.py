@@ -1,0 +1,199 @@
+"""`check` and `test`: asking the policy, with nothing run or recorded."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import STYLES, add_scope_flags, gist, policy_path, print_json, progress, say, table
+from sayso._model.decision import Decision
+from sayso._model.errors import InputError
+from sayso._model.files import decode_text, read_text
+from sayso._model.jsontext import parse
+from sayso._model.text import shorten, visible
+
+if TYPE_CHECKING:
+    from sayso._guard.guard import Guard
+
+LONGEST_FILE = 256 * 1024 * 1024
+_MOST_CAUSES = 15
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add(
+        "check", check, "Decide a call and explain why. Nothing is run or recorded.", json=True
+    )
+    parser.add_argument("tool", nargs="?", help="a tool's name")
+    parser.add_argument("args", nargs="?", metavar="JSON", help="its arguments, as an object")
+    parser.add_argument("--shell", metavar="COMMAND", help="a shell command")
+    parser.add_argument("--file", help='JSON Lines of {"tool", "args", "cwd"?}; - for stdin')
+    add_scope_flags(parser, ("session", "agent", "user", "tenant"), "decide for this {}")
+    parser.add_argument("--role", action="append", default=[], help="a role of the user's (repeatable)")
+    about = "Run the policy's [[test]]s, and warn of rules that can never decide."
+    commands.add("test", test, about, store=False)
+
+
+def check(args: argparse.Namespace) -> int:
+    from sayso._guard.guard import Guard
+
+    if sum(given is not None for given in (args.tool, args.shell, args.file)) != 1:
+        raise InputError("check takes one of: TOOL [JSON], --shell COMMAND, --file FILE")
+    path = policy_path(args)
+    guard = Guard(path, args.store)
+    # The policy's folder is the project, unless the policy is kept somewhere else.
+    here, root = os.getcwd(), os.path.dirname(path)
+    inside = os.path.join(here, "").startswith(os.path.join(os.path.realpath(root), ""))
+    workspace = root if inside and root not in (os.path.expanduser("~"), os.sep) else here
+    with guard.run(
+        session=args.session, agent=args.agent, user=args.user, tenant=args.tenant, roles=args.role
+    ):
+        if args.file is not None:
+            return _check_file(guard, args, workspace)
+        tool, given = (
+            ("shell", {"command": args.shell}) if args.tool is None else (args.tool, _arguments(args.args))
+        )
+        decision = guard.decide(tool, given, workspace=workspace)
+    if args.json:
+        print_json([_as_data(decision)])
+    else:
+        _explain(decision)
+    return 0
+
+
+def _arguments(text: str | None) -> dict[str, Any]:
+    given = parse(text or "{}")
+    if not isinstance(given, dict):
+        raise InputError("the arguments must be a JSON object, such as '{\"amount\": 80}'")
+    return given
+
+
+def _as_data(decision: Decision) -> dict[str, Any]:
+    from sayso._controls.entries import rule_data
+
+    data = {
+        "effect": decision.effect,
+        "reason": decision.reason,
+        "rule": decision.rule and rule_data(decision.rule),
+    }
+    return {**data, "observed": _as_data(decision.observed)} if decision.observed else data
+
+
+def _explain(decision: Decision) -> None:
+    say((decision.effect, f"bold {STYLES[decision.effect]}"), ": ", visible(decision.reason))
+    if decision.observed is not None:
+        say(
+            f"Only observed. Enforced, it would be {decision.observed.effect}: ",
+            visible(decision.observed.reason),
+        )
+        decision = decision.observed
+    if decision.findings:
+        say()
+        table(
+            ("", "part", "rule"),
+            (
+                (
+                    (part.effect, STYLES[part.effect]),
+                    shorten(part.subject, 200),
+                    f"{part.rule.id} ({part.rule.origin})" if part.rule else f"none: {part.cause}",
+                )
+                for part in decision.findings
+            ),
+        )
+
+
+def _calls_in(text: str, name: str) -> Iterator[tuple[int, str, dict[str, Any], str | None]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = parse(line)
+            if not isinstance(row, dict) or not isinstance(row.get("tool"), str):
+                raise InputError(
+                    'a line must be an object with a "tool", such as {"tool": "shell", "args": {…}}'
+                )
+            if not isinstance(row.get("args", {}), dict):
+                raise InputError('"args" must be an object')
+            if not isinstance(row.get("cwd"), str | None):
+                raise InputError('"cwd" must be text')
+        except InputError as error:
+            # The parser counts lines within the one that it was given.
+            raise InputError(f"{name}:{number}: line {number}: {str(error).replace('line 1 ', '')}") from None
+        yield number, row["tool"], row.get("args", {}), row.get("cwd")
+
+
+def _check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
+    name = "stdin" if args.file == "-" else args.file
+    if args.file == "-":
+        data = sys.stdin.buffer.read(LONGEST_FILE + 1)
+        if len(data) > LONGEST_FILE:
+            raise InputError(f"stdin: is larger than the limit of {LONGEST_FILE:,} bytes")
+        text = decode_text(data, name)
+    else:
+        text = read_text(name, LONGEST_FILE)
+    total = sum(1 for _ in _calls_in(text, name))
+    effects: Counter[str] = Counter()
+    causes: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], str] = {}
+    calls = _calls_in(text, name)
+    for number, tool, given, cwd in (
+        calls if args.json and sys.stdout.isatty() else progress(calls, "Deciding", total)
+    ):
+        decision = guard.decide(tool, given, cwd=cwd, workspace=cwd or workspace)
+        if args.json:
+            print_json([_as_data(decision)])
+            continue
+        decision = decision.observed or decision
+        effects[decision.effect] += 1
+        if decision.effect != "allow":
+            part = next((part for part in decision.findings if part.effect == decision.effect), None)
+            cause = (decision.effect, part.cause if part else tool)
+            causes[cause] += 1
+            shown = shorten(visible(part.subject), 60) if part and tool == "shell" else gist(tool, given, 50)
+            examples.setdefault(cause, f"{number}: {shown}")
+    if not args.json:
+        _summarise(total, effects, causes, examples)
+    return 0
+
+
+def _summarise(
+    total: int, effects: Counter[str], causes: Counter[tuple[str, str]], examples: dict[tuple[str, str], str]
+) -> None:
+    say(f"{total:,} call{'s' * (total != 1)}")
+    for effect, style in STYLES.items():
+        say((f"  {effect:<5}", style), f" {effects[effect]:>7,} {effects[effect] / max(total, 1):>7.1%}")
+    for effect, heading in (("ask", "why they ask"), ("deny", "why they are denied")):
+        ranked = [(cause, count) for cause, count in causes.most_common() if cause[0] == effect]
+        rows = [(f"{count:>5,}", cause[1], examples[cause]) for cause, count in ranked[:_MOST_CAUSES]]
+        if rest := ranked[_MOST_CAUSES:]:
+            rows.append((f"{sum(count for _, count in rest):>5,}", f"{len(rest)} other causes", ""))
+        if rows:
+            say()
+            table(("calls", heading, "first on line"), rows)
+
+
+def test(args: argparse.Namespace) -> int:
+    from sayso._policy import lint
+    from sayso._policy.load import load_policy
+
+    policy = load_policy(policy_path(args))
+    for warning in lint.warnings(policy):
+        say(("warning: ", "yellow"), visible(warning))
+    results = lint.run_tests(policy)
+    failed = [result for result in results if result.decision.effect != result.expected]
+    for result in failed:
+        call = gist(result.call.tool, result.call.args)
+        say(
+            ("FAILED ", "red"),
+            f"{result.origin}: {call} should be {result.expected}, but is {result.decision.effect}",
+        )
+        say("  ", visible(result.decision.reason))
+    if not results:
+        say("The policy is valid. It has no [[test]]s.")
+    else:
+        say(f"{len(results) - len(failed)} passed" + (f", {len(failed)} failed" if failed else ""))
+    return 1 if failed else 0

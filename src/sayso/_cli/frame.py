@@ -1,0 +1,81 @@
+"""The parser that every group of commands adds to, and the exit codes."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Callable
+
+from sayso import __version__
+from sayso._model.errors import InputError, SaysoError
+from sayso._model.text import visible
+
+#: The modules that have an `add_commands`, in the order of the help text.
+GROUPS = (
+    "setup",
+    "check",
+    "hook",
+    "approvals",
+    "halts",
+    "record",
+)
+
+Run = Callable[[argparse.Namespace], int]
+
+
+class Commands:
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self._commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def add(
+        self, name: str, run: Run, help: str, *, policy: bool = True, store: bool = True, json: bool = False
+    ) -> argparse.ArgumentParser:
+        """Add a command. `policy` and `store` say whether it uses them."""
+        parser = self._commands.add_parser(name, help=help, description=help, allow_abbrev=False)
+        parser.set_defaults(_run=run)
+        # Every command takes both, so that one alias or wrapper can always give them.
+        about_policy = "the policy (default: the nearest sayso.toml)"
+        about_store = "the store's path or URL (default: $SAYSO_STORE, else the user's state folder)"
+        parser.add_argument("--policy", metavar="FILE", help=about_policy if policy else argparse.SUPPRESS)
+        parser.add_argument("--store", help=about_store if store else argparse.SUPPRESS)
+        if json:
+            parser.add_argument("--json", action="store_true", help="print JSON Lines")
+        return parser
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "sayso", description="Decide, limit and record an AI agent's tool calls.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"sayso {__version__}")
+    commands = Commands(parser)
+    for group in GROUPS:
+        importlib.import_module(f"sayso._cli.{group}").add_commands(commands)
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    """0 for success, 1 for a failure or a refusal, 2 for a usage or input error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = build_parser()
+    args = parser.parse_args(arguments)
+    if "_run" not in args:
+        parser.print_help(sys.stderr)
+        return 2
+    try:
+        code: int = args._run(args)
+        sys.stdout.flush()
+    except SaysoError as error:
+        print(f"sayso: {visible(str(error), lines=True)}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return code

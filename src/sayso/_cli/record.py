@@ -1,0 +1,68 @@
+"""`log` and `verify`."""
+
+from __future__ import annotations
+
+import argparse
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import STYLES, add_scope_flags, gist, local_time, open_store, print_json, say
+from sayso._model.text import shorten, visible
+
+_SCOPES = ("run", "session", "agent", "user", "tenant")
+_SHOWN = 50
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add("log", log, "List recorded calls, oldest first.", policy=False, json=True)
+    add_scope_flags(parser, (*_SCOPES, "tool"), "only calls of this {}")
+    parser.add_argument("--effect", choices=STYLES, type=str.lower)
+    parser.add_argument(
+        "--since", metavar="TIME", help="such as 2026-03-01, 2026-03-01T09:00Z, or 2h for 2 hours ago"
+    )
+    parser.add_argument("--until", metavar="TIME")
+    parser.add_argument("--open", action="store_true", help="only calls that have started and not ended")
+    parser.add_argument(
+        "--limit", type=int, metavar="N", help=f"the last N (default: {_SHOWN}, or all with --json)"
+    )
+    commands.add(
+        "verify", verify, "Check that the record is whole and unchanged; exit 1 if not.", policy=False
+    )
+
+
+def log(args: argparse.Namespace) -> int:
+    filters = {name: getattr(args, name) for name in (*_SCOPES, "tool", "effect", "since", "until", "open")}
+    limit = _SHOWN if args.limit is None and not args.json else args.limit
+    calls = open_store(args).calls(**filters, limit=limit)
+    if args.json:
+        print_json(calls)
+        return 0
+    shown = 0
+    for call in calls:
+        shown += 1
+        say(
+            (f"{local_time(call.time)}  ", "dim"),
+            (f"{call.effect:<5}  ", STYLES.get(call.effect, "")),
+            f"{call.status:<9}  {gist(call.tool, call.args, 60)}",
+        )
+        notes = [f"approved by {call.approver}"] if call.approver else []
+        if call.error:
+            notes.append(call.error.partition("\n")[0])
+        if observed := call.details.get("observed"):
+            notes.append(f"observed {observed['effect']}: {observed['reason']}")
+        for note in notes:
+            say(" " * 21, (shorten(visible(note), 160), "dim"))
+    if not shown:
+        say("No recorded call matches." if any(filters.values()) else "No calls are recorded yet.")
+    elif shown == _SHOWN and args.limit is None:
+        say((f"These are the last {_SHOWN}; --limit shows more.", "dim"))
+    return 0
+
+
+def verify(args: argparse.Namespace) -> int:
+    store = open_store(args)
+    result = store.verify()
+    if result.ok:
+        say(("The record verifies", "green"), f": {result.entries:,} entries in {store.location}.")
+    else:
+        say(("The record is damaged", "red"), f": {visible(result.problem or '')}.")
+    return 0 if result.ok else 1

@@ -1,0 +1,191 @@
+"""Getting a person's answer to `ask`.
+
+Every route goes through a request in the store, but for a host's own prompt. After any wait the
+call is judged again from the top, and only the admit transaction uses an approval up.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from sayso._controls import halt
+from sayso._controls.admit import rehearse
+from sayso._controls.entries import rule_data, shown_args
+from sayso._controls.flight import Rejudge
+from sayso._model.errors import ApprovalRequired, Denied, NotAllowed
+from sayso._model.system import user_name
+from sayso._scan.record import mask_text
+from sayso._store import grants, requests
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sayso._controls.flight import Flight
+    from sayso._model.decision import Decision
+    from sayso._store.database import Transaction
+    from sayso._store.requests import Request
+
+
+async def obtain(flight: Flight, decision: Decision) -> None:
+    """Return once the call may go on to admission. Otherwise refuse it, or have it judged again."""
+    approver, database = flight.settings.approver, flight.database
+    if approver == "deny-all":
+        raise Denied(f"This needs approval, and there is nobody to ask. {decision.reason}", decision)
+    if approver == "host" and _may_approve(flight, decision, user_name()):
+        flight.carried["host_asks"] = True
+        return
+    if flight.opaque:
+        raise Denied(
+            f"This needs approval, but an approver can't be shown its argument of type {flight.opaque}."
+            " Pass data instead, or name that parameter in @guard.tool(context=[...]).",
+            decision,
+        )
+    request = await flight.io.run(_open_request, flight, decision)
+    flight.request = request.id
+    if request.status == "rejected":
+        raise _rejection(flight, request)
+    if request.status == "approved":
+        assert request.answer is not None
+        flight.approver = request.answer["by"]
+        return
+    flight.tell("held", request=request.id)
+    if approver is None and sys.stdin and sys.stdin.isatty() and sys.stderr and sys.stderr.isatty():
+        approver = "terminal"
+    if callable(approver) or (approver == "terminal" and _may_approve(flight, decision, user_name())):
+        from sayso._controls.prompt import put_to
+
+        answer = await put_to(flight, approver, request)
+        if answer is not None:
+            try:
+                await flight.io.run(database.write, requests.answer, request.id, *answer)
+            except NotAllowed:
+                pass  # Someone else was first, or this person may not; the store has the last word.
+    await _wait(flight, request)
+    raise Rejudge
+
+
+def _may_approve(flight: Flight, decision: Decision, by: str, roles: Any = ()) -> bool:
+    return requests.objection(_rules(decision), flight.call.scope.user, by, roles) is None
+
+
+def _rules(decision: Decision) -> list[dict[str, Any]]:
+    return [
+        {**rule_data(rule), "approvers": list(rule.approvers), "self_approve": rule.self_approve}
+        for rule in decision.asking
+    ]
+
+
+def _place(flight: Flight) -> str | None:
+    """The folder of a call whose meaning depends on it."""
+    declared = flight.policy.tools.get(flight.call.tool)
+    on_files = flight.call.tool in ("shell", "read", "write") or (
+        declared is not None and (declared.shell or declared.read or declared.write)
+    )
+    return (flight.call.cwd or os.getcwd()) if on_files else None
+
+
+def _exact(flight: Flight) -> str:
+    """What "these very arguments" means. `carried["intent"]` is what a billable call would buy."""
+    return flight.digest(_place(flight), flight.carried.get("intent"))
+
+
+def _once_only(flight: Flight, decision: Decision) -> bool:
+    return "intent" in flight.carried or any(rule.id == "unknown" for rule in decision.asking)
+
+
+def standing_answers(
+    flight: Flight, decision: Decision
+) -> tuple[tuple[tuple[str, str, str], ...], str | None]:
+    """The standing approvals that bear on a call, as the policy takes them, and who gave the last."""
+    if _once_only(flight, decision):
+        return (), None
+    granted, by = [], None
+    for grant_id, terms in flight.database.read(grants.held_by, flight.policy.path, flight.call.scope):
+        if terms["pattern"] is None and (flight.opaque or terms["exact"] != _exact(flight)):
+            continue
+        for rule in _rules(decision):
+            if rule["id"] in terms["rules"] and not requests.objection(
+                [rule], flight.call.scope.user, terms["by"], terms["roles"]
+            ):
+                granted.append((rule["id"], terms["pattern"] or "*", grant_id))
+                by = terms["by"]
+    return tuple(granted), by
+
+
+def _open_request(flight: Flight, decision: Decision) -> Request:
+    scope, exact = flight.call.scope, _exact(flight)
+    binding = flight.digest(exact, scope.agent, scope.user, scope.tenant, scope.session)
+    question = {
+        "tool": flight.call.tool,
+        "args": shown_args(flight),
+        "cwd": _place(flight),
+        "reason": mask_text(decision.reason),
+        "rules": _rules(decision),
+        "parts": [
+            {"text": mask_text(part.subject), "effect": part.effect, "reason": mask_text(part.reason)}
+            for part in decision.findings
+        ],
+        "always": not _once_only(flight, decision),
+        "policy": flight.policy.path,
+        "exact": exact,
+        **{name: getattr(scope, name) for name in ("run", "session", "agent", "user", "tenant")},
+    }
+
+    def find_or_create(tx: Transaction, create: bool) -> Request | None:
+        request = requests.live(tx, binding)
+        if request is not None and request.answer is not None:
+            if request.status == "rejected":
+                requests.retire(tx, request.id)
+                return request
+            if _may_approve(flight, decision, request.answer["by"], request.answer["roles"]):
+                return request
+            # The policy has since named other approvers.
+            requests.retire(tx, request.id)
+            request = None
+        if not create:
+            return None
+        if request is None:
+            return requests.create(tx, binding, question)
+        return request if request.rules == question["rules"] else requests.restate(tx, request, question)
+
+    answered = flight.database.write(find_or_create, False)
+    if answered is not None:
+        return answered
+    rehearse(flight)
+    created = flight.database.write(find_or_create, True)
+    assert created is not None
+    return created
+
+
+async def _wait(flight: Flight, request: Request) -> None:
+    """Return once the request is no longer pending."""
+    database, delay = flight.database, 0.02
+    if flight.deadline is None:
+        flight.deadline = time.monotonic() + flight.settings.wait
+    while True:
+        request = await flight.io.run(database.read, requests.get, request.id)
+        if request.status == "rejected":
+            await flight.io.run(database.write, requests.retire, request.id)
+            raise _rejection(flight, request)
+        if request.status != "pending":
+            return
+        left = flight.deadline - time.monotonic()
+        if left <= 0:
+            raise ApprovalRequired(
+                f"This call waits for a person's approval, as request {request.id}. {request.reason}"
+                f"\nOnce they have run `sayso approve {request.id}`, make the same call again.",
+                request.id,
+            )
+        await flight.io.pause(database.pause, min(left, delay))
+        delay = min(delay * 1.5, halt.PULSE)
+        await halt.look(flight)
+
+
+def _rejection(flight: Flight, request: Request) -> Denied:
+    assert request.answer is not None
+    by, reason = request.answer["by"], request.answer["reason"]
+    flight.notes["rejected_by"] = by
+    return Denied(f"Rejected by {by}" + (f": {reason}" if reason else "."), flight.decision)

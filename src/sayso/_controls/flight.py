@@ -1,0 +1,120 @@
+"""One call on its way through the pipeline."""
+
+from __future__ import annotations
+
+from sayso._controls.io import BLOCKING
+from sayso._controls.settings import NO_RUN
+from sayso._model.digest import digest, new_id
+from sayso._model.event import Event
+from sayso._model.jsontext import canonical
+from sayso._model.text import warn
+from sayso._model.values import Encoder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable
+    from typing import Any
+
+    from sayso._controls.io import IO
+    from sayso._controls.settings import Run, Settings, Tool
+    from sayso._model.call import Call
+    from sayso._model.decision import Decision
+    from sayso._store.database import Transaction
+
+    Next = Callable[["Flight"], Awaitable[Any]]
+    Stage = Callable[["Flight", Next], Awaitable[Any]]
+    Step = Callable[["Flight", Transaction], None]
+
+
+class Rejudge(BaseException):
+    """Raised before admission, when what the decision rested on may have changed."""
+
+
+class HandedOver(BaseException):
+    """The call is admitted, and its host will run it. It stays open until the host reports back."""
+
+
+class Abandoned(BaseException):
+    """The consumer of a stream has closed it."""
+
+
+class ToolStopped(Exception):
+    """Carries a tool's own StopIteration, which a coroutine would turn into a RuntimeError."""
+
+    def __init__(self, error: StopIteration) -> None:
+        self.error = error
+
+
+class Flight:
+    """The stages' shared state.
+
+    notes    JSON data for the call's first entry, and `ending` for its last. A stage that sets
+             `ending["result"]` decides what the record keeps of the result.
+    carried  JSON data that the settle steps need. It is stored at admission, so it reaches the
+             second half of a hosted call, and outlives a crash.
+    emit     Hands a stream's item towards the consumer, and returns what the consumer sent. A stage
+             sees the items by wrapping it before it calls `next`.
+    """
+
+    decision: Decision | None = None
+    #: The `after` patterns that the decision took as seen.
+    seen: frozenset[str] = frozenset()
+    #: The host's or the model's own id for the call. It may repeat, so it is never a key alone.
+    label: str | None = None
+    #: The request that this call waits on or uses, and who approved it.
+    request: str | None = None
+    approver: str | None = None
+    #: When a wait for approval ends, on the monotonic clock.
+    deadline: float | None = None
+    #: Whether the start must survive a power cut.
+    durable = False
+    #: Whether the start is in the record, and when it was put there, on the monotonic clock.
+    admitted = False
+    started = 0.0
+    #: Whether what comes out is the tool's own outcome, even with no start in the record.
+    ran = False
+    emit: Callable[[Any], Awaitable[Any]]
+    #: The admit transaction's steps.
+    admission: tuple[Step, ...] = ()
+    _encoded: dict[str, Any] | None = None
+    #: The type of an argument that can't be written down, once `encoded` has met one.
+    opaque: str | None = None
+
+    def __init__(
+        self, settings: Settings, tool: Tool, call: Call, run: Run = NO_RUN, io: IO = BLOCKING
+    ) -> None:
+        self.id = new_id()
+        self.settings = settings
+        self.database = settings.database
+        self.policy = settings.policy(False)
+        self.tool = tool
+        self.call = call
+        self.run = run
+        self.io = io
+        self.notes: dict[str, Any] = {}
+        self.ending: dict[str, Any] = {}
+        self.carried: dict[str, Any] = {}
+
+    def change(self, call: Call) -> None:
+        """Go on with another call. Only for stages that come before the decision."""
+        self.call, self._encoded = call, None
+
+    def encoded(self) -> dict[str, Any]:
+        """The arguments as JSON data, as they were when first asked for."""
+        if self._encoded is None:
+            encoder = Encoder()
+            self._encoded = encoder.encode(dict(self.call.args))
+            self.opaque = encoder.opaque
+        return self._encoded
+
+    def digest(self, *context: Any) -> str:
+        """A keyed digest of the tool, its true arguments and `context`. Not for use inside a transaction."""
+        return digest(canonical([self.call.tool, self.encoded(), *context]), self.database.key())
+
+    def tell(self, kind: str, **detail: Any) -> None:
+        for listener in self.settings.listeners:
+            try:
+                listener(Event(kind=kind, id=self.id, call=self.call, decision=self.decision, detail=detail))
+            except Exception as error:
+                name = getattr(listener, "__qualname__", type(listener).__name__)
+                warn(f"the listener {name} raised {type(error).__name__} on a {kind} event")

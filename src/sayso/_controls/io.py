@@ -1,0 +1,54 @@
+"""The one way in which a stage waits.
+
+For a sync caller it blocks and never suspends, so a single `send(None)` runs a whole chain of
+stages with no event loop. `_guard/looping.py` has the kind for async callers.
+"""
+
+from __future__ import annotations
+
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+
+
+class IO:
+    """The blocking kind."""
+
+    looping = False
+
+    async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+        """Do sayso's own blocking work, such as a transaction. Cancellation never cuts it short."""
+        return work(*args, **options)
+
+    async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a user's function, sync or async, that may be slow."""
+        result = function(*args)
+        return _finish(result) if hasattr(result, "__await__") else result
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def pause(self, wait: Callable[[float], None], seconds: float) -> None:
+        """Wait for the store to change, through `Database.pause`."""
+        wait(seconds)
+
+
+def _finish(awaitable: Any) -> Any:
+    """Await from sync code, in a thread, since this one may already be running a loop."""
+    import asyncio
+    import contextvars
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def wait() -> Any:
+        return await awaitable
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(contextvars.copy_context().run, asyncio.run, wait()).result()
+
+
+BLOCKING = IO()

@@ -1,0 +1,69 @@
+"""What stays the same from call to call: the policy's source, the store, and the user's own code."""
+
+from __future__ import annotations
+
+from sayso._model.call import NO_SCOPE
+from sayso._model.digest import short_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+    from sayso._model.call import Call, Scope
+    from sayso._model.event import Event
+    from sayso._policy.policy import Policy
+    from sayso._store.database import Database
+
+
+class Settings:
+    """One for each Guard, hook process or proxy.
+
+    policy    Gives the current policy; `policy(True)` looks at the files first.
+    approver  "terminal", "queue", "deny-all", "host" (the host prompts), None (the terminal if
+              there is one, else the queue), or a function of a request.
+    wait      Seconds that a queued call waits for its answer.
+    """
+
+    approver: str | Callable[..., Any] | None = None
+    wait = 0.0
+    rules: tuple[Callable[[Call], Any], ...] = ()
+    rewrites: tuple[Callable[[Call], Any], ...] = ()
+    middleware: tuple[Callable[..., Any], ...] = ()
+    listeners: tuple[Callable[[Event], object], ...] = ()
+    halt_when: Callable[[Call], Any] | None = None
+
+    def __init__(self, policy: Callable[[bool], Policy], database: Database) -> None:
+        self.policy = policy
+        self.database = database
+        self.id = short_id()
+        #: The digest of the last policy whose text is known to be in the record.
+        self.recorded_policy = ""
+
+
+class Tool:
+    """What is declared of a tool in code. `invoke` takes a call's arguments and runs it.
+
+    `kind` says what `invoke` returns: "function" a result, "coroutine" an awaitable, "generator"
+    and "async generator" a stream, and "host" that someone else runs the tool.
+    """
+
+    level: str | None = None
+    #: The user's own function, for its annotations.
+    function: Callable[..., Any] | None = None
+
+    def __init__(self, kind: str, invoke: Callable[[Mapping[str, Any]], Any]) -> None:
+        self.kind = kind
+        self.invoke = invoke
+        self.streams = kind.endswith("generator")
+
+
+class Run:
+    """The state that the calls of one `guard.run` share. `parent` is the run that it was entered in."""
+
+    def __init__(self, scope: Scope, parent: Run | None = None) -> None:
+        self.scope = scope
+        self.parent = parent
+
+
+NO_RUN = Run(NO_SCOPE)

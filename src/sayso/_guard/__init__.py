@@ -1,0 +1,1 @@
+"""The order of the controls, and the ways of driving a call through them."""

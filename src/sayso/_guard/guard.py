@@ -1,0 +1,184 @@
+"""The Python way in."""
+
+from __future__ import annotations
+
+import os
+from contextvars import ContextVar
+
+from sayso._controls.decide import judge
+from sayso._controls.flight import Flight
+from sayso._controls.rewrite import apply_rewrites
+from sayso._controls.settings import NO_RUN, Settings, Tool
+from sayso._guard.drivers import complete
+from sayso._guard.run import RunContext, scope_within
+from sayso._guard.store import Store
+from sayso._model.call import Call
+from sayso._model.decision import Decision
+from sayso._model.errors import InputError, Refused, SaysoError
+from sayso._model.text import name_of
+from sayso._policy.watch import Watched
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable, Iterable, Mapping
+    from typing import Any, Literal, Self, TypeVar, Unpack, overload
+
+    from sayso._controls.io import IO
+    from sayso._controls.settings import Run
+    from sayso._guard.options import ToolOptions
+    from sayso._model.event import Event
+    from sayso._store.requests import Request
+
+    F = TypeVar("F", bound=Callable[..., Any])
+
+_APPROVERS = ("terminal", "queue", "deny-all")
+
+
+class Guard:
+    """Decides, limits and records the calls of the tools that it wraps.
+
+    policy      The policy file. It is read again when it changes.
+    store       A path, a URL or a Store. The default is $SAYSO_STORE, else the user's state folder.
+    approver    Who answers `ask`: "terminal", "queue" (the store), "deny-all" (nobody), or a function
+                of a Request that returns True, False, or None to leave it in the queue. The default
+                is the terminal if there is one, else the queue.
+    wait        Seconds that a queued call waits before it raises ApprovalRequired.
+    rules       Functions of a Call that return "allow", "ask", "deny", a Decision or None.
+    rewrites    Functions of a Call that return new arguments, or None. They run before the decision.
+    middleware  `async def layer(call, next)`, around each admitted call, outermost first.
+    listeners   Plain functions of an Event.
+    halt_when   A function of a Call. A true result, such as a reason, halts it.
+    """
+
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] = "sayso.toml",
+        store: str | os.PathLike[str] | Store | None = None,
+        *,
+        approver: Literal["terminal", "queue", "deny-all"] | Callable[[Request], Any] | None = None,
+        wait: float = 0,
+        rules: Iterable[Callable[[Call], Any]] = (),
+        rewrites: Iterable[Callable[[Call], Any]] = (),
+        middleware: Iterable[Callable[[Call, Callable[..., Awaitable[Any]]], Awaitable[Any]]] = (),
+        listeners: Iterable[Callable[[Event], object]] = (),
+        halt_when: Callable[[Call], Any] | None = None,
+    ) -> None:
+        if not (approver is None or approver in _APPROVERS or callable(approver)):
+            raise InputError(f'approver is "terminal", "queue", "deny-all" or a function, not {approver!r}')
+        if not isinstance(wait, int | float) or not wait >= 0:
+            raise InputError(f"wait is a number of seconds, 0 or more, not {wait!r}")
+        self.store = store if isinstance(store, Store) else Store(store)
+        watched = Watched(os.path.abspath(policy))
+        watched.current(False)
+        settings = self._settings = Settings(watched.current, self.store._database)
+        settings.approver, settings.wait, settings.halt_when = approver, wait, halt_when
+        settings.rules = _functions(rules, "rules")
+        settings.rewrites = _functions(rewrites, "rewrites")
+        settings.middleware = _functions(middleware, "middleware", "coroutine")
+        settings.listeners = _functions(listeners, "listeners", "function")
+        self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def tool(self, function: F, /, **options: Unpack[ToolOptions]) -> F: ...
+        @overload
+        def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+
+    def tool(self, function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+        """Guard a function, a coroutine function or either kind of generator function.
+
+        name     The tool's name in the policy. The default is the function's.
+        level    Its side effects: "none", "read_only", "workspace_write", "process_exec" or "network".
+        context  Parameters, such as a connection, that are passed on but neither judged nor recorded.
+        """
+        from sayso._guard import wrap
+        from sayso._guard.options import declared
+
+        if function is None:
+            return lambda function: self.tool(function, **options)
+        if not callable(function):
+            raise InputError(f"guard.tool wraps a function; to name a tool, write name={function!r}")
+        name = name_of(options.get("name") or getattr(function, "__name__", None), "a tool's name")
+        parameters = wrap.Parameters(function, options.get("context", ()))
+        template = declared(wrap.kind_of(function), function, options)
+
+        def board(args: tuple[Any, ...], kwargs: dict[str, Any], io: IO) -> Flight:
+            flat, invoke = parameters.split(args, kwargs)
+            run = self._current.get()
+            return Flight(
+                self._settings, wrap.declare(template, invoke), Call(name, flat, run.scope), run, io
+            )
+
+        return wrap.wrap(function, template.kind, board)
+
+    def run(
+        self,
+        id: str | None = None,
+        *,
+        session: str | None = None,
+        agent: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+        roles: Iterable[str] | None = None,
+        allow: Iterable[str] = (),
+    ) -> RunContext:
+        """Say on whose behalf the calls inside a `with` block are made. `allow` adds allow rules for it."""
+        given = {"run": id, "session": session, "agent": agent, "user": user, "tenant": tenant}
+        scope = scope_within(self._current.get().scope, given, roles, allow)
+        return RunContext(self._settings, self._current, scope)
+
+    def decide(
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
+    ) -> Decision:
+        """What the policy says of a call in the current run. Nothing is run, spent or recorded."""
+        run = self._current.get()
+        here, root = (os.path.abspath(folder) if folder else None for folder in (cwd, workspace))
+        call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
+        flight = Flight(self._settings, _UNDECLARED, call, run)
+        decision: Decision = complete(_dry_run(flight))
+        return decision
+
+    def close(self) -> None:
+        """Let go of the store. It is opened again if it is needed."""
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+_UNDECLARED = Tool("host", dict)
+
+
+async def _dry_run(flight: Flight) -> Decision:
+    try:
+        await apply_rewrites(flight)
+        return (await judge(flight, store=flight.database.exists()))[0]
+    except Refused as refusal:
+        return Decision("deny", str(refusal))
+    except SaysoError as error:
+        return Decision("deny", f"The call can't be judged: {error}")
+
+
+def _functions(given: Iterable[Any], what: str, kind: str | None = None) -> tuple[Any, ...]:
+    if callable(given):
+        raise InputError(f"{what} is a list of functions; put it in brackets")
+    functions = tuple(given)
+    for function in functions:
+        if not callable(function):
+            raise InputError(f"{what} is a list of functions, and {function!r} is not one")
+        if kind is not None:
+            from sayso._guard.wrap import kind_of
+
+            if kind_of(function) != kind:
+                form = "`async def`, even for sync tools" if kind == "coroutine" else "plain `def`"
+                raise InputError(f"{what} must be {form}, and {function!r} is not")
+    return functions

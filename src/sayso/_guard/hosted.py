@@ -1,0 +1,75 @@
+"""Calls whose tool a host runs: `begin` before it does, and `finish` when it reports back."""
+
+from __future__ import annotations
+
+import time
+
+from sayso._controls.flight import Flight, HandedOver
+from sayso._controls.settings import Run, Tool
+from sayso._guard import pipeline
+from sayso._guard.drivers import complete
+from sayso._model.errors import StoreError
+from sayso._model.system import user_name
+from sayso._model.text import warn
+from sayso._store import record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sayso._controls.settings import Settings
+    from sayso._model.call import Call
+
+
+class HostFailure(Exception):
+    """The error text that a host reports for its tool."""
+
+
+def _sighting(flight: Flight) -> str:
+    """Two sightings are one call only if session, id, tool and arguments all agree."""
+    return flight.digest(flight.call.scope.session, flight.label)
+
+
+def begin(settings: Settings, call: Call, label: str | None) -> Flight:
+    """Admit a call or raise Refused. If the flight carries `host_asks`, the host must prompt."""
+    flight = Flight(settings, Tool("host", dict), call, Run(call.scope))
+    flight.label = label
+    try:
+        flight.carried["sighting"] = _sighting(flight)
+    except StoreError:
+        if not flight.policy.observe:
+            raise
+    try:
+        complete(pipeline.first_half(flight))
+    except HandedOver:
+        pass
+    return flight
+
+
+def finish(settings: Settings, call: Call, label: str | None, outcome: Any, seconds: float | None) -> Any:
+    """Settle a call, and return what the model may see of its result. `outcome` may be a HostFailure."""
+
+    def report(args: object) -> Any:
+        if isinstance(outcome, HostFailure):
+            raise outcome
+        return outcome
+
+    flight = Flight(settings, Tool("function", report), call, Run(call.scope))
+    flight.label, flight.ran = label, True
+    try:
+        found = flight.database.read(record.find_open_call, _sighting(flight))
+    except StoreError as error:
+        # The output is still checked.
+        warn(f"{call.tool} ran, but its end could not be recorded: {error}")
+    else:
+        flight.admitted, flight.started = True, time.monotonic()
+        if found is None:
+            warn(f"a result of {call.tool} has no recorded start, and is kept as an orphan")
+            flight.notes["orphan"] = True
+        else:
+            flight.id, started, flight.carried = found
+            seconds = max(time.time() - started, 0) if seconds is None else seconds
+            if flight.carried.get("host_asks"):
+                flight.ending["approver"] = f"{user_name()} (in {call.scope.agent})"
+        flight.ending["seconds"] = seconds
+    return complete(pipeline.second_half(flight))

@@ -1,0 +1,58 @@
+"""The way of a call. This is the only place that orders the controls."""
+
+from __future__ import annotations
+
+from sayso._controls import after, entries, halt
+from sayso._controls.admit import admit, approve, use_approval
+from sayso._controls.decide import decide
+from sayso._controls.middleware import middleware
+from sayso._controls.rewrite import rewrite
+from sayso._controls.settle import settle
+from sayso._guard.tools import run_tool
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sayso._controls.flight import Next, Stage, Step
+
+#: ONE transaction, before the tool. If any step refuses, none has happened.
+ADMISSION: tuple[Step, ...] = (
+    halt.check,
+    after.recheck,
+    use_approval,
+    entries.start,
+    after.mark,
+)
+
+#: ONE transaction, after it.
+SETTLEMENT: tuple[Step, ...] = (entries.end,)
+
+#: From the caller to the start of the tool.
+BEFORE: tuple[Stage, ...] = (
+    halt.halt,
+    rewrite,
+    decide,
+    approve,
+    admit,
+)
+
+#: Around the tool, outermost first: a result passes them from the last to the first.
+AROUND: tuple[Stage, ...] = (middleware,)
+
+
+def _chain(*stages: Stage) -> Next:
+    def link(stage: Stage, next: Next) -> Next:
+        return lambda flight: stage(flight, next)
+
+    chain: Next = run_tool
+    for stage in reversed(stages):
+        chain = link(stage, chain)
+    return chain
+
+
+_SETTLE = settle(ADMISSION, SETTLEMENT)
+
+whole_call = _chain(_SETTLE, *BEFORE, *AROUND)
+
+# When a host runs the tool, the same stages run in two halves, in two processes.
+first_half = _chain(_SETTLE, *BEFORE)
+second_half = _chain(_SETTLE, *AROUND)

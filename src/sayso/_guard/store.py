@@ -1,0 +1,162 @@
+"""All that an operator can do to a store, from Python. The command line and the console call this."""
+
+from __future__ import annotations
+
+from sayso._model.errors import InputError
+from sayso._model.system import user_name
+from sayso._model.text import name_of
+from sayso._model.times import instant
+from sayso._scan.record import mask_text
+from sayso._store import calls, grants, halts, requests
+from sayso._store.database import connect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Iterable, Iterator
+    from datetime import datetime
+    from typing import Literal, Self
+
+    from sayso._store.verify import Verification
+
+
+def _person(by: str | None) -> str:
+    return user_name() if by is None else name_of(by, "by")
+
+
+class Store:
+    """The approvals, halts and record at a path or URL. `by` is who acts; the default is the account."""
+
+    def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
+        self._database = connect(location)
+        self.location = self._database.location
+
+    def pending(self) -> list[requests.Request]:
+        """The requests that wait for an answer, oldest first."""
+        return self._database.read(requests.pending)
+
+    def request(self, id: str) -> requests.Request:
+        return self._database.read(requests.get, id)
+
+    def approve(
+        self,
+        id: str,
+        *,
+        by: str | None = None,
+        roles: Iterable[str] = (),
+        always: Literal["session", "forever"] | None = None,
+        pattern: str | None = None,
+    ) -> requests.Request:
+        """Let a held call run. `always` also covers later calls: the same ones, or all like `pattern`."""
+        from sayso._guard.run import names
+
+        if always not in (None, "session", "forever"):
+            raise InputError(f'always is "session" or "forever", not {always!r}')
+        if pattern is not None:
+            from sayso._policy.patterns import check_pattern
+
+            check_pattern(pattern)
+            if always is None:
+                raise InputError("a pattern is for a standing approval; give always as well")
+        who = (_person(by), names(roles, "roles"))
+        return self._database.write(requests.answer, id, True, *who, "", always, pattern)
+
+    def reject(
+        self, id: str, reason: str = "", *, by: str | None = None, roles: Iterable[str] = ()
+    ) -> requests.Request:
+        """Refuse a held call. The agent is given `reason`."""
+        from sayso._guard.run import names
+
+        who = (_person(by), names(roles, "roles"))
+        return self._database.write(requests.answer, id, False, *who, mask_text(reason))
+
+    def standing(self) -> list[grants.StandingApproval]:
+        return self._database.read(grants.standing)
+
+    def revoke(self, id: str, *, by: str | None = None) -> None:
+        """End a standing approval."""
+        self._database.write(grants.revoke, id, _person(by))
+
+    def halt(
+        self,
+        reason: str = "",
+        *,
+        tenant: str | None = None,
+        agent: str | None = None,
+        session: str | None = None,
+        tool: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        """Stop everything, or one tenant, agent, session or tool (a pattern), in every process."""
+        covered = _halt_scope(tenant=tenant, agent=agent, session=session, tool=tool)
+        self._database.write(halts.halt, *covered, mask_text(reason), _person(by), durable=True)
+
+    def resume(
+        self,
+        *,
+        tenant: str | None = None,
+        agent: str | None = None,
+        session: str | None = None,
+        tool: str | None = None,
+        by: str | None = None,
+    ) -> bool:
+        """Lift the halt that was given these same arguments. False if there is none."""
+        covered = _halt_scope(tenant=tenant, agent=agent, session=session, tool=tool)
+        return self._database.write(halts.resume, *covered, _person(by))
+
+    def halts(self) -> list[halts.Halt]:
+        return self._database.read(halts.halts)
+
+    def calls(
+        self,
+        *,
+        tool: str | None = None,
+        effect: str | None = None,
+        run: str | None = None,
+        session: str | None = None,
+        agent: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        open: bool = False,
+        limit: int | None = None,
+    ) -> Iterator[calls.RecordedCall]:
+        """Calls, oldest first. `tool` may hold `*`; `open` keeps those with no end; `limit` the last N."""
+        if effect not in (None, "allow", "ask", "deny"):
+            raise InputError(f'effect is "allow", "ask" or "deny", not {effect!r}')
+        given = {"tool": tool, "run": run, "session": session, "agent": agent, "user": user, "tenant": tenant}
+        times = {"since": since, "until": until}
+        filters = {
+            **{what: name_of(value, what) for what, value in given.items() if value is not None},
+            **{what: instant(value, what) for what, value in times.items() if value is not None},
+            "effect": effect,
+            "open": open,
+        }
+        return calls.calls(self._database, filters, limit)
+
+    def verify(self) -> Verification:
+        """Check that no entry of the record was changed, removed or reordered."""
+        from sayso._store.verify import verify
+
+        return verify(self._database)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _halt_scope(**given: str | None) -> tuple[str, str]:
+    chosen = [(scope, name_of(name, scope)) for scope, name in given.items() if name is not None]
+    if len(chosen) > 1:
+        raise InputError("a halt covers one tenant, agent, session or tool; make a halt for each")
+    if given["tool"] is not None:
+        from sayso._policy.patterns import check_pattern
+
+        check_pattern(given["tool"])
+    return chosen[0] if chosen else ("all", "")

@@ -1,0 +1,1 @@
+"""All SQL. One module a feature, each with its tables under `migrations/`."""

@@ -1,0 +1,145 @@
+"""Reading calls from the record, each start joined with its end."""
+
+from __future__ import annotations
+
+from sayso._model.errors import InputError, StoreError
+from sayso._model.jsontext import parse
+from sayso._model.times import moment
+from sayso._model.value import Report
+from sayso._model.values import decode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+    from datetime import datetime
+    from typing import Any
+
+    from sayso._store.database import Database, Row, Transaction
+
+_PAGE = 200
+_SELECT = """
+SELECT c.seq, c.at, c.call_id, c.tool, c.run, c.session, c.agent, c.user_name, c.tenant, c.effect, c.body,
+    (SELECT e.body FROM entries e WHERE e.call_id = c.call_id AND e.kind = 'end' ORDER BY e.seq DESC LIMIT 1)
+FROM entries c WHERE c.kind = 'call'"""
+_FILTERS = {
+    "id": "c.call_id = ?",
+    "tool": "c.tool = ?",
+    "tool_like": "c.tool LIKE ? ESCAPE '!'",
+    "run": "c.run = ?",
+    "session": "c.session = ?",
+    "agent": "c.agent = ?",
+    "user": "c.user_name = ?",
+    "tenant": "c.tenant = ?",
+    "effect": "c.effect = ?",
+    "since": "c.at >= ?",
+    "until": "c.at <= ?",
+    "after": "c.seq > ?",
+    "before": "c.seq < ?",
+}
+
+
+class RecordedCall(Report):
+    """One call, as the record has it: secrets masked, and objects reduced to their fields.
+
+    effect   "allow" if it needed nobody, "ask" if it was put to a person, "deny" if it was refused outright.
+    status   "ok", "failed", "cancelled", "refused", "held" (for approval), "open" (no end is
+             recorded) or "orphan" (no start is).
+    rules    Every rule that matched; `rule` decided.
+    details  What controls added, such as an observed refusal, the attempts or the check that blocked.
+    """
+
+    id: str
+    seq: int
+    time: datetime
+    tool: str
+    args: dict[str, Any]
+    effect: str
+    status: str
+    reason: str
+    rule: dict[str, Any] | None
+    rules: list[dict[str, Any]]
+    policy: str | None
+    approver: str | None
+    result: Any
+    error: str | None
+    seconds: float | None
+    usage: dict[str, Any] | None
+    run: str | None
+    session: str | None
+    agent: str | None
+    user: str | None
+    tenant: str | None
+    roles: list[str]
+    cwd: str | None
+    workspace: str | None
+    details: dict[str, Any]
+
+
+_OPTIONAL = ("rule", "policy", "approver", "error", "seconds", "usage", "cwd", "workspace")
+
+
+def _call(row: Row) -> RecordedCall:
+    seq, at, call_id, tool, run, session, agent, user, tenant, effect, start, end = row
+    try:
+        body = {"status": "open", **parse(start), **(parse(end) if end else {})}
+        return RecordedCall(
+            id=call_id,
+            seq=seq,
+            time=moment(at),
+            tool=tool,
+            args=decode(body.pop("args", {})),
+            effect=effect,
+            status=body.pop("status"),
+            reason=body.pop("reason", ""),
+            rules=body.pop("rules", []),
+            result=decode(body.pop("result", None)),
+            **{name: body.pop(name, None) for name in _OPTIONAL},
+            run=run,
+            session=session,
+            agent=agent,
+            user=user,
+            tenant=tenant,
+            roles=body.pop("roles", []),
+            details=body,
+        )
+    except (ValueError, TypeError, AttributeError) as error:
+        raise StoreError(f"the record's entry at seq {seq} is damaged; run `sayso verify`") from error
+
+
+def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    given = {name: value for name, value in filters.items() if value is not None}
+    sql = " AND c.call_id IN (SELECT id FROM open_calls)" if given.pop("open", False) else ""
+    if "*" in given.get("tool", ""):
+        literal = given.pop("tool").replace("!", "!!").replace("%", "!%").replace("_", "!_")
+        given["tool_like"] = literal.replace("*", "%")
+    return sql + "".join(f" AND {_FILTERS[name]}" for name in given), list(given.values())
+
+
+def page(
+    tx: Transaction, filters: Mapping[str, Any], size: int, newest_first: bool = False
+) -> list[RecordedCall]:
+    where, values = _where(filters)
+    order = "DESC" if newest_first else "ASC"
+    return [_call(row) for row in tx.rows(f"{_SELECT}{where} ORDER BY c.seq {order} LIMIT ?", *values, size)]
+
+
+def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tuple[int, int]:
+    """The sequence numbers between which the last `count` calls lie."""
+    where, values = _where(filters)
+    sql = f"SELECT c.seq FROM entries c WHERE c.kind = 'call'{where} ORDER BY c.seq DESC LIMIT ?"
+    first, last = tx.rows(f"SELECT min(seq), max(seq) FROM ({sql}) AS latest", *values, count)[0]
+    return (first or 1) - 1, (last or 0) + 1
+
+
+def calls(database: Database, filters: Mapping[str, Any], limit: int | None) -> Iterator[RecordedCall]:
+    """The calls that pass `filters`, oldest first, read a page at a time. `limit` keeps the last ones."""
+    if limit is not None and (type(limit) is not int or limit < 0):
+        raise InputError(f"limit must be a whole number, 0 or more, not {limit!r}")
+    after, before = (0, None) if limit is None else database.read(_before_last, filters, min(limit, 2**62))
+
+    def pages(after: int) -> Iterator[RecordedCall]:
+        while found := database.read(page, {**filters, "after": after, "before": before}, _PAGE):
+            yield from found
+            after = found[-1].seq
+
+    return pages(after)

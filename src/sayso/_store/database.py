@@ -1,0 +1,112 @@
+"""What the rest of sayso needs of a database. A dialect fills in the abstract methods.
+
+SQL is written once, with `?` placeholders, in the subset that SQLite and PostgreSQL share.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from sayso._model.errors import InputError
+from sayso._model.system import state_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+    Row = tuple[Any, ...]
+
+#: How long a call waits for a locked or unreachable store before it is refused, in seconds.
+PATIENCE = 10.0
+
+
+class Transaction:
+    """`now` is the store's clock, read once. Nothing else may be used for windows and expiry."""
+
+    __slots__ = ("now",)
+    now: float
+
+    def run(self, sql: str, *values: Any) -> int:
+        """Run a statement, and count the rows that it changed."""
+        raise NotImplementedError
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        raise NotImplementedError
+
+    def row(self, sql: str, *values: Any) -> Row | None:
+        rows = self.rows(sql, *values)
+        return rows[0] if rows else None
+
+    def lock(self, *keys: str) -> None:
+        """Keep out every other transaction that locks one of `keys`, until this one ends."""
+        raise NotImplementedError
+
+    def chain(self) -> str:
+        """The name of a chain of the record that only this transaction can append to."""
+        raise NotImplementedError
+
+
+class Database:
+    """A store, opened on first use. Its methods block, and raise StoreError for its own faults.
+
+    location  Its path or URL, without any password.
+    files     Its files and folders on this machine, which no agent may touch.
+    folder    Where caches that belong to it are kept.
+    clock     Replaces the store's own clock, for tests.
+    """
+
+    location: str
+    files: tuple[str, ...]
+    folder: str
+    clock: Callable[[], float] | None = None
+    _key = b""
+
+    def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
+        """Commit `work(tx, *args)`, or nothing of it if it raises.
+
+        A commit survives a killed process; a `durable` one, a power cut too. `work` may be run
+        again after a rollback, so it must not depend on what an earlier attempt left behind.
+        """
+        raise NotImplementedError
+
+    def read(self, work: Callable[..., T], *args: Any) -> T:
+        """Run `work(tx, *args)` on one snapshot, holding up no writer."""
+        raise NotImplementedError
+
+    def exists(self) -> bool:
+        """False if using the store would create it."""
+        return True
+
+    def pause(self, seconds: float) -> None:
+        """Wait that long, or less if a request or a halt may have changed."""
+        time.sleep(seconds)
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """Make ready for a process that ends without closing anything."""
+
+    def key(self) -> bytes:
+        """The store's own key for digests of arguments. Not to be called inside a transaction."""
+        if not self._key:
+            found = self.read(lambda tx: tx.rows("SELECT value FROM meta WHERE name = 'key'"))
+            self._key = bytes.fromhex(found[0][0])
+        return self._key
+
+
+def connect(location: str | os.PathLike[str] | None) -> Database:
+    """The store at a path or URL. The default is $SAYSO_STORE, else one in the user's state folder."""
+    if location is None:
+        location = os.environ.get("SAYSO_STORE") or os.path.join(state_folder(), "store.db")
+    location = os.fspath(location)
+    if "://" in location:
+        raise InputError(f"a store is the path of a file, not a {location.partition('://')[0]}:// URL")
+    if location in ("", ":memory:"):
+        raise InputError("a store is a file, so that it outlasts a crash; give a path")
+    from sayso._store.sqlite import SQLite
+
+    return SQLite(os.path.abspath(os.path.expanduser(location)))

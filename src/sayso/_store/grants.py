@@ -1,0 +1,100 @@
+"""Standing approvals: "always", for a session or for good."""
+
+from __future__ import annotations
+
+from sayso._model.digest import digest
+from sayso._model.errors import InputError
+from sayso._model.jsontext import dump, parse
+from sayso._model.times import moment
+from sayso._model.value import Report
+from sayso._model.values import decode
+from sayso._store import record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from datetime import datetime
+    from typing import Any
+
+    from sayso._model.call import Scope
+    from sayso._store.database import Transaction
+
+
+class StandingApproval(Report):
+    """Answers `rules` (their ids) for calls like `pattern`, or else with exactly `args`.
+
+    It holds for one policy file, agent, user and tenant; with a `session`, only in that.
+    """
+
+    id: str
+    time: datetime
+    tool: str
+    args: dict[str, Any]
+    pattern: str | None
+    rules: list[str]
+    policy: str
+    session: str | None
+    agent: str | None
+    user: str | None
+    tenant: str | None
+    by: str
+
+
+def _holder(*names: str | None) -> str:
+    return digest(dump(names).encode())
+
+
+def create(
+    tx: Transaction,
+    grant_id: str,
+    question: Mapping[str, Any],
+    always: str,
+    pattern: str | None,
+    by: str,
+    roles: tuple[str, ...],
+) -> None:
+    if not question["always"]:
+        raise InputError("a billable call, or a command that can't be understood, is approved one at a time")
+    if always == "session" and question["session"] is None:
+        raise InputError("this call is in no session; approve it once, or for good")
+    terms = {name: question[name] for name in ("tool", "args", "policy", "agent", "user", "tenant", "exact")}
+    terms["session"] = question["session"] if always == "session" else None
+    terms.update(pattern=pattern, rules=[rule["id"] for rule in question["rules"]], by=by, roles=list(roles))
+    holder = _holder(*(terms[name] for name in ("policy", "agent", "user", "tenant", "session")))
+    tx.run(
+        "INSERT INTO grants (id, holder, at, terms) VALUES (?, ?, ?, ?)",
+        grant_id,
+        holder,
+        tx.now,
+        dump(terms),
+    )
+
+
+def held_by(tx: Transaction, policy: str, scope: Scope) -> list[tuple[str, dict[str, Any]]]:
+    """The id and terms of each standing approval that a caller holds."""
+    who = (policy, scope.agent, scope.user, scope.tenant)
+    sql = "SELECT id, terms FROM grants WHERE holder IN (?, ?) ORDER BY at"
+    return [
+        (row[0], parse(row[1])) for row in tx.rows(sql, _holder(*who, None), _holder(*who, scope.session))
+    ]
+
+
+def standing(tx: Transaction) -> list[StandingApproval]:
+    found = []
+    for grant_id, at, text in tx.rows("SELECT id, at, terms FROM grants ORDER BY at"):
+        terms = parse(text)
+        del terms["exact"], terms["roles"]
+        found.append(
+            StandingApproval(id=grant_id, time=moment(at), **{**terms, "args": decode(terms["args"])})
+        )
+    return found
+
+
+def revoke(tx: Transaction, grant_id: str, by: str) -> None:
+    if not tx.run("DELETE FROM grants WHERE id = ?", grant_id):
+        raise InputError(f"there is no standing approval {grant_id!r}; `sayso standing` lists their ids")
+    # The request that it came from may not have been used yet.
+    tx.run(
+        "UPDATE requests SET live = NULL, status = 'expired' WHERE id = ? AND status = 'approved'", grant_id
+    )
+    record.append(tx, "approval", {"event": "revoked", "id": grant_id, "by": by})

@@ -1,0 +1,47 @@
+-- The record. Every column but seq is covered by the hash, and seq keeps each chain's order.
+CREATE TABLE entries (
+    seq {serial},
+    chain TEXT NOT NULL,
+    n BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    at DOUBLE PRECISION NOT NULL,
+    call_id TEXT,
+    tool TEXT,
+    run TEXT,
+    session TEXT,
+    agent TEXT,
+    user_name TEXT,
+    tenant TEXT,
+    effect TEXT,
+    digest TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX entries_by_call ON entries (call_id) WHERE call_id IS NOT NULL;
+CREATE INDEX entries_by_session ON entries (session, seq) WHERE session IS NOT NULL;
+CREATE INDEX entries_by_run ON entries (run, seq) WHERE run IS NOT NULL;
+CREATE INDEX entries_by_tool ON entries (tool, seq) WHERE tool IS NOT NULL;
+
+-- The last entry of each chain.
+CREATE TABLE chains (name TEXT PRIMARY KEY, n BIGINT NOT NULL, hash TEXT NOT NULL);
+
+-- Policies whose text is in the record.
+CREATE TABLE policies (digest TEXT PRIMARY KEY);
+
+-- Calls that have started and not ended. A host's second half finds its first by `sighting`.
+CREATE TABLE open_calls (
+    id TEXT PRIMARY KEY,
+    at DOUBLE PRECISION NOT NULL,
+    sighting TEXT,
+    carried TEXT NOT NULL
+);
+CREATE INDEX open_calls_by_sighting ON open_calls (sighting) WHERE sighting IS NOT NULL;
+
+-- For `after` rules: whether a session has made a call like `pattern`, looking up to entry `seq`.
+CREATE TABLE marks (
+    owner TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    seen INTEGER NOT NULL,
+    seq BIGINT NOT NULL,
+    PRIMARY KEY (owner, pattern)
+);

@@ -1,0 +1,198 @@
+"""Requests for approval. Every route to an answer ends in `answer`, which enforces who may give it.
+
+    pending ─→ approved ─→ used
+       │   └─→ rejected
+       └─────→ expired   (also from approved)
+
+A request stays live, and so the only one for its call, until the caller has had its outcome.
+"""
+
+from __future__ import annotations
+
+from sayso._model.call import Scope
+from sayso._model.digest import short_id
+from sayso._model.errors import InputError, NotAllowed
+from sayso._model.jsontext import dump, parse
+from sayso._model.times import moment
+from sayso._model.value import Report
+from sayso._model.values import decode
+from sayso._store import grants, record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from datetime import datetime
+    from typing import Any
+
+    from sayso._store.database import Row, Transaction
+
+#: A request waits this long for its answer, and the answer as long again for its caller.
+LIFETIME = 24 * 3600.0
+SHORTEST_PREFIX = 4
+_SELECT = "SELECT id, status, at, expires, question, answer FROM requests"
+_SCOPE = ("run", "session", "agent", "user", "tenant")
+
+
+class Request(Report):
+    """A call that waits, or waited, for a person. Secrets in its arguments are masked.
+
+    status  "pending", "approved", "rejected", "used" or "expired".
+    reason  Why it was held. `rules` are those that ask, and `parts` the parts of the call.
+    always  Whether it may be approved for more than this once.
+    answer  Once decided: `by`, `roles`, `reason` and `time`.
+    """
+
+    id: str
+    status: str
+    time: datetime
+    expires: datetime
+    tool: str
+    args: dict[str, Any]
+    cwd: str | None
+    reason: str
+    rules: list[dict[str, Any]]
+    parts: list[dict[str, Any]]
+    always: bool
+    run: str | None
+    session: str | None
+    agent: str | None
+    user: str | None
+    tenant: str | None
+    answer: dict[str, Any] | None
+    _question: dict[str, Any]
+
+
+def _request(tx: Transaction, row: Row) -> Request:
+    request_id, status, at, expires, question, answer = row
+    question, answer = parse(question), answer and parse(answer)
+    shown = ("cwd", "reason", "rules", "parts", "always", *_SCOPE)
+    return Request(
+        id=request_id,
+        status="expired" if status in ("pending", "approved") and expires <= tx.now else status,
+        time=moment(at),
+        expires=moment(expires),
+        tool=question["tool"],
+        args=decode(question["args"]),
+        **{name: question[name] for name in shown},
+        answer=answer and {**answer, "time": moment(answer["time"])},
+        _question=question,
+    )
+
+
+def _note(tx: Transaction, request: Request, event: str, **more: Any) -> None:
+    scope = Scope(**{name: getattr(request, name) for name in _SCOPE})
+    record.append(tx, "approval", {"event": event, "id": request.id, **more}, tool=request.tool, scope=scope)
+
+
+def objection(
+    rules: Iterable[Mapping[str, Any]], caller: str | None, by: str, roles: Iterable[str]
+) -> str | None:
+    """Why `by` may not approve a call that `caller` made and these rules ask about, or None if they may."""
+    names = {f"role:{role}" for role in roles} | (set() if by.startswith("role:") else {by})
+    for rule in rules:
+        if rule["approvers"] and names.isdisjoint(rule["approvers"]):
+            return f"only {' or '.join(rule['approvers'])} may decide this ({rule['origin']}), not {by}"
+        if not rule["self_approve"] and caller is not None and by.casefold() == caller.casefold():
+            return f"{by} made this call, and someone else must approve it ({rule['origin']})"
+    return None
+
+
+def get(tx: Transaction, request_id: str) -> Request:
+    """A request by its id, or by the start of it."""
+    prefix = request_id.strip().lower()
+    rows = []
+    if len(prefix) >= SHORTEST_PREFIX and not prefix.strip("0123456789abcdef"):
+        rows = tx.rows(f"{_SELECT} WHERE id BETWEEN ? AND ? LIMIT 2", prefix, prefix.ljust(32, "f"))
+    if len(rows) != 1:
+        many = "more than one" if rows else "no"
+        raise InputError(f"there is {many} request {request_id[:40]!r}; `sayso pending` lists their ids")
+    return _request(tx, rows[0])
+
+
+def pending(tx: Transaction) -> list[Request]:
+    rows = tx.rows(f"{_SELECT} WHERE status = 'pending' AND expires > ? ORDER BY at, id", tx.now)
+    return [_request(tx, row) for row in rows]
+
+
+def live(tx: Transaction, binding: str) -> Request | None:
+    """The request that is bound to a call. It is this transaction's alone from here on."""
+    tx.lock(f"request:{binding}")
+    row = tx.row(f"{_SELECT} WHERE live = ?", binding)
+    if row is None:
+        return None
+    if row[3] <= tx.now:
+        retire(tx, row[0])
+        return None
+    return _request(tx, row)
+
+
+def create(tx: Transaction, binding: str, question: Mapping[str, Any]) -> Request:
+    request_id = short_id()
+    tx.run(
+        "INSERT INTO requests (id, live, status, at, expires, question) VALUES (?, ?, 'pending', ?, ?, ?)",
+        request_id,
+        binding,
+        tx.now,
+        tx.now + LIFETIME,
+        dump(question),
+    )
+    request = get(tx, request_id)
+    _note(tx, request, "requested", args=question["args"], reason=request.reason)
+    return request
+
+
+def restate(tx: Transaction, request: Request, question: Mapping[str, Any]) -> Request:
+    """Bring a pending request up to date with the policy."""
+    tx.run("UPDATE requests SET question = ? WHERE id = ?", dump(question), request.id)
+    return get(tx, request.id)
+
+
+def retire(tx: Transaction, request_id: str) -> None:
+    """End a request unused, so that the same call asks anew."""
+    tx.run(
+        "UPDATE requests SET live = NULL, status = CASE status WHEN 'rejected' THEN status ELSE 'expired' END"
+        " WHERE id = ?",
+        request_id,
+    )
+
+
+def use(tx: Transaction, request_id: str) -> bool:
+    """True for the one caller that gets to use an approval."""
+    sql = "UPDATE requests SET live = NULL, status = 'used'"
+        " WHERE id = ? AND status = 'approved' AND expires > ?"
+    return tx.run(sql, request_id, tx.now) > 0
+
+
+def answer(
+    tx: Transaction,
+    request_id: str,
+    approve: bool,
+    by: str,
+    roles: tuple[str, ...],
+    reason: str,
+    always: str | None = None,
+    pattern: str | None = None,
+) -> Request:
+    request = get(tx, request_id)
+    if request.status != "pending":
+        raise _too_late(request)
+    # Whoever made a call may always withdraw it.
+    refusal = objection(request.rules, request.user, by, roles) if approve or by != request.user else None
+    if refusal:
+        raise NotAllowed(refusal)
+    given = {"by": by, "roles": list(roles), "reason": reason}
+    status = "approved" if approve else "rejected"
+    sql = "UPDATE requests SET status = ?, expires = ?, answer = ? WHERE id = ? AND status = 'pending'"
+    if not tx.run(sql, status, tx.now + LIFETIME, dump({**given, "time": tx.now}), request.id):
+        raise _too_late(get(tx, request.id))
+    if always:
+        grants.create(tx, request.id, request._question, always, pattern, by, roles)
+    _note(tx, request, status, **given, always=always, pattern=pattern)
+    return get(tx, request.id)
+
+
+def _too_late(request: Request) -> NotAllowed:
+    if request.status == "expired" or request.answer is None:
+        return NotAllowed(f"request {request.id} has expired; the call will ask again when it is next made")
+    verb = "rejected" if request.status == "rejected" else "approved"
+    return NotAllowed(f"request {request.id} was already decided: {verb} by {request.answer['by']}")

@@ -1,0 +1,44 @@
+"""The store's format, and bringing an older one up to it.
+
+`migrations/N/` holds the SQL that turns format N-1 into N. A released folder never changes.
+"""
+
+from __future__ import annotations
+
+import os
+
+from sayso._model.errors import StoreError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sayso._store.database import Transaction
+
+FORMAT = 1
+MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
+
+
+def stored_format(tx: Transaction, location: str) -> int:
+    """The format of a store that has a `meta` table."""
+    row = tx.row("SELECT value FROM meta WHERE name = 'format'")
+    if row is None or not row[0].isdigit():
+        raise StoreError(f"the store {location} has no format version; restore it from a backup")
+    if int(row[0]) > FORMAT:
+        raise StoreError(
+            f"the store {location} has format {row[0]}, newer than this sayso's {FORMAT}; upgrade sayso"
+        )
+    return int(row[0])
+
+
+def migrate(tx: Transaction, found: int, serial: str) -> None:
+    """Bring format `found` (0 for an empty store) up to date. `serial` is the dialect's counting key."""
+    if found == 0:
+        tx.run("CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
+        tx.run("INSERT INTO meta VALUES ('format', '0'), ('key', ?)", os.urandom(32).hex())
+    for version in range(found + 1, FORMAT + 1):
+        folder = os.path.join(MIGRATIONS, str(version))
+        for name in sorted(name for name in os.listdir(folder) if name.endswith(".sql")):
+            with open(os.path.join(folder, name), encoding="utf-8") as file:
+                script = "\n".join(line.partition("--")[0].rstrip() for line in file)
+            for statement in filter(str.strip, script.replace("{serial}", serial).split(";")):
+                tx.run(statement)
+    tx.run("UPDATE meta SET value = ? WHERE name = 'format'", str(FORMAT))

@@ -1,0 +1,227 @@
+"""The SQLite dialect.
+
+Before 3.51.3, a checkpoint that races another process's write can corrupt a WAL database. So every
+write holds one file lock, and checkpoints happen only inside a write's commit or under that lock.
+"""
+
+from __future__ import annotations
+
+# The C module itself: the `sqlite3` package also imports `datetime` and `collections`.
+import _sqlite3
+import _thread
+import _weakref
+import os
+import time
+
+from sayso._model import system
+from sayso._model.errors import StoreError
+from sayso._store import schema
+from sayso._store.database import PATIENCE, Database, Transaction
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from sqlite3 import Connection
+    from typing import Any
+
+    from sayso._store.database import Row, T
+
+#: The first process to open a store reads the whole log, so short-lived ones keep it short.
+_LONGEST_IDLE_LOG = 256 * 1024
+
+_LOCKED = "is locked by another process; end what holds it, and try again"
+_CORRUPT = "is corrupt, or is not a sayso store; restore it from a backup, or move it aside"
+_CAUSES = {
+    "BUSY": _LOCKED,
+    "LOCKED": _LOCKED,
+    "FULL": "can't grow because the disk is full; free some space",
+    "IOERR": "can't be read or written; check that the disk is sound and not full",
+    "CORRUPT": _CORRUPT,
+    "NOTADB": _CORRUPT,
+    "READONLY": "is read-only; check its owner and mode",
+    "CANTOPEN": "can't be opened; check its path, owner and mode",
+}
+
+
+class _Transaction(Transaction):
+    __slots__ = ("_execute",)
+
+    def __init__(self, connection: Connection, now: float) -> None:
+        self._execute = connection.execute
+        self.now = now
+
+    def run(self, sql: str, *values: Any) -> int:
+        return self._execute(sql, values).rowcount
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        return self._execute(sql, values).fetchall()
+
+    def lock(self, *keys: str) -> None:
+        """There is only ever one writer."""
+
+    def chain(self) -> str:
+        return "main"
+
+
+class SQLite(Database):
+    def __init__(self, path: str) -> None:
+        self.location = path
+        # SQLite follows links, so two names for one store must share its lock and side files.
+        self._path = path = os.path.realpath(path)
+        self.folder = path + "-files"
+        self.files = (self.location, path, path + "-wal", path + "-shm", path + "-journal", self.folder)
+        self._connection: Connection | None = None
+        self._lock_file = -1
+        self._turn = _thread.allocate_lock()
+        _live.add(_weakref.ref(self, _live.discard))
+
+    def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
+        return self._use(self._write, work, args, durable)  # type: ignore[no-any-return]
+
+    def read(self, work: Callable[..., T], *args: Any) -> T:
+        return self._use(self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
+
+    def exists(self) -> bool:
+        return self._connection is not None or os.path.exists(self._path)
+
+    def close(self) -> None:
+        with self._turn:
+            self._disconnect()
+
+    def __del__(self) -> None:
+        self._disconnect()
+
+    def leave(self) -> None:
+        if self._connection is None or os.path.getsize(self._path + "-wal") < _LONGEST_IDLE_LOG:
+            return
+        if system.try_lock(self._lock_file):
+            self._connection.execute("PRAGMA busy_timeout = 0")
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            system.unlock(self._lock_file)
+
+    def _use(self, action: Callable[..., Any], *args: Any) -> Any:
+        if not self._turn.acquire(timeout=PATIENCE):
+            raise StoreError(f"the store {self.location} {_LOCKED}")
+        try:
+            return action(self._connection or self._connect(), *args)
+        except _sqlite3.Error as error:
+            self._disconnect()
+            code = (getattr(error, "sqlite_errorname", None) or "_").split("_")[1]
+            cause = _CAUSES.get(code, "can't be used; run `sayso doctor`")
+            raise StoreError(f"the store {self.location} {cause} ({error})") from error
+        finally:
+            self._turn.release()
+
+    def _write(self, connection: Connection, work: Callable[..., T], args: Row, durable: bool) -> T:
+        self._take_file_lock()
+        try:
+            if durable:
+                connection.execute("PRAGMA synchronous = FULL")
+            return self._transact(connection, "BEGIN IMMEDIATE", work, args)
+        finally:
+            system.unlock(self._lock_file)
+            if durable:
+                connection.execute("PRAGMA synchronous = NORMAL")
+
+    def _transact(self, connection: Connection, begin: str, work: Callable[..., T], args: Row) -> T:
+        try:
+            connection.execute(begin)
+            result = work(_Transaction(connection, (self.clock or time.time)()), *args)
+            connection.execute("COMMIT")
+        except BaseException:
+            connection.rollback()
+            raise
+        return result
+
+    def _take_file_lock(self) -> None:
+        # Polled, because a blocking lock has no time-out, and a stopped holder would hang every call.
+        if system.try_lock(self._lock_file):
+            return
+        deadline, delay = time.monotonic() + PATIENCE, 0.0001
+        while not system.try_lock(self._lock_file):
+            if time.monotonic() > deadline:
+                raise StoreError(f"the store {self.location} {_LOCKED}")
+            time.sleep(delay)
+            delay = min(delay * 1.5, 0.003)
+
+    def _connect(self) -> Connection:
+        try:
+            self._open_files()
+            connection = self._connection = _sqlite3.connect(
+                self._path, timeout=PATIENCE, isolation_level=None, check_same_thread=False
+            )
+            connection.execute("PRAGMA synchronous = NORMAL")
+            if self._transact(connection, "BEGIN", self._format, ()) < schema.FORMAT:
+                self._upgrade(connection)
+        except BaseException:
+            self._disconnect()
+            raise
+        return connection
+
+    def _open_files(self) -> None:
+        try:
+            if not os.path.isdir(self.folder):
+                system.make_private_folder(os.path.dirname(self._path))
+            # Closing any descriptor of a file drops this process's SQLite locks on it, so an
+            # existing store is never opened here. SQLite gives its side files the store's mode.
+            if not os.path.exists(self._path):
+                with _creating:
+                    if not os.path.exists(self._path):
+                        os.close(system.open_private(self._path))
+            if not os.path.isdir(self.folder):
+                system.make_private_folder(self.folder)
+            self._lock_file = system.open_private(os.path.join(self.folder, "lock"))
+        except OSError as error:
+            cause = f"{error.strerror}: {error.filename}"
+            raise StoreError(f"the store {self.location} {_CAUSES['CANTOPEN']} ({cause})") from error
+
+    def _format(self, tx: Transaction) -> int:
+        tables = {name for (name,) in tx.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        if tables and not {"meta", "chains"} <= tables:
+            raise StoreError(f"{self.location} is another program's database; give sayso a file of its own")
+        return schema.stored_format(tx, self.location) if tables else 0
+
+    def _upgrade(self, connection: Connection) -> None:
+        self._take_file_lock()
+        try:
+            # A commit logs every page that it touches, and sayso's rows are small.
+            connection.execute("PRAGMA page_size = 2048")
+            connection.execute("PRAGMA journal_mode = WAL")
+            self._transact(connection, "BEGIN IMMEDIATE", self._migrate, ())
+        finally:
+            system.unlock(self._lock_file)
+
+    def _migrate(self, tx: Transaction) -> None:
+        schema.migrate(tx, self._format(tx), "INTEGER PRIMARY KEY")
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+        if self._lock_file >= 0:
+            os.close(self._lock_file)
+            self._lock_file = -1
+
+
+_creating = _thread.allocate_lock()
+_live: set[_weakref.ReferenceType[SQLite]] = set()
+_forking: list[SQLite] = []
+
+
+def _before_fork() -> None:
+    """Neither a connection nor a file lock may be shared with a child."""
+    _fork_turn.acquire()
+    _forking.extend(filter(None, [reference() for reference in list(_live)]))
+    for database in _forking:
+        database._turn.acquire()
+        database._disconnect()
+
+
+def _after_fork() -> None:
+    while _forking:
+        _forking.pop()._turn.release()
+    _fork_turn.release()
+
+
+_fork_turn = _thread.allocate_lock()
+system.around_fork(_before_fork, _after_fork, _after_fork)

@@ -1,0 +1,1 @@
+"""Ways in. Each translates between its host and sayso, and decides nothing."""
