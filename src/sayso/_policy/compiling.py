@@ -37,7 +37,7 @@ def list_entry(pattern: patterns.Pattern, effect: str, origin: str, layer: int, 
     """The entry for an item of `allow`, `ask` or `deny`."""
     rule_id = _rule_id(pattern, effect, {}, (), True)
     fields = (rule_id, pattern[0], effect, origin, patterns.specificity(pattern))
-    return fields, pattern, layer, {"observe": True} if observe else {}
+    return fields, pattern, layer, {"observe": True} if observe and effect != "allow" else {}
 
 
 def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> list[Any]:
@@ -67,7 +67,7 @@ def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> li
     notes = {
         "expires": _expiry(table.expires) if table.expires is not None else None,
         "reason": table.reason,
-        "observe": observe or table.mode == "observe",
+        "observe": (observe and table.effect != "allow") or table.mode == "observe",
     }
     entries = []
     for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):

@@ -55,7 +55,7 @@ def operand_sort(operand: Any) -> str | None:
     return operand[0] if type(operand) is tuple else sort_of(operand)
 
 
-def _comparable(operand: Any, value: Any) -> Any:
+def comparable(operand: Any, value: Any) -> Any:
     if type(operand) is tuple:
         import datetime
 
@@ -88,14 +88,14 @@ def holds(operator: str, operand: Any, value: Any) -> bool | None:
             return None
         if type(value) in _SORTS or type(value) is float:
             return value in operand[sort]
-        return any(value == _comparable(choice, value) for choice in operand[sort])
+        return any(value == comparable(choice, value) for choice in operand[sort])
     if operator == "glob":
         return globs.fits(operand, value) if sort == "text" else None
     if operator == "regex":
         return regex(operand).search(value.encode(errors="replace")) is not None if sort == "text" else None
     if sort != operand_sort(operand):
         return None
-    bound = _comparable(operand, value)
+    bound = comparable(operand, value)
     if operator == "lte":
         return bool(value <= bound)
     if operator == "lt":

@@ -37,7 +37,7 @@ def build(entries: list[Any]) -> dict[str, Any]:
     for (form, spec, strict), numbers in groups.items():
         pattern = entries[numbers[0]][1]
         if form != PIPELINE:
-            forms.setdefault(form, []).append((_glob(pattern), len(shelves)))
+            forms.setdefault(form, []).append((glob_of(pattern), len(shelves)))
         if strict and form != NAME:
             strict_shelves.setdefault(form, []).append(len(shelves))
         if form in ("read", "write") and spec[0] in (paths.HOME, paths.ROOT):
@@ -54,7 +54,7 @@ def build(entries: list[Any]) -> dict[str, Any]:
     }
 
 
-def _glob(pattern: Pattern) -> globs.Glob:
+def glob_of(pattern: Pattern) -> globs.Glob:
     _, form, spec = pattern
     glob: globs.Glob = spec[1] if form == "fetch" else spec
     if form == "fetch":

@@ -84,12 +84,12 @@ def _segment(name: str) -> Segment:
             tokens.append(token)
         elif char != "*" or tokens[-1:] != ["*"]:
             tokens.append(char if char in "*?" else (char,))
-    if all(map(_is_literal, tokens)):
+    if all(map(is_literal, tokens)):
         return "".join([token[0] for token in tokens])
     return tuple(tokens)
 
 
-def _is_literal(token: Any) -> bool:
+def is_literal(token: Any) -> bool:
     return type(token) is tuple and len(token) == 1
 
 
@@ -135,7 +135,7 @@ def _fits_name(segment: str | tuple[Any, ...], name: str, folded: bool) -> bool:
         return segment == _ANY_NAME
     if folded:
         segment = tuple(
-            part for token in segment for part in (zip(fold(token[0])) if _is_literal(token) else (token,))
+            part for token in segment for part in (zip(fold(token[0])) if is_literal(token) else (token,))
         )
     token = char = 0
     star = resume = -1
@@ -209,7 +209,7 @@ def index_glob(pattern: PathPattern) -> Glob:
             pieces.append("/")
             continue
         for token in zip(segment) if isinstance(segment, str) else segment:
-            if _is_literal(token):
+            if is_literal(token):
                 pieces[-1] += token[0]
             else:
                 pieces.append("")

@@ -20,7 +20,7 @@ MAX_PATTERN = 4096
 BUILT_IN = ("shell", "read", "write", "fetch")
 NAME, PIPELINE = "name", "pipeline"
 NO, MAYBE, YES = range(3)
-_HOSTS_NAMES = {"bash": "shell", "edit": "write", "webfetch": "fetch"}
+HOSTS_NAMES = {"bash": "shell", "edit": "write", "webfetch": "fetch"}
 _parsed: dict[str, Pattern] = {}
 
 
@@ -72,9 +72,7 @@ def _parse(text: str) -> Pattern:
         raise InputError('it must end with ")"')
     tool, inner = tool.lower(), rest[:-1].strip()
     if tool not in BUILT_IN:
-        hint = (
-            f'did you mean "{_HOSTS_NAMES[tool]}"?' if tool in _HOSTS_NAMES else "test arguments with `when`"
-        )
+        hint = f'did you mean "{HOSTS_NAMES[tool]}"?' if tool in HOSTS_NAMES else "test arguments with `when`"
         raise InputError(f"only shell, read, write and fetch take brackets; {hint}")
     if not inner:
         raise InputError(f'the brackets are empty; write "{tool}" for every such call')

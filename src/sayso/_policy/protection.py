@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from sayso._policy.places import Ground, Place
+    from sayso._policy.places import Ground, Names, Place
     from sayso._policy.subjects import Subject
 
 #: The hosts' hook settings, by the folder that holds them.
@@ -40,7 +40,7 @@ class Protection:
         self._ground = ground
         self._files = files
         self._protected = both_spellings(map(os.path.abspath, protected))
-        self._kept: list[tuple[str, str, os.stat_result | None]] | None = None
+        self._kept: list[tuple[Names, str, os.stat_result | None]] | None = None
 
     def forbids(self, subject: Subject) -> str | None:
         """Why the subject is denied, if it is."""
@@ -62,8 +62,8 @@ class Protection:
         ):
             return None
         if owner.part.name.partition(" ")[0] in _COPIERS:
-            for path, what, _ in self._kept_files():
-                if place.holds(split(path)):
+            for names, what, _ in self._kept_files():
+                if place.holds(names):
                     return f"it could overwrite {what}"
         return None
 
@@ -90,15 +90,14 @@ class Protection:
             and (place.sweeps or not place.status)
         ):
             return _HOOKS
-        for path, what, found in self._kept_files():
-            names = split(path)
+        for names, what, found in self._kept_files():
             if place.names == place.fold(names) or _is_linked(place, found):
                 return what
-            if subject.mode == "delete" and found and place.holds(names):
+            if found and place.holds(names) and (subject.mode == "delete" or os.path.islink(place.path)):
                 return what
         return None
 
-    def _kept_files(self) -> list[tuple[str, str, os.stat_result | None]]:
+    def _kept_files(self) -> list[tuple[Names, str, os.stat_result | None]]:
         if self._kept is None:
             files = dict.fromkeys(both_spellings(self._files), _POLICY)
             roots = (*self._ground.workspace, self._ground.home)
@@ -109,7 +108,7 @@ class Protection:
             for path in map(os.path.abspath, settings):
                 linked = os.path.lexists(path) or os.path.islink(os.path.dirname(path))
                 files.update(dict.fromkeys(both_spellings([path]) if linked else [path], _HOOKS))
-            self._kept = [(path, what, status(path)) for path, what in files.items()]
+            self._kept = [(split(path), what, status(path)) for path, what in files.items()]
         return self._kept
 
 
