@@ -15,7 +15,6 @@ from sayso._model.text import visible
 
 #: The modules that have an `add_commands`, in the order of the help text.
 GROUPS = (
-    "setup",
     "check",
     "hook",
     "approvals",

@@ -158,8 +158,10 @@ def retire(tx: Transaction, request_id: str) -> None:
 
 def use(tx: Transaction, request_id: str) -> bool:
     """True for the one caller that gets to use an approval."""
-    sql = "UPDATE requests SET live = NULL, status = 'used'"
+    sql = (
+        "UPDATE requests SET live = NULL, status = 'used'"
         " WHERE id = ? AND status = 'approved' AND expires > ?"
+    )
     return tx.run(sql, request_id, tx.now) > 0
 
 
