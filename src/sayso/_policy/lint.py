@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sayso._model.call import Call, Scope
 from sayso._model.decision import Decision
@@ -12,9 +12,12 @@ from sayso._model.text import visible
 from sayso._model.values import decode
 from sayso._policy import conditions, globs, index, paths, patterns, ranking, urls
 from sayso._policy.entries import Entry
-from sayso._policy.patterns import NAME, Pattern
+from sayso._policy.patterns import NAME
 from sayso._policy.policy import Policy
 from sayso._policy.words import UNKNOWN
+
+if TYPE_CHECKING:
+    from sayso._policy.patterns import Pattern
 
 _SYSTEM_FOLDERS = {"Users", "etc", "home", "opt", "private", "root", "tmp", "usr", "var"}
 
@@ -80,6 +83,10 @@ def _meaning(entry: Entry) -> tuple[Any, ...]:
     return entry.pattern[1:], repr(terms)
 
 
+def _identity(entry: Entry) -> tuple[Any, ...]:
+    return entry.rule.id, entry.rule.pattern, entry.layer
+
+
 def _faults(entry: Entry, rivals: list[Entry], policy: Policy) -> Iterator[str]:
     rule = entry.rule
     text, form, spec = entry.pattern
@@ -98,9 +105,8 @@ def _faults(entry: Entry, rivals: list[Entry], policy: Policy) -> Iterator[str]:
             outranked = other.strictness < entry.strictness and other.pattern[1] == NAME and form != NAME
             hint = f'; write "{other.rule.pattern}(*)" there to rank it lower' if outranked else ""
             yield f"can never decide: {where} always wins{hint}"
-        elif other is not entry and other.rule.id == rule.id and other.layer == entry.layer:
-            if other.rule.pattern == text:
-                yield f"repeats {where}"
+        elif other is not entry and _identity(other) == _identity(entry):
+            yield f"repeats {where}"
     meant = patterns.HOSTS_NAMES.get(text.lower(), text.lower())
     if form == NAME and text[0].isupper() and meant in patterns.BUILT_IN:
         yield f'does not match the built-in tool; did you mean "{meant}"?'
