@@ -23,14 +23,17 @@ class Detector:
     """One kind of match.
 
     `confirm` may read one byte past the match, or past `after` where that follows it. Reading
-    further would make a stream's result depend on its chunks.
+    further would make a stream's result depend on its chunks. With `retry`, a match may start inside
+    one that `confirm` turned down.
 
-    `needle` is a cheaper pattern that every match contains. `hint` says without any pattern whether
-    some bytes could hold a match; it may err only towards yes. `field` says whether a string is a
-    match as a whole, because of the key that it stands under.
+    `needle` is a cheaper pattern that every match contains. `field` says whether a string is a match
+    as a whole, because of the key that it stands under.
+
+    The record's masking rules a text out with no pattern at all: a text with a match holds one of
+    `signs`, if there are any, and `hint` is true of its bytes.
     """
 
-    __slots__ = ("kind", "pattern", "confirm", "after", "needle", "hint", "field")
+    __slots__ = ("kind", "pattern", "confirm", "after", "retry", "needle", "signs", "hint", "field")
 
     def __init__(
         self,
@@ -39,15 +42,19 @@ class Detector:
         confirm: Confirm | None = None,
         *,
         after: str = "",
+        retry: bool = True,
         needle: str | None = None,
-        hint: Callable[[bytes], bool] | None = None,
+        signs: tuple[str, ...] = (),
+        hint: Callable[[bytes], bool] = bool,
         field: Callable[[str, str], bool] | None = None,
     ) -> None:
         self.kind = kind
         self.pattern = pattern
         self.confirm = confirm
         self.after = after
+        self.retry = retry
         self.needle = needle or pattern
+        self.signs = signs
         self.hint = hint
         self.field = field
 
@@ -58,6 +65,11 @@ def mask_of(kind: str) -> str:
 
 def utf8(text: str) -> bytes:
     return str.encode(text, "utf-8", "surrogatepass")
+
+
+def label_of(key: str) -> bytes:
+    """What detectors see before a string that stands under `key`."""
+    return utf8(key[-40:]) + b": " if key else b""
 
 
 def words(text: bytes) -> list[bytes]:
@@ -79,3 +91,23 @@ def is_fragment(data: bytes, start: int, end: int, joints: bytes = b".-") -> boo
     return (start > 1 and data[start - 1] in joints and data[start - 2 : start - 1].isdigit()) or (
         data[end + 1 : end + 2].isdigit() and data[end] in joints
     )
+
+
+def item_key(items: list[Any], index: int) -> str:
+    """The flag or header's name that an item stands under, as in `["--password", "…"]`; else nothing."""
+    name = items[index - 1] if index else None
+    if type(name) is not str or len(name) > 40:
+        return ""
+    if name[:2] == "--":
+        return name if name.replace("-", "_").isidentifier() else ""
+    return name if len(items) == 2 and name.lower() in ("authorization", "cookie", "x-api-key") else ""
+
+
+def with_unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Two keys may have the same mask, and neither entry may be lost."""
+    mapping: dict[Any, Any] = {}
+    for index, (key, item) in enumerate(pairs):
+        while key in mapping:
+            key = f"{key}#{index}"
+        mapping[key] = item
+    return mapping

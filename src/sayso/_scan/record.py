@@ -7,17 +7,12 @@ This runs on every call, so no pattern is compiled until a detector's hint asks 
 
 from __future__ import annotations
 
-from sayso._scan.detector import mask_of, utf8
+from sayso._model.values import wrapper
+from sayso._scan.detector import item_key, label_of, mask_of, with_unique_keys
+from sayso._scan.detectors import named
 from sayso._scan.detectors.card import CARD
-from sayso._scan.detectors.passwords import (
-    ASSIGNMENT,
-    COOKIE,
-    HEADER,
-    PROGRAM_FLAG,
-    URL_PASSWORD,
-    is_secret_field,
-)
-from sayso._scan.detectors.tokens import PRIVATE_KEY, TOKEN
+from sayso._scan.detectors.passwords import COOKIE, is_secret_field, may_name_a_secret
+from sayso._scan.detectors.tokens import PRIVATE_KEY
 from sayso._scan.search import Search
 
 TYPE_CHECKING = False
@@ -27,8 +22,14 @@ if TYPE_CHECKING:
 
     from sayso._scan.detector import Detector
 
-DETECTORS = (PRIVATE_KEY, TOKEN, URL_PASSWORD, HEADER, COOKIE, PROGRAM_FLAG, ASSIGNMENT, CARD)
-_HINTED = tuple((detector.hint or bool, Search(detector)) for detector in DETECTORS)
+DETECTORS = (*named("secrets"), CARD)
+_SEARCHES = tuple(Search(detector) for detector in DETECTORS)
+_SIGNED = tuple(
+    (sign, tuple((s.detector.hint, s) for s in _SEARCHES if sign in (s.detector.signs or ("",))))
+    for sign in dict.fromkeys(sign for detector in DETECTORS for sign in detector.signs or ("",))
+)
+#: Keys that hold no secret and name none. Most calls use the same few.
+_ordinary_keys = {""}
 #: No match is shorter: `pwd=abcd`, `://:a@`.
 _SHORTEST = 6
 #: Fewer digits than any card has.
@@ -47,21 +48,33 @@ def mask_data(data: Any) -> Any:
     return _data(data, "")
 
 
+def _suspects(text: str, data: bytes) -> list[Search]:
+    suspects = []
+    for sign, hinted in _SIGNED:
+        if sign in text:
+            for hint, search in hinted:
+                if hint(data) and search not in suspects:
+                    suspects.append(search)
+    return suspects
+
+
 def _text(text: str, key: str) -> str:
     if len(text) < _SHORTEST:
         return text
-    data = utf8(text)
-    masked = _bytes(data, key)
+    data = text.encode("utf-8", "surrogatepass")
+    suspects = _suspects(text, data)
+    if not suspects:
+        return text
+    masked = _masked(data, suspects, key)
     return text if masked is data else masked.decode("utf-8", "surrogatepass")
 
 
-def _bytes(data: bytes, key: str) -> bytes:
+def _masked(data: bytes, suspects: list[Search], key: str) -> bytes:
     spans: list[tuple[int, int, str]] = []
-    for hint, search in _HINTED:
-        if hint(data):
-            found, _ = search.run(data, 0, len(data), len(data), utf8(key[-40:]) + b": " if key else b"")
-            detector = search.detector
-            spans += [(*part, detector.kind) for span in found for part in _literal(detector, data, *span)]
+    for search in suspects:
+        found, _ = search.run(data, 0, len(data), len(data), label_of(key))
+        detector = search.detector
+        spans += [(*part, detector.kind) for span in found for part in _literal(detector, data, *span)]
     if not spans:
         return data
     pieces, done = [], 0
@@ -103,10 +116,14 @@ def _is_key_line(line: bytes) -> bool:
     return not line.islower() and line.count(b"/") * 6 < len(line)
 
 
+def _is_whole_secret(key: str, text: str) -> bool:
+    return is_secret_field(key, text) and "$(" not in text and "${" not in text and "`" not in text
+
+
 def _data(data: Any, key: str) -> Any:
     kind = type(data)
     if kind is str:
-        if key and is_secret_field(key, data) and "$(" not in data and "`" not in data:
+        if key not in _ordinary_keys and _is_whole_secret(key, data):
             return mask_of("secret")
         return _text(data, key)
     if kind is dict:
@@ -114,10 +131,7 @@ def _data(data: Any, key: str) -> Any:
     if kind is list:
         masked = data
         for index, item in enumerate(data):
-            # A flag or a header's name is the key of what follows it: ["--password", "…"].
-            name = data[index - 1] if index else None
-            named = type(name) is str and (name[:2] == "--" or (len(data) == 2 and name.isascii()))
-            if (new := _data(item, name if named and _is_key(name) else key)) is not item:
+            if (new := _data(item, item_key(data, index) or key)) is not item:
                 if masked is data:
                     masked = list(data)
                 masked[index] = new
@@ -129,30 +143,21 @@ def _data(data: Any, key: str) -> Any:
     return data
 
 
-def _is_key(name: str) -> bool:
-    return len(name) <= 40 and name.replace("-", "_").isidentifier()
-
-
 def _mapping(data: dict[str, Any], outer: str) -> Any:
-    if len(data) == 1:
-        (kind,) = data
-        if kind[:1] == "$" and kind[:2] != "$$":
-            return _wrapped(data, kind, outer)
-    changed = False
-    items = []
+    changes = {}
     for key, item in data.items():
-        name, new = _text(key, ""), _data(item, key)
-        changed = changed or name is not key or new is not item
-        items.append((name, new))
-    if not changed:
-        return data
-    masked: dict[str, Any] = {}
-    for index, (name, item) in enumerate(items):
-        # Two keys may have the same mask, and neither entry may be lost.
-        while name in masked:
-            name = f"{name}#{index}"
-        masked[name] = item
-    return masked
+        name = key
+        if key not in _ordinary_keys:
+            if wrapper(data):
+                return _wrapped(data, key, outer)
+            name = _text(key, "")
+            ordinary = name is key and key.isidentifier() and len(key) < 40 and not may_name_a_secret(key)
+            if ordinary and len(_ordinary_keys) < 2000:
+                _ordinary_keys.add(key)
+        new = _data(item, key)
+        if new is not item or name is not key:
+            changes[key] = name, new
+    return with_unique_keys([changes.get(pair[0], pair) for pair in data.items()]) if changes else data
 
 
 def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
@@ -161,8 +166,9 @@ def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
         from binascii import a2b_base64, b2a_base64
 
         raw = a2b_base64(inner)
-        whole = key and is_secret_field(key, raw.decode("latin-1"))
-        masked = mask_of("secret").encode() if whole else _bytes(raw, key)
+        text = raw.decode("latin-1")
+        whole = _is_whole_secret(key, text)
+        masked = mask_of("secret").encode() if whole else _masked(raw, _suspects(text, raw), key)
         return data if masked is raw else {kind: b2a_base64(masked, newline=False).decode()}
     if kind == "$int":
         digits = str(int(inner, 16)) if len(inner) <= 18 else ""

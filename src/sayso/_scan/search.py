@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import LOOK_BACK
+from sayso._scan.detector import LOOK_BACK, utf8
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,18 +45,22 @@ class Search:
         if self._compiled is None:
             import re2
 
-            self._compiled = re2.compile(self.detector.pattern.encode(), options(capture=confirm is not None))
+            self._compiled = re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
         search = self._compiled.search
-        spans = []
+        spans: list[tuple[int, int]] = []
         while position < stop and (match := search(data, position, end)):
             start, position = span = match.span()
             if start >= stop:
                 return spans, stop
             if confirm is not None:
-                before = data[start - LOOK_BACK : start] if start >= LOOK_BACK else label + data[:start]
+                before = (
+                    data[start - LOOK_BACK : start]
+                    if start >= LOOK_BACK
+                    else (label + data[:start])[-LOOK_BACK:]
+                )
                 span = confirm(match, before)
             if span is None or span[0] == span[1]:
-                position = max(start + 1, position - _RETRY)
+                position = max(start + 1, position - _RETRY * self.detector.retry)
             else:
                 spans.append(span)
                 position = span[1]

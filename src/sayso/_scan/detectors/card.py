@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, Detector, is_fragment, words
+from sayso._scan.detector import START, Detector, is_fragment, utf8, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,8 +81,14 @@ def _confirm(match: Any, before: bytes) -> Span | None:
     return None
 
 
+def _field(key: str, text: str) -> bool:
+    if not (12 <= len(text) <= 19 and utf8(text).isdigit()):
+        return False
+    return not _CARD_WORDS.isdisjoint(words(utf8(key))) and _is_card(utf8(text), named=True)
+
+
 def _hint(data: bytes) -> bool:
-    return data.translate(_DIGITS, b" -").find(b"000000000000") >= 0
+    return len(data) >= 12 and data.translate(_DIGITS, b" -").find(b"000000000000") >= 0
 
 
 CARD = Detector(
@@ -91,4 +97,6 @@ CARD = Detector(
     _confirm,
     after=r"\.",
     hint=_hint,
+    field=_field,
 )
+DETECTORS = (CARD,)

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 #: How a secret's name ends.
 _ENDINGS = ("password", "passwd", "passphrase", "pass", "pwd", "secret", "token", "key", "keybase")
-_NAME = "(?i:pass(?:word|wd|phrase)?|pwd|secret|token|key(?:_base)?)"
 _PASSWORDS = (b"password", b"passwd", b"passphrase")
 _KEY_KINDS = frozenset(
     b"api access secret private auth signing encryption master license account client app admin service"
@@ -108,9 +107,9 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
     group = next(group for group in (3, 4, 5) if match.start(group) >= 0)
     start, end = match.span(group)
     value, sign = match.group(group), match.group(2)
-    if sign.isspace() and not name.startswith(b"--"):
-        return None
     if group != 5:
+        if sign == b"=" and name.isupper() and not _is_name(value):
+            rank = max(rank, _LIKELY)
         # In `"password: " + name + "!"` the quote closes a string.
         if value[:1] in b",)" or _repeats_the_name(value):
             return None
@@ -144,9 +143,18 @@ def _reads_as_code(value: bytes, setting: bool) -> bool:
     return (_is_name(value) and not setting) or (len(value) < 6 and not setting)
 
 
+def _squeezed(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")
+
+
+def may_name_a_secret(key: str) -> bool:
+    name = _squeezed(key)
+    return name in _HEADERS or name.endswith(_ENDINGS)
+
+
 def is_secret_field(key: str, value: str) -> bool:
     """Whether `value` is a secret because it stands under `key`."""
-    name = key.lower().replace("_", "").replace("-", "")
+    name = _squeezed(key)
     if name in _HEADERS:
         return bool(value.strip()) and not _stands_in(utf8(value.split(None, 1)[-1]))
     if not name.endswith(_ENDINGS):
@@ -157,36 +165,54 @@ def is_secret_field(key: str, value: str) -> bool:
     return _is_secret(_LIKELY if rank and not _is_name(data) and len(data) >= 8 else rank, data)
 
 
-#: Lower case, with every sign of assignment as `=`; deleting `_PADDING` brings a name up to its sign.
+#: Lower case, with every sign of assignment as `=`. Deleting `_PADDING` brings a name up to its sign.
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
 _PADDING = b" \t\"'\\_-]"
-_ASSIGNED = (*(ending.encode() for ending in _ENDINGS if ending != "key"), *(k + b"key" for k in _KEY_KINDS))
-#: `(?i)` lets these two stand for k and s.
-_KELVIN, _LONG_S = "\u212a".encode(), "\u017f".encode()
+_NAMES = (*(ending for ending in _ENDINGS if ending != "key"), *(f"{k.decode()}key" for k in _KEY_KINDS))
+_SQUEEZED = tuple(name.encode() for name in _NAMES)
+
+
+def _any_case(names: list[str]) -> str:
+    """`(?i)` would also take the Kelvin sign for k, which the hints don't."""
+    return "|".join("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in names)
+
+
+_NAME = _any_case(sorted(name.replace("key", "[_-]?key").replace("base", "_base") for name in _NAMES))
+#: A quoted value has at most six words, or a sentence would be held back.
+_VALUE = (
+    r"""(?:\\?"((?:[^"\\\s]|\\[^"\s])+(?: [^"\\\s]+){0,5})\\?"|'([^'\s]+(?: [^'\s]+){0,5})'"""
+    r"""|([^\s"'`\\,;()<>\[\]{}|]+))"""
+)
 
 
 def _hint_assignment(data: bytes) -> bool:
-    if not data.isascii() and (_KELVIN in data or _LONG_S in data):
-        return True
-    if 61 in data or 58 in data:
-        for name in data.translate(_FOLD, _PADDING + _DIGITS).split(b"=")[:-1]:
-            if name.endswith(_ASSIGNED):
-                return True
-    if 45 in data:
-        for flag in data.split(b"--")[1:]:
-            if flag.partition(b" ")[0].translate(_FOLD, _PADDING + _DIGITS).endswith(_ASSIGNED):
-                return True
+    for name in data.translate(_FOLD, _PADDING).split(b"=")[:-1]:  # noqa: SIM110 (a generator costs more)
+        if name.endswith(_SQUEEZED):
+            return True
+    return False
+
+
+def _hint_long_flag(data: bytes) -> bool:
+    for flag in data.split(b"--")[1:]:
+        if flag.partition(b" ")[0].translate(_FOLD, _PADDING).endswith(_SQUEEZED):
+            return True
     return False
 
 
 ASSIGNMENT = Detector(
     "secret",
-    rf"""({_NAME})(?:\\?["']\]?)?([ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}| )"""
-    r"""(?:\\?"((?:[^"\\\s]|\\[^"\n])+(?: [^"\\\s]+){0,5})\\?"|'([^'\s]+(?: [^'\s]+){0,5})'"""
-    r"""|([^\s"'`\\,;()<>\[\]{}|]+))""",
+    rf"""({_NAME})(?:\\?["']\]?)?([ \t]{{0,16}}(?::=|=>|[:=])[ \t]{{0,8}}){_VALUE}""",
     _confirm_assignment,
+    signs=("=", ":"),
     hint=_hint_assignment,
     field=is_secret_field,
+)
+LONG_FLAG = Detector(
+    "secret",
+    rf"(--(?:[a-z]{{1,16}}-){{0,3}}(?:{_NAME}))( ){_VALUE}",
+    _confirm_assignment,
+    signs=("--",),
+    hint=_hint_long_flag,
 )
 
 
@@ -203,7 +229,8 @@ URL_PASSWORD = Detector(
     r"""://[^\s:/?#\\"'<>\[]{0,64}:([^\s/?#\\"'<>]{1,200})@""",
     lambda match, before: _literal(match, 1),
     needle=r"://[^\s/]*@",
-    hint=lambda data: 64 in data and data.find(b"://") >= 0,
+    signs=("@",),
+    hint=lambda data: data.find(b"://") >= 0,
 )
 
 _WORD = r"""[^\s"'`\\;|&<>()]"""
@@ -211,9 +238,6 @@ _WORD = r"""[^\s"'`\\;|&<>()]"""
 
 def _confirm_header(match: Any, before: bytes) -> Span | None:
     scheme, value = match.group(1), match.group(2)
-    if value is None:
-        value = match.group(3)
-        return match.span(3) if _looks_random(value) else None
     literal = scheme is not None and not (_is_name(value) and (len(value) < 12 or _repeats_the_name(value)))
     if _stands_in(value) or not (literal or _looks_random(value)):
         return None
@@ -221,23 +245,25 @@ def _confirm_header(match: Any, before: bytes) -> Span | None:
     return span
 
 
-def _hint_header(data: bytes) -> bool:
-    text = data.lower().decode("latin-1")
-    return "authorization" in text or "bearer " in text
-
-
 HEADER = Detector(
     "secret",
-    r"""(?:[Aa]uthorization|AUTHORIZATION)\\?["']?\]? ?[:=] ?\\?["']?([A-Za-z]{3,10} )?([\w.~+/=:-]{6,})"""
-    r"|[Bb]earer ([\w.~+/=-]{16,})",
+    r"""(?:[Aa]uthorization|AUTHORIZATION)\\?["']?\]? ?[:=] ?\\?["']?([A-Za-z]{3,10} )?([\w.~+/=:-]{6,})""",
     _confirm_header,
-    hint=_hint_header,
+    signs=("=", ":"),
+    hint=lambda data: data.lower().find(b"authorization") >= 0,
+)
+BEARER = Detector(
+    "secret",
+    r"[Bb]earer ([\w.~+/=-]{16,})",
+    lambda match, before: match.span(1) if _looks_random(match.group(1)) else None,
+    signs=("earer ",),
 )
 COOKIE = Detector(
     "secret",
     r"[Cc]ookie: ?([\w.-]{1,64}=[\w.~+/=%:-]{8,}(?:; ?[\w.-]{1,64}=[\w.~+/=%:-]*)*)",
     lambda match, before: _literal(match, 1),
-    hint=lambda data: 58 in data and data.find(b"ookie:") >= 0,
+    signs=(":",),
+    hint=lambda data: data.find(b"ookie:") >= 0,
 )
 
 
@@ -267,8 +293,6 @@ def _confirm_flag(match: Any, before: bytes) -> Span | None:
 
 
 def _hint_flag(data: bytes) -> bool:
-    if 45 not in data:
-        return False
     text = data.decode("latin-1")
     if " -p" in text and ("mysql" in text or "mariadb" in text or "sshpass" in text or " login" in text):
         return True
@@ -281,5 +305,7 @@ PROGRAM_FLAG = Detector(
     "secret",
     rf""" (?:-u |--user[ =])["']?([\w.@+-]{{0,64}}):({_WORD}{{3,}})| (-p ?|-a )["']?({_WORD}{{3,}})""",
     _confirm_flag,
+    signs=(" -",),
     hint=_hint_flag,
 )
+DETECTORS = (URL_PASSWORD, HEADER, BEARER, COOKIE, PROGRAM_FLAG, LONG_FLAG, ASSIGNMENT)

@@ -51,7 +51,7 @@ def _confirm_token(match: Any, before: bytes) -> Span | None:
 
 
 def _hint_token(data: bytes) -> bool:
-    if data.translate(_RUN).find(b"aaaaaaaaaaaaaaaa") < 0:
+    if len(data) < 16 or data.translate(_RUN).find(b"aaaaaaaaaaaaaaaa") < 0:
         return False
     return max(map(data.find, _PLACES)) >= 0
 
@@ -82,5 +82,6 @@ PRIVATE_KEY = Detector(
     rf"(?:(?:{_GAP}{_BASE64}{{1,15}}){{0,2}}{_GAP}?-----END{_LABEL})?"
     rf"|-----BEGIN{_LABEL}(?:\s|\\n)*(?:{_BASE64}+(?:\s|\\n)*)+-----END{_LABEL}",
     needle="PRIVATE KEY",
-    hint=lambda data: data.find(b"PRIVATE KEY") >= 0,
+    signs=("PRIVATE KEY",),
 )
+DETECTORS = (PRIVATE_KEY, TOKEN)

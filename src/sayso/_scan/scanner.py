@@ -1,0 +1,69 @@
+"""A set of detectors, compiled together."""
+
+from __future__ import annotations
+
+import re2
+
+from sayso._model.errors import InputError
+from sayso._scan.detector import utf8
+from sayso._scan.patterns import compile_pattern, under_way
+from sayso._scan.search import Search, options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from sayso._scan.detector import Detector
+
+HOLD_BACK = 4096
+
+
+class Scanner:
+    """What to look for. It holds no state of any text, so threads and streams share it.
+
+    A match of one of `blocking` raises `Blocked`; any other is masked. `hold_back` is the longest
+    that a candidate may grow, in characters, before it counts as a match.
+    """
+
+    __slots__ = ("detectors", "blocking", "hold_back", "searches", "fields", "_needles", "_under_way")
+
+    def __init__(
+        self, detectors: Iterable[Detector], *, blocking: Iterable[Detector] = (), hold_back: int = HOLD_BACK
+    ) -> None:
+        self.blocking = frozenset(blocking)
+        self.detectors = tuple(dict.fromkeys(detectors))
+        self.hold_back = hold_back
+        self.searches = tuple(Search(detector) for detector in self.detectors)
+        self.fields = tuple((detector, detector.field) for detector in self.detectors if detector.field)
+        self._under_way: dict[Detector | None, Any] = {}
+        self._needles = re2.Set.SearchSet(options(capture=False))
+        try:
+            for detector in self.detectors:
+                self._needles.Add(utf8(detector.needle))
+            # RE2 reports a set that ran out of memory as no match. This one always matches.
+            self._needles.Add(rb"\z")
+            self._needles.Compile()
+        except re2.error:
+            raise InputError("the patterns are too large to be compiled together") from None
+
+    def suspects(self, data: bytes) -> list[int]:
+        """The indexes of the detectors that may match in `data`, from one pass over it."""
+        found: list[int] | None = self._needles.Match(data)
+        if found is None or len(self.detectors) not in found:
+            return list(range(len(self.detectors)))
+        found.remove(len(self.detectors))
+        return found
+
+    def candidate(self, data: bytes, start: int, end: int, detector: Detector | None = None) -> int:
+        """The first place from `start` where a match could still be under way at `end`; else `end`."""
+        pattern = self._under_way.get(detector)
+        if pattern is None:
+            chosen = self.detectors if detector is None else (detector,)
+            either = "|".join(f"(?:{under_way(d.pattern)}){under_way(d.after)}" for d in chosen)
+            pattern = self._under_way[detector] = compile_pattern(rf"(?:{either})\z")
+        # Anchored at the end, RE2 reads backwards and stops once nothing fits. One byte more shows `\b`
+        # and `^` what came before.
+        lead = min(start, 1)
+        found: int = pattern.search(data[start - lead : end], lead).start()
+        return found + start - lead

@@ -1,0 +1,253 @@
+"""The stream window: text goes in in any chunks, and comes out once it can't be part of a match.
+
+`_frontier` is the first place where a match could still be under way. Every match that starts
+before it is over, so it is the match that the whole text has there. A whole text goes through the
+same window, which is why the two agree.
+
+A candidate that outgrows the hold-back is masked at once, and then followed for as long as it could
+still match. One that grows to `_FOLLOWED` times the hold-back masks all that is left.
+"""
+
+from __future__ import annotations
+
+from sayso._scan.detector import LOOK_BACK, label_of, mask_of, utf8
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import AnyStr
+
+    from sayso._scan.detector import Detector
+    from sayso._scan.scanner import Scanner
+
+_FOLLOWED = 256
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+class Blocked(Exception):
+    """A blocking detector matched. Nothing of the match is kept here."""
+
+    def __init__(self, detector: Detector) -> None:
+        super().__init__(detector.kind)
+        self.detector = detector
+
+
+class Window:
+    """One stream of bytes. `found` counts the matches of each detector so far.
+
+    `label` is taken to stand before the stream, as a key stands before its value.
+    """
+
+    __slots__ = (
+        "found",
+        "_scanner",
+        "_label",
+        "_data",
+        "_frontier",
+        "_done",
+        "_cursors",
+        "_spans",
+        "_alive",
+        "_waiting",
+        "_closed",
+    )
+
+    def __init__(self, scanner: Scanner, label: bytes = b"") -> None:
+        self.found: dict[Detector, int] = {}
+        self._scanner = scanner
+        self._label = label
+        self._data = b""
+        self._frontier = 0
+        #: All before this has been released or masked.
+        self._done = 0
+        #: Where a detector resumes, if its last match ran past the frontier.
+        self._cursors: dict[int, int] = {}
+        #: Start, detector's index and end of the matches that haven't been written.
+        self._spans: list[tuple[int, int, int]] = []
+        #: How far an outgrown candidate at the frontier is known to reach; 0 without one.
+        self._alive = 0
+        self._waiting = bytearray()
+        self._closed = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What can be released now that `chunk` has come."""
+        if self._alive and not self._closed:
+            # Following rereads the whole candidate, so a long one is followed in longer strides.
+            self._waiting += chunk
+            if len(self._waiting) * _FOLLOWED < self._alive - self._frontier:
+                return b""
+            chunk = b""
+        return self._advance(chunk, last=False)
+
+    def finish(self, chunk: bytes = b"") -> bytes:
+        """All that is left, now that the stream ends with `chunk`."""
+        released = self._advance(chunk, last=True)
+        self._closed = True
+        return released
+
+    def _advance(self, chunk: bytes, *, last: bool) -> bytes:
+        if self._closed:
+            return b""
+        if self._waiting:
+            chunk = bytes(self._waiting) + chunk
+            self._waiting.clear()
+        data = self._data = self._data + chunk
+        size = _whole_characters(data, len(data))
+        scanner = self._scanner
+        pieces: list[bytes] = []
+        while not self._alive or self._follow(size, last):
+            end = _after_characters(data, self._frontier, scanner.hold_back + 1, size)
+            if end < 0:
+                self._search(len(data) if last else scanner.candidate(data, self._frontier, size), size)
+                break
+            stop = scanner.candidate(data, self._frontier, end)
+            if stop > self._frontier:
+                self._search(stop, end)
+            else:
+                self._outgrow(end, pieces)
+        if not self._alive:
+            self._write(pieces)
+            self._forget()
+        return b"".join(pieces)
+
+    def _search(self, stop: int, end: int, *, only_blocking: bool = False) -> None:
+        """Find the matches that start before `stop`, and move the frontier there."""
+        scanner, data, start = self._scanner, self._data, self._frontier
+        self._frontier = stop
+        if stop == start:
+            return
+        for index in sorted(scanner.suspects(data[max(start - 1, 0) : end + 1])):
+            search = scanner.searches[index]
+            if only_blocking and search.detector not in scanner.blocking:
+                continue
+            position = max(start, self._cursors.get(index, 0))
+            spans, self._cursors[index] = search.run(data, position, stop, end, self._label)
+            if spans:
+                self._count(search.detector, len(spans))
+                self._spans += [(first, index, after) for first, after in spans]
+
+    def _count(self, detector: Detector, matches: int) -> None:
+        self.found[detector] = self.found.get(detector, 0) + matches
+        if detector in self._scanner.blocking:
+            self._closed = True
+            raise Blocked(detector)
+
+    def _outgrow(self, end: int, pieces: list[bytes]) -> None:
+        scanner, start = self._scanner, self._frontier
+        owners = [d for d in scanner.detectors if scanner.candidate(self._data, start, end, d) == start]
+        for detector in owners:
+            self._count(detector, 1)
+        self._write(pieces)
+        if start >= self._done:
+            pieces.append(mask_of(owners[0].kind).encode())
+        self._done = max(self._done, end)
+        self._alive = end
+
+    def _follow(self, size: int, last: bool) -> bool:
+        """Mask the outgrown candidate as far as it goes. False while its end isn't in sight."""
+        data, start, scanner = self._data, self._frontier, self._scanner
+
+        def reaches(place: int) -> bool:
+            return scanner.candidate(data, start, _whole_characters(data, place)) == start
+
+        furthest = start + _FOLLOWED * scanner.hold_back
+        while reaches(dead := min(2 * self._alive - start, size, furthest)):
+            self._alive = dead
+            if dead == furthest or (dead == size and last):
+                break
+            if dead == size:
+                return False
+        if self._alive == furthest:
+            self._closed, self._data = True, b""
+            return False
+        while dead - self._alive > 1:
+            middle = (self._alive + dead) // 2
+            if reaches(middle):
+                self._alive = middle
+            else:
+                dead = middle
+        self._done = max(self._done, _whole_characters(data, self._alive))
+        end = _whole_characters(data, dead)
+        stop = end if self._alive == dead else scanner.candidate(data, start, end)
+        self._alive = 0
+        self._search(stop, end, only_blocking=True)
+        return True
+
+    def _write(self, pieces: list[bytes]) -> None:
+        """Release all before the frontier. Matches that overlap share the mask of the first."""
+        data, done, frontier = self._data, self._done, self._frontier
+        if self._spans:
+            spans, self._spans = sorted(self._spans), []
+            for span in spans:
+                start, index, end = span
+                if start >= frontier:
+                    self._spans.append(span)
+                    continue
+                if start >= done:
+                    pieces += (data[done:start], mask_of(self._scanner.detectors[index].kind).encode())
+                done = max(done, end)
+        pieces.append(data[done:frontier])
+        self._done = max(done, frontier)
+
+    def _forget(self) -> None:
+        gone = self._frontier - LOOK_BACK
+        if gone > 256:
+            self._data = self._data[gone:]
+            self._frontier -= gone
+            self._done -= gone
+            self._cursors = {index: place - gone for index, place in self._cursors.items() if place > gone}
+            self._spans = [(start - gone, index, end - gone) for start, index, end in self._spans]
+
+
+class TextWindow:
+    """One stream of text. Lone surrogates pass through as they are."""
+
+    __slots__ = ("found", "_window")
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._window = Window(scanner)
+        self.found = self._window.found
+
+    def feed(self, chunk: str) -> str:
+        return self._window.feed(utf8(chunk)).decode("utf-8", "surrogatepass")
+
+    def finish(self) -> str:
+        return self._window.finish().decode("utf-8", "surrogatepass")
+
+
+def mask(scanner: Scanner, text: AnyStr, found: dict[Detector, int] | None = None, key: str = "") -> AnyStr:
+    """A whole text, masked; the same object if nothing matches. Matches are counted into `found`."""
+    data = utf8(text) if isinstance(text, str) else text
+    if len(data) <= scanner.hold_back and not scanner.suspects(data):
+        return text
+    window = Window(scanner, label_of(key))
+    masked = window.finish(data)
+    if not window.found:
+        return text
+    if found is not None:
+        for detector, matches in window.found.items():
+            found[detector] = found.get(detector, 0) + matches
+    return masked.decode("utf-8", "surrogatepass") if isinstance(text, str) else masked
+
+
+def _whole_characters(data: bytes, end: int) -> int:
+    """`end`, or the start of the character that it cuts."""
+    for back in range(1, min(end, 3) + 1):
+        byte = data[end - back]
+        if byte < 0x80:
+            break
+        if byte >= 0xC0:
+            return end - back if back < (2 if byte < 0xE0 else 3 if byte < 0xF0 else 4) else end
+    return end
+
+
+def _after_characters(data: bytes, start: int, count: int, size: int) -> int:
+    """The place `count` characters on from `start`, or -1 if there aren't as many before `size`."""
+    while count:
+        if start + count > size:
+            return -1
+        piece = data[start : start + count]
+        start += count
+        count -= len(piece if piece.isascii() else piece.translate(None, _CONTINUATIONS))
+    while start < size and data[start] in _CONTINUATIONS and _whole_characters(data, start) < start:
+        start += 1
+    return start
