@@ -6,6 +6,7 @@ from sayso._controls import after
 from sayso._controls.flight import Rejudge
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied, StoreError
+from sayso._store.sealing import key_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
             seen=flight.seen,
             extra=extra,
             granted=granted,
-            protected=flight.database.files,
+            protected=(*flight.database.files, key_file()),
             now=now,
         )
 

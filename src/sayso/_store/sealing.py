@@ -1,0 +1,106 @@
+"""Encrypting what the store must keep whole and may not show, under a key that lies outside it.
+
+The key is $SAYSO_KEY, else a private file in the user's state folder that is made on first need.
+"""
+
+from __future__ import annotations
+
+import os
+
+from sayso._model.digest import digest, short_id
+from sayso._model.errors import StoreError
+from sayso._model.system import make_private_folder, open_private, state_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+SHORTEST_KEY = 32
+_FORMAT = "v1"
+_NONCE = 12
+
+
+class SealError(StoreError):
+    """The key or the library is missing, or sealed text can't be opened. The text names the fix."""
+
+
+def key_file() -> str:
+    """Where the key is kept without $SAYSO_KEY. No agent may read or write it."""
+    return os.path.join(state_folder(), "key")
+
+
+def seal(data: bytes, context: str) -> str:
+    """`data` as ASCII text. `context` names its place, so that it can't be moved to another."""
+    from binascii import b2a_base64
+
+    cipher, key_id = _cipher(create=True)
+    nonce = os.urandom(_NONCE)
+    sealed = nonce + cipher.encrypt(nonce, data, context.encode())
+    return f"{_FORMAT}.{key_id}.{b2a_base64(sealed, newline=False).decode()}"
+
+
+def unseal(text: str, context: str) -> bytes:
+    from binascii import a2b_base64
+
+    cipher, key_id = _cipher(create=False)
+    from cryptography.exceptions import InvalidTag
+
+    try:
+        version, sealed_under, body = text.split(".")
+        if version != _FORMAT:
+            raise SealError("it was encrypted by a later sayso; upgrade sayso")
+        if sealed_under != key_id:
+            raise SealError(f"it was encrypted under another key; restore $SAYSO_KEY or {key_file()}")
+        sealed = a2b_base64(body)
+        return cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], context.encode())
+    except (InvalidTag, ValueError):
+        raise SealError("its encrypted text was changed; restore the store from a backup") from None
+
+
+def _cipher(create: bool) -> tuple[AESGCM, str]:
+    try:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+    except ImportError:
+        raise SealError('encryption needs the cryptography package; install "sayso[vault]"') from None
+    secret = _secret(create)
+    return AESGCM(bytes.fromhex(digest(secret, b"sayso seal"))), digest(secret, b"sayso key id")[:8]
+
+
+def _secret(create: bool) -> bytes:
+    source, text = "$SAYSO_KEY", os.environ.get("SAYSO_KEY", "")
+    if not text:
+        source = key_file()
+        try:
+            if create and not os.path.exists(source):
+                _make_key(source)
+            text = _read_key(source)
+        except FileNotFoundError:
+            raise SealError(f"there is no key; set $SAYSO_KEY, or restore {source}") from None
+        except (OSError, ValueError) as error:
+            raise SealError(f"the key {source} can't be used ({error}); mend it or set $SAYSO_KEY") from None
+    if len(text.strip()) < SHORTEST_KEY:
+        raise SealError(f"{source} must hold {SHORTEST_KEY} characters or more; try `openssl rand -hex 32`")
+    return text.strip().encode("utf-8", "surrogateescape")
+
+
+def _read_key(path: str) -> str:
+    from sayso._model.files import decode_text
+
+    with open(path, "rb") as file:
+        return decode_text(file.read(4096), path)
+
+
+def _make_key(path: str) -> None:
+    """Linked into place once it is on the disk: of racing processes one wins, and none sees half a key."""
+    folder, draft = os.path.dirname(path), f"{path}.{short_id()}"
+    make_private_folder(folder)
+    try:
+        with open(open_private(draft), "wb") as file:
+            file.write(os.urandom(32).hex().encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        os.link(draft, path)
+    except FileExistsError:
+        pass
+    finally:
+        os.unlink(draft)
