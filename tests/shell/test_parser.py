@@ -248,6 +248,8 @@ def test_bad_syntax_is_refused(text):
         ("a <<E $(b\nE\n)\nE", "several lines"),
         ("a $(b <<E\nE\nc; d)", "after a here-document"),
         ("a $(if b <<E\nE\nthen c\nfi)", "after a here-document"),
+        ("a $(b | c <<E && d\nE\n)", "after a here-document"),
+        ("a $x$", "splitting"),
         ("a $(>f coproc b)", "keyword"),
         ('a $(x=(\\"))', "backslash in an array"),
         # Not supported.

@@ -1,5 +1,6 @@
 """Whatever the text, the parser gives a tree or `Unparsed`, for work in proportion to its length."""
 
+import gc
 import itertools
 import runpy
 import subprocess
@@ -92,6 +93,12 @@ def test_length_is_read_up_to_the_limit_and_refused_past_it():
     assert parse("a" * MAX_LENGTH).statements
     with pytest.raises(Unparsed, match="longer than 1,048,576 characters"):
         parse("a" * (MAX_LENGTH + 1))
+
+
+def test_a_large_text_leaves_the_collector_running():
+    with pytest.raises(Unparsed):
+        parse("a" * 100_000 + "'")
+    assert gc.isenabled()
 
 
 def steps(text):

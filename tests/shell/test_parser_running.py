@@ -1,5 +1,6 @@
 """The parser against real bash: a generated script and its tree, printed back, run the same stubs."""
 
+import itertools
 import shutil
 import subprocess
 import tempfile
@@ -81,6 +82,17 @@ def test_damaged_scripts_are_refused_or_run_as_they_were_read(stubs):
     writers = [Writer(seed, loops=False) for seed in range(300)]
     count, _ = compared([writer.damaged(writer.script(1)) for writer in writers], stubs)
     assert count > 75
+
+
+def test_here_documents_in_a_substitution_are_refused_or_run_as_they_were_read(stubs):
+    scripts = []
+    for commands in itertools.product(["eat", "eat <<E"], repeat=3):
+        for joints in itertools.product([" | ", " && ", "; ", "\n"], repeat=2):
+            lines = "{1}{0[0]}{2}{0[1]}{3}".format(joints, *commands).split("\n")
+            inside = "".join(line + "\n" + "no body\nE\n" * line.count("<<") for line in lines)
+            scripts.append(f'ok "$({inside})"')
+    count, _ = compared(scripts, stubs)
+    assert count > 50
 
 
 def test_taking_a_substitution_for_text_would_be_noticed(stubs):

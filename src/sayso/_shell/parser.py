@@ -31,6 +31,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sayso._shell.syntax import Command, Word
 
+_LARGE = 1 << 15
 _CLOSERS = frozenset({"}", "do", "done", "elif", "else", "esac", "fi", "then"})
 
 
@@ -42,9 +43,22 @@ def parse(text: str) -> Script:
     if "\0" in text or "\1" in text or "\x7f" in text:
         raise Unparsed("the command has the control character 0, 1 or 127, which is not supported")
     try:
-        return Parser(text, 0).whole_script()
+        return _parse_large(text) if len(text) > _LARGE else Parser(text, 0).whole_script()
     except RecursionError:
         raise Unparsed("the command is nested too deep for the stack that is left") from None
+
+
+def _parse_large(text: str) -> Script:
+    """A tree has no cycles, and searching a large one for them would take most of the time."""
+    import gc
+
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return Parser(text, 0).whole_script()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class Parser(CommandScanner):
@@ -57,6 +71,7 @@ class Parser(CommandScanner):
             pipelines = [self._pipeline(first)]
             operators = []
             while (operator := text[self.at : self.at + 2]) in ("&&", "||"):
+                self._check_separator(operator)
                 operators.append(operator)
                 self.at += 2
                 self.skip_lines()
@@ -64,12 +79,15 @@ class Parser(CommandScanner):
             character = operator[0]
             statements.append(Statement(pipelines, operators, character == "&"))
             if character in ";&" and operator not in (";;", ";&"):
-                if self.fragile:
-                    raise self.unsupported(f"{character!r} after a here-document in a substitution")
+                self._check_separator(character)
                 self.at += 1
             elif character != "\n":
                 break
         return Script(statements)
+
+    def _check_separator(self, separator: str) -> None:
+        if self.fragile:
+            raise self.unsupported(f"{separator!r} after a here-document in a substitution")
 
     def _pipeline(self, first: str) -> Pipeline:
         """`first` is the bare word at the cursor, here and in `_command`."""

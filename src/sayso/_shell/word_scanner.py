@@ -31,7 +31,7 @@ class WordScanner(Scanner):
         find = self.word_stops.find
         start = at = self.at
         pieces: list[Piece] = []
-        continued = open_ended = False
+        continued = open_ended = splits = False
         while True:
             end = find(0, at)
             if end > at:
@@ -57,12 +57,17 @@ class WordScanner(Scanner):
                 self.at = end + 2
             elif character == "`":
                 pieces.append(self._backticks(False, False))
+                splits = True
             elif text[end + 1] == "'":
                 pieces.append(Literal(self._ansi_c_quoted(), True))
             elif text[end + 1] == '"':
                 raise self.unsupported('$"..", whose text comes from a message catalogue,')
             else:
-                pieces.append(self._dollar(False))
+                piece = self._dollar(False)
+                if splits and isinstance(piece, Literal):
+                    raise self.unsupported("a lone '$' after an expansion, which stops bash splitting it,")
+                pieces.append(piece)
+                splits = not isinstance(piece, Literal)
                 open_ended = open_ended or (text[self.at] in "{,}" and text[end + 1] not in "{(")
             at = self.at
         source = text[start:end]
