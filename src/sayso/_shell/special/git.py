@@ -1,0 +1,173 @@
+"""The parts of git that a table can't say: revisions that name files, and operands that change a form."""
+
+from __future__ import annotations
+
+import os
+
+from sayso._shell import roles
+from sayso._shell.values import HOLE, NAMES, TEXT, TOKEN, Origin, origin_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sayso._shell.invocation import Invocation
+
+_CONTENT_FREE = ("--stat", "--name-only", "--name-status", "--numstat", "--shortstat", "--no-patch", "-s")
+_PATCHES = (
+    "-p",
+    "-u",
+    "--patch",
+    "-U",
+    "--unified",
+    "-L",
+    "--cc",
+    "-c",
+    "--word-diff",
+    "--color-words",
+    "-W",
+)
+
+
+def top_level(cwd: str | None) -> str | None:
+    """The nearest folder that holds `.git`."""
+    folder = cwd and os.path.realpath(cwd)
+    while folder and not os.path.lexists(folder + "/.git"):
+        folder = folder.rpartition("/")[0]
+    return folder or None
+
+
+def git(call: Invocation) -> None:
+    """Any subcommand whose operands follow its entry."""
+    roles.apply_operands(call, call.options.operands)
+    _finish(call)
+
+
+def _finish(call: Invocation) -> None:
+    part = call.part
+    if part.kind not in ("read", "commit", "edit", "push"):
+        call.scene.git_moves += 1
+    # A folder laid out as a bare repository brings its own settings, and settings can name commands.
+    cwd = part.cwd
+    if cwd is None or (cwd not in call.scene.workspace and not cwd.endswith(".git") and os.path.isfile(cwd + "/HEAD")):
+        call.become("other")
+
+
+def revision(call: Invocation, word: str) -> None:
+    """A revision, a path, or `revision:path`, for a subcommand that can print contents."""
+    if HOLE in word:
+        if origin_of(word).sort == TOKEN and ":" not in word:
+            return
+        if origin_of(word).sort != TOKEN or HOLE in word.partition(":")[2]:
+            call.access("read" if _prints_contents(call) else "list", word)
+            return
+    if word.startswith((":!", ":^", ":(exclude")):
+        return
+    if word.startswith(":("):
+        word = word.partition(")")[2]
+    elif ":" in word:
+        # `:0:name` is a stage of the index, and `main@{10:30}:name` has a colon in its revision.
+        path = word.rpartition("}:")[2] if "}:" in word else word.partition(":")[2]
+        path = path[2:] if word[0] == ":" and path[1:2] == ":" else path.lstrip("/")
+        if not path.startswith(("./", "../")):
+            path = os.path.join(top_level(call.part.cwd) or call.part.cwd or HOLE, path)
+        call.access("read", path)
+        return
+    if _prints_contents(call):
+        roles.read(call, "read", word, recursive=word.startswith(("/", "../")) or word == "..")
+        if "*" in word:
+            roles.apply(call, "select", word)
+
+
+def _prints_contents(call: Invocation) -> bool:
+    found = call.options
+    if found.has(*_PATCHES) or found.strange or call.part.name in ("git show", "git cat-file"):
+        return True
+    if call.part.name in ("git log", "git reflog show", "git reflog"):
+        return any(flag.startswith(("--patch", "--diff-merges", "--full-diff")) for flag, _, _ in found.flags)
+    return not found.has(*_CONTENT_FREE)
+
+
+def log(call: Invocation) -> None:
+    for value in call.options.values("-L"):
+        call.access("read", value.rpartition(":")[2])
+    formats = call.options.values("--format", "--pretty")
+    only_hashes = formats and formats[-1].removeprefix("format:") in ("%H", "%h")
+    if only_hashes and all(
+        f in ("--format", "--pretty", "-n", "--all", "--reverse") for f, _, _ in call.options.flags
+    ):
+        call.output = Origin(TOKEN)
+    git(call)
+    _names_only(call)
+
+
+def diff(call: Invocation) -> None:
+    git(call)
+    _names_only(call)
+
+
+def _names_only(call: Invocation) -> None:
+    if call.part.name == "git diff" and call.options.has("--name-only") and not _prints_contents(call):
+        if not call.options.has("--line-prefix"):
+            outside = [word for word in call.options.operands if word.startswith(("/", "../"))]
+            call.output = Origin(NAMES, (call.part.cwd or "/", *outside), abridged=True)
+
+
+def rev_parse(call: Invocation) -> None:
+    if call.arguments == ["--show-toplevel"]:
+        call.output = Origin(TEXT, exact=top_level(call.part.cwd))
+    elif all(flag in ("--short", "--verify", "-q", "--quiet") for flag, _, _ in call.options.flags):
+        # It echoes whatever it doesn't know.
+        if not call.options.strange and all(HOLE not in w and w[:1] != "-" for w in call.options.operands):
+            call.output = Origin(TOKEN)
+    git(call)
+
+
+def listing(call: Invocation) -> None:
+    """`git branch` and `git tag` list, unless they are given a name to make."""
+    lists = ("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at")
+    if call.options.operands and not call.options.has(*lists):
+        call.become("other")
+    _finish(call)
+
+
+def config(call: Invocation) -> None:
+    operands = call.options.operands
+    gets = (
+        call.options.has("--get", "--get-all", "--get-regexp", "-l", "--list")
+        or call.part.name != "git config"
+    )
+    if not gets and (len(operands) != 1 or "." not in operands[0] or HOLE in operands[0]):
+        call.become("other")
+    if any(secret in word.lower() for word in operands for secret in ("token", "password", "extraheader")):
+        call.become("credentials")
+    _finish(call)
+
+
+def switch(call: Invocation) -> None:
+    """checkout and switch. A later push in the same line goes from the new branch."""
+    found = call.options
+    created = found.values("-b", "-B", "-c", "-C", "--create")
+    operands = found.operands
+    files = found.dashes is not None or (len(operands) > 1 and not created)
+    if call.part.name == "git checkout" and not created:
+        files = files or any(os.path.lexists(call.path(word) or "") for word in operands)
+    if files:
+        call.become("discard")
+        for word in operands[found.dashes or 0 :]:
+            call.access("write", word)
+    _finish(call)
+    names = created[-1:] or operands[:1]
+    state = call.expansion.state
+    plain = names and not files and not found.has("-t", "--track", "--detach") and not found.strange
+    if plain and names[0] != "-" and not (created and operands):
+        moved = state.set("git:HEAD", f"{call.scene.git_moves} {call.part.cwd}\n{names[0]}")
+        call.outcome = [moved], [state]
+
+
+def remove(call: Invocation) -> None:
+    """`git rm`, which matches globs itself."""
+    for word in call.options.operands:
+        if not call.options.has("--cached"):
+            roles.apply(call, "delete", word)
+            if any(char in word for char in "*?[:"):
+                call.become("discard")
+    _finish(call)

@@ -1,0 +1,57 @@
+"""Filters whose output or operands depend on their flags."""
+
+from __future__ import annotations
+
+import os
+
+from sayso._shell import roles
+from sayso._shell.scene import normal
+from sayso._shell.values import NAMES, Origin
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sayso._shell.invocation import Invocation
+
+#: With only these flags, grep prints whole lines of its input.
+_SELECTING = ("-v", "-i", "-E", "-F", "-w", "-x", "-e", "-m")
+
+
+def grep(call: Invocation) -> None:
+    found = call.options
+    roles.apply_operands(call, found.operands, "list*" if found.has("--files") else None)
+    stdin = call.walk.stdin
+    flags = [word for word in call.arguments if word.startswith("-")]
+    if any(
+        word in ("--files", "--files-with-matches") or (word[1:].isalpha() and "l" in word) for word in flags
+    ):
+        if not found.has("--label") and call.part.accesses:
+            folders = tuple(access.path for access in call.part.accesses if access.path)
+            call.output = Origin(NAMES, folders, abridged=True)
+    elif (
+        stdin and len(found.operands) <= 1 and not call.part.accesses and all(f in _SELECTING for f in flags)
+    ):
+        call.output = Origin(stdin.sort, stdin.hints, download=stdin.download, abridged=True)
+
+
+def tee(call: Invocation) -> None:
+    for word in call.options.operands:
+        call.become("read" if word.startswith("/dev/") else "edit")
+        roles.write(call, word)
+        if call.walk.input().download and (path := call.path(word)):
+            call.scene.downloads.add(normal(path))
+
+
+def yq(call: Invocation) -> None:
+    """A lone operand may be the file."""
+    operands = call.options.operands
+    roles.apply_operands(call, operands)
+    if operands and (path := call.path(operands[0])) and os.path.isfile(path):
+        roles.apply(call, "rewrite" if call.entry.kind == "edit" else "read", operands[0])
+
+
+def unzip(call: Invocation) -> None:
+    if call.arguments[:1] in (["-l"], ["-p"], ["-t"], ["-v"]) and not any(
+        word.startswith("-") for word in call.arguments[1:]
+    ):
+        call.part.kind, call.part.level = call.floor, "read_only"
+    roles.apply_operands(call, call.options.operands)
