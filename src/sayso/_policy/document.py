@@ -14,7 +14,7 @@ import msgspec.inspect
 
 from sayso._model.errors import PolicyError
 from sayso._model.text import shorten, visible
-from sayso._policy.lines import Key, locate
+from sayso._policy.lines import Key, locate, long_key
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -29,7 +29,6 @@ _TYPES = {
     "datetime": "a date and time",
     "date": "a date",
 }
-_LONG_KEY = re.compile(rf"^[ \t\[]*+(?:[\w\"' \t-]++\.){{{MAX_NESTING}}}[\w\"' \t.-]*+[=\]]", re.MULTILINE)
 
 
 class Fault(ValueError):
@@ -82,8 +81,8 @@ class Document:
         self.preset = preset
         too_deep = f"is nested deeper than the limit of {MAX_NESTING}"
         # tomllib takes quadratic time over a key with very many dots.
-        if long_key := _LONG_KEY.search(text):
-            raise PolicyError(f"{shown}:{text.count(chr(10), 0, long_key.start()) + 1}: {too_deep}")
+        if line := long_key(text, MAX_NESTING):
+            raise PolicyError(f"{shown}:{line}: {too_deep}")
         try:
             self.data = tomllib.loads(text)
         except RecursionError:

@@ -10,10 +10,10 @@ Key = tuple[str | int, ...]
 
 _TOKEN = re.compile(
     r'''\#[^\n]*
-      | """(?:[^"\\]++|\\.|"(?!""))*+"{3,5}
-      | \'\'\'(?:[^']++|'(?!''))*+'{3,5}
-      | "(?:[^"\\\n]++|\\.)*+"
-      | '[^'\n]*+'
+      | """(?:[^"\\]++|\\.|"(?!""))*+(?:"{3,5})?
+      | \'\'\'(?:[^']++|'(?!''))*+(?:'{3,5})?
+      | "(?:[^"\\\n]++|\\.)*+"?
+      | '[^'\n]*+'?
       | [\[\]{}=,.\n]
       | [^\s\[\]{}=,.\#"']++''',
     re.VERBOSE | re.DOTALL,
@@ -24,6 +24,17 @@ def _name(token: str) -> str:
     if token[0] == '"' and "\\" in token:
         return str(tomllib.loads(f"key = {token}")["key"])
     return token[1:-1] if token[0] in "\"'" else token
+
+
+def long_key(text: str, limit: int) -> int | None:
+    """The line of the first key with `limit` dots or more."""
+    line, dots = 1, 0
+    for token in _TOKEN.findall(text):
+        line += token.count("\n")
+        dots = 0 if token in "[]{}=,\n" else dots + (token == ".")
+        if dots >= limit:
+            return line
+    return None
 
 
 def locate(text: str) -> dict[Key, int]:

@@ -10,7 +10,7 @@ from sayso._model.call import Call, Scope
 from sayso._model.decision import Decision
 from sayso._model.text import visible
 from sayso._model.values import decode
-from sayso._policy import conditions, globs, index, paths, patterns, ranking, urls
+from sayso._policy import ceilings, conditions, globs, index, paths, patterns, ranking, urls
 from sayso._policy.entries import Entry
 from sayso._policy.patterns import NAME
 from sayso._policy.policy import Policy
@@ -42,6 +42,7 @@ def run_tests(policy: Policy) -> list[Result]:
         earlier = [patterns.cached(text) for text in test["after"]]
         seen = {text for text in policy.after if any(_contains(patterns.cached(text), e) for e in earlier)}
         decision = policy.decide(call, seen=seen)
+        decision = ceilings.hold(policy, call, decision, ceilings.of_agents(policy, [call.scope.agent]))
         if policy.observe and decision.observed:
             decision = decision.observed
         results.append(Result(test["origin"], call, test["expect"], decision))
@@ -88,7 +89,6 @@ def _identity(entry: Entry) -> tuple[Any, ...]:
 
 
 def _faults(entry: Entry, rivals: list[Entry], policy: Policy) -> Iterator[str]:
-    rule = entry.rule
     text, form, spec = entry.pattern
     if entry.expired(None):
         yield "has expired; remove it, or move its date"

@@ -60,12 +60,17 @@ def presets() -> list[str]:
 class _Layer:
     """One file of the chain, with the settings that it has or inherits."""
 
-    def __init__(self, number: int, settings: Settings, parents: list[_Layer], preset: bool) -> None:
-        self.number = number
+    def __init__(
+        self, earlier: list[_Layer], settings: Settings, parents: list[_Layer], preset: bool
+    ) -> None:
+        self.number = number = len(earlier)
         self.preset = preset
         self.members: frozenset[int] = frozenset({number}).union(*(parent.members for parent in parents))
-        self.default: str | None = _last([*(parent.default for parent in parents), settings.default])
-        self.precedence: str | None = _last([*(parent.precedence for parent in parents), settings.precedence])
+        self.settings = settings
+        # In the order of reading, so that a file extended twice does not undo what came between.
+        chain = [*(earlier[member].settings for member in sorted(self.members)[:-1]), settings]
+        self.default = _last([each.default for each in chain])
+        self.precedence = _last([each.precedence for each in chain])
         self.observe = settings.mode == "observe"
         self.tests: list[dict[str, Any]] = []
 
@@ -114,7 +119,7 @@ class _Chain:
             for number, parent in enumerate(listed(settings.extends))
         ]
         del self._open[real]
-        layer = self._done[real] = _Layer(len(self.layers), settings, parents, bool(preset))
+        layer = self._done[real] = _Layer(self.layers, settings, parents, bool(preset))
         self.layers.append(layer)
         self.texts[name if name not in self.texts else absolute] = text
         # An extended file that only observes does so for its own rules, and not for the whole policy.

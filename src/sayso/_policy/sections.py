@@ -32,6 +32,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from sayso._policy.agents import AgentTable, compile_agent
+
 
 class Section(NamedTuple):
     struct: type[msgspec.Struct]
@@ -39,4 +41,8 @@ class Section(NamedTuple):
     named: bool = False
 
 
-SECTIONS: dict[str, Section] = {}
+SECTIONS: dict[str, Section] = {
+    "limit": Section(limits.LimitTable, limits.compile_limit),
+    "price": Section(limits.PriceTable, limits.compile_price, named=True),
+    "agent": Section(AgentTable, compile_agent, named=True),
+}

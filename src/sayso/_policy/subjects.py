@@ -243,7 +243,9 @@ class Splitter:
         else:
             mode = "list" if listing and not search else "read"
         args = {**self.args, "path": text}
-        partial = search or any(options.get(name) for name in ("limit", "pages", "offset"))
+        # An offset past the first line leaves something out, too.
+        skips = options.get("offset") not in (None, 0, 1)
+        partial = search or skips or any(options.get(name) for name in ("limit", "pages"))
         # A tool may take "~" for the home folder or for a name, so a folder of that name counts too.
         spellings: list[str | None] = [self.ground.absolute(text)] if text else []
         if text and text[0] == "~" and os.path.lexists(os.path.join(self.ground.cwd, text.split("/")[0])):

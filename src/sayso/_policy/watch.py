@@ -11,7 +11,8 @@ from sayso._policy import sources
 from sayso._policy.policy import Policy
 
 _INTERVAL = 0.5
-_ATTEMPTS = 3
+_ATTEMPTS = 5
+_SETTLE = 0.02
 
 
 class Watched:
@@ -47,13 +48,14 @@ class Watched:
     def _reload(self, last_good: Policy) -> Policy:
         from sayso._policy.load import compile_policy
 
-        # A file that changes while it is compiled may have been caught half saved.
+        # Editors empty a file before they write it, so an edit counts only once it has stood for a moment.
         for _ in range(_ATTEMPTS):
             read: dict[str, str] = {}
             try:
                 policy, error = Policy(compile_policy(self.path, read=read)), None
             except PolicyError as problem:
                 policy, error = last_good, problem
+            time.sleep(_SETTLE)
             if sources.unchanged(read):
                 break
         self._state, self.error = (policy, read), error

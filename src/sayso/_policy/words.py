@@ -87,9 +87,9 @@ def spell_pipeline(text: str) -> str:
     return "".join([OPEN + word + CLOSE for word in _split(text, "*")[0]])
 
 
-def joins_commands(glob: Glob) -> bool:
-    """Whether a pattern reaches across pipelines, so that only the whole command line can match it."""
-    return any(operator in piece for piece in glob for operator in _LIST_OPERATORS)
+def joins_lines(glob: Glob) -> bool:
+    """Whether a pattern holds `;` or `&`, so that only the whole command line can match it."""
+    return any(operator in piece for piece in glob for operator in _LIST_OPERATORS[2:])
 
 
 def fits_pipeline(glob: Glob, text: str) -> bool:

@@ -1,0 +1,109 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from sayso._model.call import Call
+from sayso._model.errors import PolicyError
+from sayso._policy import cache
+from sayso._policy.cache import load_cached
+from sayso._policy.watch import Watched
+
+CALL = Call("t", {})
+
+
+def edit_unseen(path, text):
+    """An edit that keeps the file's size and time."""
+    before = path.stat()
+    path.write_text(text.ljust(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_an_edit_to_any_file_applies_within_a_second_and_at_once_when_fresh(project):
+    base = project.file("base.toml", 'allow = ["t"]')
+    watched = Watched(project.file("sayso.toml", 'extends = "base.toml"'))
+    assert watched.current() is watched.current(fresh=True)
+    edit_unseen(base, 'ask = ["t"]')
+    assert watched.current(fresh=True).decide(CALL).effect == "ask"
+    edit_unseen(base, 'deny = ["t"]')
+    time.sleep(1)
+    assert watched.current().decide(CALL).effect == "deny"
+
+
+def test_a_broken_edit_keeps_the_last_good_policy_and_says_so_once(project, caplog):
+    watched = Watched(project.file("sayso.toml", 'ask = ["t"]'))
+    project.file("sayso.toml", 'extends = "later.toml"')
+    assert [watched.current(fresh=True).decide(CALL).effect for _ in range(2)] == ["ask", "ask"]
+    assert len(caplog.records) == 1
+    assert "sayso.toml:1" in caplog.text
+    with pytest.raises(PolicyError):
+        Watched(project.path)
+    project.file("later.toml", 'allow = ["t"]')
+    assert (watched.current(fresh=True).decide(CALL).effect, watched.error) == ("allow", None)
+
+
+def test_a_file_caught_empty_while_it_is_saved_drops_no_rules(project, monkeypatch):
+    base = project.file("base.toml", 'deny = ["t"]')
+    watched = Watched(project.file("sayso.toml", 'extends = "base.toml"\ndefault = "allow"'))
+    base.write_text("")
+    monkeypatch.setattr(time, "sleep", lambda seconds: base.write_text('deny = ["t", "u"]'))
+    assert watched.current(fresh=True).decide(CALL).effect == "deny"
+
+
+def test_the_cache_follows_the_content_of_every_file(project, tmp_path):
+    base = project.file("base.toml", 'allow = ["t"]')
+    project.file("sayso.toml", 'extends = "base.toml"')
+    assert load_cached(project.path, tmp_path / "cache").decide(CALL).effect == "allow"
+    edit_unseen(base, 'deny = ["t"]')
+    assert load_cached(project.path, tmp_path / "cache").decide(CALL).effect == "deny"
+    base.write_text("deny = [")
+    with pytest.raises(PolicyError):
+        load_cached(project.path, tmp_path / "cache")
+
+
+@pytest.mark.parametrize("damage", ["cut", "changed", "open", "other version"])
+def test_a_bad_cache_is_rebuilt(project, tmp_path, monkeypatch, damage):
+    project.file("sayso.toml", 'default = "deny"')
+    load_cached(project.path, tmp_path / "cache")
+    (file,) = (tmp_path / "cache").iterdir()
+    before = file.stat().st_ino
+    if damage == "open":
+        file.chmod(0o666)
+    elif damage == "other version":
+        monkeypatch.setattr(cache, "__version__", "99")
+    else:
+        file.write_bytes(
+            file.read_bytes()[:90] if damage == "cut" else file.read_bytes().replace(b"deny", b"DENY")
+        )
+    assert load_cached(project.path, tmp_path / "cache").decide(CALL).effect == "deny"
+    assert file.stat().st_ino != before
+    assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(project):
+    project.file("sayso.toml", 'allow = ["t"]')
+    assert load_cached(project.path, project.path / "cache").decide(CALL).effect == "allow"
+
+
+def test_deciding_from_the_cache_imports_nothing_heavy(project, tmp_path):
+    project.file("sayso.toml", 'extends = "coding"')
+    script = """
+import sys
+before = set(sys.modules)
+from sayso._model.call import Call
+from sayso._policy.cache import load_cached
+policy = load_cached("sayso.toml", sys.argv[1])
+assert policy.decide(Call("read", {"path": "a"})).effect == "allow"
+assert "sayso._shell.analyser" not in sys.modules
+assert policy.decide(Call("shell", {"command": "git status | head"})).effect == "allow"
+print(*set(sys.modules) - before)
+"""
+    command = [sys.executable, "-c", script, tmp_path / "cache"]
+    first, second = (
+        set(subprocess.check_output(command, cwd=project.root, text=True).split()) for _ in range(2)
+    )
+    heavy = {"tomllib", "msgspec", "re", "typing", "json", "enum", "dataclasses", "collections", "functools"}
+    assert "msgspec" in first
+    assert not second & heavy
