@@ -8,36 +8,49 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sayso._controls.limits.intent import current_intent as current_intent
+    from sayso._controls.limits.tally import report_usage as report_usage
     from sayso._guard.guard import Guard as Guard
     from sayso._guard.store import Store as Store
+    from sayso._model.billable import Billable as Billable
+    from sayso._model.billable import Intent as Intent
     from sayso._model.call import Call as Call
     from sayso._model.call import Scope as Scope
     from sayso._model.decision import Decision as Decision
     from sayso._model.decision import Rule as Rule
     from sayso._model.errors import ApprovalRequired as ApprovalRequired
+    from sayso._model.errors import BudgetExceeded as BudgetExceeded
     from sayso._model.errors import Denied as Denied
     from sayso._model.errors import Halted as Halted
     from sayso._model.errors import InputError as InputError
     from sayso._model.errors import NotAllowed as NotAllowed
     from sayso._model.errors import PolicyError as PolicyError
+    from sayso._model.errors import RateLimited as RateLimited
     from sayso._model.errors import Refused as Refused
     from sayso._model.errors import SaysoError as SaysoError
     from sayso._model.errors import StoreError as StoreError
     from sayso._model.event import Event as Event
+    from sayso._model.usage import Usage as Usage
     from sayso._store.calls import RecordedCall as RecordedCall
+    from sayso._store.corrections import Correction as Correction
     from sayso._store.requests import Request as Request
 
 _HOMES = {
     "ApprovalRequired": "_model.errors",
+    "Billable": "_model.billable",
+    "BudgetExceeded": "_model.errors",
     "Call": "_model.call",
+    "Correction": "_store.corrections",
     "Decision": "_model.decision",
     "Denied": "_model.errors",
     "Event": "_model.event",
     "Guard": "_guard.guard",
     "Halted": "_model.errors",
     "InputError": "_model.errors",
+    "Intent": "_model.billable",
     "NotAllowed": "_model.errors",
     "PolicyError": "_model.errors",
+    "RateLimited": "_model.errors",
     "RecordedCall": "_store.calls",
     "Refused": "_model.errors",
     "Request": "_store.requests",
@@ -46,6 +59,9 @@ _HOMES = {
     "Scope": "_model.call",
     "Store": "_guard.store",
     "StoreError": "_model.errors",
+    "Usage": "_model.usage",
+    "current_intent": "_controls.limits.intent",
+    "report_usage": "_controls.limits.tally",
 }
 
 if not TYPE_CHECKING:

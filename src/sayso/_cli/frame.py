@@ -15,11 +15,14 @@ from sayso._model.text import visible
 
 #: The modules that have an `add_commands`, in the order of the help text.
 GROUPS = (
+    "setup",
     "check",
     "hook",
     "approvals",
     "halts",
+    "corrections",
     "record",
+    "usage",
 )
 
 Run = Callable[[argparse.Namespace], int]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls import after
+from sayso._controls import after, ceiling
 from sayso._controls.flight import Rejudge
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied, StoreError
@@ -65,7 +65,7 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
             flight.approver = by if decision.effect == "allow" else None
     if fault is not None and decision.effect == "deny":
         decision = decision.replace(rule=extra[-1][0], reason=extra[-1][1])
-    return decision, fault
+    return ceiling.hold(flight, decision), fault
 
 
 async def _python_rules(flight: Flight) -> tuple[list[tuple[Rule, str]], Exception | None]:

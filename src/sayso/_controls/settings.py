@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
+    from sayso._model.billable import Billable
     from sayso._model.call import Call, Scope
     from sayso._model.event import Event
     from sayso._policy.policy import Policy
@@ -49,6 +50,7 @@ class Tool:
     """
 
     level: str | None = None
+    billable: Billable | None = None
     #: The user's own function, for its annotations.
     function: Callable[..., Any] | None = None
 
@@ -60,6 +62,11 @@ class Tool:
 
 class Run:
     """The state that the calls of one `guard.run` share. `parent` is the run that it was entered in."""
+
+    ceiling: str | None = None
+
+    #: An id, if this run is a sub-agent of its parent.
+    subagent: str | None = None
 
     def __init__(self, scope: Scope, parent: Run | None = None) -> None:
         self.scope = scope

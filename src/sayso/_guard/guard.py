@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextvars import ContextVar
 
+from sayso._controls import ceiling as ceilings
 from sayso._controls.decide import judge
 from sayso._controls.flight import Flight
 from sayso._controls.rewrite import apply_rewrites
@@ -12,9 +13,9 @@ from sayso._controls.settings import NO_RUN, Settings, Tool
 from sayso._guard.drivers import complete
 from sayso._guard.run import RunContext, scope_within
 from sayso._guard.store import Store
-from sayso._model.call import Call
+from sayso._model.call import Call, level_named
 from sayso._model.decision import Decision
-from sayso._model.errors import InputError, Refused, SaysoError
+from sayso._model.errors import InputError, Refused, SaysoError, StoreError
 from sayso._model.text import name_of
 from sayso._policy.watch import Watched
 
@@ -77,6 +78,8 @@ class Guard:
         settings.middleware = _functions(middleware, "middleware", "coroutine")
         settings.listeners = _functions(listeners, "listeners", "function")
         self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
+        #: What each wrapped tool declares, for `decide`.
+        self._levels: dict[str, str | None] = {}
 
     if TYPE_CHECKING:
 
@@ -90,6 +93,7 @@ class Guard:
 
         name     The tool's name in the policy. The default is the function's.
         level    Its side effects: "none", "read_only", "workspace_write", "process_exec" or "network".
+        billable What it buys outside: a capability such as "web.search", or a Billable.
         context  Parameters, such as a connection, that are passed on but neither judged nor recorded.
         """
         from sayso._guard import wrap
@@ -102,6 +106,7 @@ class Guard:
         name = name_of(options.get("name") or getattr(function, "__name__", None), "a tool's name")
         parameters = wrap.Parameters(function, options.get("context", ()))
         template = declared(wrap.kind_of(function), function, options)
+        self._levels[name] = template.level
 
         def board(args: tuple[Any, ...], kwargs: dict[str, Any], io: IO) -> Flight:
             flat, invoke = parameters.split(args, kwargs)
@@ -122,11 +127,14 @@ class Guard:
         tenant: str | None = None,
         roles: Iterable[str] | None = None,
         allow: Iterable[str] = (),
+        ceiling: str | None = None,
     ) -> RunContext:
         """Say on whose behalf the calls inside a `with` block are made. `allow` adds allow rules for it."""
         given = {"run": id, "session": session, "agent": agent, "user": user, "tenant": tenant}
         scope = scope_within(self._current.get().scope, given, roles, allow)
-        return RunContext(self._settings, self._current, scope)
+        context = RunContext(self._settings, self._current, scope)
+        context._run.ceiling = level_named(ceiling, "a ceiling")
+        return context
 
     def decide(
         self,
@@ -140,7 +148,9 @@ class Guard:
         run = self._current.get()
         here, root = (os.path.abspath(folder) if folder else None for folder in (cwd, workspace))
         call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
-        flight = Flight(self._settings, _UNDECLARED, call, run)
+        declared = Tool("host", dict)
+        declared.level = self._levels.get(tool)
+        flight = Flight(self._settings, declared, call, run)
         decision: Decision = complete(_dry_run(flight))
         return decision
 
@@ -155,13 +165,18 @@ class Guard:
         self.close()
 
 
-_UNDECLARED = Tool("host", dict)
-
-
 async def _dry_run(flight: Flight) -> Decision:
     try:
         await apply_rewrites(flight)
-        return (await judge(flight, store=flight.database.exists()))[0]
+        stored = flight.database.exists()
+        decision, _ = await judge(flight, store=stored)
+        try:
+            if stored and decision.effect != "deny":
+                decision = flight.database.read(lambda tx: ceilings.hold(flight, decision, tx))
+        except StoreError:
+            if not flight.policy.observe:
+                raise
+        return decision
     except Refused as refusal:
         return Decision("deny", str(refusal))
     except SaysoError as error:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection
 from typing import Any, TypedDict
 
 from sayso._controls.settings import Tool
-from sayso._model.call import LEVELS
-from sayso._model.errors import InputError
+from sayso._model.billable import Billable
+from sayso._model.call import level_named
 
 
 class ToolOptions(TypedDict, total=False):
     name: str
     level: str
+    billable: str | Billable
     context: Collection[str]
 
 
@@ -22,7 +23,7 @@ def declared(kind: str, function: Callable[..., Any], options: ToolOptions) -> T
         raise TypeError(f"guard.tool has no option {name!r}; it has {', '.join(ToolOptions.__annotations__)}")
     tool = Tool(kind, dict)
     tool.function = function
-    tool.level = options.get("level")
-    if tool.level is not None and tool.level not in LEVELS:
-        raise InputError(f"a level is one of {', '.join(LEVELS)}, not {tool.level!r}")
+    tool.level = level_named(options.get("level"), "a level")
+    billable = options.get("billable")
+    tool.billable = billable if isinstance(billable, Billable | None) else Billable(billable)
     return tool

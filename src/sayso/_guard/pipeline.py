@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls import after, entries, halt
+from sayso._controls import after, ceiling, entries, halt, limits
 from sayso._controls.admit import admit, approve, use_approval
 from sayso._controls.decide import decide
 from sayso._controls.middleware import middleware
@@ -17,26 +17,33 @@ if TYPE_CHECKING:
 #: ONE transaction, before the tool. If any step refuses, none has happened.
 ADMISSION: tuple[Step, ...] = (
     halt.check,
+    ceiling.check,
     after.recheck,
     use_approval,
+    limits.reserve,
     entries.start,
     after.mark,
 )
 
 #: ONE transaction, after it.
-SETTLEMENT: tuple[Step, ...] = (entries.end,)
+SETTLEMENT: tuple[Step, ...] = (
+    limits.settle,
+    entries.end,
+)
 
 #: From the caller to the start of the tool.
 BEFORE: tuple[Stage, ...] = (
     halt.halt,
     rewrite,
+    limits.bill,
     decide,
+    limits.limit,
     approve,
     admit,
 )
 
 #: Around the tool, outermost first: a result passes them from the last to the first.
-AROUND: tuple[Stage, ...] = (middleware,)
+AROUND: tuple[Stage, ...] = (middleware, limits.meter)
 
 
 def _chain(*stages: Stage) -> Next:

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     import os
     from collections.abc import Iterable, Iterator
     from datetime import datetime
-    from typing import Literal, Self
+    from typing import Any, Literal, Self
 
+    from sayso._controls.limits.standing import LimitUsage
+    from sayso._store.corrections import Correction
+    from sayso._store.profile import ToolProfile
     from sayso._store.verify import Verification
 
 
@@ -107,6 +110,44 @@ class Store:
     def halts(self) -> list[halts.Halt]:
         return self._database.read(halts.halts)
 
+    def correct(self, call: str | None = None, /, **fields: Any) -> Correction:
+        """Record that a person overruled a decision. `fields` are those of a Correction.
+
+        Given a recorded call's id, only `reason` is needed: the correction says that the call should
+        have been denied or, if it was refused, allowed. `applied_by` defaults to the account.
+        """
+        from sayso._controls.corrections.operating import correct
+
+        return correct(self._database, call, fields)
+
+    def import_corrections(self, path: str | os.PathLike[str]) -> list[Correction]:
+        """Store all of a JSON or JSON Lines file, or none of it. Returns those whose ids are new."""
+        from sayso._controls.corrections.operating import import_file
+
+        return import_file(self._database, path)
+
+    def corrections(
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        scope: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        limit: int | None = None,
+    ) -> list[Correction]:
+        """Corrections by time, then id. One of scope "all" matches every actor; `limit` keeps the last N."""
+        from sayso._controls.corrections.operating import find
+
+        filters = {"actor": actor, "action": action, "scope": scope, "since": since, "until": until}
+        return find(self._database, filters, limit)
+
+    def lift(self, id: str, reason: str = "", *, by: str | None = None) -> Correction:
+        """End a correction's hold on the ceiling. It stays listed."""
+        from sayso._controls.corrections.operating import lift
+
+        return lift(self._database, id, reason, _person(by))
+
     def calls(
         self,
         *,
@@ -134,6 +175,19 @@ class Store:
             "open": open,
         }
         return calls.calls(self._database, filters, limit)
+
+    def usage(self, policy: str | os.PathLike[str] = "sayso.toml") -> list[LimitUsage]:
+        """Where each of a policy's limits stands now, for each session, tenant or other holder."""
+        from sayso._controls.limits.standing import standing
+        from sayso._policy.load import load_policy
+
+        return self._database.read(standing, load_policy(policy))
+
+    def profile(self, *, since: datetime | str | None = None) -> list[ToolProfile]:
+        """Each tool's calls, failures, times and peak concurrency."""
+        from sayso._store.profile import profile
+
+        return profile(self._database, 0.0 if since is None else instant(since, "since"))
 
     def verify(self) -> Verification:
         """Check that no entry of the record was changed, removed or reordered."""

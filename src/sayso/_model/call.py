@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sayso._model.errors import InputError
 from sayso._model.value import Value
 
 TYPE_CHECKING = False
@@ -11,6 +12,12 @@ if TYPE_CHECKING:
 
 #: Side-effect levels, rising. A tool that declares none ranks above them all.
 LEVELS = ("none", "read_only", "workspace_write", "process_exec", "network")
+
+
+def level_named(value: str | None, what: str) -> str | None:
+    if value is not None and value not in LEVELS:
+        raise InputError(f"{what} is one of {', '.join(LEVELS)}, not {value!r}")
+    return value
 
 
 class Scope(Value):

@@ -32,6 +32,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from sayso._policy import limits
 from sayso._policy.agents import AgentTable, compile_agent
 
 

@@ -131,11 +131,16 @@ def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tup
     return (first or 1) - 1, (last or 0) + 1
 
 
-def calls(database: Database, filters: Mapping[str, Any], limit: int | None) -> Iterator[RecordedCall]:
-    """The calls that pass `filters`, oldest first, read a page at a time. `limit` keeps the last ones."""
+def at_most(limit: int | None) -> int:
+    """A query's `limit`, as SQL takes it."""
     if limit is not None and (type(limit) is not int or limit < 0):
         raise InputError(f"limit must be a whole number, 0 or more, not {limit!r}")
-    after, before = (0, None) if limit is None else database.read(_before_last, filters, min(limit, 2**62))
+    return 2**62 if limit is None else min(limit, 2**62)
+
+
+def calls(database: Database, filters: Mapping[str, Any], limit: int | None) -> Iterator[RecordedCall]:
+    """The calls that pass `filters`, oldest first, read a page at a time. `limit` keeps the last ones."""
+    after, before = (0, None) if limit is None else database.read(_before_last, filters, at_most(limit))
 
     def pages(after: int) -> Iterator[RecordedCall]:
         while found := database.read(page, {**filters, "after": after, "before": before}, _PAGE):

@@ -1,0 +1,1 @@
+"""Corrections: checking their fields, reading files of them, and what an operator does with them."""

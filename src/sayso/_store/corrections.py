@@ -1,0 +1,112 @@
+"""Corrections, and which of them lower a ceiling."""
+
+from __future__ import annotations
+
+from sayso._model.errors import InputError
+from sayso._model.jsontext import dump, parse
+from sayso._model.text import shorten
+from sayso._model.value import Report
+from sayso._store import record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from typing import Any
+
+    from sayso._store.database import Transaction
+
+_EVERYONE = ""
+_ALLOWING = ("allow", "allowed", "approved")
+_FILTERS = {
+    "actor": "(actor = ? OR scope = 'all')",
+    "action": "action = ?",
+    "scope": "scope = ?",
+    "since": "at >= ?",
+    "until": "at <= ?",
+}
+
+
+class Correction(Report):
+    """A person's overruling of a decision. Secrets in it are masked.
+
+    scope      "this_run", "this_persona" (the agent `actor_id`) or "all".
+    timestamp  RFC 3339 text, as it was given.
+    lifted     Once it is: `by`, `reason` and `timestamp`.
+    """
+
+    schema: str
+    correction_id: str
+    timestamp: str
+    scope: str
+    from_decision: Any
+    to_decision: Any
+    reason: str
+    applied_by: str
+    actor_id: str | None
+    action: str | None
+    trace_id: str | None
+    step: str | int | None
+    evidence_refs: list[Any]
+    metadata: dict[str, Any]
+    lifted: dict[str, Any] | None
+
+    @property
+    def tightens(self) -> bool:
+        """Whether it holds an agent, or all of them, to `read_only` now."""
+        to = self.to_decision
+        said = (to.get("effect"), to.get("outcome")) if isinstance(to, dict) else (to,)
+        if self.lifted or any(isinstance(word, str) and word.strip().lower() in _ALLOWING for word in said):
+            return False
+        return self.scope == "all" or (self.scope == "this_persona" and self.actor_id is not None)
+
+
+def holding(tx: Transaction, agents: Iterable[str | None]) -> tuple[str, str] | None:
+    """The id and reason of a correction that lowers the ceiling of one of `agents`."""
+    names = [_EVERYONE, *filter(None, agents)]
+    places = ", ".join("?" * len(names))
+    row = tx.row(f"SELECT id, body FROM corrections WHERE holds IN ({places}) LIMIT 1", *names)
+    return None if row is None else (row[0], shorten(parse(row[1])["reason"], 300))
+
+
+def get(tx: Transaction, correction_id: str) -> Correction:
+    row = tx.row("SELECT body FROM corrections WHERE id = ?", correction_id)
+    if row is None:
+        raise InputError(f"there is no correction {correction_id[:60]!r}; `sayso corrections` lists them")
+    return Correction(**parse(row[0]))
+
+
+def add(tx: Transaction, correction: Correction, at: str) -> bool:
+    """False if the store has one of that id, which then stays as it is."""
+    holder = _EVERYONE if correction.scope == "all" else correction.actor_id
+    if not tx.run(
+        "INSERT INTO corrections (id, at, scope, actor, action, holds, body)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        correction.correction_id,
+        at,
+        correction.scope,
+        correction.actor_id,
+        correction.action,
+        holder if correction.tightens else None,
+        dump(correction._fields()),
+    ):
+        return False
+    record.append(tx, "correction", correction._fields())
+    return True
+
+
+def lift(tx: Transaction, correction_id: str, lifted: Mapping[str, Any]) -> Correction:
+    tx.lock(f"correction:{correction_id}")
+    correction = get(tx, correction_id)
+    if correction.lifted is None:
+        correction = correction.replace(lifted=lifted)
+        body = dump(correction._fields())
+        tx.run("UPDATE corrections SET holds = NULL, body = ? WHERE id = ?", body, correction_id)
+        record.append(tx, "lift", {"correction_id": correction_id, **lifted})
+    return correction
+
+
+def find(tx: Transaction, filters: Mapping[str, str], limit: int) -> list[Correction]:
+    """The last `limit` that pass `filters`, by time and then id."""
+    where = "".join(f" AND {_FILTERS[name]}" for name in filters)
+    sql = f"SELECT body FROM corrections WHERE 1 = 1{where} ORDER BY at DESC, id DESC LIMIT ?"
+    return [Correction(**parse(body)) for (body,) in reversed(tx.rows(sql, *filters.values(), limit))]
