@@ -22,7 +22,7 @@ def test_every_reported_case_of_a_rule_gone_wrong(project, shared_data):
         ("git push *", "git push", True),
         ("git push *", "git  'push' origin", True),
         ("git push", "git push origin", False),
-        ("tr *", "true", False),
+        ("tr *", "tree", False),
         ("npm run test:*", "npm run test:unit -- -t a", True),
         ("git push * --force *", "git push --force", True),
         ("git push * --force *", "git push origin main --force -q", True),
@@ -103,7 +103,8 @@ def test_an_allow_covers_a_commands_own_files_but_no_others(project):
 
 def test_an_allow_by_kind_covers_only_running(project):
     project.load(
-        'default = "ask"\nallow = ["read(**)"]\n[[rule]]\nmatch = "shell"\nwhen = { kind = "read" }\neffect = "allow"'
+        'default = "ask"\nallow = ["read(**)"]\n[[rule]]\nmatch = "shell"\n'
+        'when = { kind = "read" }\neffect = "allow"'
     )
     assert [project.shell(command) for command in ("cat a", "cat /etc/hosts", "rm a")] == [
         "allow",
@@ -174,7 +175,8 @@ def test_a_standing_approval_covers_its_own_command_and_no_other_part(project):
 
 def test_a_declared_tool_is_judged_under_both_names(project):
     project.load(
-        'default = "ask"\nallow = ["shell(ls *)", "box.get"]\ndeny = ["shell(rm *)", "read(*.pem)", "old-sh"]\n'
+        'default = "ask"\nallow = ["shell(ls *)", "box.get"]\n'
+        'deny = ["shell(rm *)", "read(*.pem)", "old-sh"]\n'
         '[tool.run-command]\nshell = "cmd"\n[tool.old_sh]\nshell = "cmd"\n[tool."box.get"]\nread = "paths"'
     )
     effects = [project.effect("run_command", {"cmd": command}) for command in ("ls", "frob", "rm a")]

@@ -321,7 +321,8 @@ def test_levels_are_declared_built_in_or_parsed(project):
 
 def test_a_tool_is_hidden_only_if_every_call_of_it_is_denied(project):
     policy = project.load(
-        'allow = ["s.*", "read(docs/**)"]\ndeny = ["s.drop"]\n[tool.fs.get]\nread = "path"\n[tool.fs.put]\nwrite = "path"'
+        'allow = ["s.*", "read(docs/**)"]\ndeny = ["s.drop"]\n[tool.fs.get]\nread = "path"\n'
+        '[tool.fs.put]\nwrite = "path"'
         + rule("s.pay", "deny", "when = { x = { gt = 1 } }")
         + rule("s.admin", "deny", 'agent = "intern"')
         + rule("other.some", "ask", "when = { x = 1 }")

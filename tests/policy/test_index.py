@@ -149,7 +149,8 @@ def some_pattern(rng):
 def some_call(rng):
     path = rng.choice(["", "~/", "/"]) + joined(rng, "/", ["a", "B", "ab", "a.b"])
     url = f"https://{joined(rng, '.', 'ab')}/{joined(rng, '/', ['a', 'A', 'ab', '', '%61', 'a?q'])}"
-    command = f"{rng.choice(['cat', 'rm -r', 'rm', 'curl'])} {rng.choice([path, url, 'a', 'a $X', '$X b'])}"
+    program = rng.choice(["cat", "rm -r", "rm", "curl"])
+    command = f"{program} {rng.choice([path, url, 'a', 'a $X', '$X b'])}"
     tool = rng.choice(["shell", "read", "write", "fetch"])
     return Call(tool, {"command": command, "path": path, "url": url}, cwd="/nowhere")
 
@@ -187,9 +188,8 @@ def test_a_decision_tries_few_of_many_rules(terms, tool, value, monkeypatch):
     rules = ",\n".join(f'{{ effect = "allow", {terms.format(n=n)} }}' for n in range(1000))
     policy = load_text(f"rule = [{rules}]")
     tried = []
-    for module, name in ((globs, "fits"), (conditions, "holds")):
-        monkeypatch.setattr(
-            module, name, lambda *args, real=getattr(module, name): tried.append(1) or real(*args)
-        )
+    fits, holds = globs.fits, conditions.holds
+    monkeypatch.setattr(globs, "fits", lambda *args: tried.append(args) or fits(*args))
+    monkeypatch.setattr(conditions, "holds", lambda *args: tried.append(args) or holds(*args))
     assert policy.decide(Call(tool, {"x": value, "kind": "same"})).effect == "allow"
     assert 0 < len(tried) < 10

@@ -28,7 +28,8 @@ def _name(token: str) -> str:
 
 def long_key(text: str, limit: int) -> int | None:
     """The line of the first key with `limit` dots or more."""
-    line, dots = 1, 0
+    line: int = 1
+    dots = 0
     for token in _TOKEN.findall(text):
         line += token.count("\n")
         dots = 0 if token in "[]{}=,\n" else dots + (token == ".")
