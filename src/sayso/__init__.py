@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from sayso._controls.limits.intent import current_intent as current_intent
     from sayso._controls.limits.tally import report_usage as report_usage
     from sayso._guard.guard import Guard as Guard
+    from sayso._guard.session import AsyncSession as AsyncSession
+    from sayso._guard.session import Session as Session
     from sayso._guard.store import Store as Store
     from sayso._model.billable import Billable as Billable
     from sayso._model.billable import Intent as Intent
@@ -34,9 +36,11 @@ if TYPE_CHECKING:
     from sayso._store.calls import RecordedCall as RecordedCall
     from sayso._store.corrections import Correction as Correction
     from sayso._store.requests import Request as Request
+    from sayso._store.sessions import RecordedSession as RecordedSession
 
 _HOMES = {
     "ApprovalRequired": "_model.errors",
+    "AsyncSession": "_guard.session",
     "Billable": "_model.billable",
     "BudgetExceeded": "_model.errors",
     "Call": "_model.call",
@@ -52,11 +56,13 @@ _HOMES = {
     "PolicyError": "_model.errors",
     "RateLimited": "_model.errors",
     "RecordedCall": "_store.calls",
+    "RecordedSession": "_store.sessions",
     "Refused": "_model.errors",
     "Request": "_store.requests",
     "Rule": "_model.decision",
     "SaysoError": "_model.errors",
     "Scope": "_model.call",
+    "Session": "_guard.session",
     "Store": "_guard.store",
     "StoreError": "_model.errors",
     "Usage": "_model.usage",

@@ -21,7 +21,9 @@ GROUPS = (
     "approvals",
     "halts",
     "corrections",
+    "tokens",
     "record",
+    "sessions",
     "usage",
 )
 
@@ -46,6 +48,12 @@ class Commands:
         if json:
             parser.add_argument("--json", action="store_true", help="print JSON Lines")
         return parser
+
+    def group(self, name: str, help: str) -> Commands:
+        """Add a command that has commands of its own."""
+        commands = Commands(self._commands.add_parser(name, help=help, description=help, allow_abbrev=False))
+        commands._commands.required = True
+        return commands
 
 
 def build_parser() -> argparse.ArgumentParser:

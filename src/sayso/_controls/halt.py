@@ -54,7 +54,11 @@ async def look(flight: Flight) -> None:
 
 
 async def sleep(flight: Flight, seconds: float) -> None:
-    """A wait that a halt ends."""
+    """A wait that a halt ends. On a fake clock, one that has an end takes no time."""
+    if flight.database.advance is not None and seconds < float("inf"):
+        flight.database.advance(max(seconds, 0))
+        await look(flight)
+        return
     end = time.monotonic() + seconds
     while (left := end - time.monotonic()) > 0:
         await flight.io.sleep(min(left, PULSE))

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from sayso._controls.io import IO
     from sayso._controls.settings import Run
     from sayso._guard.options import ToolOptions
+    from sayso._guard.session import SessionContext
     from sayso._model.event import Event
     from sayso._store.requests import Request
 
@@ -135,6 +136,32 @@ class Guard:
         context = RunContext(self._settings, self._current, scope)
         context._run.ceiling = level_named(ceiling, "a ceiling")
         return context
+
+    def session(
+        self,
+        id: str | None = None,
+        *,
+        task: str | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        model: str | None = None,
+        max_steps: int | None = None,
+        verify: str | None = None,
+        max_repairs: int | None = None,
+        verify_timeout: float = 600,
+    ) -> SessionContext:
+        """Create a session, or resume the one with this id. Calls inside the `with` block belong to it.
+
+        task         What the agent is to do. It is needed only to create the session.
+        verify       A shell command that must succeed, in `cwd`, before the session is complete.
+        max_repairs  How often its failure is handed back for a repair. The default is 2.
+
+        On resuming, what is left out stays as it was, but for `verify_timeout`.
+        """
+        from sayso._guard.session import SessionContext
+
+        terms = {"task": task, "cwd": cwd, "model": model, "verify": verify}
+        caps = {"max_steps": max_steps, "max_repairs": max_repairs}
+        return SessionContext(self._settings, self._current, id, {**terms, **caps}, verify_timeout)
 
     def decide(
         self,

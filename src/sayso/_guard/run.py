@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sayso._controls.settings import Settings
 
 
-def _name(value: object, what: str) -> str | None:
+def scope_name(value: object, what: str) -> str | None:
     if value is None:
         return None
     return name_of(str(value) if type(value) is int or is_a(value, "uuid", "UUID") else value, what)
@@ -34,7 +34,7 @@ def scope_within(
     outer: Scope, given: dict[str, Any], roles: Iterable[str] | None, allow: Iterable[str]
 ) -> Scope:
     """A run inherits what it doesn't give, but for the allow list, and for another user's roles."""
-    own = {what: _name(value, what) for what, value in given.items()}
+    own = {what: scope_name(value, what) for what, value in given.items()}
     merged = {what: getattr(outer, what) if value is None else value for what, value in own.items()}
     merged["run"] = own["run"] or new_id()
     if roles is None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from sayso._controls.limits.standing import LimitUsage
     from sayso._store.corrections import Correction
     from sayso._store.profile import ToolProfile
+    from sayso._store.sessions import RecordedSession
+    from sayso._store.tokens import Token
     from sayso._store.verify import Verification
 
 
@@ -148,6 +150,40 @@ class Store:
 
         return lift(self._database, id, reason, _person(by))
 
+    def add_token(
+        self,
+        name: str,
+        *,
+        kind: Literal["agent", "viewer", "approver"] = "agent",
+        user: str | None = None,
+        roles: Iterable[str] = (),
+        tenant: str | None = None,
+        agent: str | None = None,
+        by: str | None = None,
+    ) -> str:
+        """Make a named token, and return its secret, which is not stored. `user` defaults to `name`."""
+        from sayso._guard.run import names
+        from sayso._store import tokens
+
+        if kind not in tokens.KINDS:
+            raise InputError(f"kind is one of {', '.join(tokens.KINDS)}, not {kind!r}")
+        name, secret = name_of(name, "a token's name"), tokens.new_secret()
+        whose = {"user": name if user is None else user, "tenant": tenant, "agent": agent}
+        terms = {what: None if value is None else name_of(value, what) for what, value in whose.items()}
+        more = {"kind": kind, "roles": list(names(roles, "roles")), "by": _person(by)}
+        self._database.write(tokens.add, name, secret, {**terms, **more}, durable=True)
+        return secret
+
+    def tokens(self) -> list[Token]:
+        from sayso._store import tokens
+
+        return self._database.read(tokens.tokens)
+
+    def revoke_token(self, name: str, *, by: str | None = None) -> None:
+        from sayso._store import tokens
+
+        self._database.write(tokens.revoke, name_of(name, "a token's name"), _person(by), durable=True)
+
     def calls(
         self,
         *,
@@ -188,6 +224,36 @@ class Store:
         from sayso._store.profile import profile
 
         return profile(self._database, 0.0 if since is None else instant(since, "since"))
+
+    def sessions(self, *, status: str | None = None, limit: int | None = None) -> list[RecordedSession]:
+        """Sessions, also those that only calls have named, the latest last. `limit` keeps the last N."""
+        from sayso._store import sessions
+
+        if status not in (None, *sessions.STATUSES):
+            raise InputError(f"status is one of {', '.join(sessions.STATUSES)}, not {status!r}")
+        return self._database.read(sessions.listing, status, calls.at_most(limit))
+
+    def session(self, id: str) -> RecordedSession:
+        from sayso._store import sessions
+
+        return self._database.read(sessions.get, name_of(id, "session"))
+
+    def messages(self, session: str) -> list[dict[str, Any]]:
+        """The `role` and `content` of a session's messages, oldest first."""
+        from sayso._store import sessions
+
+        return sessions.messages(self._database, name_of(session, "session"))
+
+    def observations(self, session: str) -> list[Any]:
+        from sayso._store import sessions
+
+        return sessions.observations(self._database, name_of(session, "session"))
+
+    def events(self, session: str) -> Iterator[dict[str, Any]]:
+        """All that happened in a session, in order, as JSON data."""
+        from sayso._store.events import events
+
+        return events(self._database, name_of(session, "session"))
 
     def verify(self) -> Verification:
         """Check that no entry of the record was changed, removed or reordered."""

@@ -55,13 +55,14 @@ class Database:
     location  Its path or URL, without any password.
     files     Its files and folders on this machine, which no agent may touch.
     folder    Where caches that belong to it are kept.
-    clock     Replaces the store's own clock, for tests.
+    clock     Replaces the store's own clock, for tests. `advance` moves it on, in place of a wait.
     """
 
     location: str
     files: tuple[str, ...]
     folder: str
     clock: Callable[[], float] | None = None
+    advance: Callable[[float], None] | None = None
     _key = b""
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:

@@ -1,0 +1,99 @@
+"""`sessions`."""
+
+from __future__ import annotations
+
+import argparse
+from collections import deque
+from datetime import datetime
+from typing import Any
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import gist, local_time, open_store, print_json, say, table
+from sayso._guard.store import Store
+from sayso._model.errors import InputError
+from sayso._model.text import shorten, visible
+from sayso._store.calls import at_most
+from sayso._store.sessions import STATUSES, TERMS, RecordedSession
+
+_SHOWN = 50
+_STYLES = {"complete": "green", "verify_failed": "red", "max_steps": "yellow", "aborted": "yellow"}
+#: What a line says of each event, besides its name and its call.
+_TOLD = ("step", "number", "role", "content", "command", "effect", "status", "kind", "exit_code", "error")
+
+
+def add_commands(commands: Commands) -> None:
+    about = "List sessions, the latest last; or show one; or export its events."
+    add = commands.add("sessions", sessions, about, policy=False, json=True).add_argument
+    add("id", nargs="?", metavar="ID", help="the session to show")
+    add("--status", choices=STATUSES, type=str.lower, help="list only these")
+    add(
+        "--limit",
+        type=int,
+        metavar="N",
+        help=f"the last N sessions or events (default: {_SHOWN}; all as JSON)",
+    )
+    add("--export", action="store_true", help="print the session's events as JSON Lines")
+
+
+def sessions(args: argparse.Namespace) -> int:
+    store = open_store(args)
+    limit = _SHOWN if args.limit is None and not (args.json or args.export) else args.limit
+    if args.id is None:
+        if args.export:
+            raise InputError("--export needs a session's id; `sayso sessions` lists them")
+        _list(store.sessions(status=args.status, limit=limit), args)
+    elif args.status:
+        raise InputError("--status narrows the list; leave out the session's id")
+    elif args.export:
+        events = store.events(args.id)
+        print_json(events if limit is None else deque(events, at_most(limit)))
+    elif args.json:
+        said = {"messages": store.messages(args.id), "observations": store.observations(args.id)}
+        print_json([{**store.session(args.id)._fields(), **said}])
+    else:
+        _show(store, store.session(args.id), at_most(limit))
+    return 0
+
+
+def _list(found: list[RecordedSession], args: argparse.Namespace) -> None:
+    if args.json:
+        print_json(found)
+    elif not found:
+        say(f"No session is {args.status}." if args.status else "No sessions are recorded yet.")
+    else:
+        rows = (
+            (
+                one.id,
+                (one.status, _STYLES.get(one.status, "")),
+                local_time(one.updated),
+                one.agent or "",
+                str(one.steps or ""),
+                shorten(one.task or "", 60),
+            )
+            for one in found
+        )
+        table(("id", "status", "last active", "agent", "steps", "task"), rows)
+        if len(found) == _SHOWN and args.limit is None:
+            say((f"These are the last {_SHOWN}; --limit shows more.", "dim"))
+
+
+def _show(store: Store, session: RecordedSession, limit: int) -> None:
+    say((session.id, "bold"), ": ", (session.status, _STYLES.get(session.status, "")))
+    for name in ("agent", "user", "tenant", *TERMS, "steps", "repairs"):
+        if value := getattr(session, name):
+            say(f"  {name.replace('_', ' '):<12} {visible(shorten(str(value), 400))}")
+    say()
+    last = deque(enumerate(store.events(session.id)), limit)
+    for _, event in last:
+        say((f"{local_time(datetime.fromisoformat(event['time']))}  ", "dim"), _line(event))
+    if last and last[0][0]:
+        say((f"These are the last {len(last):,} of {last[-1][0] + 1:,} events; --limit shows more.", "dim"))
+
+
+def _line(event: dict[str, Any]) -> str:
+    words = [str(event[name]) for name in _TOLD if event.get(name) is not None]
+    if "args" in event:
+        words = [event["call"], gist(event["tool"], event["args"], 60), *words]
+    elif "tool" in event:
+        words.insert(0, event["tool"])
+    return f"{event['event'].replace('_', ' '):<22}  {visible(shorten('  '.join(words), 160))}".rstrip()

@@ -1,0 +1,1 @@
+"""Sessions: how one goes from open to its end, and the command that verifies its work."""

@@ -1,0 +1,150 @@
+"""Sessions: where each stands, and its entries in the record.
+
+A session that only calls have named, as a hook's is, has no row. It is found through the record's
+index, so that no call pays for the listing.
+"""
+
+from __future__ import annotations
+
+from sayso._model.errors import InputError
+from sayso._model.jsontext import dump, parse
+from sayso._model.times import moment
+from sayso._model.value import Report
+from sayso._model.values import decode
+from sayso._store import record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+    from datetime import datetime
+    from typing import Any
+
+    from sayso._model.call import Scope
+    from sayso._store.database import Database, Row, Transaction
+
+STATUSES = ("open", "complete", "verify_failed", "aborted", "max_steps")
+#: What the `terms` column holds.
+TERMS = ("task", "cwd", "model", "max_steps", "verify", "max_repairs", "final_text")
+PAGE = 200
+
+# One step down the index for each session, however many entries it has.
+_NAMED = """
+WITH RECURSIVE named (id) AS (
+    SELECT min(session) FROM entries WHERE session IS NOT NULL
+    UNION ALL
+    SELECT (SELECT min(session) FROM entries WHERE session > named.id) FROM named WHERE id IS NOT NULL
+)"""
+_UNMANAGED = " UNION ALL SELECT id FROM named WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM sessions)"
+_LATEST = "coalesce((SELECT max(seq) FROM entries WHERE session = listed.id), 0)"
+_EDGE = "SELECT at, agent, user_name, tenant FROM entries WHERE session = ? ORDER BY seq {} LIMIT 1"
+
+
+class RecordedSession(Report):
+    """A session as the store has it, with secrets masked.
+
+    status   "open", "complete", "verify_failed", "aborted" or "max_steps".
+    task     None for a session that only calls have named. Such a one is always open.
+    time     When it began. `updated` is the time of its latest entry.
+    steps    How many were started, and `repairs` how many were asked for.
+    """
+
+    id: str
+    status: str
+    time: datetime
+    updated: datetime
+    agent: str | None
+    user: str | None
+    tenant: str | None
+    task: str | None
+    cwd: str | None
+    model: str | None
+    max_steps: int | None
+    verify: str | None
+    max_repairs: int | None
+    final_text: str | None
+    steps: int
+    repairs: int
+
+
+def state(tx: Transaction, session: str) -> tuple[str, int, int] | None:
+    """A session's status, steps and repairs. It is this transaction's alone from here on."""
+    tx.lock(f"session:{session}")
+    return tx.row("SELECT status, steps, repairs FROM sessions WHERE id = ?", session)
+
+
+def terms(tx: Transaction, session: str) -> dict[str, Any]:
+    found: dict[str, Any] = parse(tx.rows("SELECT terms FROM sessions WHERE id = ?", session)[0][0])
+    return found
+
+
+def put(tx: Transaction, session: str, status: str, terms: Mapping[str, Any]) -> None:
+    tx.run(
+        "INSERT INTO sessions (id, status, at, steps, repairs, terms) VALUES (?, ?, ?, 0, 0, ?)"
+        " ON CONFLICT (id) DO UPDATE SET status = excluded.status, terms = excluded.terms",
+        session,
+        status,
+        tx.now,
+        dump(terms),
+    )
+
+
+def count(tx: Transaction, session: str, steps: int, repairs: int) -> None:
+    tx.run("UPDATE sessions SET steps = ?, repairs = ? WHERE id = ?", steps, repairs, session)
+
+
+def note(tx: Transaction, scope: Scope, event: str, **detail: Any) -> None:
+    """Add one of the session's own events. Messages and observations are entries of their own kinds."""
+    kind = event if event in ("message", "observation") else "session"
+    record.append(tx, kind, {"event": event, **detail}, scope=scope)
+
+
+def get(tx: Transaction, session: str) -> RecordedSession:
+    row = tx.row("SELECT status, at, steps, repairs, terms FROM sessions WHERE id = ?", session)
+    if row is None:
+        first = tx.row(_EDGE.format("ASC"), session)
+        if first is None:
+            raise InputError(f"there is no session {session[:60]!r}; `sayso sessions` lists them")
+        status, began, steps, repairs = "open", first[0], 0, 0
+        known = dict(zip(("agent", "user", "tenant"), first[1:], strict=True))
+    else:
+        status, began, steps, repairs, known = *row[:4], parse(row[4])
+    last = tx.row(_EDGE.format("DESC"), session)
+    return RecordedSession(
+        id=session,
+        status=status,
+        time=moment(began),
+        updated=moment(last[0] if last else began),
+        **{name: known.get(name) for name in ("agent", "user", "tenant", *TERMS)},
+        steps=steps,
+        repairs=repairs,
+    )
+
+
+def listing(tx: Transaction, status: str | None, limit: int) -> list[RecordedSession]:
+    """The `limit` sessions that were active last, the latest at the end."""
+    named = status in (None, "open")
+    ids = "SELECT id FROM sessions" + " WHERE status = ?" * (status is not None) + _UNMANAGED * named
+    sql = f"{_NAMED * named} SELECT id FROM ({ids}) AS listed ORDER BY {_LATEST} DESC, id LIMIT ?"
+    return [get(tx, row[0]) for row in reversed(tx.rows(sql, *filter(None, [status]), limit))]
+
+
+def _written(database: Database, session: str, kind: str) -> Iterator[dict[str, Any]]:
+    def page(tx: Transaction, after: int) -> list[Row]:
+        sql = "SELECT seq, body FROM entries WHERE session = ? AND seq > ? AND kind = ? ORDER BY seq LIMIT ?"
+        return tx.rows(sql, session, after, kind, PAGE)
+
+    database.read(get, session)
+    after = 0
+    while rows := database.read(page, after):
+        yield from (decode(parse(body)) for _, body in rows)
+        after = rows[-1][0]
+
+
+def messages(database: Database, session: str) -> list[dict[str, Any]]:
+    return [
+        {"role": one["role"], "content": one["content"]} for one in _written(database, session, "message")
+    ]
+
+
+def observations(database: Database, session: str) -> list[Any]:
+    return [one["content"] for one in _written(database, session, "observation")]
