@@ -1,0 +1,58 @@
+"""`token add`, `token list` and `token revoke`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import local_time, open_store, print_json, say, table
+from sayso._store.tokens import KINDS
+
+
+def add_commands(commands: Commands) -> None:
+    actions = commands.group("token", "Name those who reach the MCP proxy or the console over a network.")
+    parser = actions.add("add", add, "Make a token, and print its secret this once.", policy=False)
+    parser.add_argument("name")
+    parser.add_argument(
+        "--kind",
+        choices=KINDS,
+        default="agent",
+        help="an agent (default) calls and never approves; a viewer reads; an approver also answers",
+    )
+    parser.add_argument("--user", metavar="NAME", help="whom it stands for (default: the token's name)")
+    parser.add_argument("--role", action="append", default=[], help="a role of theirs (repeatable)")
+    parser.add_argument("--tenant", metavar="NAME", help="the tenant that it is confined to")
+    parser.add_argument("--agent", metavar="NAME", help="the agent that its calls are made by")
+    actions.add("list", show, "List the tokens.", policy=False, json=True)
+    actions.add("revoke", revoke, "End a token, from its next use.", policy=False).add_argument("name")
+
+
+def add(args: argparse.Namespace) -> int:
+    secret = open_store(args).add_token(
+        args.name, kind=args.kind, user=args.user, roles=args.role, tenant=args.tenant, agent=args.agent
+    )
+    print(secret)
+    print("Keep this now: only its digest is stored.", file=sys.stderr)
+    return 0
+
+
+def show(args: argparse.Namespace) -> int:
+    found = open_store(args).tokens()
+    if args.json:
+        print_json(found)
+    elif not found:
+        say("There are no tokens.")
+    else:
+        rows = [
+            (t.name, t.kind, t.user, ", ".join(t.roles), t.tenant or "", t.agent or "", local_time(t.time))
+            for t in found
+        ]
+        table(("name", "kind", "user", "roles", "tenant", "agent", "since"), rows)
+    return 0
+
+
+def revoke(args: argparse.Namespace) -> int:
+    open_store(args).revoke_token(args.name)
+    say(f"Revoked the token {args.name}.")
+    return 0

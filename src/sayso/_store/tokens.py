@@ -1,0 +1,80 @@
+"""Named tokens: who is calling, over a network.
+
+A secret is 256 random bits, so a plain digest of it is as hard to reverse as it is to guess.
+"""
+
+from __future__ import annotations
+
+import os
+
+from sayso._model.digest import digest
+from sayso._model.errors import InputError
+from sayso._model.jsontext import dump, parse
+from sayso._model.times import moment
+from sayso._model.value import Report
+from sayso._store import record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from datetime import datetime
+    from typing import Any
+
+    from sayso._store.database import Row, Transaction
+
+KINDS = ("agent", "viewer", "approver")
+PREFIX = "sayso_"
+_SELECT = "SELECT name, at, terms FROM tokens"
+
+
+class Token(Report):
+    """Whom a secret stands for. With no `tenant` it is not confined to one.
+
+    kind  "agent" makes calls and never approves; "viewer" reads; "approver" reads and answers requests.
+    """
+
+    name: str
+    kind: str
+    user: str
+    roles: tuple[str, ...]
+    tenant: str | None
+    agent: str | None
+    by: str
+    time: datetime
+
+
+def _token(row: Row) -> Token:
+    terms = parse(row[2])
+    return Token(name=row[0], **{**terms, "roles": tuple(terms["roles"])}, time=moment(row[1]))
+
+
+def _digest(secret: str) -> str:
+    return digest(secret.encode("utf-8", "surrogatepass"))
+
+
+def new_secret() -> str:
+    return PREFIX + os.urandom(32).hex()
+
+
+def add(tx: Transaction, name: str, secret: str, terms: Mapping[str, Any]) -> None:
+    """`terms` are a Token's fields, but for its name and time."""
+    sql = "INSERT INTO tokens (name, digest, at, terms) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    if not tx.run(sql, name, _digest(secret), tx.now, dump(terms)):
+        raise InputError(f"there is already a token {name!r}; revoke it first, or choose another name")
+    record.append(tx, "token", {"event": "added", "name": name, **terms})
+
+
+def tokens(tx: Transaction) -> list[Token]:
+    return [_token(row) for row in tx.rows(f"{_SELECT} ORDER BY at, name")]
+
+
+def identify(tx: Transaction, secret: str) -> Token | None:
+    """The token whose secret this is. None if there is none, or it was revoked."""
+    row = tx.row(f"{_SELECT} WHERE digest = ?", _digest(secret))
+    return None if row is None else _token(row)
+
+
+def revoke(tx: Transaction, name: str, by: str) -> None:
+    if not tx.run("DELETE FROM tokens WHERE name = ?", name):
+        raise InputError(f"there is no token {name!r}; `sayso token list` names them")
+    record.append(tx, "token", {"event": "revoked", "name": name, "by": by})
