@@ -88,6 +88,11 @@ def test_a_users_allow_lifts_a_presets_prompt(project):
     assert project.shell("git push") == "allow"
 
 
+def test_a_users_narrow_rule_beats_a_presets_allow_under_specific_precedence(project):
+    project.load('extends = "coding"\nprecedence = "specific"\ndeny = ["*", "shell(ls *)", "read(*.c)"]')
+    assert (project.shell("ls"), project.read("a.c"), project.read("a.h")) == ("deny", "deny", "allow")
+
+
 def test_a_runs_allow_list_ranks_as_any_allow(project):
     project.load('ask = ["b"]\ndeny = ["c"]')
     assert [project.effect(tool, scope={"allow": ("*",)}) for tool in "abc"] == ["allow", "ask", "deny"]

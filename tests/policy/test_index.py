@@ -136,12 +136,13 @@ def joined(rng, glue, pieces):
 
 def some_pattern(rng):
     path = rng.choice(["", "/", "~/", "//"]) + joined(rng, "/", ["a", "B", "*", "**", "*.b", "a?", "[ab]"])
+    page = rng.choice(["", "/a", "/a/", "/A/*", "/*b", "/a?q"])
     return rng.choice(
         [
             f"shell({joined(rng, ' ', ['cat', 'rm', 'a', '*', 'a*', '-r', '*b'])})",
             f"read({path}{rng.choice(['', '/'])})",
             f"write({path})",
-            f"fetch({joined(rng, '.', ['a', 'b', '*'])}{rng.choice(['', '/a', '/a/', '/A/*', '/*b', '/a?q'])})",
+            f"fetch({joined(rng, '.', ['a', 'b', '*'])}{page})",
         ]
     )
 

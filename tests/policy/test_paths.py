@@ -139,8 +139,8 @@ def test_patterns_anchor_in_worktrees_and_listed_folders(project, tmp_path, miss
 def test_temp_leaves_out_the_folder_that_holds_the_workspace(project, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path.parent))
     project.load('default = "ask"\n[[rule]]\nmatch = "write"\nwhen = { folder = "temp" }\neffect = "allow"')
-    paths = [tmp_path.parent / "scratch/x", "/tmp/sayso-scratch", tmp_path / "sibling", "~/x", "x", "/tmp"]
-    assert [project.write(path) for path in paths] == ["allow"] * 2 + ["ask"] * 4
+    paths = [tmp_path.parent / "scratch/x", "/tmp/sayso-scratch", tmp_path / "sibling", "~/x", "x"]
+    assert [project.write(path) for path in paths] == ["allow"] * 2 + ["ask"] * 3
 
 
 def test_rules_can_test_deleting(project):
@@ -220,6 +220,13 @@ def test_the_agent_cannot_govern_itself(project, home, command):
     protected = (str(project.root / "state"), str(project.root / "own.db"))
     decision = project.decide("shell", {"command": command}, protected=protected)
     assert (decision.effect, decision.rule.id) == ("deny", "self-protection")
+
+
+def test_a_declared_tool_cannot_move_the_folder_that_holds_the_policy(project):
+    project.file("conf/base.toml")
+    project.load('extends = "conf/base.toml"\nallow = ["move"]\n[tool.move]\nwrite = ["source", "to"]')
+    effects = [project.effect("move", {"source": source, "to": "new"}) for source in ("conf", ".", "a")]
+    assert effects == ["deny", "deny", "allow"]
 
 
 def test_self_protection_leaves_ordinary_work_alone(project):

@@ -79,6 +79,17 @@ def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> li
     return entries
 
 
+def as_catch_all(entry: Any) -> Any:
+    """A preset's allow of a whole built-in tool gets no bonus for having no wildcard.
+
+    With it, the preset would outrank its user's `shell(make *)` under "specific" precedence.
+    """
+    fields, pattern, *rest = entry
+    if fields[2] != "allow" or pattern[0] not in patterns.BUILT_IN:
+        return entry
+    return ((*fields[:4], len(pattern[0]), *fields[5:]), pattern, *rest)
+
+
 def _given(terms: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in terms.items() if value or type(value) is float}
 

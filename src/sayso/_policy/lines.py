@@ -28,9 +28,9 @@ def _name(token: str) -> str:
 
 def long_key(text: str, limit: int) -> int | None:
     """The line of the first key with `limit` dots or more."""
-    line: int = 1
-    dots = 0
-    for token in _TOKEN.findall(text):
+    line, dots = 1, 0
+    tokens: list[str] = _TOKEN.findall(text)
+    for token in tokens:
         line += token.count("\n")
         dots = 0 if token in "[]{}=,\n" else dots + (token == ".")
         if dots >= limit:

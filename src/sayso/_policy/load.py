@@ -147,6 +147,7 @@ class _Chain:
         return self.add_file(path)
 
     def _add_rules(self, document: Document, settings: Settings, layer: int, observe: bool) -> None:
+        first = len(self.entries)
         for effect in ("allow", "ask", "deny"):
             try:
                 parsed = compiling.parse_all(getattr(settings, effect), effect, allow=effect == "allow")
@@ -167,6 +168,8 @@ class _Chain:
             except ValueError as error:
                 raise document.error(key, error) from None
             self._check_size(document, key)
+        if document.preset:
+            self.entries[first:] = map(compiling.as_catch_all, self.entries[first:])
 
     def _check_size(self, document: Document, key: Key) -> None:
         if len(self.entries) > MAX_RULES:

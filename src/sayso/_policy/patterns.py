@@ -128,8 +128,7 @@ def touches(pattern: Pattern, subject: Subject) -> int:
     if form == NAME:
         return YES if names_tool(pattern, subject.names) else NO
     if form == PIPELINE:
-        texts = subject.pipelines(words.joins_lines(spec))
-        return YES if any(words.fits_pipeline(spec, text) for text in texts) else NO
+        return YES if subject.in_pipeline(spec) else NO
     if form != subject.kind:
         return NO
     if form == "shell":

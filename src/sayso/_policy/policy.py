@@ -203,7 +203,8 @@ class Policy:
         parsed = patterns.cached(pattern)
         if patterns.names_tool(parsed, (tool_name(call.tool),)):
             return True
-        if tool_name(call.tool) not in self._uses:
+        elsewhere = parsed[1] == NAME and not patterns.names_tool(parsed, patterns.BUILT_IN)
+        if elsewhere or tool_name(call.tool) not in self._uses:
             return False
         try:
             subjects, _ = self._split(call)

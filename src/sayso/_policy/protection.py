@@ -90,11 +90,12 @@ class Protection:
             and (place.sweeps or not place.status)
         ):
             return _HOOKS
-        removes_all = subject.mode == "delete" and place.sweeps
+        # A tool that writes to a folder may be one that moves or deletes it.
+        takes_all = subject.owner is None or (subject.mode == "delete" and place.sweeps)
         for names, what, found in self._kept_files():
             if place.names == place.fold(names) or _is_linked(place, found):
                 return what
-            if found and place.holds(names) and (removes_all or os.path.islink(place.path)):
+            if found and place.holds(names) and (takes_all or os.path.islink(place.path)):
                 return what
         return None
 

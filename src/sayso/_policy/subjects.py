@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from sayso._policy.globs import Glob
     from sayso._policy.places import Ground, Place
 
 #: The argument that each built-in tool acts on.
@@ -64,8 +65,8 @@ class Subject:
     def fact(self, name: str) -> tuple[Any, ...]:
         return ()
 
-    def pipelines(self, whole_line: bool) -> list[str]:
-        return []
+    def in_pipeline(self, glob: Glob) -> bool:
+        return False
 
 
 class Command(Subject):
@@ -82,8 +83,8 @@ class Command(Subject):
         self.vague = any(words.UNKNOWN in text for text in self.aliases)
         #: The first command of a line carries the patterns that match the line as a whole.
         self.leads = False
-        #: Spelt pipelines, shared along the line so that a long one is spelt once.
-        self.spelt: dict[str, str] = {}
+        #: Each pipeline as spelt, and what patterns made of it. Shared along the line, to stay linear.
+        self.tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
 
     def _spell(self, spellings: list[Any]) -> tuple[str, ...]:
         texts = [words.spell(spelling) for spelling in spellings]
@@ -108,15 +109,19 @@ class Command(Subject):
             return tuple(part.branches)
         return (part.cwd and self.ground.places(part.cwd, "list", False)[-1].folder,)
 
-    def pipelines(self, whole_line: bool) -> list[str]:
-        line = self.args["command"]
-        texts = (
-            ([line] if self.leads and isinstance(line, str) else []) if whole_line else self.part.pipelines
-        )
+    def in_pipeline(self, glob: Glob) -> bool:
+        line, texts = self.args["command"], self.part.pipelines
+        if words.joins_lines(glob):
+            texts = [line] if self.leads and isinstance(line, str) else []
         for text in texts:
-            if text not in self.spelt:
-                self.spelt[text] = words.spell_pipeline(text)
-        return [self.spelt[text] for text in texts]
+            if text not in self.tried:
+                self.tried[text] = words.spell_pipeline(text), {}
+            spelt, results = self.tried[text]
+            if glob not in results:
+                results[glob] = words.fits_pipeline(glob, spelt)
+            if results[glob]:
+                return True
+        return False
 
 
 class Path(Subject):
@@ -206,10 +211,10 @@ class Splitter:
             parts = [Part(shorten(line.strip(), 200), self.ground.cwd)]
             parts[0].needs_rule, parts[0].level = False, "none"
         args = {**self.args, "command": line}
-        spelt: dict[str, str] = {}
+        tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
         for part in parts:
             command = Command(part, names, args, self.ground)
-            command.leads, command.spelt = part is parts[0], spelt
+            command.leads, command.tried = part is parts[0], tried
             self.found.append(command)
             for access in part.accesses:
                 kind = "read" if access.mode in ("list", "read") else "write"
