@@ -72,7 +72,7 @@ def test_a_bad_cache_is_rebuilt(project, tmp_path, monkeypatch, damage):
     if damage == "open":
         file.chmod(0o666)
     elif damage == "other version":
-        monkeypatch.setattr(cache, "__version__", "99")
+        monkeypatch.setattr(cache, "_own_files", lambda: [__file__])
     else:
         file.write_bytes(
             file.read_bytes()[:90] if damage == "cut" else file.read_bytes().replace(b"deny", b"DENY")

@@ -10,7 +10,6 @@ import marshal
 import os
 import sys
 
-from sayso import __version__
 from sayso._model.digest import digest
 from sayso._policy import sources
 from sayso._policy.policy import Policy
@@ -56,7 +55,9 @@ def _programs(file: str) -> Any:
 
 
 def _own_files() -> list[str]:
-    folders = (os.path.dirname(sources.PRESETS), sources.PRESETS)
+    """What a compiled policy depends on. The package's `__init__.py` holds its version."""
+    here = os.path.dirname(sources.PRESETS)
+    folders = (os.path.dirname(here), here, sources.PRESETS)
     names = [(folder, name) for folder in folders for name in sorted(os.listdir(folder))]
     return [folder + os.sep + name for folder, name in names if name.endswith((".py", ".toml"))]
 
@@ -64,7 +65,7 @@ def _own_files() -> list[str]:
 def _key(files: Iterable[Any], *more: str) -> bytes:
     """sayso's own files go by their size and times, as Python's cache of them does."""
     stamps = [(found.st_size, found.st_mtime_ns, found.st_ctime_ns) for found in map(os.stat, files)]
-    return ascii((__version__, sys.version, stamps, more)).encode()
+    return ascii((sys.version, stamps, more)).encode()
 
 
 def _read(file: str, key: bytes) -> Any:
