@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sayso._controls.limits.intent import current_intent as current_intent
     from sayso._controls.limits.tally import report_usage as report_usage
+    from sayso._guard.check import Check as Check
     from sayso._guard.guard import Guard as Guard
     from sayso._guard.session import AsyncSession as AsyncSession
     from sayso._guard.session import Session as Session
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from sayso._model.decision import Rule as Rule
     from sayso._model.errors import ApprovalRequired as ApprovalRequired
     from sayso._model.errors import BudgetExceeded as BudgetExceeded
+    from sayso._model.errors import CheckFailed as CheckFailed
     from sayso._model.errors import Denied as Denied
     from sayso._model.errors import Halted as Halted
     from sayso._model.errors import InputError as InputError
@@ -44,6 +46,8 @@ _HOMES = {
     "Billable": "_model.billable",
     "BudgetExceeded": "_model.errors",
     "Call": "_model.call",
+    "Check": "_guard.check",
+    "CheckFailed": "_model.errors",
     "Correction": "_store.corrections",
     "Decision": "_model.decision",
     "Denied": "_model.errors",

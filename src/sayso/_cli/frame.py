@@ -23,6 +23,7 @@ GROUPS = (
     "corrections",
     "tokens",
     "record",
+    "move",
     "sessions",
     "usage",
 )

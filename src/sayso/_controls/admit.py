@@ -44,6 +44,7 @@ async def admit(flight: Flight, next: Next) -> Any:
         warn(f"{flight.call.tool} runs unrecorded, since the policy only observes: {error}")
     flight.ran = True
     flight.tell("started")
+    flight.announce()
     return await next(flight)
 
 

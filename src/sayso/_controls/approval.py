@@ -93,7 +93,8 @@ def _exact(flight: Flight) -> str:
 
 
 def _once_only(flight: Flight, decision: Decision) -> bool:
-    return "intent" in flight.carried or any(rule.id == "unknown" for rule in decision.asking)
+    costly = "intent" in flight.carried or "over" in flight.carried
+    return costly or any(rule.id == "unknown" for rule in decision.asking)
 
 
 def standing_answers(
@@ -116,8 +117,8 @@ def standing_answers(
 
 
 def _open_request(flight: Flight, decision: Decision) -> Request:
-    scope, exact = flight.call.scope, _exact(flight)
-    binding = flight.digest(exact, scope.agent, scope.user, scope.tenant, scope.session)
+    scope, exact, over = flight.call.scope, _exact(flight), flight.carried.get("over", ())
+    binding = flight.digest(exact, scope.agent, scope.user, scope.tenant, scope.session, *over)
     question = {
         "tool": flight.call.tool,
         "args": shown_args(flight),
@@ -179,7 +180,7 @@ async def _wait(flight: Flight, request: Request) -> None:
                 f"\nOnce they have run `sayso approve {request.id}`, make the same call again.",
                 request.id,
             )
-        await flight.io.pause(database.pause, min(left, delay))
+        await flight.io.pause(database, min(left, delay))
         delay = min(delay * 1.5, halt.PULSE)
         await halt.look(flight)
 

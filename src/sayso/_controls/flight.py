@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from typing import Any
 
     from sayso._controls.io import IO
+    from sayso._controls.limits.plan import Plan
+    from sayso._controls.limits.tally import Spend, Tally
     from sayso._controls.settings import Run, Settings, Tool
+    from sayso._model.billable import Intent
     from sayso._model.call import Call
     from sayso._model.decision import Decision
     from sayso._store.database import Transaction
@@ -42,6 +45,13 @@ class ToolStopped(Exception):
     """Carries a tool's own StopIteration, which a coroutine would turn into a RuntimeError."""
 
     def __init__(self, error: StopIteration) -> None:
+        self.error = error
+
+
+class Thrown:
+    """What `emit` returns when the consumer throws an error into the stream."""
+
+    def __init__(self, error: BaseException) -> None:
         self.error = error
 
 
@@ -73,12 +83,22 @@ class Flight:
     started = 0.0
     #: Whether what comes out is the tool's own outcome, even with no start in the record.
     ran = False
+    #: Whether the input checks have run, and the call as it was before they masked it.
+    screened = False
+    unmasked: Call | None = None
     emit: Callable[[Any], Awaitable[Any]]
     #: The admit transaction's steps.
     admission: tuple[Step, ...] = ()
     _encoded: dict[str, Any] | None = None
     #: The type of an argument that can't be written down, once `encoded` has met one.
     opaque: str | None = None
+    #: What a billable call would buy, and the limits that bear on this call.
+    intent: Intent | None = None
+    plan: Plan | None = None
+    #: How often the tool has been started, what it reported the last time, and what each time used.
+    metered = 0
+    reports: list[Spend]
+    tallies: tuple[Tally, ...] = ()
 
     def __init__(
         self, settings: Settings, tool: Tool, call: Call, run: Run = NO_RUN, io: IO = BLOCKING
@@ -93,6 +113,8 @@ class Flight:
         self.io = io
         self.notes: dict[str, Any] = {}
         self.ending: dict[str, Any] = {}
+        #: Limits that a transaction found near their end. Listeners are told once it has committed.
+        self.warnings: dict[Any, dict[str, Any]] = {}
         self.carried: dict[str, Any] = {}
 
     def change(self, call: Call) -> None:
@@ -110,6 +132,11 @@ class Flight:
     def digest(self, *context: Any) -> str:
         """A keyed digest of the tool, its true arguments and `context`. Not for use inside a transaction."""
         return digest(canonical([self.call.tool, self.encoded(), *context]), self.database.key())
+
+    def announce(self) -> None:
+        warnings, self.warnings = self.warnings, {}
+        for detail in warnings.values():
+            self.tell("warning", **detail)
 
     def tell(self, kind: str, **detail: Any) -> None:
         for listener in self.settings.listeners:

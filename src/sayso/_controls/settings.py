@@ -33,6 +33,8 @@ class Settings:
     middleware: tuple[Callable[..., Any], ...] = ()
     listeners: tuple[Callable[[Event], object], ...] = ()
     halt_when: Callable[[Call], Any] | None = None
+    #: Checks from Python, in the form of the policy's.
+    checks: tuple[dict[str, Any], ...] = ()
 
     def __init__(self, policy: Callable[[bool], Policy], database: Database) -> None:
         self.policy = policy
@@ -40,6 +42,8 @@ class Settings:
         self.id = short_id()
         #: The digest of the last policy whose text is known to be in the record.
         self.recorded_policy = ""
+        #: Warnings that are given once.
+        self.notices: set[str] = set()
 
 
 class Tool:
@@ -50,6 +54,8 @@ class Tool:
     """
 
     level: str | None = None
+    #: Where the objects of its stream have their text.
+    text: tuple[str, ...] = ()
     billable: Billable | None = None
     #: The user's own function, for its annotations.
     function: Callable[..., Any] | None = None

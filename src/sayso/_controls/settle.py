@@ -38,6 +38,8 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
             await flight.io.run(flight.database.write, commit, flight)
         except StoreError as error:
             warn(f"{flight.call.tool} ran, but its end could not be recorded: {error}")
+        else:
+            flight.announce()
         finally:
             flight.tell("ended", **flight.ending)
 

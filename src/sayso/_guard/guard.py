@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from sayso._controls.io import IO
     from sayso._controls.settings import Run
+    from sayso._guard.check import Check
     from sayso._guard.options import ToolOptions
     from sayso._guard.session import SessionContext
     from sayso._model.event import Event
@@ -47,6 +48,7 @@ class Guard:
     wait        Seconds that a queued call waits before it raises ApprovalRequired.
     rules       Functions of a Call that return "allow", "ask", "deny", a Decision or None.
     rewrites    Functions of a Call that return new arguments, or None. They run before the decision.
+    checks      Content checks from Python, each a Check. They run after those of the policy.
     middleware  `async def layer(call, next)`, around each admitted call, outermost first.
     listeners   Plain functions of an Event.
     halt_when   A function of a Call. A true result, such as a reason, halts it.
@@ -61,6 +63,7 @@ class Guard:
         wait: float = 0,
         rules: Iterable[Callable[[Call], Any]] = (),
         rewrites: Iterable[Callable[[Call], Any]] = (),
+        checks: Iterable[Check] = (),
         middleware: Iterable[Callable[[Call, Callable[..., Awaitable[Any]]], Awaitable[Any]]] = (),
         listeners: Iterable[Callable[[Event], object]] = (),
         halt_when: Callable[[Call], Any] | None = None,
@@ -76,6 +79,10 @@ class Guard:
         settings.approver, settings.wait, settings.halt_when = approver, wait, halt_when
         settings.rules = _functions(rules, "rules")
         settings.rewrites = _functions(rewrites, "rewrites")
+        if checks:
+            from sayso._guard.check import terms_of
+
+            settings.checks = terms_of(checks)
         settings.middleware = _functions(middleware, "middleware", "coroutine")
         settings.listeners = _functions(listeners, "listeners", "function")
         self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
@@ -96,6 +103,7 @@ class Guard:
         level    Its side effects: "none", "read_only", "workspace_write", "process_exec" or "network".
         billable What it buys outside: a capability such as "web.search", or a Billable.
         context  Parameters, such as a connection, that are passed on but neither judged nor recorded.
+        text     For a stream of objects, the dotted path of their text, so that checks see it as one.
         """
         from sayso._guard import wrap
         from sayso._guard.options import declared
@@ -135,6 +143,8 @@ class Guard:
         scope = scope_within(self._current.get().scope, given, roles, allow)
         context = RunContext(self._settings, self._current, scope)
         context._run.ceiling = level_named(ceiling, "a ceiling")
+        if agent is not None and context._run.parent is not None:
+            context._run.subagent = f"{scope.run} {scope.agent}"
         return context
 
     def session(

@@ -30,9 +30,21 @@ def _sighting(flight: Flight) -> str:
     return flight.digest(flight.call.scope.session, flight.label)
 
 
-def begin(settings: Settings, call: Call, label: str | None) -> Flight:
+def charge_transcript(settings: Settings, call: Call, path: str) -> None:
+    """Count what the host's own model has used, before its call is held to the limits."""
+    if any(limit["of_models"] for table in settings.policy(False).sections["limit"] for limit in table):
+        from sayso._controls.limits import observed
+
+        observed.charge_transcript(settings, Run(call.scope), path)
+
+
+def begin(settings: Settings, call: Call, label: str | None, subagent: str | None = None) -> Flight:
     """Admit a call or raise Refused. If the flight carries `host_asks`, the host must prompt."""
-    flight = Flight(settings, Tool("host", dict), call, Run(call.scope))
+    run = Run(call.scope)
+    if subagent is not None:
+        run = Run(call.scope, run)
+        run.subagent = subagent
+    flight = Flight(settings, Tool("host", dict), call, run)
     flight.label = label
     try:
         flight.carried["sighting"] = _sighting(flight)

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from sayso._controls.settings import Tool
 from sayso._model.billable import Billable
 from sayso._model.call import level_named
+from sayso._model.errors import InputError
 
 
 class ToolOptions(TypedDict, total=False):
@@ -15,6 +16,7 @@ class ToolOptions(TypedDict, total=False):
     level: str
     billable: str | Billable
     context: Collection[str]
+    text: str
 
 
 def declared(kind: str, function: Callable[..., Any], options: ToolOptions) -> Tool:
@@ -26,4 +28,9 @@ def declared(kind: str, function: Callable[..., Any], options: ToolOptions) -> T
     tool.level = level_named(options.get("level"), "a level")
     billable = options.get("billable")
     tool.billable = billable if isinstance(billable, Billable | None) else Billable(billable)
+    if "text" in options:
+        text = options["text"]
+        if not tool.streams or not isinstance(text, str) or "" in text.split("."):
+            raise InputError('text is for a generator, and names a field of its items, such as "delta.text"')
+        tool.text = tuple(text.split("."))
     return tool

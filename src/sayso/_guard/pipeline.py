@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sayso._controls import after, ceiling, entries, halt, limits
 from sayso._controls.admit import admit, approve, use_approval
+from sayso._controls.checks import check_input, check_output
 from sayso._controls.decide import decide
 from sayso._controls.middleware import middleware
 from sayso._controls.rewrite import rewrite
@@ -35,6 +36,7 @@ SETTLEMENT: tuple[Step, ...] = (
 BEFORE: tuple[Stage, ...] = (
     halt.halt,
     rewrite,
+    check_input,
     limits.bill,
     decide,
     limits.limit,
@@ -43,7 +45,7 @@ BEFORE: tuple[Stage, ...] = (
 )
 
 #: Around the tool, outermost first: a result passes them from the last to the first.
-AROUND: tuple[Stage, ...] = (middleware, limits.meter)
+AROUND: tuple[Stage, ...] = (check_output, middleware, limits.meter)
 
 
 def _chain(*stages: Stage) -> Next:

@@ -261,6 +261,12 @@ class Store:
 
         return verify(self._database)
 
+    def move(self, url: str, *, by: str | None = None) -> int:
+        """Move a SQLite store to an unused PostgreSQL one, and halt it. Counts the entries that verify there."""
+        from sayso._store.move import move
+
+        return move(self._database, connect(url), _person(by))
+
     def close(self) -> None:
         self._database.close()
 

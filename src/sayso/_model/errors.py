@@ -57,5 +57,33 @@ class Halted(Refused):
     _ends_turn = True
 
 
+class BudgetExceeded(Refused):
+    """A quota, budget or cap has no room for the call. `key` says whose it is, such as which tenant's."""
+
+    def __init__(self, message: str, limit: str, scope: str, key: str | None) -> None:
+        super().__init__(message)
+        self.limit, self.scope, self.key = limit, scope, key
+
+
+class RateLimited(Refused):
+    """Calls come faster than a rate allows. The next can go in `retry_after` seconds."""
+
+    _longest_wait = 0.0
+
+    def __init__(self, message: str, limit: str, scope: str, key: str | None, retry_after: float) -> None:
+        super().__init__(message)
+        self.limit, self.scope, self.key, self.retry_after = limit, scope, key, retry_after
+
+
+class CheckFailed(Refused):
+    """The content check `id` blocked the call's "input", its "output" or its "stream", as `phase` says."""
+
+    def __init__(self, message: str, id: str, category: str, phase: str) -> None:
+        super().__init__(message)
+        self.id = id
+        self.category = category
+        self.phase = phase
+
+
 class NotAllowed(SaysoError):
     """A person may not decide this request, or it has been decided already."""

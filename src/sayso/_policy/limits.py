@@ -172,7 +172,7 @@ def _sums(table: dict[str, Any], *path: str) -> dict[str, int]:
     """To TOML, `order.total = 500` is a nested table."""
     if not table:
         raise Fault('"sum" needs an argument and its limit, as in { amount = 500 }', "sum", *path)
-    found = {}
+    found: dict[str, int] = {}
     for name, value in table.items():
         here = (*path, name_of(name, "the name of a sum"))
         found |= (

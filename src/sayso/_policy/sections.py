@@ -34,6 +34,7 @@ import msgspec
 
 from sayso._policy import limits
 from sayso._policy.agents import AgentTable, compile_agent
+from sayso._policy.checks import CheckTable, compile_check
 
 
 class Section(NamedTuple):
@@ -43,6 +44,7 @@ class Section(NamedTuple):
 
 
 SECTIONS: dict[str, Section] = {
+    "check": Section(CheckTable, compile_check),
     "limit": Section(limits.LimitTable, limits.compile_limit),
     "price": Section(limits.PriceTable, limits.compile_price, named=True),
     "agent": Section(AgentTable, compile_agent, named=True),

@@ -72,6 +72,9 @@ class ClaudeCode(Host):
         )
         if payload.get("tool_use_id") is not None:
             sighting.label = field(payload, "tool_use_id", str)
+        sighting.transcript = str(payload.get("transcript_path") or "")
+        if payload.get("agent_id"):
+            sighting.subagent = f"{sighting.session} {field(payload, 'agent_id', str)!a}"
         if name == "PowerShell":
             sighting.doubt = "sayso reads bash, and can't be sure of a PowerShell command"
         # An allow must not let the agent out of plan mode or of the host's sandbox.

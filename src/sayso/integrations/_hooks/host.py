@@ -27,6 +27,10 @@ class Sighting:
     quiet = False
     outcome: Any = None
     seconds: float | None = None
+    #: The file that holds the model's usage, on a host whose format sayso reads; empty if none is named.
+    transcript: str | None = None
+    #: The host's id for the sub-agent that makes the call.
+    subagent: str | None = None
 
     def __init__(self, payload: dict[str, Any], before: bool, tool: str, args: dict[str, Any]) -> None:
         self.payload = payload

@@ -1,0 +1,70 @@
+"""Where each limit stands, for `sayso usage`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from sayso._controls.limits.plan import limits_of
+from sayso._model.amounts import ONE, as_decimal, divide_up
+from sayso._model.value import Report
+from sayso._store import buckets, meters
+
+if TYPE_CHECKING:
+    from sayso._policy.limits import Limit
+    from sayso._policy.policy import Policy
+    from sayso._store.database import Transaction
+
+
+class LimitUsage(Report):
+    """What one limit counts now for one `key` of its `scope`, reservations included.
+
+    limit     Its id, or else the limit in words.
+    unit      As in the policy, or "sum.NAME". For "rate", `amount` is the burst.
+    key       None for the global scope, for calls that lack the scope, and for an unused limit.
+    unpriced  Models whose tokens a money budget can't count until they have a price.
+    """
+
+    limit: str
+    origin: str
+    unit: str
+    window: str | None
+    scope: str
+    key: str | None
+    used: Decimal
+    amount: Decimal
+    unpriced: list[str]
+
+
+def _counted(tx: Transaction, limit: Limit) -> Iterator[tuple[str | None, int, list[str]]]:
+    if limit["unit"] == "rate":
+        for bucket in buckets.of_limit(tx, limit["identity"], limit["refill"], limit["period"]):
+            yield bucket.holder, divide_up(bucket.taken, ONE) * ONE, []
+    else:
+        for meter in meters.of_limit(tx, limit["identity"]):
+            yield meter.holder, meter.used(limit["window"]), sorted(meter.unpriced)
+
+
+def standing(tx: Transaction, policy: Policy) -> list[LimitUsage]:
+    """In the policy's order, and within a limit the fullest first."""
+    found = []
+    for limit in limits_of(policy):
+        if limit["unit"] == "depth":
+            continue
+        rows = [row for row in _counted(tx, limit) if row[1] or row[2]] or [(None, 0, [])]
+        found += [
+            LimitUsage(
+                limit=limit["id"] or limit["name"],
+                origin=limit["origin"],
+                unit=limit["unit"].replace(":", ".", 1),
+                window=limit["written_window"],
+                scope=limit["per"],
+                key=holder,
+                used=as_decimal(used),
+                amount=as_decimal(limit["amount"]),
+                unpriced=unpriced,
+            )
+            for holder, used, unpriced in sorted(rows, key=lambda row: (-row[1], row[0] or ""))
+        ]
+    return found

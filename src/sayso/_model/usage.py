@@ -1,0 +1,72 @@
+"""What a call used."""
+
+from __future__ import annotations
+
+from sayso._model.amounts import amount_of
+from sayso._model.errors import InputError
+from sayso._model.text import name_of
+from sayso._model.value import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from decimal import Decimal
+
+    #: Tokens by kind, under the names in TOKENS, with any dearer parts that only prices tell apart.
+    Counts = dict[str, int]
+
+TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "thinking_tokens")
+TOKEN_UNITS = ("tokens", *TOKENS)
+#: The units of limit in which a model's use is counted.
+MODEL_UNITS = (*TOKEN_UNITS, "usd")
+#: The tool that stands for calls to a model.
+MODEL = "model"
+
+
+class Usage(Value):
+    """Tokens, money and named sums that a tool reports of itself.
+
+    Totals include their parts: `input_tokens` includes the cache's reads and writes, and
+    `output_tokens` includes `thinking_tokens`. Without `usd`, tokens cost what `model` charges.
+    """
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    thinking_tokens: int
+    model: str | None
+    usd: Decimal | float | None
+    sums: Mapping[str, Decimal | float]
+
+    def __init__(
+        self,
+        *,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        thinking_tokens: int = 0,
+        model: str | None = None,
+        usd: Decimal | float | None = None,
+        sums: Mapping[str, Decimal | float] | None = None,
+    ) -> None:
+        counts = (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, thinking_tokens)
+        for name, count in zip(TOKENS, counts, strict=True):
+            amount_of(count, name)
+            if not isinstance(count, int):
+                raise InputError(f"{name} must be a whole number, not {count}")
+            self.__dict__[name] = count
+        if cache_read_tokens + cache_write_tokens > input_tokens:
+            raise InputError("input_tokens must include cache_read_tokens and cache_write_tokens")
+        if thinking_tokens > output_tokens:
+            raise InputError("output_tokens must include thinking_tokens")
+        if usd is not None:
+            amount_of(usd, "usd")
+        for name, amount in (sums or {}).items():
+            amount_of(amount, name_of(name, "the name of a sum"))
+        model = None if model is None else name_of(model, "model")
+        self.__dict__.update(model=model, usd=usd, sums=dict(sums or {}))
+
+    def __hash__(self) -> int:
+        return hash((self.input_tokens, self.output_tokens, self.model, self.usd))

@@ -1,0 +1,73 @@
+"""Token buckets. A row holds what has been taken and not yet refilled, so a full bucket needs none."""
+
+from __future__ import annotations
+
+from sayso._model.amounts import ONE, divide_up, read, write
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from sayso._store.database import Row, Transaction
+
+_SELECT = "SELECT id, holder, at, taken FROM buckets"
+_LATEST = 2**62
+#: More than one for each new bucket, so that the idle ones can't pile up.
+_SWEPT = 4
+
+
+class Bucket:
+    """One bucket inside one transaction. It regains the amount `refill` every `period` microseconds."""
+
+    __slots__ = ("id", "holder", "taken", "is_new", "_tx", "_at", "_refill", "_period")
+
+    def __init__(self, tx: Transaction, bucket_id: str, row: Row | None, refill: int, period: int) -> None:
+        self._tx, self.id, self.is_new, self._refill, self._period = (
+            tx,
+            bucket_id,
+            row is None,
+            refill,
+            period,
+        )
+        self.holder: str | None = row[1] if row else None
+        self._at = round(tx.now * 1_000_000)
+        self.taken = 0
+        if row:
+            # A clock that goes back adds nothing, then or when it comes forward again.
+            self._at = max(self._at, row[2])
+            self.taken = max(0, read(row[3]) - divide_up((self._at - row[2]) * refill, period))
+
+    def wait(self, burst: int) -> float:
+        """The seconds until a token is there, rounded up to the millisecond."""
+        lacking = self.taken + ONE - burst
+        return divide_up(lacking * self._period, self._refill * 1000) / 1000 if lacking > 0 else 0.0
+
+    def take(self) -> None:
+        self.taken += ONE
+        full_at = min(self._at + divide_up(self.taken * self._period, self._refill), _LATEST)
+        self._tx.run(
+            "INSERT INTO buckets (id, holder, at, taken, full_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"
+            " DO UPDATE SET at = excluded.at, taken = excluded.taken, full_at = excluded.full_at",
+            self.id,
+            self.holder,
+            self._at,
+            write(self.taken),
+            full_at,
+        )
+
+
+def load(tx: Transaction, bucket_id: str, refill: int, period: int) -> Bucket:
+    return Bucket(tx, bucket_id, tx.row(f"{_SELECT} WHERE id = ?", bucket_id), refill, period)
+
+
+def of_limit(tx: Transaction, identity: str, refill: int, period: int) -> Iterator[Bucket]:
+    for row in tx.rows(f"{_SELECT} WHERE id > ? AND id < ?", identity, identity + "g"):
+        yield Bucket(tx, row[0], row, refill, period)
+
+
+def sweep(tx: Transaction, new: int) -> None:
+    """Drop a few buckets that have filled up."""
+    now = round(tx.now * 1_000_000)
+    # The outer test is for PostgreSQL, where a bucket may be drawn on between the two.
+    oldest = "SELECT id FROM buckets WHERE full_at <= ? ORDER BY full_at LIMIT ?"
+    tx.run(f"DELETE FROM buckets WHERE id IN ({oldest}) AND full_at <= ?", now, _SWEPT * new, now)

@@ -1,0 +1,181 @@
+"""Meters: what a quota or budget has counted for one holder.
+
+A reservation is a charge like any other, made in the transaction that records the dispatch. So
+one that is never settled stays spent, leaves its window on time, and needs no clearing up.
+Until that transaction commits, rolling it back releases the reservation.
+
+    charge ─→ give_back   the part that was not used
+       └────→ charge      again, for what was used beyond it
+
+A meter keeps its total, and for each window a cursor: the last charge that has left, and the sum
+of those after it. Each charge passes each cursor once, so no call pays for the history.
+"""
+
+from __future__ import annotations
+
+from sayso._model.amounts import read, write
+from sayso._model.jsontext import dump, parse
+from sayso._model.windows import Window
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from sayso._store.database import Row, Transaction
+
+_SELECT = "SELECT id, holder, at, state FROM meters"
+#: The cursor that stands after the pruned charges. A window that is new to a meter starts there.
+_KEPT = ""
+_FIRST_PAGE, _LARGEST_PAGE = 8, 2048
+
+
+class _Cursor:
+    """The charges after number `n` sum to `used`, and none of them leaves before `due`."""
+
+    __slots__ = ("n", "used", "due")
+
+    def __init__(self, n: int, used: int, due: float) -> None:
+        self.n, self.used, self.due = n, used, due
+
+
+class Meter:
+    """One meter inside one transaction, which must hold its lock if it is to `save`."""
+
+    __slots__ = ("id", "holder", "at", "total", "unpriced", "is_new", "has_moved", "_tx", "_n", "_cursors")
+
+    def __init__(self, tx: Transaction, meter_id: str, row: Row | None) -> None:
+        self._tx, self.id, self.is_new = tx, meter_id, row is None
+        self.holder: str | None = row[1] if row else None
+        self.at: float = row[2] if row else 0.0
+        n, total, cursors, unpriced = parse(row[3]) if row else (0, "0", {_KEPT: (0, "0", 0)}, {})
+        #: Whether a cursor has gone on, which is worth saving.
+        self.has_moved = False
+        self._n: int = n
+        self.total = read(total)
+        #: Tokens, by model, that a money budget can't count until it has their price.
+        self.unpriced: dict[str, dict[str, int]] = unpriced
+        self._cursors = {name: _Cursor(n, read(used), due) for name, (n, used, due) in cursors.items()}
+
+    def used(self, window: str | None, enough: int = 0) -> int:
+        """What counts in `window` now. An answer of at most `enough` may be too high, never too low.
+
+        That lets a call leave most of a backlog, as after a long pause, to the calls that follow.
+        """
+        if window is None:
+            return self.total
+        cursor = self._cursors.get(window)
+        if cursor is None:
+            kept = self._cursors[_KEPT]
+            cursor = self._cursors[window] = _Cursor(kept.n, kept.used, 0)
+        if cursor.n < self._n and cursor.due <= self._tx.now:
+            self._advance(cursor, Window(window), enough)
+        return cursor.used
+
+    def _advance(self, cursor: _Cursor, window: Window, enough: int) -> None:
+        now, size, self.has_moved = self._tx.now, _FIRST_PAGE, True
+        if window.leaves(self.at) <= now:
+            cursor.n, cursor.used = self._n, 0
+        while cursor.n < self._n:
+            last = min(cursor.n + size, self._n)
+            for n, at, amount in self._charges(cursor.n, last):
+                due = window.leaves(at)
+                if due > now:
+                    cursor.due = due
+                    return
+                cursor.n, cursor.used = n, cursor.used - read(amount)
+            cursor.n, size = last, min(size * 4, _LARGEST_PAGE)
+            if cursor.used <= enough:
+                return
+
+    def _charges(self, after: int, last: int) -> list[Row]:
+        sql = "SELECT n, at, amount FROM charges WHERE meter = ? AND n > ? AND n <= ? ORDER BY n"
+        return self._tx.rows(sql, self.id, after, last)
+
+    def charge(self, amount: int, at: float | None = None) -> int:
+        """Add a charge, and return its number. `at` dates one that happened earlier."""
+        # Never before the last, even if the clock goes back: cursors rely on the order.
+        self.at = float(max(self.at, self._tx.now if at is None else min(at, self._tx.now)))
+        self._n += 1
+        sql = "INSERT INTO charges (meter, n, at, amount) VALUES (?, ?, ?, ?)"
+        self._tx.run(sql, self.id, self._n, self.at, write(amount))
+        self._count(self._n, amount)
+        return self._n
+
+    def give_back(self, n: int, charged: int, unused: int) -> None:
+        """Lower charge `n` from `charged` by `unused`. Doing the same again changes nothing."""
+        sql = "UPDATE charges SET amount = ? WHERE meter = ? AND n = ? AND amount = ?"
+        if self._tx.run(sql, write(charged - unused), self.id, n, write(charged)):
+            self._count(n, -unused)
+
+    def _count(self, n: int, amount: int) -> None:
+        self.total += amount
+        for cursor in self._cursors.values():
+            if cursor.n < n:
+                cursor.used += amount
+
+    def save(self) -> None:
+        cursors = {name: (it.n, write(it.used), it.due) for name, it in self._cursors.items()}
+        state = dump((self._n, write(self.total), cursors, self.unpriced))
+        if self.is_new:
+            sql = "INSERT INTO meters (id, holder, at, state) VALUES (?, ?, ?, ?)"
+            self._tx.run(sql, self.id, self.holder, self.at, state)
+            self.is_new = False
+        else:
+            self._tx.run("UPDATE meters SET at = ?, state = ? WHERE id = ?", self.at, state, self.id)
+
+    def forget(self, before: float) -> int:
+        """Drop the charges made before `before` that no window counts. The total keeps them."""
+        kept = self._cursors[_KEPT]
+        windows = [name for name in self._cursors if name != _KEPT]
+        for name in windows:
+            self.used(name, -1)
+        bound = min([self._cursors[name].n for name in windows], default=self._n)
+        while kept.n < bound:
+            page = self._charges(kept.n, min(kept.n + _LARGEST_PAGE, bound))
+            old = [row for row in page if row[1] < before]
+            if not old:
+                break
+            kept.n, kept.used = old[-1][0], kept.used - sum(read(row[2]) for row in old)
+        self.save()
+        return self._tx.run("DELETE FROM charges WHERE meter = ? AND n <= ?", self.id, kept.n)
+
+
+def lock(tx: Transaction, ids: list[str]) -> None:
+    """Lock meters and buckets. All at once and in order, so that two calls can't wait for each other."""
+    if ids:
+        tx.lock(*sorted({f"limit:{each}" for each in ids}))
+
+
+def load(tx: Transaction, meter_id: str) -> Meter:
+    return Meter(tx, meter_id, tx.row(f"{_SELECT} WHERE id = ?", meter_id))
+
+
+def of_limit(tx: Transaction, identity: str) -> Iterator[Meter]:
+    """Every meter of one limit, or of all limits for "", read a page at a time."""
+    after = identity
+    while rows := tx.rows(f"{_SELECT} WHERE id > ? AND id < ? ORDER BY id LIMIT 500", after, identity + "g"):
+        yield from (Meter(tx, row[0], row) for row in rows)
+        after = rows[-1][0]
+
+
+def prune(tx: Transaction, before: float) -> int:
+    """Drop old charges, and count them. No limit forgets what it still counts."""
+    dropped = 0
+    for listed in of_limit(tx, ""):
+        lock(tx, [listed.id])
+        dropped += load(tx, listed.id).forget(before)
+    return dropped
+
+
+def recall(tx: Transaction, key: str) -> Any:
+    """What was noted of something that counts only once, or None."""
+    row = tx.row("SELECT state FROM counted WHERE id = ?", key)
+    return row and parse(row[0])
+
+
+def note(tx: Transaction, key: str, state: Any) -> None:
+    sql = (
+        "INSERT INTO counted (id, state) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
+    )
+    tx.run(sql, key, dump(state))

@@ -1,0 +1,81 @@
+"""Each tool's calls, failures, times and peak concurrency, worked out from the record when asked for."""
+
+from __future__ import annotations
+
+import heapq
+from typing import TYPE_CHECKING
+
+from sayso._model.errors import StoreError
+from sayso._model.jsontext import parse
+from sayso._model.value import Report
+
+if TYPE_CHECKING:
+    from sayso._store.database import Database, Row, Transaction
+
+_PAGE = """
+SELECT c.seq, c.tool, e.seq, e.body, o.id FROM entries c
+LEFT JOIN entries e ON e.call_id = c.call_id AND e.kind = 'end'
+LEFT JOIN open_calls o ON o.id = c.call_id
+WHERE c.kind = 'call' AND c.seq > ? AND c.at >= ? ORDER BY c.seq LIMIT 500"""
+
+
+class ToolProfile(Report):
+    """The calls of one tool that were dispatched. One with no recorded end counts only in `calls`."""
+
+    tool: str
+    calls: int
+    failures: int
+    seconds: float
+    slowest: float
+    peak_concurrency: int
+
+
+class _Totals:
+    def __init__(self) -> None:
+        self.calls = self.failures = self.peak = 0
+        self.seconds = self.slowest = 0.0
+        #: Where in the record each call that is under way ends.
+        self.ends: list[int] = []
+
+    def add(self, start: int, end: int, body: str) -> None:
+        try:
+            ending = parse(body)
+            seconds = float(ending.get("seconds") or 0)
+        except (ValueError, TypeError, AttributeError) as error:
+            raise StoreError(f"the record's entry at seq {end} is damaged; run `sayso verify`") from error
+        self.failures += ending.get("status") == "failed"
+        self.seconds += seconds
+        self.slowest = max(self.slowest, seconds)
+        while self.ends and self.ends[0] < start:
+            heapq.heappop(self.ends)
+        heapq.heappush(self.ends, end)
+        self.peak = max(self.peak, len(self.ends))
+
+
+def _page(tx: Transaction, after: int, since: float) -> list[Row]:
+    return tx.rows(_PAGE, after, since)
+
+
+def profile(database: Database, since: float) -> list[ToolProfile]:
+    """The tool that took longest comes first."""
+    tools: dict[str, _Totals] = {}
+    after = 0
+    while rows := database.read(_page, after, since):
+        for start, tool, end, body, is_open in rows:
+            if start != after and (end is not None or is_open):
+                totals = tools.get(tool) or tools.setdefault(tool, _Totals())
+                totals.calls += 1
+                if end is not None:
+                    totals.add(start, end, body)
+            after = start
+    return [
+        ToolProfile(
+            tool=tool,
+            calls=it.calls,
+            failures=it.failures,
+            seconds=round(it.seconds, 6),
+            slowest=it.slowest,
+            peak_concurrency=max(it.peak, 1),
+        )
+        for tool, it in sorted(tools.items(), key=lambda pair: (-pair[1].seconds, pair[0]))
+    ]
