@@ -2,4 +2,6 @@
 
 HOSTS = {
     "claude-code": "claude_code",
+    "codex": "codex",
+    "gemini": "gemini",
 }
