@@ -23,6 +23,7 @@ GROUPS = (
     "corrections",
     "tokens",
     "record",
+    "recovery",
     "move",
     "sessions",
     "usage",

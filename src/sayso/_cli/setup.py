@@ -1,0 +1,151 @@
+"""Setting up: `init`, `import`, `install`, `uninstall` and `doctor`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import policy_path, say
+from sayso._model.errors import InputError
+from sayso._model.text import visible
+from sayso.integrations._hooks import HOSTS
+
+if TYPE_CHECKING:
+    from sayso.integrations._setup.host import Host
+
+#: Hosts keep their time-outs in timers that overflow after some weeks.
+_LONGEST_WAIT = 7 * 24 * 3600
+_LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+def add_commands(commands: Commands) -> None:
+    commands.add("init", init, "Write a sayso.toml to start from, here or at --policy.", store=False)
+
+    about = "Print a policy made from a coding agent's own permission rules."
+    parser = commands.add("import", import_rules, about, policy=False, store=False)
+    parser.add_argument("host", choices=["claude-code"])
+    parser.add_argument("file", help="its settings, such as .claude/settings.json")
+
+    parser = commands.add("install", install, "Put a coding agent under the policy, by adding sayso's hook.")
+    _add_place(parser)
+    parser.add_argument(
+        "--ask",
+        choices=("host", "queue", "deny"),
+        help="where `ask` goes: the host's own prompt (default), the queue, or nowhere, for unattended runs",
+    )
+    parser.add_argument(
+        "--wait", metavar="SECONDS", type=_seconds, help="how long a queued call waits (default: 300)"
+    )
+    parser.add_argument(
+        "--silent-allow", action="store_true", help="leave allowed calls to the host's own rules"
+    )
+
+    about = "Take sayso's hook out of a coding agent's settings."
+    _add_place(commands.add("uninstall", uninstall, about, policy=False, store=False))
+
+    commands.add(
+        "doctor", doctor, "Check the policy, the store and each installed hook. Exit 1 on a problem."
+    )
+
+
+def _add_place(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("host", choices=HOSTS)
+    parser.add_argument("--user", action="store_true", help="for all your projects, not only this one")
+
+
+def _seconds(text: str) -> int:
+    if not text.isdecimal() or int(text) > _LONGEST_WAIT:
+        raise argparse.ArgumentTypeError(f"give a whole number of seconds, up to {_LONGEST_WAIT}")
+    return int(text)
+
+
+def init(args: argparse.Namespace) -> int:
+    path = os.path.expanduser(args.policy or "sayso.toml")
+    text = resources.files("sayso.integrations._setup").joinpath("starter.toml").read_bytes()
+    try:
+        with open(path, "xb") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{path} exists already, and was left as it is") from None
+    except OSError as error:
+        raise InputError(f"{path}: can't be written: {error.strerror}") from error
+    say(f"Wrote {path}. Next, run `sayso install HOST`, where HOST is one of: {', '.join(HOSTS)}.")
+    return 0
+
+
+def import_rules(args: argparse.Namespace) -> int:
+    from sayso._policy.claude_code import import_settings
+
+    imported = import_settings(args.file)
+    # A policy is UTF-8, whatever the terminal is.
+    sys.stdout.buffer.write(imported.text.encode())
+    for note in imported.left_out:
+        print(f"sayso: left out {note}", file=sys.stderr)
+    return 0
+
+
+def _place(args: argparse.Namespace) -> tuple[Host, Path, Path]:
+    """The host, the project, and the settings file that is meant."""
+    from sayso.integrations import _setup
+    from sayso.integrations._setup.install import find_project
+
+    host, project = _setup.HOSTS[args.host], find_project()
+    return host, project, host.user_file() if args.user else host.project_file(project)
+
+
+def install(args: argparse.Namespace) -> int:
+    from sayso.integrations._setup import install as installing
+    from sayso.integrations._setup.line import HookLine
+
+    host, project, path = _place(args)
+    store = installing.pinned_store(args.store)
+    line = HookLine(
+        sys.executable, host.name, policy_path(args), store, args.ask, args.wait, args.silent_allow
+    )
+    if installing.install(host, line, path, project):
+        say(f"Added the hook to {path}. New {host.title} sessions follow {line.policy}.")
+    else:
+        say(f"{path} has the hook already.")
+    for advice in host.advice(line):
+        say(advice)
+    try:
+        obstacles = list(host.obstacles(host.read(path), project))
+    except InputError as error:
+        obstacles = [str(error)]
+    for obstacle in obstacles:
+        say(("Not in force yet: ", "yellow"), f"{obstacle}.")
+    return 0
+
+
+def uninstall(args: argparse.Namespace) -> int:
+    from sayso.integrations._setup import install as installing
+
+    host, project, path = _place(args)
+    say(
+        f"Took the hook out of {path}."
+        if installing.uninstall(host, path)
+        else f"{path} has no hook of sayso's."
+    )
+    for other in installing.installed(host, project):
+        say(f"It is still in {other}." + " Use --user for that one." * (other == host.user_file()))
+    return 0
+
+
+def doctor(args: argparse.Namespace) -> int:
+    from sayso.integrations._setup.doctor import examine
+    from sayso.integrations._setup.install import find_project
+
+    try:
+        policy = policy_path(args)
+    except InputError:
+        policy = None  # A hook may still name one.
+    sound = True
+    for level, subject, text in examine(find_project(), policy, args.store):
+        say((f"{level:8}", _LEVEL_STYLES[level]), f"{subject}: {visible(text)}")
+        sound = sound and level != "problem"
+    return 0 if sound else 1
