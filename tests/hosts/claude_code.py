@@ -45,6 +45,7 @@ class ClaudeCode(Client):
     host = "claude-code"
     program_glob = "@anthropic-ai/claude-code-*/claude"
     model = Messages
+    settings_name = ".claude/settings.local.json"
     #: The client's own permissions let the shell run, so whatever stops a command is sayso.
     flags = ("--allowedTools", "Bash")
 

@@ -37,11 +37,14 @@ class Client:
     #: Where the client is under node_modules, as a glob.
     program_glob = None
     model = None
+    #: The project's file that gets the hook.
+    settings_name = None
 
     def __init__(self, home):
         self.home = home
         self.project = home / "project"
         self.project.mkdir()
+        self.settings = self.project / self.settings_name
         (self.project / "act").write_text(_ACT)
         (self.project / "act").chmod(0o755)
 
@@ -62,7 +65,7 @@ class Client:
         (self.project / "sayso.toml").write_text(policy)
         self.sayso("install", self.host, *flags)
 
-    def sayso(self, *args):
+    def sayso(self, *args, code=0):
         done = subprocess.run(
             [sys.executable, "-m", "sayso", *args],
             cwd=self.project,
@@ -72,41 +75,43 @@ class Client:
             text=True,
             timeout=60,
         )
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
         return done.stdout
 
     def listing(self, *args):
         return [json.loads(line) for line in self.sayso(*args, "--json").splitlines()]
 
-    def run(self, *calls, meanwhile=None):
+    def run(self, *calls, meanwhile=None, finishes=True):
         """Runs a whole session, and `meanwhile()` beside it.
 
-        Each call is a shell command, or a pair of one of the host's tools and its input.
+        Each call is a shell command, or a pair of one of the host's tools and its input. Unless it
+        `finishes`, the session may be cut short.
         """
         calls = [self.shell(call) if isinstance(call, str) else call for call in calls]
         ran = self.project / "ran"
         ran.write_text("")
-        with self.model(calls) as model, self._started(model.url) as client:
+        with self.model(calls) as model, self.started(model.url) as client:
             if meanwhile:
                 meanwhile()
             output, _ = client.communicate(timeout=120)
-        assert client.returncode == 0, output
-        assert len(model.shown) == len(calls), output
+        if finishes:
+            assert (client.returncode, len(model.shown)) == (0, len(calls)), output
         return Outcome(ran.read_text().split(), model.shown)
 
     def environment(self):
         return {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "SHELL": "/bin/bash"}
 
     @contextmanager
-    def _started(self, url):
+    def started(self, url, arguments=None, stdin=subprocess.DEVNULL):
+        """The client's process, for a session unless it is given other `arguments`."""
         command, variables = self.prepare(url)
         # Whatever else the client tries to reach ends at the scripted model, which refuses it.
         proxy = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
         with subprocess.Popen(
-            command,
+            [command[0], *arguments] if arguments else command,
             cwd=self.project,
             env={**self.environment(), **proxy, **variables},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

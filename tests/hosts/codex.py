@@ -3,7 +3,6 @@
 import json
 
 import tomlkit
-
 from hosts.client import Client
 from hosts.scripted_model import ScriptedModel, text_of
 
@@ -46,6 +45,7 @@ class Codex(Client):
     host = "codex"
     program_glob = "@openai/codex-*/vendor/*/*/codex"
     model = Responses
+    settings_name = ".codex/hooks.json"
     #: Without Codex's sandbox, which a container may not permit, whatever stops a command is sayso.
     flags = ("-s", "danger-full-access", "--dangerously-bypass-hook-trust")
     approval_policy = "never"

@@ -1,5 +1,4 @@
 import pytest
-
 from hosts.claude_code import ClaudeCode
 from hosts.codex import Codex
 from hosts.gemini import Gemini
@@ -19,3 +18,10 @@ def start(home, missing):
 def client(request, start):
     """Each real client in turn."""
     return start(request.param)
+
+
+@pytest.fixture
+def project(home):
+    folder = home.resolve() / "project"
+    folder.mkdir()
+    return folder

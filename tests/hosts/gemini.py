@@ -35,6 +35,7 @@ class Gemini(Client):
     host = "gemini"
     program_glob = "@google/gemini-cli/bundle/gemini.js"
     model = GenerateContent
+    settings_name = ".gemini/settings.json"
     #: Gemini confirms nothing itself, so whatever stops a command is sayso.
     flags = ("--approval-mode", "yolo")
 
