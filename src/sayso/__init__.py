@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sayso._controls.limits.intent import current_intent as current_intent
     from sayso._controls.limits.tally import report_usage as report_usage
+    from sayso._controls.retry import Retry as Retry
+    from sayso._controls.retry import idempotency_key as idempotency_key
     from sayso._guard.check import Check as Check
     from sayso._guard.guard import Guard as Guard
     from sayso._guard.session import AsyncSession as AsyncSession
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from sayso._model.errors import CheckFailed as CheckFailed
     from sayso._model.errors import Denied as Denied
     from sayso._model.errors import Halted as Halted
+    from sayso._model.errors import InDoubt as InDoubt
     from sayso._model.errors import InputError as InputError
     from sayso._model.errors import NotAllowed as NotAllowed
     from sayso._model.errors import PolicyError as PolicyError
@@ -54,6 +57,7 @@ _HOMES = {
     "Event": "_model.event",
     "Guard": "_guard.guard",
     "Halted": "_model.errors",
+    "InDoubt": "_model.errors",
     "InputError": "_model.errors",
     "Intent": "_model.billable",
     "NotAllowed": "_model.errors",
@@ -63,6 +67,7 @@ _HOMES = {
     "RecordedSession": "_store.sessions",
     "Refused": "_model.errors",
     "Request": "_store.requests",
+    "Retry": "_controls.retry",
     "Rule": "_model.decision",
     "SaysoError": "_model.errors",
     "Scope": "_model.call",
@@ -71,6 +76,7 @@ _HOMES = {
     "StoreError": "_model.errors",
     "Usage": "_model.usage",
     "current_intent": "_controls.limits.intent",
+    "idempotency_key": "_controls.retry",
     "report_usage": "_controls.limits.tally",
 }
 

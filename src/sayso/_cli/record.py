@@ -1,4 +1,4 @@
-"""`log` and `verify`."""
+"""`log`."""
 
 from __future__ import annotations
 
@@ -23,9 +23,6 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--open", action="store_true", help="only calls that have started and not ended")
     parser.add_argument(
         "--limit", type=int, metavar="N", help=f"the last N (default: {_SHOWN}, or all with --json)"
-    )
-    commands.add(
-        "verify", verify, "Check that the record is whole and unchanged; exit 1 if not.", policy=False
     )
 
 
@@ -56,13 +53,3 @@ def log(args: argparse.Namespace) -> int:
     elif shown == _SHOWN and args.limit is None:
         say((f"These are the last {_SHOWN}; --limit shows more.", "dim"))
     return 0
-
-
-def verify(args: argparse.Namespace) -> int:
-    store = open_store(args)
-    result = store.verify()
-    if result.ok:
-        say(("The record verifies", "green"), f": {result.entries:,} entries in {store.location}.")
-    else:
-        say(("The record is damaged", "red"), f": {visible(result.problem or '')}.")
-    return 0 if result.ok else 1

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sayso._controls.io import IO
     from sayso._controls.limits.plan import Plan
     from sayso._controls.limits.tally import Spend, Tally
+    from sayso._controls.replay.journal import Turn
     from sayso._controls.settings import Run, Settings, Tool
     from sayso._model.billable import Intent
     from sayso._model.call import Call
@@ -99,11 +100,14 @@ class Flight:
     metered = 0
     reports: list[Spend]
     tallies: tuple[Tally, ...] = ()
+    #: The call's step in a replayable run, and whether it waits to be tried again.
+    step: Turn | None = None
+    between_attempts = False
 
     def __init__(
         self, settings: Settings, tool: Tool, call: Call, run: Run = NO_RUN, io: IO = BLOCKING
     ) -> None:
-        self.id = new_id()
+        self.id = self.idempotency_key = new_id()
         self.settings = settings
         self.database = settings.database
         self.policy = settings.policy(False)

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
+    from sayso._controls.replay.journal import Journal
+    from sayso._controls.retry import Retry
     from sayso._model.billable import Billable
     from sayso._model.call import Call, Scope
     from sayso._model.event import Event
@@ -57,6 +59,9 @@ class Tool:
     #: Where the objects of its stream have their text.
     text: tuple[str, ...] = ()
     billable: Billable | None = None
+    idempotent = False
+    retry: Retry | None = None
+    timeout: float | None = None
     #: The user's own function, for its annotations.
     function: Callable[..., Any] | None = None
 
@@ -77,6 +82,8 @@ class Run:
     def __init__(self, scope: Scope, parent: Run | None = None) -> None:
         self.scope = scope
         self.parent = parent
+        #: That of the nearest replayable run, whose steps this run's calls are.
+        self.journal: Journal | None = parent.journal if parent else None
 
 
 NO_RUN = Run(NO_SCOPE)

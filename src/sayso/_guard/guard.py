@@ -102,6 +102,8 @@ class Guard:
         name     The tool's name in the policy. The default is the function's.
         level    Its side effects: "none", "read_only", "workspace_write", "process_exec" or "network".
         billable What it buys outside: a capability such as "web.search", or a Billable.
+        retry    True, a count or a Retry. It needs `idempotent=True`: that a repeat does no harm.
+        timeout  Seconds to wait for each attempt, or for each item of a stream.
         context  Parameters, such as a connection, that are passed on but neither judged nor recorded.
         text     For a stream of objects, the dotted path of their text, so that checks see it as one.
         """
@@ -137,11 +139,15 @@ class Guard:
         roles: Iterable[str] | None = None,
         allow: Iterable[str] = (),
         ceiling: str | None = None,
+        replay: bool = False,
     ) -> RunContext:
-        """Say on whose behalf the calls inside a `with` block are made. `allow` adds allow rules for it."""
+        """Say on whose behalf the calls inside a `with` block are made. `allow` adds allow rules for it.
+
+        With `replay`, entering the same id again serves the steps that have finished.
+        """
         given = {"run": id, "session": session, "agent": agent, "user": user, "tenant": tenant}
         scope = scope_within(self._current.get().scope, given, roles, allow)
-        context = RunContext(self._settings, self._current, scope)
+        context = RunContext(self._settings, self._current, scope, replay)
         context._run.ceiling = level_named(ceiling, "a ceiling")
         if agent is not None and context._run.parent is not None:
             context._run.subagent = f"{scope.run} {scope.agent}"

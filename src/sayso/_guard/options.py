@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any, TypedDict
 
+from sayso._controls.retry import Retry, checked_retry, checked_timeout
 from sayso._controls.settings import Tool
 from sayso._model.billable import Billable
 from sayso._model.call import level_named
@@ -15,6 +16,9 @@ class ToolOptions(TypedDict, total=False):
     name: str
     level: str
     billable: str | Billable
+    idempotent: bool
+    retry: bool | int | Retry
+    timeout: float
     context: Collection[str]
     text: str
 
@@ -33,4 +37,8 @@ def declared(kind: str, function: Callable[..., Any], options: ToolOptions) -> T
         if not tool.streams or not isinstance(text, str) or "" in text.split("."):
             raise InputError('text is for a generator, and names a field of its items, such as "delta.text"')
         tool.text = tuple(text.split("."))
+    tool.idempotent = options.get("idempotent", False)
+    name = options.get("name") or getattr(function, "__name__", "the tool")
+    tool.retry = checked_retry(options.get("retry"), tool.idempotent, name)
+    tool.timeout = checked_timeout(options.get("timeout"))
     return tool

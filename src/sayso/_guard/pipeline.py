@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls import after, ceiling, entries, halt, limits
+from sayso._controls import after, ceiling, entries, halt, limits, recovery
 from sayso._controls.admit import admit, approve, use_approval
 from sayso._controls.checks import check_input, check_output
 from sayso._controls.decide import decide
@@ -17,23 +17,30 @@ if TYPE_CHECKING:
 
 #: ONE transaction, before the tool. If any step refuses, none has happened.
 ADMISSION: tuple[Step, ...] = (
+    recovery.check_holder,
     halt.check,
     ceiling.check,
     after.recheck,
     use_approval,
     limits.reserve,
+    recovery.start_step,
     entries.start,
     after.mark,
 )
 
+#: ONE transaction, before each further attempt.
+READMISSION: tuple[Step, ...] = (recovery.check_holder, halt.check, ceiling.check, limits.reserve)
+
 #: ONE transaction, after it.
 SETTLEMENT: tuple[Step, ...] = (
     limits.settle,
+    recovery.end_step,
     entries.end,
 )
 
 #: From the caller to the start of the tool.
 BEFORE: tuple[Stage, ...] = (
+    recovery.replay,
     halt.halt,
     rewrite,
     check_input,
@@ -45,7 +52,7 @@ BEFORE: tuple[Stage, ...] = (
 )
 
 #: Around the tool, outermost first: a result passes them from the last to the first.
-AROUND: tuple[Stage, ...] = (check_output, middleware, limits.meter)
+AROUND: tuple[Stage, ...] = (check_output, middleware, recovery.retry(READMISSION), limits.meter)
 
 
 def _chain(*stages: Stage) -> Next:
@@ -60,7 +67,7 @@ def _chain(*stages: Stage) -> Next:
 
 _SETTLE = settle(ADMISSION, SETTLEMENT)
 
-whole_call = _chain(_SETTLE, *BEFORE, *AROUND)
+whole_call = _chain(recovery.keep_run, _SETTLE, *BEFORE, *AROUND)
 
 # When a host runs the tool, the same stages run in two halves, in two processes.
 first_half = _chain(_SETTLE, *BEFORE)

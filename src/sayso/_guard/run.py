@@ -50,20 +50,40 @@ def scope_within(
 class RunContext:
     """A context manager, sync or async. `id` is the run's id, and `scope` all that it stands for."""
 
-    def __init__(self, settings: Settings, current: ContextVar[Run], scope: Scope) -> None:
+    def __init__(
+        self, settings: Settings, current: ContextVar[Run], scope: Scope, replay: bool = False
+    ) -> None:
         outer = current.get()
         self._settings = settings
         self._current = current
         self._run = Run(scope, None if outer is NO_RUN else outer)
         self._tokens: list[Token[Run]] = []
+        self._replay = replay
         self.scope = scope
         self.id = scope.run or ""
 
+    def _hold(self) -> None:
+        from sayso._controls.replay.journal import Journal
+
+        held = self._run.journal
+        if held is None or held.run != self.id or not held.enter_again():
+            self._run.journal = Journal(self._settings.database, self.id)
+
     def __enter__(self) -> Self:
+        if self._replay:
+            self._hold()
         self._tokens.append(self._current.set(self._run))
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._step_out()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        if self._replay and self._run.journal is not None:
+            self._run.journal.leave()
+
+    def _step_out(self) -> None:
         token = self._tokens.pop()
         try:
             self._current.reset(token)
@@ -72,7 +92,23 @@ class RunContext:
             self._current.set(self._run.parent or NO_RUN)
 
     async def __aenter__(self) -> Self:
-        return self.__enter__()
+        if self._replay:
+            from sayso._guard.looping import LOOPING
+
+            held: list[None] = []
+            try:
+                await LOOPING.run(lambda: held.append(self._hold()))
+            except BaseException:
+                # Cancelled while the run was being taken, and no exit will follow.
+                if held:
+                    await LOOPING.run(self._let_go)
+                raise
+        self._tokens.append(self._current.set(self._run))
+        return self
 
     async def __aexit__(self, *error: object) -> None:
-        self.__exit__(*error)
+        self._step_out()
+        if self._replay:
+            from sayso._guard.looping import LOOPING
+
+            await LOOPING.run(self._let_go)

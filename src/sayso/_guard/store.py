@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sayso._store.corrections import Correction
     from sayso._store.profile import ToolProfile
     from sayso._store.sessions import RecordedSession
+    from sayso._store.steps import StepInDoubt
     from sayso._store.tokens import Token
     from sayso._store.verify import Verification
 
@@ -255,11 +256,43 @@ class Store:
 
         return events(self._database, name_of(session, "session"))
 
-    def verify(self) -> Verification:
-        """Check that no entry of the record was changed, removed or reordered."""
+    def in_doubt(self) -> list[StepInDoubt]:
+        """The steps of replayable runs that wait for a person, oldest first."""
+        from sayso._store import steps
+
+        return steps.in_doubt(self._database)
+
+    def settle(
+        self,
+        id: str,
+        outcome: Literal["done", "afresh", "failed"],
+        result: Any = None,
+        *,
+        reason: str = "",
+        by: str | None = None,
+    ) -> StepInDoubt:
+        """Say how a step in doubt ended: it is "done" with `result`, must run "afresh", or has "failed"."""
+        from sayso._controls.replay.settling import settle
+
+        return settle(self._database, name_of(id, "a step's id"), outcome, result, reason, _person(by))
+
+    def verify(self, checkpoint: str | None = None) -> Verification:
+        """Check that no entry was changed, removed or reordered, also against checkpoints, one a line."""
         from sayso._store.verify import verify
 
-        return verify(self._database)
+        return verify(self._database, checkpoint)
+
+    def checkpoint(self) -> str:
+        """A line to keep elsewhere. With it, `verify` also shows truncation and a full rewrite."""
+        from sayso._store import checkpoints
+
+        return self._database.write(checkpoints.make, durable=True)
+
+    def prune(self, before: datetime | str, *, by: str | None = None) -> int:
+        """Remove the entries older than a time, or than an age such as "90d", and count them."""
+        from sayso._store.prune import prune
+
+        return prune(self._database, instant(before, "before"), _person(by))
 
     def move(self, url: str, *, by: str | None = None) -> int:
         """Move a SQLite store to an unused PostgreSQL one, and halt it. Counts the entries that verify there."""

@@ -85,5 +85,13 @@ class CheckFailed(Refused):
         self.phase = phase
 
 
+class InDoubt(Refused):
+    """A step of a replayable run can be neither served nor safely run, until a person settles `id`."""
+
+    def __init__(self, message: str, id: str) -> None:
+        super().__init__(message)
+        self.id = id
+
+
 class NotAllowed(SaysoError):
     """A person may not decide this request, or it has been decided already."""

@@ -6,9 +6,8 @@ SQL is written once, with `?` placeholders, in the subset that SQLite and Postgr
 from __future__ import annotations
 
 import os
-import time
 
-from sayso._model.errors import InputError
+from sayso._model.errors import InputError, StoreError
 from sayso._model.system import state_folder
 
 TYPE_CHECKING = False
@@ -33,6 +32,10 @@ class Transaction:
         """Run a statement, and count the rows that it changed."""
         raise NotImplementedError
 
+    def send(self, sql: str, *values: Any) -> None:
+        """Run a statement whose count doesn't matter. It may wait to travel with the next one."""
+        self.run(sql, *values)
+
     def rows(self, sql: str, *values: Any) -> list[Row]:
         raise NotImplementedError
 
@@ -44,9 +47,12 @@ class Transaction:
         """Keep out every other transaction that locks one of `keys`, until this one ends."""
         raise NotImplementedError
 
-    def chain(self) -> str:
-        """The name of a chain of the record that only this transaction can append to."""
+    def head(self) -> Row:
+        """The name, length and last hash of a chain of the record that only this transaction can append to."""
         raise NotImplementedError
+
+    def announce(self) -> None:
+        """On commit, wake the calls that wait on a request or a halt."""
 
 
 class Database:
@@ -81,9 +87,26 @@ class Database:
         """False if using the store would create it."""
         return True
 
-    def pause(self, seconds: float) -> None:
-        """Wait that long, or less if a request or a halt may have changed."""
-        time.sleep(seconds)
+    def subscribe(self, wake: Callable[[], object]) -> Callable[[], None]:
+        """Have `wake` called, from any thread, on announcements, until the result is called.
+
+        Some may be missed, and SQLite has none, so a wait must poll as well.
+        """
+        return lambda: None
+
+    def hold(self, name: str) -> Callable[[], None] | None:
+        """Take `name` from every other user of the store, and return the function that gives it back.
+
+        None, at once, if it is held, also by this process. A dead holder must lose it unaided, so
+        unless a dialect knows better it is a lease. One that lapses early is safe, as callers
+        guard their writes with `fences`. Not to be called inside a transaction.
+        """
+        from sayso._store import leases
+
+        return leases.take(self, name)
+
+    def tidy(self) -> None:
+        """Drop what the dialect itself no longer needs."""
 
     def close(self) -> None:
         raise NotImplementedError
@@ -104,8 +127,14 @@ def connect(location: str | os.PathLike[str] | None) -> Database:
     if location is None:
         location = os.environ.get("SAYSO_STORE") or os.path.join(state_folder(), "store.db")
     location = os.fspath(location)
+    if location.startswith(("postgresql://", "postgres://")):
+        try:
+            from sayso._store.postgres.database import Postgres
+        except ImportError as error:
+            raise StoreError("a PostgreSQL store needs sayso's `postgres` extra; install that") from error
+        return Postgres(location)
     if "://" in location:
-        raise InputError(f"a store is the path of a file, not a {location.partition('://')[0]}:// URL")
+        raise InputError(f"a store is a file or a postgresql:// URL, not a {location.partition('://')[0]}:// one")
     if location in ("", ":memory:"):
         raise InputError("a store is a file, so that it outlasts a crash; give a path")
     from sayso._store.sqlite import SQLite

@@ -53,14 +53,17 @@ class _Transaction(Transaction):
     def run(self, sql: str, *values: Any) -> int:
         return self._execute(sql, values).rowcount
 
+    def send(self, sql: str, *values: Any) -> None:
+        self._execute(sql, values)
+
     def rows(self, sql: str, *values: Any) -> list[Row]:
         return self._execute(sql, values).fetchall()
 
     def lock(self, *keys: str) -> None:
         """There is only ever one writer."""
 
-    def chain(self) -> str:
-        return "main"
+    def head(self) -> Row:
+        return self.row("SELECT name, n, hash FROM chains WHERE name = 'main'") or ("main", 0, "")
 
 
 class SQLite(Database):
@@ -83,6 +86,12 @@ class SQLite(Database):
 
     def exists(self) -> bool:
         return self._connection is not None or os.path.exists(self._path)
+
+    def hold(self, name: str) -> Callable[[], None] | None:
+        from sayso._store import holds
+
+        self.read(lambda tx: None)  # Opening the store makes its folder.
+        return holds.take(self.folder, name)
 
     def close(self) -> None:
         with self._turn:
@@ -192,7 +201,7 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def _migrate(self, tx: Transaction) -> None:
-        schema.migrate(tx, self._format(tx), "INTEGER PRIMARY KEY")
+        schema.migrate(tx, self._format(tx), lambda sql: sql.replace("{serial}", "INTEGER PRIMARY KEY"))
 
     def _disconnect(self) -> None:
         connection, self._connection = self._connection, None

@@ -1,14 +1,16 @@
-"""Checking the record against its hashes."""
+"""Checking the record against its hashes, its prune entries, and checkpoints."""
 
 from __future__ import annotations
 
-from sayso._model.digest import digest
-from sayso._model.value import Report
-from sayso._store.record import COLUMNS, link
+import time
+from collections.abc import Callable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._store.database import Database, Row, Transaction
+from sayso._model.digest import digest
+from sayso._model.jsontext import parse
+from sayso._model.value import Report
+from sayso._store import checkpoints, gaps
+from sayso._store.database import Database, Row, Transaction
+from sayso._store.record import COLUMNS, link
 
 _PAGE = 1000
 
@@ -24,51 +26,112 @@ class Verification(Report):
         return self.ok
 
 
+class _Damage(Exception):
+    pass
+
+
 def _page(tx: Transaction, after: int) -> list[Row]:
     return tx.rows(
         f"SELECT seq, hash, body, {COLUMNS} FROM entries WHERE seq > ? ORDER BY seq LIMIT ?", after, _PAGE
     )
 
 
-def _fault(row: Row, count: int, previous: str) -> str | None:
-    seq, stored, body, chain, n = row[:5]
-    if n != count + 1:
-        return (
-            f"entry {count + 1} of chain {chain} was removed or moved: number {n} (seq {seq}) is in its place"
-        )
-    try:
-        if digest(body.encode()) == row[-1] and link(previous, row[3:]) == stored:
-            return None
-    except (AttributeError, TypeError, ValueError):
-        pass  # A value of a type that sayso never wrote.
-    return f"entry {n} of chain {chain} (seq {seq}) was changed"
+def _snapshot(tx: Transaction) -> tuple[list[Row], int, list[gaps.Gap]]:
+    last = tx.rows("SELECT max(seq) FROM entries")[0][0] or 0
+    return tx.rows("SELECT name, n, hash FROM chains"), last, gaps.every(tx)
 
 
-def verify(database: Database) -> Verification:
-    """Walk every chain as far as its head. Entries that are added meanwhile are left for the next time."""
+class Walk:
+    """One pass over every chain, as far as its head. Entries added meanwhile are left for the next."""
 
-    def snapshot(tx: Transaction) -> tuple[list[Row], int]:
-        return tx.rows("SELECT name, n, hash FROM chains"), tx.rows("SELECT max(seq) FROM entries")[0][0] or 0
+    def __init__(self, database: Database, expected: checkpoints.Heads) -> None:
+        heads, self._last, self.gaps = database.read(_snapshot)
+        self._heads = {name: (n, head) for name, n, head in heads}
+        self._ahead = {(gap.chain, gap.first): gap for gap in self.gaps}
+        self._expected = dict(expected)
+        self._reached: dict[str, tuple[int, str]] = {}
+        self.sound = 0
+        #: The number of the latest prune entry, and the sum of the gaps that it states.
+        self.pruned = (0, gaps.written(0))
+        self.problem: str | None = None
+        try:
+            self._entries(database)
+            self._ends()
+        except _Damage as damage:
+            self.problem = str(damage)
 
-    rows, last = database.read(snapshot)
-    heads = {name: (n, head) for name, n, head in rows}
-    walked: dict[str, tuple[int, str]] = {}
-    sound, after = 0, -(2**63)
-    while after < last and (page := database.read(_page, after)):
-        for row in page:
-            if row[0] > last:
-                break
-            problem = _fault(row, *walked.get(row[3], (0, "")))
-            if problem:
-                return Verification(ok=False, entries=sound, problem=problem)
-            walked[row[3]] = (row[4], row[1])
-            sound += 1
-        after = page[-1][0]
-    for chain in sorted(heads.keys() | walked.keys()):
-        head, reached = heads.get(chain, (0, "")), walked.get(chain, (0, ""))
-        if head != reached:
-            problem = f"the head of chain {chain} was changed"
-            if reached[0] < head[0]:
-                problem = f"entry {reached[0] + 1} of chain {chain} was removed, with all that followed it"
-            return Verification(ok=False, entries=sound, problem=problem)
-    return Verification(ok=True, entries=sound, problem=None)
+    def _entries(self, database: Database) -> None:
+        after = -(2**63)
+        while after < self._last and (page := database.read(_page, after)):
+            for row in page:
+                if row[0] <= self._last:
+                    self._entry(row)
+            after = page[-1][0]
+
+    def _entry(self, row: Row) -> None:
+        seq, stored, body, chain, n, kind = row[:6]
+        count, previous = self._past_gaps(chain)
+        if n != count + 1:
+            raise _Damage(
+                f"entry {count + 1} of chain {chain} was removed or moved:"
+                f" number {n} (seq {seq}) is in its place"
+            )
+        try:
+            if digest(body.encode()) != row[-1] or link(previous, row[3:]) != stored:
+                raise ValueError
+            if kind == "prune":
+                said = parse(body)
+                self.pruned = max(self.pruned, (said["number"], said["gaps"]))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise _Damage(f"entry {n} of chain {chain} (seq {seq}) was changed") from None
+        self._reach(chain, n, stored)
+        self.sound += 1
+
+    def _past_gaps(self, chain: str) -> tuple[int, str]:
+        count, previous = self._reached.get(chain, (0, ""))
+        while gap := self._ahead.pop((chain, count + 1), None):
+            if gap.previous != previous or type(gap.last) is not int:
+                raise _Damage(f"entry {count} of chain {chain}, or the gap that follows it, was changed")
+            count, previous = gap.last, gap.hash
+            self._reach(chain, count, previous)
+        return count, previous
+
+    def _reach(self, chain: str, n: int, head: str) -> None:
+        self._reached[chain] = (n, head)
+        if self._expected and self._expected.pop((chain, n), {head}) != {head}:
+            raise _Damage(f"entry {n} of chain {chain} is not the checkpoint's: the record was rewritten")
+
+    def _ends(self) -> None:
+        for chain in sorted(self._heads.keys() | self._reached.keys()):
+            head, reached = self._heads.get(chain, (0, "")), self._past_gaps(chain)
+            if type(head[0]) is int and reached[0] < head[0]:
+                raise _Damage(
+                    f"entry {reached[0] + 1} of chain {chain} was removed, with all that followed it"
+                )
+            if head != reached:
+                raise _Damage(f"the head of chain {chain} was changed")
+        if self._ahead or gaps.written(sum(gap.weight for gap in self.gaps)) != self.pruned[1]:
+            raise _Damage("entries were removed that no prune entry accounts for")
+        for chain, n in sorted(self._expected):
+            count = self._reached.get(chain, (0, ""))[0]
+            fate = f"the record was cut short at entry {count}" if count < n else "the record was rewritten"
+            raise _Damage(f"the checkpoint's entry {n} of chain {chain} is missing: {fate}")
+
+
+def verify(database: Database, checkpoint: str | None = None) -> Verification:
+    expected = {} if checkpoint is None else checkpoints.read(checkpoint)
+    walk = Walk(database, expected)
+    if walk.problem and database.read(gaps.every) != walk.gaps:
+        # A prune has been at work meanwhile. Look again once it is done, and keep the next one out.
+        release = _wait_for(database, gaps.PRUNING)
+        try:
+            walk = Walk(database, expected)
+        finally:
+            release()
+    return Verification(ok=walk.problem is None, entries=walk.sound, problem=walk.problem)
+
+
+def _wait_for(database: Database, hold: str) -> Callable[[], None]:
+    while (release := database.hold(hold)) is None:
+        time.sleep(0.05)
+    return release

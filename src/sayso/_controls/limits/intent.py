@@ -47,7 +47,7 @@ def form(flight: Flight, billable: Billable | str) -> None:
         arguments=arguments,
         operation_id=flight.id,
         call_id=flight.label,
-        idempotency_key=flight.id,
+        idempotency_key=flight.idempotency_key,
     )
     flight.durable = True
     shown = {name: mask_text(value) if isinstance(value, str) else value for name, value in terms.items()}

@@ -1,0 +1,117 @@
+"""A step's replay copy: JSON, or that JSON sealed if masking would change it.
+
+result     What the tool returned.          error      What it raised.
+items      What its stream delivered.       abandoned  The consumer closed the stream.
+given      A person gave the result.        lost       Why there is nothing to serve.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sayso._controls.replay.exact import Reviver, Unfit, write_error, write_value
+from sayso._model.jsontext import dump, parse
+from sayso._model.values import unwrap, wrapper
+from sayso._scan.record import mask_data, mask_text
+from sayso._store.sealing import SealError, seal, unseal
+
+LARGEST = 32 * 1024 * 1024
+_TOO_LARGE = f"it is larger than the limit of {LARGEST // 2**20} MiB"
+
+
+class Outcome(NamedTuple):
+    items: list[Any]
+    result: Any
+    error: Exception | None
+    abandoned: bool
+
+
+class Draft:
+    """A copy in the making. Each value is written down at once, before its receiver can change it."""
+
+    def __init__(self, *, given: bool = False) -> None:
+        self._data: dict[str, Any] = {"given": True} if given else {}
+        self._size = 0
+        self._fault: Unfit | None = None
+
+    def _written(self, value: Any) -> Any:
+        try:
+            return write_value(value)
+        except Unfit as fault:
+            self._fault = fault
+
+    def add_item(self, item: Any) -> None:
+        if self._fault is None:
+            self._data.setdefault("items", []).append(data := self._written(item))
+            self._size += len(dump(data)) + 1
+            if self._size > LARGEST:
+                self._data, self._fault = {}, Unfit(_TOO_LARGE)
+
+    def succeed(self, result: Any) -> None:
+        self._data["result"] = self._written(result)
+
+    def fail(self, error: Exception) -> None:
+        self._data["error"] = write_error(error)
+
+    def abandon(self) -> None:
+        self._data["abandoned"] = True
+
+    def close(self, call: str) -> str:
+        """The copy, for the call with this id."""
+        if self._fault is not None:
+            raise self._fault
+        data, text = self._data, dump(self._data)
+        if len(text) > LARGEST:
+            raise Unfit(_TOO_LARGE)
+        if mask_data(data) is data and all(mask_text(it) is it for it in _joined(data.get("items", []))):
+            return text
+        try:
+            return seal(text.encode(), f"replay {call}")
+        except SealError as error:
+            raise Unfit(f"it holds a secret, and {error}") from error
+
+
+def lost(reason: str) -> str:
+    return dump({"lost": reason})
+
+
+def _joined(items: list[Any]) -> Iterator[str]:
+    """A stream's text, for each field of its items, since a secret may span them."""
+    pieces: dict[tuple[str, ...], list[str]] = defaultdict(list)
+
+    def gather(data: Any, path: tuple[str, ...]) -> None:
+        if isinstance(data, str):
+            pieces[path].append(data)
+        elif isinstance(data, list):
+            for index, item in enumerate(data):
+                gather(item, (*path, str(index)))
+        elif isinstance(data, dict) and wrapper(data) == "$bytes":
+            pieces[path].append(unwrap("$bytes", data["$bytes"]).decode("latin-1"))
+        elif isinstance(data, dict):
+            for key, item in data.items():
+                gather(item, (*path, key))
+
+    for item in items:
+        gather(item, ())
+    return ("".join(each) for each in pieces.values())
+
+
+def open_copy(copy: str, call: str, reviver: Reviver, streams: bool) -> Outcome:
+    try:
+        data = parse(copy if copy.startswith("{") else unseal(copy, f"replay {call}").decode())
+    except SealError as error:
+        raise Unfit(f"it holds a secret, and {error}") from error
+    if "lost" in data:
+        raise Unfit(data["lost"])
+    if "error" in data:
+        items = reviver.value(data.get("items", []))
+        return Outcome(items if streams else [], None, reviver.error(data["error"]), False)
+    result = reviver.value(data.get("result"))
+    if data.get("given"):
+        result = reviver.as_declared(result, streams)
+        return Outcome(result, None, None, False) if streams else Outcome([], result, None, False)
+    if "items" in data and not streams:
+        raise Unfit("it was a stream, and the tool no longer is one")
+    return Outcome(reviver.value(data.get("items", [])), result, None, "abandoned" in data)
