@@ -44,9 +44,41 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+#: The folders whose tests run on both databases. SAYSO_TEST_STORES=sqlite or postgres picks one.
+ON_BOTH = {"store", "controls", "limits", "crash", "replay", "retry", "corrections", "sessions", "secrets"}
+STORES = os.environ.get("SAYSO_TEST_STORES", "sqlite,postgres").split(",")
+
+
+def pytest_generate_tests(metafunc):
+    if "store_url" in metafunc.fixturenames and metafunc.definition.path.parent.name in ON_BOTH:
+        metafunc.parametrize("store_url", STORES, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """A throwaway server, started on first use; None if PostgreSQL isn't installed."""
+    import servers
+
+    if not servers.POSTGRES:
+        yield None
+        return
+    with servers.Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def store_url(tmp_path):
+def postgres_url(postgres_server, missing):
+    """A new, empty store on PostgreSQL."""
+    if postgres_server is None:
+        missing("PostgreSQL")
+    return postgres_server.new_store()
+
+
+@pytest.fixture
+def store_url(request, tmp_path):
     """A new, empty store."""
+    if getattr(request, "param", "sqlite") == "postgres":
+        return request.getfixturevalue("postgres_url")
     return str(tmp_path / "state" / "store.db")
 
 

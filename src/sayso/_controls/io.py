@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
+    from sayso._store.database import Database
+
     T = TypeVar("T")
 
 
@@ -33,9 +35,16 @@ class IO:
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def pause(self, wait: Callable[[float], None], seconds: float) -> None:
-        """Wait for the store to change, through `Database.pause`."""
-        wait(seconds)
+    async def pause(self, database: Database, seconds: float) -> None:
+        """Wait that long, or until the store announces a change."""
+        import threading
+
+        changed = threading.Event()
+        unsubscribe = database.subscribe(changed.set)
+        try:
+            changed.wait(seconds)
+        finally:
+            unsubscribe()
 
 
 def _finish(awaitable: Any) -> Any:

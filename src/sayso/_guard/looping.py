@@ -14,6 +14,7 @@ from sayso._controls.flight import Flight
 from sayso._controls.io import IO
 from sayso._model.errors import Halted
 from sayso._model.system import around_fork
+from sayso._store.database import Database
 
 T = TypeVar("T")
 
@@ -56,8 +57,15 @@ class Looping(IO):
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def pause(self, wait: Callable[[float], None], seconds: float) -> None:
-        await asyncio.sleep(seconds)
+    async def pause(self, database: Database, seconds: float) -> None:
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        unsubscribe = database.subscribe(lambda: loop.call_soon_threadsafe(changed.set))
+        timer = loop.call_later(seconds, changed.set)
+        try:
+            await changed.wait()
+        finally:
+            timer.cancel()
+            unsubscribe()
 
 
 def _without_stop_iteration(function: Callable[..., Any], *args: Any) -> Any:

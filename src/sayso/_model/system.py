@@ -34,6 +34,11 @@ if sys.platform == "win32":
     def input_ready(stream: TextIO | None) -> bool:
         return True
 
+    def socket_ready(descriptor: int, seconds: float, *, write: bool) -> bool:
+        import select
+
+        return any(select.select([descriptor], [descriptor] * write, [], seconds))
+
 else:
     import fcntl
 
@@ -67,6 +72,14 @@ else:
         import select
 
         return not (stream and stream.isatty()) or bool(select.select([stream], [], [], 0)[0])
+
+    def socket_ready(descriptor: int, seconds: float, *, write: bool) -> bool:
+        """Wait until a socket can be read or, with `write`, written. (`select` can't take high descriptors.)"""
+        import select
+
+        poll = select.poll()
+        poll.register(descriptor, select.POLLIN | select.POLLOUT * write)
+        return bool(poll.poll(seconds * 1000))
 
 
 def state_folder() -> str:

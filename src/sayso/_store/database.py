@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     T = TypeVar("T")
-    Row = tuple[Any, ...]
+
+Row = tuple["Any", ...]
 
 #: How long a call waits for a locked or unreachable store before it is refused, in seconds.
 PATIENCE = 10.0
@@ -134,7 +135,9 @@ def connect(location: str | os.PathLike[str] | None) -> Database:
             raise StoreError("a PostgreSQL store needs sayso's `postgres` extra; install that") from error
         return Postgres(location)
     if "://" in location:
-        raise InputError(f"a store is a file or a postgresql:// URL, not a {location.partition('://')[0]}:// one")
+        raise InputError(
+            f"a store is a file or a postgresql:// URL, not a {location.partition('://')[0]}:// one"
+        )
     if location in ("", ":memory:"):
         raise InputError("a store is a file, so that it outlasts a crash; give a path")
     from sayso._store.sqlite import SQLite

@@ -54,6 +54,7 @@ def halt(tx: Transaction, scope: str, name: str, reason: str, by: str) -> None:
         tx.now,
         dump(terms),
     )
+    tx.announce()
     record.append(tx, "halt", {"scope": scope, "name": name, **terms})
 
 

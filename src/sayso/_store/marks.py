@@ -19,7 +19,7 @@ def marks(tx: Transaction, owner: str) -> dict[str, tuple[bool, int]]:
 
 def set_mark(tx: Transaction, owner: str, pattern: str, seen: bool) -> None:
     """Note the answer as of the latest entry."""
-    tx.run(
+    tx.send(
         "INSERT INTO marks (owner, pattern, seen, seq)"
         " VALUES (?, ?, ?, (SELECT coalesce(max(seq), 0) FROM entries))"
         " ON CONFLICT (owner, pattern) DO UPDATE SET seen = excluded.seen, seq = excluded.seq",

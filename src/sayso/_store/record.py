@@ -37,16 +37,16 @@ def append(
     effect: str | None = None,
 ) -> None:
     """Add an entry. `body` is JSON data in which the caller has masked others' text."""
-    chain, text = tx.chain(), dump(body)
-    n, previous = tx.row("SELECT n, hash FROM chains WHERE name = ?", chain) or (0, "")
+    text = dump(body)
+    chain, n, previous = tx.head()
     where = (scope.run, scope.session, scope.agent, scope.user, scope.tenant)
     columns = (chain, n + 1, kind, float(tx.now), call, tool, *where, effect, digest(text.encode()))
     head = link(previous, columns)
-    tx.run(_INSERT, *columns, head, text)
+    tx.send(_INSERT, *columns, head, text)
     if n:
-        tx.run("UPDATE chains SET n = ?, hash = ? WHERE name = ?", n + 1, head, chain)
+        tx.send("UPDATE chains SET n = ?, hash = ? WHERE name = ?", n + 1, head, chain)
     else:
-        tx.run("INSERT INTO chains (name, n, hash) VALUES (?, 1, ?)", chain, head)
+        tx.send("INSERT INTO chains (name, n, hash) VALUES (?, 1, ?)", chain, head)
 
 
 def first_use_of_policy(tx: Transaction, policy_digest: str) -> bool:
@@ -57,7 +57,7 @@ def first_use_of_policy(tx: Transaction, policy_digest: str) -> bool:
 
 
 def open_call(tx: Transaction, call: str, sighting: str | None, carried: Mapping[str, Any]) -> None:
-    tx.run(
+    tx.send(
         "INSERT INTO open_calls (id, at, sighting, carried) VALUES (?, ?, ?, ?)",
         call,
         tx.now,

@@ -189,6 +189,7 @@ def answer(
         raise _too_late(get(tx, request.id))
     if always:
         grants.create(tx, request.id, request._question, always, pattern, by, roles)
+    tx.announce()
     _note(tx, request, status, **given, always=always, pattern=pattern)
     return get(tx, request.id)
 

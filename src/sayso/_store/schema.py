@@ -11,6 +11,8 @@ from sayso._model.errors import StoreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from sayso._store.database import Transaction
 
 FORMAT = 1
@@ -29,8 +31,8 @@ def stored_format(tx: Transaction, location: str) -> int:
     return int(row[0])
 
 
-def migrate(tx: Transaction, found: int, serial: str) -> None:
-    """Bring format `found` (0 for an empty store) up to date. `serial` is the dialect's counting key."""
+def migrate(tx: Transaction, found: int, in_dialect: Callable[[str], str]) -> None:
+    """Bring format `found` (0 for an empty store) up to date. `{serial}` stands for a counting key."""
     if found == 0:
         tx.run("CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
         tx.run("INSERT INTO meta VALUES ('format', '0'), ('key', ?)", os.urandom(32).hex())
@@ -39,6 +41,6 @@ def migrate(tx: Transaction, found: int, serial: str) -> None:
         for name in sorted(name for name in os.listdir(folder) if name.endswith(".sql")):
             with open(os.path.join(folder, name), encoding="utf-8") as file:
                 script = "\n".join(line.partition("--")[0].rstrip() for line in file)
-            for statement in filter(str.strip, script.replace("{serial}", serial).split(";")):
+            for statement in filter(str.strip, in_dialect(script).split(";")):
                 tx.run(statement)
     tx.run("UPDATE meta SET value = ? WHERE name = 'format'", str(FORMAT))

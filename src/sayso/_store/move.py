@@ -1,0 +1,59 @@
+"""Moving a SQLite store to PostgreSQL, whole."""
+
+from __future__ import annotations
+
+from sayso._model.errors import InputError, StoreError
+from sayso._store import halts
+from sayso._store.database import Database, Transaction
+from sayso._store.sqlite import SQLite
+from sayso._store.verify import verify
+
+_PAGE = 500
+
+
+def move(source: Database, target: Database, by: str) -> int:
+    """Copy every table in one transaction and halt the source, so that no budget is spent in two places."""
+    if not isinstance(source, SQLite) or isinstance(target, SQLite):
+        raise InputError("a store moves from a SQLite file to a postgresql:// URL")
+    if not source.exists():
+        raise InputError(f"there is no store at {source.location}")
+    _verified(source, "so nothing was moved")
+
+    def copy_and_halt(old: Transaction) -> None:
+        target.write(_copy, old, durable=True)
+        halts.halt(old, "all", "", f"this store has moved to {target.location}; use that", by)
+
+    source.write(copy_and_halt, durable=True)
+    target._key = b""
+    return _verified(target, "so drop its schema, resume the old store and move again")
+
+
+def _verified(database: Database, consequence: str) -> int:
+    result = verify(database)
+    if not result.ok:
+        raise StoreError(f"the record in {database.location} is damaged ({result.problem}), {consequence}")
+    return result.entries
+
+
+def _copy(new: Transaction, old: Transaction) -> None:
+    tables = [name for (name,) in old.rows("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    tables = [name for name in tables if not name.startswith("sqlite_")]
+    new.run(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
+    if any(new.row(f"SELECT 1 FROM {table} LIMIT 1") for table in tables if table != "meta"):
+        raise InputError("the PostgreSQL store is in use already; move to a new database or schema")
+    new.run("DELETE FROM meta")
+    for table in tables:
+        columns = [row[1] for row in old.rows(f"PRAGMA table_info({table})")]
+        listed = ", ".join(columns)
+        insert = f"INSERT INTO {table} ({listed}) VALUES ({', '.join('?' * len(columns))})"
+        select, after = f"SELECT rowid, {listed} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}", 0
+        while rows := old.rows(select, after):
+            for row in rows:
+                new.send(insert, *row[1:])
+            after = rows[-1][0]
+    counting = (
+        "SELECT table_name, column_name FROM information_schema.columns"
+        " WHERE table_schema = current_schema() AND is_identity = 'YES'"
+    )
+    for table, column in new.rows(counting):
+        new.rows(f"SELECT setval(pg_get_serial_sequence(?, ?), max({column})) FROM {table}", table, column)

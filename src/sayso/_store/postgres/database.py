@@ -1,0 +1,226 @@
+"""Transactions that outlast a lost connection.
+
+Work that was cut off before its commit is simply done again. To tell what became of a commit whose
+answer was lost, every commit inserts a receipt. The client then tries to insert the same receipt,
+marked void: either it finds the real one, or the lost commit can never succeed.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from sayso._model.digest import digest, new_id
+from sayso._model.errors import InputError, StoreError
+from sayso._model.system import state_folder
+from sayso._store import schema
+from sayso._store.database import PATIENCE, Database, Transaction
+from sayso._store.postgres.link import Link, Lost, Rejected, Statement
+from sayso._store.postgres.pool import Listener, Pool
+from sayso._store.postgres.transaction import PostgresTransaction
+
+T = TypeVar("T")
+
+_CONNECTIONS = 8
+#: The locks of a frozen or unplugged worker are freed after this long.
+_SETTINGS = (
+    "SELECT set_config('search_path', ?, ?), set_config('idle_in_transaction_session_timeout', '8s', ?),"
+    " set_config('extra_float_digits', '1', ?)"
+)
+_RECEIPT = "WITH old AS (DELETE FROM receipts WHERE id = ?) INSERT INTO receipts VALUES (?, 0)"
+#: A deadlock, and a failure to serialise.
+_TRANSIENT = ("40P01", "40001")
+#: Connecting again won't mend these.
+_HOPELESS = re.compile(r"password|does not exist|pg_hba|no such|invalid|permission denied")
+_FIXES = {"42501": "grant this role what the manual lists", "53100": "free some space on the server"}
+
+
+class Postgres(Database):
+    def __init__(self, url: str) -> None:
+        self.location, self._address, self.schema, self._secrets = _read_url(url)
+        self.folder = os.path.join(state_folder(), f"postgres-{digest(self.location.encode())[:16]}")
+        self.files = (self.folder,)
+        self._pool = Pool(self._connect, _CONNECTIONS)
+        self._listener = Listener(lambda seconds: Link(self._address, seconds))
+        self._checked = False
+        self._down_until = 0.0
+
+    def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
+        self._check_format()
+        return self._transact(work, args, "BEGIN ISOLATION LEVEL READ COMMITTED", durable)
+
+    def read(self, work: Callable[..., T], *args: Any) -> T:
+        self._check_format()
+        return self._transact(work, args, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def subscribe(self, wake: Callable[[], object]) -> Callable[[], None]:
+        return self._listener.subscribe(wake)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_pool"):
+            self.close()
+
+    def _connect(self, seconds: float) -> Link:
+        link = Link(self._address, seconds)
+        try:
+            if link.direct:
+                link.exchange([self._settings(local=False)], seconds)
+        except BaseException:
+            link.close()
+            raise
+        return link
+
+    def _settings(self, local: bool) -> Statement:
+        return _SETTINGS, (f'"{self.schema}"', local, local, local)
+
+    def _transact(
+        self,
+        work: Callable[..., T],
+        args: tuple[Any, ...],
+        begin: str,
+        durable: bool = False,
+        receipt: bool = True,
+    ) -> T:
+        # Right after an outage was waited out, the next caller tries once: a refusal takes one wait, not several.
+        deadline = time.monotonic() + (0 if time.monotonic() < self._down_until else PATIENCE)
+        delay, doubt = 0.01, list[tuple[str, T]]()
+        while True:
+            try:
+                if doubt and self._attempt(_was_committed, (doubt[0][0],), "BEGIN", True, deadline, None):
+                    return doubt[0][1]
+                doubt.clear()
+                return self._attempt(work, args, begin, durable, deadline, doubt if receipt else None)
+            except Rejected as error:
+                if error.code not in _TRANSIENT or time.monotonic() >= deadline:
+                    fix = _FIXES.get(error.code, "run `sayso doctor`")
+                    raise self._error(f"refused a statement ({error}); {fix}") from None
+            except Lost as error:
+                self._pool.close()
+                if time.monotonic() + delay >= deadline or _HOPELESS.search(str(error)):
+                    self._down_until = time.monotonic() + 1
+                    unknown = ". Its last write may have been committed, and then stays spent" * bool(doubt)
+                    raise self._error(
+                        f"can't be reached ({error}); check the server and the URL{unknown}"
+                    ) from None
+            time.sleep(delay)
+            delay = min(delay * 2, 0.25)
+
+    def _attempt(
+        self,
+        work: Callable[..., T],
+        args: tuple[Any, ...],
+        begin: str,
+        durable: bool,
+        deadline: float,
+        doubt: list[tuple[str, T]] | None,
+    ) -> T:
+        """One try. If its commit's answer is lost, `doubt` is left holding its receipt and its result."""
+        seconds = max(deadline - time.monotonic(), 2)
+        link, sound = self._pool.take(seconds), False
+        try:
+            opening: list[Statement] = [(begin, ())]
+            if not link.direct:
+                opening.append(self._settings(local=True))
+            if durable:
+                opening.append(("SET LOCAL synchronous_commit = on", ()))
+            tx = PostgresTransaction(link, self.schema, opening, seconds, self.clock)
+            try:
+                result = work(tx, *args)
+            except (Lost, Rejected, KeyboardInterrupt, SystemExit, InputError):
+                raise
+            except BaseException:
+                try:
+                    tx.abandon()
+                    sound = True
+                except (Lost, Rejected):
+                    pass
+                raise
+            if doubt is not None and tx.wrote:
+                doubt.append((new_id(), result))
+                tx.send(_RECEIPT, link.receipt, doubt[0][0])
+                link.receipt = doubt[0][0]
+            tx.flush(("COMMIT", ()))
+            sound = True
+            return result
+        finally:
+            self._pool.give_back(link, sound)
+
+    def _error(self, problem: str) -> StoreError:
+        for secret in self._secrets:
+            problem = problem.replace(secret, "***")
+        return StoreError(f"the store {self.location} {problem}")
+
+    def _check_format(self) -> None:
+        if not self._checked:
+            if self._transact(self._format, (), "BEGIN", receipt=False) < schema.FORMAT:
+                self._transact(self._migrate, (), "BEGIN", receipt=False)
+            self._checked = True
+
+    def _format(self, tx: Transaction) -> int:
+        tables = {
+            name for (name,) in tx.rows("SELECT tablename FROM pg_tables WHERE schemaname = ?", self.schema)
+        }
+        if tables and not {"meta", "chains"} <= tables:
+            raise self._error(f"can't share the schema {self.schema} with other tables; add ?schema=NAME")
+        return schema.stored_format(tx, self.location) if tables else 0
+
+    def _migrate(self, tx: PostgresTransaction) -> None:
+        tx.seconds = 3600
+        tx.lock("migrate")
+        found = self._format(tx)
+        if found == 0:
+            if not tx.row("SELECT 1 FROM pg_namespace WHERE nspname = ?", self.schema):
+                tx.run(f'CREATE SCHEMA "{self.schema}"')
+            tx.run("CREATE TABLE receipts (id TEXT PRIMARY KEY, void INTEGER NOT NULL)")
+        schema.migrate(tx, found, _in_dialect)
+
+    def tidy(self) -> None:
+        """Each connection leaves its last receipt behind. Their ids start with their time."""
+        day_ago = f"{int((time.time() - 86400) * 1000):012x}"[:8]
+        self.write(lambda tx: tx.run('DELETE FROM receipts WHERE id COLLATE "C" < ?', day_ago))
+
+
+def _was_committed(tx: Transaction, receipt: str) -> bool:
+    tx.send("INSERT INTO receipts VALUES (?, 1) ON CONFLICT DO NOTHING", receipt)
+    return tx.rows("SELECT void FROM receipts WHERE id = ?", receipt) == [(0,)]
+
+
+def _in_dialect(script: str) -> str:
+    """Text sorts by its bytes, as in SQLite."""
+    script = script.replace("{serial}", "BIGINT GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY")
+    return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', script)
+
+
+def _read_url(url: str) -> tuple[str, str, str, list[str]]:
+    """The URL without its passwords, the URL for libpq, the schema, and the passwords."""
+    try:
+        parts = urlsplit(url)
+        if "@" in parts.path or "@" in parts.fragment or parts.netloc.count("@") > 1:
+            raise ValueError
+        if "@" in parts.query and "@" not in parts.netloc and not parts.path:
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            "the store's URL is malformed; percent-encode any @, /, ? or # in its password"
+        ) from None
+    fields = [(field, *(parse_qsl(field) or [("", "")])[0]) for field in parts.query.split("&") if field]
+    name = next((value for _, key, value in fields if key == "schema"), "sayso")
+    if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", name):
+        raise InputError("the schema in the store's URL must be a name of lower-case letters, digits and _")
+    account, at, host = parts.netloc.rpartition("@")
+    user, _, password = account.partition(":")
+    secrets = [password, unquote(password), *(value for _, key, value in fields if "password" in key)]
+
+    def joined(netloc: str, kept: list[str]) -> str:
+        return f"postgresql://{netloc}{parts.path}" + "?" * bool(kept) + "&".join(kept)
+
+    shown = joined(user + at + host, [field for field, key, _ in fields if "password" not in key])
+    address = joined(parts.netloc, [field for field, key, _ in fields if key != "schema"])
+    return shown, address, name, [secret for secret in secrets if secret]

@@ -1,0 +1,86 @@
+"""A transaction that talks to the server only when it needs an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from psycopg import pq
+
+from sayso._model.digest import digest, short_id
+from sayso._store.database import Row, Transaction
+from sayso._store.postgres.link import Link, Statement, rows_of
+
+_NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+
+
+class PostgresTransaction(Transaction):
+    """Writers read committed rows, and keep each other out by `lock` and by the rows that they change."""
+
+    __slots__ = ("link", "seconds", "wrote", "_schema", "_unsent", "_now", "_chain")
+
+    def __init__(
+        self,
+        link: Link,
+        schema: str,
+        opening: list[Statement],
+        seconds: float,
+        clock: Callable[[], float] | None,
+    ) -> None:
+        self.link, self.seconds, self._schema = link, seconds, schema
+        self.wrote = False
+        self._now = None if clock is None else clock()
+        self._unsent = opening
+        self._chain: str | None = None
+
+    @property
+    def now(self) -> float:  # type: ignore[override]
+        if self._now is None:
+            self.flush()
+        assert self._now is not None
+        return self._now
+
+    def flush(self, *last: Statement) -> list[pq.abc.PGresult]:
+        """Send all that is waiting, then `last`, and return the results of those."""
+        timed = self._now is None
+        statements, self._unsent = [*self._unsent, *[(_NOW, ())] * timed, *last], []
+        results = self.link.exchange(statements, self.seconds)
+        own = len(results) - len(last)
+        if timed:
+            self._now = rows_of(results[own - 1])[0][0]
+        return results[own:]
+
+    def send(self, sql: str, *values: Any) -> None:
+        self.wrote = True
+        self._unsent.append((sql, values))
+        if len(self._unsent) >= 500:
+            self.flush()
+
+    def run(self, sql: str, *values: Any) -> int:
+        self.wrote = True
+        return self.flush((sql, values))[0].command_tuples or 0
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        self.wrote = self.wrote or "RETURNING" in sql
+        return rows_of(self.flush((sql, values))[0])
+
+    def lock(self, *keys: str) -> None:
+        for key in keys:
+            number = int(digest(f"{self._schema}:{key}".encode("utf-8", "surrogatepass"))[:15], 16)
+            self._unsent.append(("SELECT pg_advisory_xact_lock(?)", (number,)))
+
+    def head(self) -> Row:
+        """Any chain that is free, else a new one: there are as many as there have been writers at once."""
+        if self._chain is not None:
+            row = self.row("SELECT name, n, hash FROM chains WHERE name = ?", self._chain)
+        else:
+            row = self.row("SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED")
+        row = row or (self._chain or short_id(), 0, "")
+        self._chain = row[0]
+        return row
+
+    def announce(self) -> None:
+        self._unsent.append(("SELECT pg_notify('sayso', '')", ()))
+
+    def abandon(self) -> None:
+        self.link.exchange([("ROLLBACK", ())], self.seconds)
