@@ -116,6 +116,9 @@ class Conduct:
         """The command's output, as the controls let it through."""
         call = Call("shell", {"command": command}, self.run.scope, cwd=self._terms["cwd"])
         tool = Tool("coroutine", lambda args: verification.run(flight, args["command"]))
-        flight: Flight = Flight(self._settings, tool, call, self.run, self._io)
+        # Never replayed: a recorded outcome says nothing of the work as it is now.
+        run = copy(self.run)
+        run.journal = None
+        flight: Flight = Flight(self._settings, tool, call, run, self._io)
         result = await whole_call(flight)
         return result.get("output", result) if isinstance(result, dict) else result
