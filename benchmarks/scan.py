@@ -37,7 +37,7 @@ def prose(size, every):
     return " ".join(pieces)
 
 
-def medians(*jobs, rounds=5):
+def medians(*jobs, rounds=7):
     times = [[] for _ in jobs]
     for _ in range(rounds):
         for job, taken in zip(jobs, times, strict=True):

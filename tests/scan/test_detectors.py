@@ -90,6 +90,8 @@ def test_neighbouring_words_and_numbers_are_taken_into_account(text, masked):
         "password = os.environ['PASSWORD']",
         "PASSWORD=$DB_PASSWORD TOKEN=${TOKEN} API_KEY=<your key> SECRET=$(cat key)",
         '{"password": "Enter your password", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
+        '"registry-auth-token": "^5.0.1", "lifetime": 2592000000000000, "uuid": "be27b04e-84d1-b560-0000"',
+        "withXSRFToken: defaultToConfig2, Password: b64Pwd,",
         "max_tokens=4096 eos_token='</s>' PWD=/home/user",
         "mkdir -p build && docker run -u 1000:1000 -p 8080:80 image",
         "Give the --password option, or an Authorization: Bearer header.",

@@ -86,8 +86,7 @@ def test_the_prefilter_never_loses_a_match(text):
     data = utf8(text)
     for search in SEARCHES:
         if search.run(data, 0, len(data), len(data))[0]:
-            assert any(sign in text for sign in search.detector.signs or [""])
-            assert search.detector.hint(data)
+            assert search.detector.may_match(text, data)
 
 
 @settings(max_examples=500)

@@ -5,7 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, AnyStr
 
     Span = tuple[int, int]
     #: Given a match on UTF-8 bytes and the text before it, the span to mask, or None for a false alarm.
@@ -29,7 +29,7 @@ class Detector:
     `needle` is a cheaper pattern that every match contains. `field` says whether a string is a match
     as a whole, because of the key that it stands under.
 
-    The record's masking rules a text out with no pattern at all: a text with a match holds one of
+    A text can be ruled out with no pattern at all: a text with a match holds one of
     `signs`, if there are any, and `hint` is true of its bytes.
     """
 
@@ -58,9 +58,26 @@ class Detector:
         self.hint = hint
         self.field = field
 
+    def may_match(self, text: str, data: bytes) -> bool:
+        return (not self.signs or any(sign in text for sign in self.signs)) and self.hint(data)
+
 
 def mask_of(kind: str) -> str:
     return f"{MASK_OPENING}{kind}]"
+
+
+def with_masks(text: AnyStr, spans: list[tuple[int, int, str]]) -> AnyStr:
+    """`text` with a mask for each start, end and kind. Spans that overlap share the mask of the first."""
+    if not spans:
+        return text
+    pieces: list[AnyStr] = []
+    done = 0
+    for start, end, kind in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], mask_of(kind) if isinstance(text, str) else mask_of(kind).encode()]
+        done = max(done, end)
+    pieces.append(text[done:])
+    return text[:0].join(pieces)
 
 
 def utf8(text: str) -> bytes:

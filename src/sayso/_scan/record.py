@@ -8,7 +8,7 @@ This runs on every call, so no pattern is compiled until a detector's hint asks 
 from __future__ import annotations
 
 from sayso._model.values import wrapper
-from sayso._scan.detector import item_key, label_of, mask_of, with_unique_keys
+from sayso._scan.detector import item_key, label_of, mask_of, with_masks, with_unique_keys
 from sayso._scan.detectors import named
 from sayso._scan.detectors.card import CARD
 from sayso._scan.detectors.passwords import COOKIE, is_secret_field, may_name_a_secret
@@ -75,14 +75,7 @@ def _masked(data: bytes, suspects: list[Search], key: str) -> bytes:
         found, _ = search.run(data, 0, len(data), len(data), label_of(key))
         detector = search.detector
         spans += [(*part, detector.kind) for span in found for part in _literal(detector, data, *span)]
-    if not spans:
-        return data
-    pieces, done = [], 0
-    for start, end, kind in sorted(spans):
-        if start >= done:
-            pieces += [data[done:start], mask_of(kind).encode()]
-        done = max(done, end)
-    return b"".join([*pieces, data[done:]])
+    return with_masks(data, spans)
 
 
 def _literal(detector: Detector, data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:

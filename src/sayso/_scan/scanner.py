@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re2
-
 from sayso._model.errors import InputError
 from sayso._scan.detector import utf8
-from sayso._scan.patterns import compile_pattern, under_way
 from sayso._scan.search import Search, options
 
 TYPE_CHECKING = False
@@ -37,18 +34,35 @@ class Scanner:
         self.searches = tuple(Search(detector) for detector in self.detectors)
         self.fields = tuple((detector, detector.field) for detector in self.detectors if detector.field)
         self._under_way: dict[Detector | None, Any] = {}
-        self._needles = re2.Set.SearchSet(options(capture=False))
+        self._needles: Any = None
+
+    def compile(self) -> None:
+        """Do now what the first text would need, so that patterns too large together are refused early."""
+        self._compile_needles()
+        self.candidate(b"", 0, 0)
+
+    def _compile_needles(self) -> None:
+        import re2
+
+        needles = re2.Set.SearchSet(options(capture=False))
         try:
             for detector in self.detectors:
-                self._needles.Add(utf8(detector.needle))
+                needles.Add(utf8(detector.needle))
             # RE2 reports a set that ran out of memory as no match. This one always matches.
-            self._needles.Add(rb"\z")
-            self._needles.Compile()
+            needles.Add(rb"\z")
+            needles.Compile()
         except re2.error:
             raise InputError("the patterns are too large to be compiled together") from None
+        self._needles = needles
 
     def suspects(self, data: bytes) -> list[int]:
         """The indexes of the detectors that may match in `data`, from one pass over it."""
+        if self._needles is None:
+            # A hook process scans one result, and most need no pattern at all.
+            text = data.decode("latin-1")
+            if not any(detector.may_match(text, data) for detector in self.detectors):
+                return []
+            self._compile_needles()
         found: list[int] | None = self._needles.Match(data)
         if found is None or len(self.detectors) not in found:
             return list(range(len(self.detectors)))
@@ -59,6 +73,8 @@ class Scanner:
         """The first place from `start` where a match could still be under way at `end`; else `end`."""
         pattern = self._under_way.get(detector)
         if pattern is None:
+            from sayso._scan.patterns import compile_pattern, under_way
+
             chosen = self.detectors if detector is None else (detector,)
             either = "|".join(f"(?:{under_way(d.pattern)}){under_way(d.after)}" for d in chosen)
             pattern = self._under_way[detector] = compile_pattern(rf"(?:{either})\z")

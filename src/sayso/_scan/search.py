@@ -46,22 +46,23 @@ class Search:
             import re2
 
             self._compiled = re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
-        search = self._compiled.search
         spans: list[tuple[int, int]] = []
-        while position < stop and (match := search(data, position, end)):
-            start, position = span = match.span()
-            if start >= stop:
-                return spans, stop
-            if confirm is not None:
-                before = (
-                    data[start - LOOK_BACK : start]
-                    if start >= LOOK_BACK
-                    else (label + data[:start])[-LOOK_BACK:]
-                )
-                span = confirm(match, before)
-            if span is None or span[0] == span[1]:
-                position = max(start + 1, position - _RETRY * self.detector.retry)
+        while position < stop:
+            for match in self._compiled.finditer(data, position, end):
+                start, after = span = match.span()
+                if start >= stop:
+                    return spans, position
+                if confirm is not None:
+                    near = start < LOOK_BACK
+                    before = (label + data[:start])[-LOOK_BACK:] if near else data[start - LOOK_BACK : start]
+                    span = confirm(match, before)
+                if span is None or span[0] == span[1]:
+                    position = max(start + 1, after - _RETRY * self.detector.retry)
+                else:
+                    spans.append(span)
+                    position = span[1]
+                if position != after:
+                    break
             else:
-                spans.append(span)
-                position = span[1]
+                break
         return spans, position

@@ -12,8 +12,8 @@ from sayso._scan.window import Blocked, mask
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+    from collections.abc import Callable, Sequence
+    from typing import Any, AnyStr
 
     from sayso._scan.detector import Detector
     from sayso._scan.scanner import Scanner
@@ -36,31 +36,28 @@ class Unreadable(InputError):
     """A value has a part whose text can't be found, or can't be put back masked."""
 
 
-class Masker:
-    """Masks one value after another, and counts each detector's matches in `found`.
+class Walk:
+    """Replaces each string of a value by `text` of it. `leave` says which foreign objects hold none."""
 
-    `Blocked` and `InputError` pass through. `leave` says which foreign objects hold nothing to check.
-    """
-
-    __slots__ = ("found", "_scanner", "_leave", "_seen")
-
-    def __init__(self, scanner: Scanner, leave: Callable[[object], bool] | None = None) -> None:
-        self.found: dict[Detector, int] = {}
-        self._scanner = scanner
+    def __init__(self, leave: Callable[[object], bool] | None = None) -> None:
         self._leave = leave
         # A part that is shared is masked once, or forty lists that each hold the next twice would never end.
         self._seen: dict[tuple[int, str], tuple[Any, Any]] = {}
 
+    def text(self, text: AnyStr, key: str) -> AnyStr:
+        """What takes the place of `text` under `key`; the same object for no change."""
+        raise NotImplementedError
+
+    def number(self, number: int, key: str) -> int | str:
+        return number
+
     def mask(self, value: Any, key: str = "", depth: int = 0) -> Any:
         """`value` masked; the same object if nothing in it matches."""
         kind = type(value)
-        if kind is str:
-            return (key and self._field(key, value)) or mask(self._scanner, value, self.found, key)
-        if kind is bytes:
-            whole = key and len(value) < 4096 and self._field(key, value.decode("latin-1"))
-            return whole.encode() if whole else mask(self._scanner, value, self.found, key)
+        if kind is str or kind is bytes:
+            return self.text(value, key)
         if kind is int:
-            return (key and 1000 <= value < 10**19 and self._field(key, str(value))) or value
+            return self.number(value, key)
         if value is None or kind is bool or kind is float:
             return value
         if depth >= MAX_DEPTH:
@@ -69,17 +66,6 @@ class Masker:
         if seen is None:
             seen = self._seen[id(value), key] = value, self._other(value, key, depth + 1)
         return seen[1]
-
-    def _field(self, key: str, text: str) -> str | None:
-        for detector, is_match in self._scanner.fields:
-            if is_match(key, text):
-                self.found[detector] = self.found.get(detector, 0) + 1
-                if detector in self._scanner.blocking:
-                    raise Blocked(detector)
-                # The rest may hold what a blocking detector must see.
-                mask(self._scanner, text, self.found, key)
-                return mask_of(detector.kind)
-        return None
 
     def _items(self, items: list[Any], key: str, depth: int) -> list[Any]:
         masked = [self.mask(item, item_key(items, index) or key, depth) for index, item in enumerate(items)]
@@ -109,7 +95,7 @@ class Masker:
         if is_a(value, "pydantic.types", "_SecretBase"):
             # It prints as stars.
             return value
-        simple = vars(value) if is_a(value, "types", "SimpleNamespace") else plain(value)
+        simple = _opened(value)
         if simple is value:
             raise Unreadable(
                 f"a {type_name(value)} can't be searched for text; "
@@ -166,11 +152,68 @@ class Masker:
                     if name in vars(error) or getattr(copy, name, None) is not item:
                         object.__setattr__(copy, name, item)
                 said = str(copy)
-                if said in (text, *given[:1]) or (said and mask(self._scanner, said) is said):
+                if said in (text, *given[:1]) or (said and self.text(said, "") is said):
                     return copy
             except Exception:
                 continue
         return BaseException(text)
+
+
+class Masker(Walk):
+    """Masks what a scanner finds, and counts each detector's matches in `found`. May raise `Blocked`."""
+
+    def __init__(self, scanner: Scanner, leave: Callable[[object], bool] | None = None) -> None:
+        super().__init__(leave)
+        self.found: dict[Detector, int] = {}
+        self._scanner = scanner
+
+    def text(self, text: AnyStr, key: str) -> AnyStr:
+        whole = self._field(key, text if isinstance(text, str) else text.decode("latin-1")) if key else None
+        # A field that is masked whole may still hold what another detector must see.
+        masked = mask(self._scanner, text, self.found, key)
+        if whole is None:
+            return masked
+        return whole if isinstance(text, str) else whole.encode()
+
+    def number(self, number: int, key: str) -> int | str:
+        return (key and 1000 <= number < 10**19 and self._field(key, str(number))) or number
+
+    def _field(self, key: str, text: str) -> str | None:
+        for detector, is_match in self._scanner.fields:
+            if is_match(key, text):
+                self.found[detector] = self.found.get(detector, 0) + 1
+                if detector in self._scanner.blocking:
+                    raise Blocked(detector)
+                return mask_of(detector.kind)
+        return None
+
+
+def with_part(value: Any, path: Sequence[str], part: Any) -> Any:
+    """A copy of `value` that holds `part` at a path of keys, fields and indexes."""
+    if not path:
+        return part
+    simple = _opened(value)
+    step = int(path[0]) if type(simple) is list else path[0]
+    changed = simple.copy()
+    changed[step] = with_part(simple[step], path[1:], part)
+    return changed if simple is value else _rebuilt(value, simple, changed)
+
+
+def part_of(value: Any, path: Sequence[str]) -> Any:
+    """What `value` holds at a path, or None."""
+    for step in path:
+        simple = _opened(value)
+        if type(simple) is list and step.isdecimal() and int(step) < len(simple):
+            value = simple[int(step)]
+        elif type(simple) is dict:
+            value = simple.get(step)
+        else:
+            return None
+    return value
+
+
+def _opened(value: Any) -> Any:
+    return vars(value) if is_a(value, "types", "SimpleNamespace") else plain(value)
 
 
 def _is_wrapper(value: Any) -> bool:

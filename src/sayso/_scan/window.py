@@ -46,6 +46,7 @@ class Window:
         "_done",
         "_cursors",
         "_spans",
+        "_matched",
         "_alive",
         "_waiting",
         "_closed",
@@ -63,10 +64,17 @@ class Window:
         self._cursors: dict[int, int] = {}
         #: Start, detector's index and end of the matches that haven't been written.
         self._spans: list[tuple[int, int, int]] = []
+        #: How many detectors matched in the last stretch.
+        self._matched = 0
         #: How far an outgrown candidate at the frontier is known to reach; 0 without one.
         self._alive = 0
         self._waiting = bytearray()
         self._closed = False
+
+    @property
+    def holding(self) -> bool:
+        """Whether more may come out, even if no more goes in."""
+        return not self._closed and (self._done < len(self._data) or bool(self._waiting))
 
     def feed(self, chunk: bytes) -> bytes:
         """What can be released now that `chunk` has come."""
@@ -115,13 +123,17 @@ class Window:
         self._frontier = stop
         if stop == start:
             return
-        for index in sorted(scanner.suspects(data[max(start - 1, 0) : end + 1])):
+        # Where matches are thick, asking which detectors to run would only be one more pass.
+        thick, self._matched = 2 * self._matched > len(scanner.searches) and stop - start > 1024, 0
+        suspects = () if thick else sorted(scanner.suspects(data[max(start - 1, 0) : end + 1]))
+        for index in range(len(scanner.searches)) if thick else suspects:
             search = scanner.searches[index]
             if only_blocking and search.detector not in scanner.blocking:
                 continue
             position = max(start, self._cursors.get(index, 0))
             spans, self._cursors[index] = search.run(data, position, stop, end, self._label)
             if spans:
+                self._matched += 1
                 self._count(search.detector, len(spans))
                 self._spans += [(first, index, after) for first, after in spans]
 

@@ -39,43 +39,51 @@ _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 
-def _is_card(digits: bytes, named: bool) -> bool:
-    if (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - 48 * len(digits)) % 10:
+def _passes_luhn(digits: bytes) -> bool:
+    return (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - 48 * len(digits)) % 10 == 0
+
+
+def _is_named(before: bytes) -> bool:
+    return not _CARD_WORDS.isdisjoint(words(before[-48:]))
+
+
+def _is_card(digits: bytes, before: bytes) -> bool:
+    if not _passes_luhn(digits):
         return False
     issuer = int(digits[:4])
-    if any(low <= issuer <= high and len(digits) in lengths for low, high, lengths in _ISSUERS):
+    for low, high, lengths in _ISSUERS:
+        if low <= issuer <= high and len(digits) in lengths:
+            return True
+    return any(low <= issuer <= high for low, high in _LOOSE) and _is_named(before)
+
+
+def _is_another_number(digits: bytes, before: bytes) -> bool:
+    """Whether digits in a row are better explained as an id, a size or a time."""
+    lead = before.rstrip(b" \n\t\"'")
+    if lead.endswith((b":", b"=", b"[")) and not _OTHER_WORDS.isdisjoint(words(lead[-48:])[-1:]):
         return True
-    return named and any(low <= issuer <= high for low, high in _LOOSE)
+    # One random 64-bit number in thirty would pass for a 19-digit card.
+    listed = len(digits) == 19 and lead.endswith((b":", b"=", b"[", b",", b"(", b"-"))
+    return listed or digits.endswith(b"000000000")
 
 
 def _confirm(match: Any, before: bytes) -> Span | None:
     start, end = match.span(1)
     data = match.string
     number = data[start:end]
-    if data[end : end + 1].isalnum() and number.isdigit():
-        return None
-    before += data[match.start() : start]
-    near = words(before[-48:])
-    named = not _CARD_WORDS.isdisjoint(near)
+    runs_on = data[end : end + 1].isalnum()
     if number.isdigit():
-        if is_fragment(data, start, end, b"."):
+        if runs_on or not _is_card(number, before) or is_fragment(data, start, end, b"."):
             return None
-        if not named:
-            lead = before.rstrip(b" \n\t\"'")
-            if near and near[-1] in _OTHER_WORDS and lead.endswith((b":", b"=", b"[")):
-                return None
-            # One random 64-bit number in forty would pass for a 19-digit card.
-            if len(number) == 19 and lead.endswith((b":", b"=", b"[", b",", b"(", b"-")):
-                return None
-        return (start, end) if _is_card(number, named) else None
+        return None if _is_another_number(number, before) and not _is_named(before) else (start, end)
     if b"-" in number and is_fragment(data, start, start, b"-"):
         return None
     # An expiry date or a security code may follow as one more group.
     groups = number.replace(b"-", b" ").split()
-    if data[end : end + 1].isalnum():
+    if runs_on:
         end -= len(groups.pop()) + 1
     while len(digits := b"".join(groups)) >= 12:
-        if _is_card(digits, named):
+        if _is_card(digits, before):
             return start, end
         end -= len(groups.pop()) + 1
     return None
@@ -84,7 +92,7 @@ def _confirm(match: Any, before: bytes) -> Span | None:
 def _field(key: str, text: str) -> bool:
     if not (12 <= len(text) <= 19 and utf8(text).isdigit()):
         return False
-    return not _CARD_WORDS.isdisjoint(words(utf8(key))) and _is_card(utf8(text), named=True)
+    return _is_named(utf8(key)) and _is_card(utf8(text), utf8(key))
 
 
 def _hint(data: bytes) -> bool:

@@ -39,6 +39,9 @@ def _confirm(match: Any, before: bytes) -> Span | None:
     start, end = match.span(1)
     data = match.string
     written = data[start:end].upper()
+    # Part of a UUID.
+    if b"-" in written and data[start:end].islower():
+        return None
     length = _LENGTHS[written[:2]]
     # The pattern may have taken words that follow the number.
     while len(number := written.translate(None, b" -")) > length:

@@ -59,7 +59,10 @@ def _rank(name: bytes) -> int:
 def _stands_in(value: bytes) -> bool:
     """Whether a value only says where the secret comes from, or that there is none."""
     value = value.lower()
-    # A hash or a key in base64 may start as a variable or a path does.
+    # A version, as in a lock file's `"auth-token": "^3.0.0"`.
+    if b"." in value and value.lstrip(b"^~<>=v ").partition(b"-")[0].replace(b".", b"").isdigit():
+        return True
+    # A key in base64 may start as a path does.
     if value.startswith(b"/") and len(value) >= 32 and value.count(b"/") < 4 and b"." not in value:
         return False
     return value.startswith(_STAND_IN_OPENINGS) or value in _STAND_INS or not value.strip(b"x*.-_ #")
@@ -136,6 +139,10 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
 
 
 def _reads_as_code(value: bytes, setting: bool) -> bool:
+    letters = value.translate(None, _DIGITS)
+    camel_case = value[:1].islower() and not value.islower() and letters.isalpha() and len(words(value)) <= 3
+    if camel_case and not setting and len(value) - len(letters) <= 2:
+        return True
     if _looks_random(value) and b"." not in value:
         return False
     if value.replace(b".", b"_").replace(b"?", b"_").decode("latin-1").isidentifier() and b"." in value:
@@ -209,7 +216,7 @@ ASSIGNMENT = Detector(
 )
 LONG_FLAG = Detector(
     "secret",
-    rf"(--(?:[a-z]{{1,16}}-){{0,3}}(?:{_NAME}))( ){_VALUE}",
+    rf"(--(?:[a-z]+-){{0,3}}(?:{_NAME}))( ){_VALUE}",
     _confirm_assignment,
     signs=("--",),
     hint=_hint_long_flag,
@@ -226,7 +233,7 @@ def _literal(match: Any, group: int) -> Span | None:
 
 URL_PASSWORD = Detector(
     "secret",
-    r"""://[^\s:/?#\\"'<>\[]{0,64}:([^\s/?#\\"'<>]{1,200})@""",
+    r"""://[^\s:/?#\\"'<>\[]*:([^\s/?#\\"'<>]+)@""",
     lambda match, before: _literal(match, 1),
     needle=r"://[^\s/]*@",
     signs=("@",),
@@ -260,7 +267,7 @@ BEARER = Detector(
 )
 COOKIE = Detector(
     "secret",
-    r"[Cc]ookie: ?([\w.-]{1,64}=[\w.~+/=%:-]{8,}(?:; ?[\w.-]{1,64}=[\w.~+/=%:-]*)*)",
+    r"[Cc]ookie: ?([\w.-]+=[\w.~+/=%:-]{8,}(?:; ?[\w.-]+=[\w.~+/=%:-]*)*)",
     lambda match, before: _literal(match, 1),
     signs=(":",),
     hint=lambda data: data.find(b"ookie:") >= 0,
@@ -303,7 +310,7 @@ def _hint_flag(data: bytes) -> bool:
 
 PROGRAM_FLAG = Detector(
     "secret",
-    rf""" (?:-u |--user[ =])["']?([\w.@+-]{{0,64}}):({_WORD}{{3,}})| (-p ?|-a )["']?({_WORD}{{3,}})""",
+    rf""" (?:-u |--user[ =])["']?([\w.@+-]*):({_WORD}{{3,}})| (-p ?|-a )["']?({_WORD}{{3,}})""",
     _confirm_flag,
     signs=(" -",),
     hint=_hint_flag,

@@ -23,7 +23,7 @@ _COUNTRIES = {
 _LENGTHS = {code.encode(): lengths for lengths, codes in _COUNTRIES.items() for code in codes.split()}
 #: How the codes of three digits start.
 _ZONES = frozenset(b"21 22 23 24 25 26 29 35 37 38 42 50 59 67 68 69 85 88 96 97 99".split())
-_PHONE_WORDS = frozenset(b"phone phones telephone tel mobile cell cellphone fax whatsapp sms dial".split())
+_PHONE_WORDS = frozenset(b"phone phones telephone tel mobile cell cellphone fax whatsapp sms".split())
 _DIGITS_ONLY = bytes(byte for byte in range(256) if not 48 <= byte <= 57)
 
 

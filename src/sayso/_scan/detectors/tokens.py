@@ -33,8 +33,8 @@ PROVIDERS = (
     ("lin_api_ ntn_ nfp_ glsa_ lsv2_pt_ lsv2_sk_ dp.pt. sntryu_", r"\w{32,}"),
     ("ATATT3", r"[\w=-]{40,}"),  # Atlassian
     ("AGE-SECRET-KEY-1", "[A-Z0-9]{50,}"),
-    # The header is bounded, or any JSON in base64 (an inline source map) would outgrow the hold-back.
-    ("eyJ", r"[\w-]{13,400}\.e[\w-]{2,}\.[\w-]*"),
+    # JWTs, by their header's first key. Any JSON in base64, such as a source map, starts with eyJ.
+    ("eyJ", r"(?:(?:hbGci|0eXAi|raWQi|4N[A-Z]|jdHki|qa3Ui|ub25j)[\w-]{8,}|[\w-]{13,64})\.e[\w-]{2,}\.[\w-]*"),
 )
 _PREFIXES = tuple(prefix for prefixes, _ in PROVIDERS for prefix in prefixes.split())
 _RUN = bytes(97 if byte < 128 and (chr(byte).isalnum() or byte in b"_-") else 32 for byte in range(256))
@@ -71,7 +71,7 @@ _LABEL = "[A-Z0-9 ]{0,12}PRIVATE KEY(?: BLOCK)?-----"
 #: What stands between a key's lines: a line end, also escaped, and the quotes, margin or line number of
 #: source code, a diff or a listing.
 _BREAK = r"""(?:[\s"',>#*→:|-]|\\+[nr]?)"""
-_HEADERS = rf"(?:{_BREAK}{{1,40}}(?:Proc-Type|DEK-Info|Version|Comment): [\w ,.()/:-]{{1,80}})*"
+_HEADERS = rf"(?:{_BREAK}+(?:Proc-Type|DEK-Info|Version|Comment): [\w ,.()/:-]+)*"
 _BASE64 = "[A-Za-z0-9+/=]"
 _GAP = rf"(?:{_BREAK}+(?:[\d+]+{_BREAK}+)?)"
 
