@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sayso._controls import after, ceiling
+from sayso._controls.checks import screen_input
 from sayso._controls.flight import Rejudge
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied, StoreError
@@ -30,6 +31,7 @@ async def decide(flight: Flight, next: Next) -> Any:
             # The caller's objects may have changed during a wait.
             flight.change(flight.call.replace())
             flight.approver = None
+            await screen_input(flight)
 
 
 async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Exception | None]:

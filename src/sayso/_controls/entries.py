@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sayso._controls.checks import args_to_record
 from sayso._model.errors import ApprovalRequired, InputError
 from sayso._model.text import shorten
 from sayso._model.values import Encoder, type_name
@@ -31,6 +32,8 @@ def rule_data(rule: Rule) -> dict[str, Any]:
 
 def shown_args(flight: Flight) -> Any:
     """The arguments as they may be stored and shown."""
+    if not flight.screened and (args := args_to_record(flight)) is not flight.call.args:
+        return stored_form(args)
     try:
         return mask_data(flight.encoded())
     except InputError:

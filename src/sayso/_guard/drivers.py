@@ -5,8 +5,9 @@ A stream's chain suspends at each item by yielding an `_Item`, which only its dr
 
 from __future__ import annotations
 
-from sayso._controls.flight import Abandoned, ToolStopped
-from sayso._guard.tools import Thrown
+from _contextvars import copy_context
+
+from sayso._controls.flight import Abandoned, Thrown, ToolStopped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,8 +69,10 @@ def stream(pipeline: Next, flight: Flight) -> Generator[Any, Any, Any]:
         try:
             sent = yield got.value
         except GeneratorExit:
+            # The collector may close a stream at any moment, even while a context variable is being set.
+            context = copy_context()
             try:
-                while type(_step(chain, error=Abandoned())) is _Item:
+                while type(context.run(_step, chain, None, Abandoned())) is _Item:
                     pass
             except Abandoned:
                 pass

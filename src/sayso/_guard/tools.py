@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls.flight import HandedOver, ToolStopped
+from sayso._controls.flight import HandedOver, Thrown, ToolStopped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,13 +29,6 @@ async def run_tool(flight: Flight) -> Any:
     if kind == "coroutine":
         return await made
     return await (_pump(flight, made) if kind == "generator" else _pump_async(flight, made))
-
-
-class Thrown:
-    """What `emit` returns when the consumer throws an error into the stream."""
-
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
 
 
 async def _pump(flight: Flight, stream: Generator[Any, Any, Any]) -> Any:
