@@ -103,9 +103,11 @@ class Meter:
         return self._n
 
     def give_back(self, n: int, charged: int, unused: int) -> None:
-        """Lower charge `n` from `charged` by `unused`. Doing the same again changes nothing."""
+        """Lower charge `n` from `charged` by `unused`. If it has been pruned, only the total has it."""
         sql = "UPDATE charges SET amount = ? WHERE meter = ? AND n = ? AND amount = ?"
-        if self._tx.run(sql, write(charged - unused), self.id, n, write(charged)):
+        if n <= self._cursors[_KEPT].n or self._tx.run(
+            sql, write(charged - unused), self.id, n, write(charged)
+        ):
             self._count(n, -unused)
 
     def _count(self, n: int, amount: int) -> None:

@@ -61,21 +61,26 @@ async def meter(flight: Flight, next: Next) -> Any:
         from sayso._controls.limits.tally import Tally
 
         tally = Tally(flight, attempt)
-    outer = running.get()
+    # The collector closes a lost call in a stranger's context. Setting that can even crash Python 3.11.
+    outer, collected = running.get(), False
     if flight.tool.streams:
         deliver = flight.emit
 
         async def emit(item: Any) -> Any:
             # A generator shares its consumer's context.
-            nonlocal outer
+            nonlocal outer, collected
             running.set(outer)
             try:
                 if tally is not None:
                     await tally.flow(item)
                 return await deliver(item)
+            except GeneratorExit:
+                collected = True
+                raise
             finally:
-                outer = running.get()
-                running.set(flight)
+                if not collected:
+                    outer = running.get()
+                    running.set(flight)
 
         flight.emit = emit
     running.set(flight)
@@ -84,8 +89,12 @@ async def meter(flight: Flight, next: Next) -> Any:
         if tally is not None:
             tally.finish(result)
         return result
+    except GeneratorExit:
+        collected = True
+        raise
     finally:
-        running.set(outer)
+        if not collected:
+            running.set(outer)
         if flight.tool.streams:
             flight.emit = deliver
         if tally is None and flight.reports:
@@ -102,6 +111,5 @@ async def meter(flight: Flight, next: Next) -> Any:
 def settle(flight: Flight, tx: Transaction) -> None:
     """A settle step."""
     if flight.tallies:
-        from sayso._controls.limits.tally import post
-
-        post(flight, tx)
+        # With no import, since a stream that was left open is settled as the interpreter shuts down.
+        flight.tallies[-1].post(tx)

@@ -21,7 +21,10 @@ def field(value: Any, *path: str) -> Any:
         if value is None or isinstance(value, _PLAIN):
             return None
         if not isinstance(value, dict):
-            value = getattr(value, name, None)
+            try:
+                value = getattr(value, name, None)
+            except Exception:
+                return None  # A result's own property must not fail a call that has run.
         elif name in value or "_" not in name:
             value = value.get(name)
         else:

@@ -197,9 +197,12 @@ class Tally:
         unsure = self.approximate and not self._flowed and hold.unit in MODEL_UNITS
         return max(measured, hold.amount) if unsure or (hold.unit == "usd" and self.unpriced()) else measured
 
+    def post(self, tx: Transaction) -> None:
+        """Settle the reservations of all the call's attempts, and put what was used in its last entry."""
+        _post(self.flight, tx)
 
-def post(flight: Flight, tx: Transaction) -> None:
-    """Settle every attempt's reservations, and put what was used in the call's last entry."""
+
+def _post(flight: Flight, tx: Transaction) -> None:
     flight.warnings = {}
     changes = []
     for tally in flight.tallies:
