@@ -34,7 +34,8 @@ async def obtain(flight: Flight, decision: Decision) -> None:
     approver, database = flight.settings.approver, flight.database
     if approver == "deny-all":
         raise Denied(f"This needs approval, and there is nobody to ask. {decision.reason}", decision)
-    if approver == "host" and _may_approve(flight, decision, user_name()):
+    # Over a network, the person at the host is not this process's account.
+    if approver == "host" and _may_approve(flight, decision, flight.call.scope.user or user_name()):
         flight.carried["host_asks"] = True
         return
     if flight.opaque:

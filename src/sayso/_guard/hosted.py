@@ -58,6 +58,13 @@ def begin(settings: Settings, call: Call, label: str | None, subagent: str | Non
     return flight
 
 
+def is_open(settings: Settings, call: Call, label: str | None) -> bool:
+    """Whether `finish` would find the start of this call."""
+    flight = Flight(settings, Tool("host", dict), call)
+    flight.label = label
+    return flight.database.read(record.find_open_call, _sighting(flight)) is not None
+
+
 def finish(settings: Settings, call: Call, label: str | None, outcome: Any, seconds: float | None) -> Any:
     """Settle a call, and return what the model may see of its result. `outcome` may be a HostFailure."""
 
@@ -82,6 +89,6 @@ def finish(settings: Settings, call: Call, label: str | None, outcome: Any, seco
             flight.id, started, flight.carried = found
             seconds = max(time.time() - started, 0) if seconds is None else seconds
             if flight.carried.get("host_asks"):
-                flight.ending["approver"] = f"{user_name()} (in {call.scope.agent})"
+                flight.ending["approver"] = f"{call.scope.user or user_name()} (in {call.scope.agent})"
         flight.ending["seconds"] = seconds
     return complete(pipeline.second_half(flight))

@@ -25,6 +25,7 @@ _FILTERS = {
     "id": "c.call_id = ?",
     "tool": "c.tool = ?",
     "tool_like": "c.tool LIKE ? ESCAPE '!'",
+    "body": "lower(c.body) LIKE ? ESCAPE '!'",
     "run": "c.run = ?",
     "session": "c.session = ?",
     "agent": "c.agent = ?",
@@ -106,12 +107,16 @@ def _call(row: Row) -> RecordedCall:
         raise StoreError(f"the record's entry at seq {seq} is damaged; run `sayso verify`") from error
 
 
+def literally(text: str) -> str:
+    """`text` for a LIKE filter."""
+    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+
+
 def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
     given = {name: value for name, value in filters.items() if value is not None}
     sql = " AND c.call_id IN (SELECT id FROM open_calls)" if given.pop("open", False) else ""
     if "*" in given.get("tool", ""):
-        literal = given.pop("tool").replace("!", "!!").replace("%", "!%").replace("_", "!_")
-        given["tool_like"] = literal.replace("*", "%")
+        given["tool_like"] = literally(given.pop("tool")).replace("*", "%")
     return sql + "".join(f" AND {_FILTERS[name]}" for name in given), list(given.values())
 
 
@@ -121,6 +126,14 @@ def page(
     where, values = _where(filters)
     order = "DESC" if newest_first else "ASC"
     return [_call(row) for row in tx.rows(f"{_SELECT}{where} ORDER BY c.seq {order} LIMIT ?", *values, size)]
+
+
+def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int) -> Iterator[RecordedCall]:
+    """The calls at up to `most` sequence numbers that pass `filters`, newest first."""
+    where, values = _where(filters)
+    # Padded, so that there is one statement to prepare.
+    sql = f"{_SELECT} AND c.seq IN ({', '.join('?' * most)}){where} ORDER BY c.seq DESC"
+    return map(_call, tx.rows(sql, *seqs, *[0] * (most - len(seqs)), *values) if seqs else ())
 
 
 def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tuple[int, int]:

@@ -1,0 +1,162 @@
+"""Reading the record a screenful at a time, newest first, with a bound on the work of each screenful.
+
+With a `tenant`, nothing of any other is read. A page ends with the `before` of the next, or None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sayso._model.jsontext import dump, parse
+from sayso._model.times import moment
+from sayso._model.values import decode, readable
+from sayso._store import calls, rollups
+from sayso._store.calls import RecordedCall
+from sayso._store.database import Transaction
+from sayso._store.rollups import BLOCK, EVERYONE, FACETS
+
+#: The `before` of a first page.
+END = 2**62
+_STEP, _BLOCKS, _ROUNDS = 64, 8, 32
+
+
+def search(
+    tx: Transaction, given: Mapping[str, Any], before: int, size: int, indexed: bool
+) -> tuple[list[RecordedCall], int | None]:
+    """Calls that pass the filters of `calls.page` and hold `text`. A page may be short, and not the last.
+
+    `indexed` says that the summaries are up to date.
+    """
+    filters = {name: value for name, value in given.items() if value is not None}
+    text = filters.pop("text", "").casefold()
+    if text and text.isascii():
+        filters["body"] = f"%{calls.literally(dump(text)[1:-1])}%"
+    after = 0
+    if indexed and ("since" in filters or "until" in filters):
+        after, latest = rollups.span(tx, filters.get("tenant"), filters.get("since"), filters.get("until"))
+        before = min(before, latest)
+    found: list[RecordedCall] = []
+    for _ in range(_ROUNDS):
+        seqs, rest = _candidates(tx, filters, after, before, indexed)
+        for call in calls.among(tx, seqs, filters, _STEP):
+            if not text or any(text in piece.casefold() for piece in _texts([call.tool, call.args])):
+                if len(found) == size:
+                    return found, call.seq + 1
+                found.append(call)
+        if rest is None:
+            return found, None
+        before = rest
+    return found, before
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(readable(value))
+
+
+def _candidates(
+    tx: Transaction, filters: Mapping[str, Any], after: int, before: int, indexed: bool
+) -> tuple[list[int], int | None]:
+    """Some sequence numbers that may pass `filters`, by the best index that there is."""
+    named = [name for name in ("run", "session") if name in filters][:1]
+    exact = [name for name in FACETS if name in filters and not (name == "tool" and "*" in filters[name])]
+    if exact and indexed and not named:
+        return _posted(tx, [rollups.term(name, filters[name]) for name in exact], after, before)
+    where = "".join(f" AND {name} = ?" for name in named)
+    sql = f"SELECT seq FROM entries WHERE kind = 'call' AND seq > ? AND seq < ?{where} ORDER BY seq DESC"
+    rows = tx.rows(f"{sql} LIMIT {_STEP}", after, before, *(filters[name] for name in named))
+    return [row[0] for row in rows], rows[-1][0] if len(rows) == _STEP else None
+
+
+def _posted(tx: Transaction, terms: list[str], after: int, before: int) -> tuple[list[int], int | None]:
+    others = " & coalesce((SELECT bits FROM postings WHERE term = ? AND block = p.block), 0)"
+    rows = tx.rows(
+        f"SELECT block, bits{others * len(terms[1:])} FROM postings p"
+        f" WHERE term = ? AND block BETWEEN ? AND ? ORDER BY block DESC LIMIT {_BLOCKS}",
+        *terms[1:],
+        terms[0],
+        after // BLOCK,
+        (before - 1) // BLOCK,
+    )
+    seqs = []
+    for block, bits in rows:
+        while bits:
+            bit = bits.bit_length() - 1
+            bits ^= 1 << bit
+            if (seq := block * BLOCK + bit) < before:
+                seqs.append(seq)
+                if len(seqs) == _STEP:
+                    return seqs, seq
+    return seqs, rows[-1][0] * BLOCK if len(rows) == _BLOCKS else None
+
+
+class Activity(NamedTuple):
+    """A session's calls, and the time and scope of its latest entry."""
+
+    id: str
+    allowed: int
+    asked: int
+    denied: int
+    updated: datetime
+    agent: str | None
+    user: str | None
+    tenant: str | None
+    status: str
+    task: str | None
+
+
+def sessions(
+    tx: Transaction, tenant: str | None, before: int, size: int, only: str | None = None
+) -> tuple[list[Activity], int | None]:
+    """Sessions by their latest entry. One whose latest entry has been pruned is left out."""
+    rows = tx.rows(
+        "SELECT a.last_seq, a.session, a.allowed, a.asked, a.denied, e.at, e.agent, e.user_name, e.tenant,"
+        " s.status, s.terms FROM (SELECT * FROM activity WHERE tenant = ? AND"
+        f" {'last_seq <' if only is None else 'session ='} ? ORDER BY last_seq DESC LIMIT ?) AS a"
+        " LEFT JOIN entries e ON e.seq = a.last_seq LEFT JOIN sessions s ON s.id = a.session"
+        " ORDER BY a.last_seq DESC",
+        tenant or EVERYONE,
+        before if only is None else only,
+        size + 1,
+    )
+    found = []
+    for _, name, allowed, asked, denied, at, agent, user, owner, status, text in rows[:size]:
+        terms = parse(text or "{}")
+        # Two tenants may have given their sessions one name.
+        if status is None or tenant not in (None, terms.get("tenant")):
+            status, terms = "open", {}
+        if at is not None:
+            counts = allowed, asked, denied
+            found.append(Activity(name, *counts, moment(at), agent, user, owner, status, terms.get("task")))
+    return found, rows[size - 1][0] if len(rows) > size else None
+
+
+class Moment(NamedTuple):
+    """One thing that happened in a session: a `call`, or else an entry of another `kind` with its `body`."""
+
+    time: datetime
+    kind: str
+    call: RecordedCall | None
+    body: dict[str, Any]
+
+
+def timeline(
+    tx: Transaction, tenant: str | None, session: str, before: int, size: int
+) -> tuple[list[Moment], int | None]:
+    whose = [] if tenant is None else [tenant]
+    rows = tx.rows(
+        "SELECT seq, at, kind, CASE WHEN kind = 'call' THEN '{}' ELSE body END FROM entries"
+        f" WHERE session = ? AND seq < ?{' AND tenant = ?' * len(whose)} ORDER BY seq DESC LIMIT ?",
+        session,
+        before,
+        *whose,
+        size + 1,
+    )
+    made = {call.seq: call for call in calls.among(tx, [row[0] for row in rows[:size]], {}, size)}
+    found = [Moment(moment(at), kind, made.get(seq), decode(parse(body))) for seq, at, kind, body in rows]
+    return found[:size], rows[size - 1][0] if len(rows) > size else None

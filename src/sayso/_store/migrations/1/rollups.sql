@@ -1,0 +1,38 @@
+-- Summaries of the record for the console, brought up to date when they are read, so that no call pays
+-- for them. A `tenant` of '' stands for the whole record.
+
+-- The last entry of each chain that is in the summaries.
+CREATE TABLE folded (chain TEXT PRIMARY KEY, n BIGINT NOT NULL, seq BIGINT NOT NULL);
+
+-- Calls by the hour since 1970 in which they were made.
+CREATE TABLE hourly (
+    tenant TEXT NOT NULL,
+    hour BIGINT NOT NULL,
+    allowed BIGINT NOT NULL,
+    asked BIGINT NOT NULL,
+    denied BIGINT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    PRIMARY KEY (tenant, hour)
+);
+
+-- Calls by session.
+CREATE TABLE activity (
+    tenant TEXT NOT NULL,
+    session TEXT NOT NULL,
+    allowed BIGINT NOT NULL,
+    asked BIGINT NOT NULL,
+    denied BIGINT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    PRIMARY KEY (tenant, session)
+);
+CREATE INDEX activity_by_recency ON activity (tenant, last_seq);
+
+-- A bitmap index: which entries of a block of sequence numbers are calls with a `term`, such as agent:ci.
+CREATE TABLE postings (
+    term TEXT NOT NULL,
+    block BIGINT NOT NULL,
+    bits BIGINT NOT NULL,
+    PRIMARY KEY (term, block)
+);

@@ -1,0 +1,145 @@
+"""Summaries of the record that cost the same to read however long it is.
+
+`fold` adds new entries to them, each exactly once. It goes by each chain's own count, since on
+PostgreSQL a lower `seq` can commit after a higher one of another chain.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sayso._store.database import Database, Row, Transaction
+
+HOUR = 3600
+#: Sequence numbers to a bitmap, which must stay a positive BIGINT.
+BLOCK = 62
+#: What calls are indexed by, the most telling first. Sessions and runs have the record's own indexes.
+FACETS = ("user", "agent", "tool", "tenant", "effect")
+EVERYONE = ""
+_EFFECTS = ("allow", "ask", "deny")
+_BATCH = 2000
+#: How far behind the other chains a new entry is sought first.
+_NEAR = 500
+
+_ENTRIES = """
+SELECT seq, n, kind, at, session, user_name, agent, tool, tenant, effect FROM entries
+WHERE seq > ? AND chain = ? AND n > ? ORDER BY seq LIMIT ?"""
+_COUNT = """
+INSERT INTO {0} (tenant, {1}, allowed, asked, denied, first_seq, last_seq) VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (tenant, {1}) DO UPDATE SET
+    allowed = {0}.allowed + excluded.allowed,
+    asked = {0}.asked + excluded.asked,
+    denied = {0}.denied + excluded.denied,
+    first_seq = CASE WHEN excluded.first_seq < {0}.first_seq THEN excluded.first_seq ELSE {0}.first_seq END,
+    last_seq = CASE WHEN excluded.last_seq > {0}.last_seq THEN excluded.last_seq ELSE {0}.last_seq END"""
+_POST = """
+INSERT INTO postings (term, block, bits) VALUES (?, ?, ?)
+ON CONFLICT (term, block) DO UPDATE SET bits = postings.bits | excluded.bits"""
+_MOVE = """
+INSERT INTO folded (chain, n, seq) VALUES (?, ?, ?)
+ON CONFLICT (chain) DO UPDATE SET n = excluded.n, seq = excluded.seq"""
+
+
+class _Batch(NamedTuple):
+    """Entries of one chain that follow its number `since`, and where its cursor stands after them."""
+
+    chain: str
+    since: int
+    rows: list[Row]
+    n: int
+    seq: int
+
+
+def term(facet: str, value: str) -> str:
+    return f"{facet}:{value}"
+
+
+def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
+    """The next entries, and whether they are all."""
+    chains = tx.rows(
+        "SELECT c.name, c.n, coalesce(f.n, 0), coalesce(f.seq, 0)"
+        " FROM chains c LEFT JOIN folded f ON f.chain = c.name ORDER BY 4, 1"
+    )
+    near = max((row[3] for row in chains), default=0) - _NEAR
+    batches, room = [], _BATCH
+    for chain, head, n, seq in chains:
+        if head <= n:
+            continue
+        if not room:
+            return batches, False
+        wanted = min(head - n, room)
+        # A chain that has long been idle must not cost a walk through all that the others wrote meanwhile.
+        rows = tx.rows(_ENTRIES, max(seq, near), chain, n, wanted)
+        if near > seq and not (rows and rows[0][1] == n + 1):
+            rows = tx.rows(_ENTRIES, seq, chain, n, wanted)
+        reached = rows[-1][1] if len(rows) == wanted else head
+        batches.append(_Batch(chain, n, rows, reached, rows[-1][0] if rows else seq))
+        room -= wanted
+        if reached < head:
+            return batches, False
+    return batches, True
+
+
+def _statements(batch: _Batch) -> list[Row]:
+    counts: dict[tuple[str, str, str, str | int], list[int]] = {}
+    bitmaps: dict[tuple[str, int], int] = {}
+    for seq, _, kind, at, session, *facets in batch.rows:
+        tenant, effect = facets[-2:]
+        is_call = kind == "call" and effect in _EFFECTS
+        places: list[tuple[str, str, str | int]] = [("activity", "session", session)] if session else []
+        if is_call:
+            places.append(("hourly", "hour", int(at // HOUR)))
+            block, bit = divmod(seq, BLOCK)
+            for facet, value in zip(FACETS, facets, strict=True):
+                if value is not None:
+                    key = term(facet, value), block
+                    bitmaps[key] = bitmaps.get(key, 0) | 1 << bit
+        for table, column, name in places:
+            for whose in (EVERYONE, tenant) if tenant else (EVERYONE,):
+                count = counts.setdefault((table, column, whose, name), [0, 0, 0, seq, seq])
+                count[4] = seq
+                if is_call:
+                    count[_EFFECTS.index(effect)] += 1
+    return [
+        *((_COUNT.format(*key[:2]), *key[2:], *count) for key, count in counts.items()),
+        *((_POST, *key, bits) for key, bits in bitmaps.items()),
+        (_MOVE, batch.chain, batch.n, batch.seq),
+    ]
+
+
+def _apply(tx: Transaction, work: list[tuple[_Batch, list[Row]]]) -> bool:
+    """False if another process has folded some of these entries first."""
+    tx.lock("rollups")
+    cursors = {chain: n for chain, n in tx.rows("SELECT chain, n FROM folded")}  # noqa: C416
+    if any(cursors.get(batch.chain, 0) != batch.since for batch, _ in work):
+        return False
+    for _, statements in work:
+        for statement in statements:
+            tx.send(*statement)
+    return True
+
+
+def fold(database: Database) -> bool:
+    """Do a bounded piece of the work. True if the summaries now cover all that was recorded before."""
+    batches, is_all = database.read(_unfolded)
+    if not batches:
+        return True
+    # Worked out beforehand, since calls wait for as long as the write lasts.
+    return database.write(_apply, [(batch, _statements(batch)) for batch in batches]) and is_all
+
+
+def hourly(tx: Transaction, tenant: str | None, since: float) -> list[Row]:
+    """For each hour with calls: its start, and how many were allowed, asked about and denied."""
+    sql = f"SELECT hour * {HOUR}, allowed, asked, denied FROM hourly WHERE tenant = ? AND hour >= ?"
+    return tx.rows(sql, tenant or EVERYONE, int(since // HOUR))
+
+
+def span(tx: Transaction, tenant: str | None, since: float | None, until: float | None) -> tuple[int, int]:
+    """The sequence numbers, both excluded, between which all calls of those times lie."""
+    first, last = tx.rows(
+        "SELECT min(first_seq), max(last_seq) FROM hourly WHERE tenant = ? AND hour BETWEEN ? AND ?",
+        tenant or EVERYONE,
+        -(2**40) if since is None else int(max(since // HOUR, -(2**40))),
+        2**40 if until is None else int(until // HOUR),
+    )[0]
+    return (first or 1) - 1, (last or 0) + 1
