@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import time
 from functools import cache
+from typing import TYPE_CHECKING
 
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
 from sayso._store import fences, gaps, meters, record, steps
-from sayso._store.database import Database, Row, Transaction
+from sayso._store.database import Database, Transaction
 from sayso._store.verify import Walk
+
+if TYPE_CHECKING:
+    from sayso._store.database import Row
 
 BATCH = 500
 #: Longer than a waiting writer sleeps between two tries.

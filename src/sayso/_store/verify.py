@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from sayso._model.digest import digest
 from sayso._model.jsontext import parse
 from sayso._model.value import Report
 from sayso._store import checkpoints, gaps
-from sayso._store.database import Database, Row, Transaction
+from sayso._store.database import Database, Transaction
 from sayso._store.record import COLUMNS, link
+
+if TYPE_CHECKING:
+    from sayso._store.database import Row
 
 _PAGE = 1000
 
