@@ -124,7 +124,9 @@ def write_error(error: Exception) -> dict[str, Any]:
     """What can't be written down, such as a response that the error holds, becomes None."""
     # This is where an OSError keeps its file's name.
     args = _builtin(type(error)).__reduce__(error)[1]
+    within = error.exceptions if isinstance(error, ExceptionGroup) else ()
     return {
+        "group": [write_error(each) for each in within],
         "classes": [name_of_class(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)],
         "text": _text(error),
         "args": write_value([it if _is_writable(it) else None for it in args]),
@@ -166,6 +168,8 @@ class Reviver:
             args, attributes = self.value(data["args"]), self.value(data["attributes"])
         except Unfit:
             args, attributes = [data["text"]], {}
+        if data["group"]:
+            args = [args[0], [self.error(each) for each in data["group"]]]
         for kind in map(self._classes.find, data["classes"]):
             if kind is not None and issubclass(kind, Exception):
                 with suppress(Exception):

@@ -127,6 +127,7 @@ class Turn:
 
     copy: str | None = None
     finished = False
+    failed = False
 
     def __init__(self, journal: Journal, place: Place, standing: int, inherited: bool) -> None:
         self.journal, self.place, self.standing, self.inherited = journal, place, standing, inherited
@@ -138,7 +139,9 @@ class Turn:
         steps.start(tx, self.place, flight.tool.idempotent, flight.id)
 
     def end(self, flight: Flight, tx: Transaction) -> None:
-        if self.copy is None:
+        if self.failed:
+            steps.fail(tx, self.place.id, flight.id)
+        elif self.copy is None:
             steps.stop(tx, self.place.id, flight.id)
         else:
             steps.finish(tx, self.place.id, flight.id, self.copy)

@@ -8,7 +8,7 @@ from sayso._controls.flight import Abandoned, Thrown, ToolStopped
 from sayso._controls.replay import copies
 from sayso._controls.replay.exact import Reviver, Unfit
 from sayso._controls.replay.journal import DISPATCHED, NEW, REFUSED, Journal, Turn
-from sayso._model.errors import ApprovalRequired, Denied, Halted, InDoubt, RateLimited, StoreError
+from sayso._model.errors import ApprovalRequired, Denied, Halted, InDoubt, RateLimited, Refused, StoreError
 from sayso._model.text import warn
 from sayso._store import steps
 
@@ -36,9 +36,10 @@ async def serve_or_run(flight: Flight, next: Next, journal: Journal) -> Any:
             )
         if step.state in ("done", "erased"):
             return await _serve(flight, turn, step, copy)
+        flight.repeated = flight.tool.retried_outside and step.state != "unrun"
         if step.state == "started" and idempotent and step.idempotent:
             await flight.io.run(flight.database.write, steps.stop, step.place.id, step.call_id)
-        elif step.state != "unrun" and not (idempotent and step.idempotent):
+        elif step.state not in ("unrun", "failed") and not (idempotent and step.idempotent):
             await _doubt(flight, step, steps.NEVER_FINISHED)
     flight.durable = flight.durable or not idempotent
     return await _run(flight, next, turn)
@@ -114,6 +115,9 @@ async def _run(flight: Flight, next: Next, turn: Turn) -> Any:
             await _note_refusal(flight, turn, error)
             raise
         turn.standing = DISPATCHED
+        if flight.tool.retried_outside and isinstance(error, Exception) and not isinstance(error, Refused):
+            turn.failed = True
+            raise
         if isinstance(error, Abandoned) and not flight.tool.idempotent:
             draft.abandon()
         elif isinstance(error, Exception) and not (
