@@ -61,8 +61,9 @@ def test_records_import_as_they_are_and_only_once(tmp_path, data):
         (LINES + '\n{"scope": "all", "scope": "this_run"}', "in.json:3: .*given twice"),
         (LINES + "\n7", "in.json:3: a correction must be a JSON object"),
         ("[" * 100_000, "nested too deeply"),
+        ("// March\n" + LINES, "in.json:1: .*remove the comment"),
     ],
-    ids=["scope", "list", "missing", "cut", "twice", "number", "deep"],
+    ids=["scope", "list", "missing", "cut", "twice", "number", "deep", "comment"],
 )
 def test_one_bad_record_is_placed_and_nothing_is_stored(tmp_path, text, message):
     (tmp_path / "in.json").write_text(text, encoding="utf-8")

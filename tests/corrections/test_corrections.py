@@ -60,6 +60,7 @@ def test_what_is_left_out_has_its_default(store):
         ({"actor_id": "a"}, {}, {"actor_id": "x"}, "x"),
         ({"actor_id": "a"}, {}, {"actor": "y"}, "y"),
         ({"actor_id": "a"}, {}, {"agent": "z"}, "z"),
+        ({"actor_id": " ", "actor": " a "}, {}, {"agent": ""}, "a"),
         (["actor"], "actor", {}, None),
     ],
 )

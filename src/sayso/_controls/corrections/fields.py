@@ -142,8 +142,13 @@ def _shaped(value: object, name: str, kind: type, words: str) -> Any:
 
 
 def _name(fields: Mapping[str, Any], spellings: tuple[str, ...]) -> str | None:
-    names = [name_of(fields[key], key) for key in spellings if fields.get(key, "") != ""]
-    return names[0] if names else None
+    return next(filter(None, [_trimmed(fields.get(key, ""), key) for key in spellings]), None)
+
+
+def _trimmed(value: object, name: str) -> str | None:
+    """A name without stray spaces, which would make it nobody's. A blank one is none."""
+    value = value.strip() if isinstance(value, str) else value
+    return None if value == "" else name_of(value, name)
 
 
 def _sought(decisions: list[Any], keys: tuple[str, ...]) -> str | None:
@@ -154,6 +159,6 @@ def _sought(decisions: list[Any], keys: tuple[str, ...]) -> str | None:
             places += [(name, decision), (f"{name}.metadata", decision.get("metadata"))]
     for key in keys:
         for name, place in places:
-            if isinstance(place, dict) and isinstance(place.get(key), str) and place[key]:
-                return name_of(place[key], f"{name}.{key}")
+            if isinstance(place, dict) and isinstance(place.get(key), str) and place[key].strip():
+                return _trimmed(place[key], f"{name}.{key}")
     return None

@@ -21,7 +21,7 @@ _BETWEEN = re.compile(r"[\s\ufeff]*")
 
 
 def read(path: str, now: float) -> list[Correction]:
-    corrections = []
+    corrections: list[Correction] = []
     for place, given in _records(read_text(path, LARGEST_FILE), path):
         if len(corrections) == MOST:
             raise InputError(f"{path}: has more than the limit of {MOST:,} corrections; split it")
@@ -45,9 +45,7 @@ def _records(text: str, path: str) -> Iterator[tuple[str, Any]]:
             end = decoder.raw_decode(text, start)[1]
             value = parse(text[start:end])
         except json.JSONDecodeError as error:
-            raise InputError(
-                f"{path}:{error.lineno}: not valid JSON: {error.msg} at column {error.colno}"
-            ) from None
+            raise InputError(f"{path}:{error.lineno}: not valid JSON: {_fault(error)}") from None
         except RecursionError:
             raise InputError(f"{path}:{line}: the JSON is nested too deeply") from None
         except ValueError as error:
@@ -56,3 +54,14 @@ def _records(text: str, path: str) -> Iterator[tuple[str, Any]]:
             yield from ((f"{path}: correction {number}", item) for number, item in enumerate(value, 1))
         else:
             yield f"{path}:{line}", value
+
+
+def _fault(error: json.JSONDecodeError) -> str:
+    text, at = error.doc, error.pos
+    if text.startswith("```", at):
+        return "remove the Markdown fence"
+    if text.startswith(("//", "/*", "#"), at):
+        return "remove the comment"
+    if text[:at].rstrip().endswith(",") and text.startswith(("]", "}"), at):
+        return "remove the comma before the closing bracket"
+    return f"{error.msg}: column {error.colno}"
