@@ -7,7 +7,7 @@ from sayso._shell.arithmetic import evaluate
 from sayso._shell.expansion import Expansion
 from sayso._shell.simple import apply_redirects, expand_redirects
 from sayso._shell.state import State, union, widen
-from sayso._shell.values import HOLE, blend, is_name, origin_of, shown, splits, unknown
+from sayso._shell.values import ANY_TEXT, HOLE, blend, is_name, shown, splits, summary, unknown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _for(expansion: Expansion, command: syntax.For) -> list[State]:
     if command.words is not None:
         values = [value for word in command.words for value in expansion.words(word)]
     if command.keyword == "select" or not values or len(values) > 256 or any(map(splits, values)):
-        expansion.assign(command.name, unknown(blend([origin_of(v) for v in values])), command.text)
+        expansion.assign(command.name, unknown(blend([summary(v) for v in values])), command.text)
         value = expansion.state.variables[command.name]
         if command.keyword == "select":
             expansion.state = expansion.state.set("REPLY", unknown())
@@ -158,6 +158,7 @@ def _define(expansion: Expansion, function: syntax.Function) -> State:
 def call_function(expansion: Expansion, part: Part, words: list[str], environment: dict[str, str]) -> Outcome:
     walk, state = expansion.walk, expansion.state
     part.name = words[0]
+    walk.outputs.append(ANY_TEXT)
     part.spellings.append(tuple(None if HOLE in word else str(word) for word in words))
     which = state.variables[words[0] + "()"]
     walk.line = (" ".join(map(shown, words)),) * 2
@@ -165,7 +166,7 @@ def call_function(expansion: Expansion, part: Part, words: list[str], environmen
         part.unknown = f"{words[0]} may or may not be a function"
     elif words[0] in walk.calling:
         part.unknown = "it calls itself"
-        if walk.forks:
+        if walk.forks > walk.calling[words[0]]:
             part.hazard = "fork-bomb"
     else:
         inner = State(state.cwd, {**state.variables, **environment})
@@ -179,12 +180,12 @@ def call_function(expansion: Expansion, part: Part, words: list[str], environmen
 
 def _body(walk: Walk, function: syntax.Function, state: State) -> list[State]:
     walk.enter()
-    walk.calling.append(function.name)
+    callers, walk.calling = walk.calling, {**walk.calling, function.name: walk.forks}
     jumps, names = len(walk.jumps), len(walk.locals)
     ends = union(union(*walk.command(function.body, [state])), walk.jumps[jumps:])
     for name in walk.locals[names:]:
         ends = [end.set(name, unknown()) for end in ends]
     del walk.locals[names:]
-    walk.calling.pop()
+    walk.calling = callers
     walk.nesting -= 1
     return [end.with_arguments(None) for end in ends]

@@ -21,6 +21,7 @@ from sayso._shell.values import (
     blend,
     is_name,
     origin_of,
+    summary,
     unknown,
 )
 
@@ -194,7 +195,7 @@ class Expansion:
                     return [trimmed]
         origins = [origin_of(operand if HOLE in operand else unmark(self._tilde(operand)))]
         if operator not in ("+", ":+"):
-            origins.append(origin_of(value))
+            origins.append(summary(value))
         result = unknown(blend(origins, TEXT if operator else TOKEN), splits=many)
         if operator in ("=", ":="):
             self.assign(name, result, word.text)

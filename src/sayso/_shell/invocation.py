@@ -6,14 +6,13 @@ import sys
 
 from sayso._shell import catalog, options, roles
 from sayso._shell.catalog import Entry
+from sayso._shell.options import Options
+from sayso._shell.output import output_of
 from sayso._shell.scene import PIPE, absolute, normal
 from sayso._shell.state import State
 from sayso._shell.values import (
     HOLE,
     INHERITED,
-    NAMES,
-    TEXT,
-    TOKEN,
     Origin,
     blend,
     origin_of,
@@ -41,11 +40,15 @@ _LEVELS = {
     **dict.fromkeys(("network", "push", "install"), "network"),
 }
 _UNLISTED = Entry({"flags": {}, "modes": {}})
-_NO_OPTIONS = options.Options()
+_NO_OPTIONS = Options()
 
 
 def pattern_words(words: list[str]) -> Words:
     return tuple([None if HOLE in word else str(word) for word in words])
+
+
+def _after_folders(flag: tuple[str, str, str]) -> bool:
+    return flag[1] != "folder"
 
 
 class Invocation:
@@ -98,7 +101,7 @@ class Invocation:
         bare = self.walk.line[1] if self.wrapped else self.program + line[len(words[0]) :]
         self.walk.line = line, bare
         if not self.wrapped or self.output:
-            self.walk.outputs.append(self.output or self._output())
+            self.walk.outputs.append(self.output or output_of(self))
 
     def _identify(self, literal: Words) -> Entry | None:
         """The entry of the program that would run, if its name can be trusted to mean it."""
@@ -125,11 +128,12 @@ class Invocation:
         if entry.has_subcommands:
             entry = self._descend(entry)
         self.become(self.floor)
-        floor = part.kind
+        self.floor = floor = part.kind
         self.entry = entry
-        asks_for_help = self.arguments in (["--help"], ["--version"]) and not self.global_flags
-        if asks_for_help and floor == "read" and not entry.hazard and "builtins" not in entry.special:
-            part.level, self.entry = "read_only", _UNLISTED
+        if len(self.arguments) == 1 and floor == "read" and self._only_describes_itself():
+            # A runner loads the project's settings and plugins before it shows their flags.
+            part.kind = "run" if entry.kind == "run" and self.arguments == ["--help"] else "read"
+            part.level, self.entry = _LEVELS[part.kind], _UNLISTED
             return
         self.options = found = options.parse(entry, self.arguments, stop=entry.wraps >= 0)
         kinds = [floor]
@@ -145,19 +149,38 @@ class Invocation:
             self.become(kind)
         if not entry.open and (found.strange or found.loose):
             self._distrust(found)
-        for _, role, value in found.flags:
-            if role and role != "text":
-                roles.apply(self, role, value, own=role != "write" or entry.kind != "read")
+        flags = [flag for flag in found.flags if flag[1] not in ("", "text")]
+        for _, role, value in sorted(flags, key=_after_folders):
+            roles.apply(self, role, value, own=role != "write" or entry.kind != "read")
         if entry.special:
-            module, _, function = entry.special.partition(".")
-            name = "sayso._shell.special." + module
-            if name not in sys.modules:
-                __import__(name)
-            getattr(sys.modules[name], function)(self)
+            self._special(entry.special)
         elif entry.wraps >= 0:
             self.wrap(found.operands[entry.wraps :], found.operands[: entry.wraps])
         else:
             roles.apply_operands(self, found.operands)
+
+    def _only_describes_itself(self) -> bool:
+        if self.entry.hazard or self.global_flags or self.entry.special.startswith("builtins"):
+            return False
+        return self.arguments[0] == "--help" or (self.arguments[0] == "--version" and len(self.words) == 2)
+
+    def _special(self, special: str) -> None:
+        module, _, function = special.partition(".")
+        name = "sayso._shell.special." + module
+        if name not in sys.modules:
+            __import__(name)
+        state = self.expansion.state
+        getattr(sys.modules[name], function)(self)
+        if module == "builtins" and not self._in_this_shell():
+            self.expansion.state, self.outcome = state, None
+
+    def _in_this_shell(self) -> bool:
+        """`/usr/bin/cd` and `nice export` run in a process of their own, and change nothing here."""
+        outer = self.outer
+        direct = self.words[0] == self.program
+        return direct and (
+            outer is None or (outer.program in ("command", "builtin") and outer._in_this_shell())
+        )
 
     def _descend(self, entry: Entry) -> Entry:
         """Steps over global flags to the subcommand."""
@@ -205,44 +228,19 @@ class Invocation:
                 break
             after_flag = False
 
-    def _distrust(self, found: options.Options) -> None:
+    def _distrust(self, found: Options) -> None:
         entry = self.entry
         loose = found.loose
         if "search" in entry.operands or "list" in entry.operands:
-            loose = [word for word in loose if splits(word) or origin_of(word).sort != INHERITED]
+            loose = [
+                word for word in loose if splits(word) or "-" in word or origin_of(word).sort != INHERITED
+            ]
         if loose and (self.part.kind in ("read", "edit") or entry.wraps >= 0):
             self.doubt(f"{shown(loose[0])} is known only at run time, and could be any flag")
         elif found.strange and entry.wraps >= 0 and entry.kind == "read":
             self.doubt(f"the flag {shown(found.strange)} hides which command would run")
         elif loose or found.strange:
             self.become("other")
-
-    def _output(self) -> Origin:
-        entry, stdin = self.entry, self.walk.stdin
-        download = bool(self.part.urls) or (stdin is not None and stdin.download)
-        if self.scene.downloads:
-            download = download or any(self.is_download(access.text) for access in self.part.accesses)
-        sort = TEXT
-        if self.expansion.piped or any(HOLE in word for word in self.words):
-            origin = blend([*self.expansion.piped, *map(origin_of, self.words[1:])])
-            download = download or origin.download
-        if entry.output == "token" or (entry.output == "count" and not self.options.operands):
-            sort = TOKEN
-        elif entry.output == "names":
-            folders = tuple([a.path or "/" for a in self.part.accesses]) or (self.part.cwd or "/",)
-            return Origin(NAMES, folders, download=download, abridged=True)
-        elif entry.output == "words":
-            origin = blend([origin_of(word) for word in self.arguments], TEXT)
-            return Origin(TEXT, origin.hints, download=download)
-        elif stdin is not None and not self.part.accesses:
-            same = entry.output == "lines" and not self.expansion.piped
-            return Origin(
-                stdin.sort if same else TEXT, stdin.hints, download=download, abridged=self._abridges()
-            )
-        return Origin(sort, download=download, abridged=self._abridges())
-
-    def _abridges(self) -> bool:
-        return "print" not in self.entry.operands and self.program != "tee"
 
     def become(self, kind: str) -> None:
         part = self.part
@@ -292,8 +290,7 @@ class Invocation:
         inner.judge()
         self.walk.nesting -= 1
         self.wrapped = True
-        if self.program in ("command", "builtin") and self.words[0] == self.program:
-            self.outcome = inner.outcome
+        self.outcome = inner.outcome
         if self.entry.provides:
             from sayso._shell.special.wrappers import provided
 

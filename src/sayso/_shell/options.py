@@ -34,6 +34,8 @@ class Options:
 
 
 def may_be_flag(word: str) -> bool:
+    if word[0] == HOLE and word.lstrip(HOLE).startswith("-"):
+        return True  # A hole may be empty.
     return (word[0] == HOLE or splits(word)) and origin_of(word).sort > NAMES
 
 

@@ -28,6 +28,8 @@ def apply_operands(call: Invocation, operands: list[str], spec: str | None = Non
     for index, (role, word) in enumerate(zip(roles, operands, strict=False)):
         apply(call, role, word)
         if splits(word) and origin_of(word).sort > TOKEN:
+            if star is None:
+                call.become("other")
             # It may fill the places after its own too.
             for later in {*roles[index + 1 :], *([many] if star is not None else [])} - {role}:
                 apply(call, later, word)
@@ -49,6 +51,9 @@ def apply(call: Invocation, role: str, word: str, *, own: bool = True) -> None:
     elif role == "source":
         _source(call, word)
     elif role == "folder":
+        # A runner may hand the flag on to its task, and stay where it is.
+        if call.part.kind == "run" and not call.scene.in_workspace(call.part.cwd):
+            call.become("script")
         call.part.cwd = call.path(word)
     elif role == "command":
         call.script_with_operands(word)
@@ -71,18 +76,27 @@ def read(call: Invocation, role: str, word: str, *, recursive: bool = False) -> 
         return
     if HOLE in word and role in ("search", "measure"):
         call.access("list", word)
+        if any(hint.startswith("--") or hint in ("-r", "-R", "-f") for hint in origin_of(word).hints):
+            call.become("other")
         if role == "search":
-            folder = word.partition(HOLE)[0].rpartition("/")
-            for hint in origin_of(word).hints:
-                read(call, "read", word.replace(HOLE, hint, 1).replace(HOLE, ""), recursive=True)
-            if folder[1]:
-                read(call, "read", folder[0] or "/", recursive=True)
+            _search_unknown(call, word)
         return
     path = call.path(word)
     recursive = (recursive or call.entry.recursive) and not (path is not None and os.path.isfile(path))
     call.access("read", word, recursive=recursive, whole=role == "print")
     if recursive and path is not None and _sweeps_credentials(call, path):
         call.become("credentials")
+
+
+def _search_unknown(call: Invocation, word: str) -> None:
+    """A search may take run-time operands, but path rules still see all that is known of them."""
+    for hint in origin_of(word).hints:
+        read(call, "read", word.replace(HOLE, hint, 1).replace(HOLE, ""), recursive=True)
+    folder, slash, _ = word.partition(HOLE)[0].rpartition("/")
+    if slash:
+        read(call, "read", folder or "/", recursive=True)
+    if ending := word.rpartition(HOLE)[2].lstrip("/"):
+        call.access("read", ending)
 
 
 def write(call: Invocation, word: str, *, own: bool = True, recursive: bool = False) -> None:

@@ -20,8 +20,8 @@ _COMMAND_STEPS = 10
 _SINKS = ("/dev/null", "/dev/tty", "/dev/zero")
 _OUTPUTS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
 _INPUTS = ("/dev/stdin", "/dev/fd/0", "/dev/random", "/dev/urandom")
-#: What a process substitution expands to.
-PIPE = "/dev/fd/63"
+#: What a process substitution expands to: no number, which `exec 63<file` could stand behind.
+PIPE = "/dev/fd/pipe"
 
 
 class TooMuch(Exception):
@@ -112,10 +112,10 @@ class Scene:
         text = shown(word)
         part.accesses.append(Access(mode, path, text, own=own, recursive=recursive, whole=whole))
         if self.copies and path is not None and mode != "list":
-            for old in self.earlier_names(path):
+            for old in self.earlier_names(path, reading=mode == "read"):
                 part.accesses.append(Access(mode, old, text, own=own, recursive=recursive, whole=whole))
 
-    def earlier_names(self, path: str) -> list[str | None]:
+    def earlier_names(self, path: str, *, reading: bool = False) -> list[str | None]:
         """Where `path` leads through links that the line itself makes or moves, which the disk can't tell."""
         self.spend(len(self.copies))
         names: list[str | None] = []
@@ -127,7 +127,9 @@ class Scene:
                 rest = "/".join(["", *segments[end:]])
                 if any(inside(normal(old + rest), other) for other, _, link in self.copies if link):
                     names.append(None)
-                elif is_link or os.path.realpath(old + rest) != normal(os.path.realpath(old) + rest):
+                elif (
+                    is_link or reading or os.path.realpath(old + rest) != normal(os.path.realpath(old) + rest)
+                ):
                     names.append(old + rest)
                 break
         return names

@@ -6,7 +6,7 @@ from sayso._shell.invocation import Invocation
 from sayso._shell.marks import GAP
 from sayso._shell.scene import PIPE, absolute, normal
 from sayso._shell.syntax import Array, Declaration
-from sayso._shell.values import ANY_TEXT, HOLE, TEXT, Origin, blend, origin_of, shown, unknown
+from sayso._shell.values import ANY_TEXT, HOLE, TEXT, Origin, blend, origin_of, shown, summary, unknown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,9 +70,11 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
         part = call.part
         outcome = call.outcome or ([expansion.state], [expansion.state])
         if expansion.secret and not _only_tests_presence(words):
+            # Even a command that prints nothing repeats its operand in an error.
             for inner in scene.parts[start:]:
-                if inner.kind in ("read", "edit", "run", "commit") and (inner.needs_rule or inner.accesses):
+                if inner.kind in ("read", "edit", "run", "commit"):
                     inner.kind = "credentials"
+                    inner.needs_rule = inner.needs_rule or inner is scene.parts[-1]
     if targets:
         opened = len(part.accesses)
         apply_redirects(expansion, part, targets, start, outputs)
@@ -97,7 +99,7 @@ def assign(expansion: Expansion, assignment: Assignment, *, exported: bool) -> N
             expansion.walk.scene.doubt(
                 assignment.text, expansion.state.cwd, "its subscripts can run commands"
             )
-        value = unknown(blend([origin_of(element) for element in elements]))
+        value = unknown(blend([summary(element) for element in elements]))
     else:
         value = expansion.text(assignment.value)
     if assignment.append or assignment.subscript:

@@ -6,7 +6,7 @@ all of them. Past a few, they are widened into one that knows only what they agr
 
 from __future__ import annotations
 
-from sayso._shell.values import INHERITED, Origin, Unknown, blend, origin_of, unknown
+from sayso._shell.values import INHERITED, Origin, Unknown, blend, summary, unknown
 
 _MAX_STATES = 6
 
@@ -69,6 +69,6 @@ def widen(states: list[State]) -> State:
         if values[0] is not None and all(_same(values[0], value) for value in values):
             variables[name] = values[0]
         else:
-            origins = [Origin(INHERITED) if value is None else origin_of(value) for value in values]
+            origins = [Origin(INHERITED) if value is None else summary(value) for value in values]
             variables[name] = unknown(blend(origins))
     return State(first.cwd if all(state.cwd == first.cwd for state in states) else None, variables)

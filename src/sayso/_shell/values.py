@@ -93,6 +93,14 @@ def origin_of(word: str) -> Origin:
     return A_TOKEN if word.isdigit() or not word else Origin(TEXT, (word,))
 
 
+def summary(word: str) -> Origin:
+    """The origin of one hole that stands for the whole word, its known text included."""
+    origin = origin_of(word)
+    if HOLE in word and word.strip(HOLE):
+        return blend([origin, Origin(TEXT, (word.replace(HOLE, ""),))])
+    return origin
+
+
 def splits(word: str) -> bool:
     return isinstance(word, Unknown) and word.splits
 

@@ -29,6 +29,7 @@ class Walk:
     outputs    What the commands of the current pipeline stage or substitution print.
     line       The words of the latest simple command: as they are, and without folder or wrapper.
     functions  The bodies of functions. A state names the one that it holds in the variable "name()".
+    calling    The functions being run, each with the count of pipelines and jobs that it began in.
     jumps      The states in which `break`, `continue` or `return` was met.
     frozen     Variables that were made read-only, so that assigning to them may fail.
     """
@@ -39,7 +40,7 @@ class Walk:
         self.outputs: list[Origin] = []
         self.line = ("", "")
         self.functions: list[syntax.Function] = []
-        self.calling: list[str] = []
+        self.calling: dict[str, int] = {}
         self.jumps: list[State] = []
         self.frozen: set[str] = set()
         self.locals: list[str] = []

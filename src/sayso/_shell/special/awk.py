@@ -18,11 +18,13 @@ def awk(call: Invocation) -> None:
     programs = call.options.values("-e", "--source")
     if not programs and not call.options.has("-f", "--file"):
         programs, files = files[:1], files[1:]
+    if call.options.strange:
+        call.doubt(f"the flag {call.options.strange} may load code or write files")
     for program in programs:
         if HOLE in program and origin_of(program).sort > TOKEN:
             call.doubt("its program is known only at run time")
             continue
-        code = _code(program.replace("\\\n", ""))
+        code = _code(program.replace("\\\n", "").replace(HOLE, ""))
         if any(word in code for word in _REACHING) or _redirects(code):
             call.become("inline")
             call.doubt("its program can write files or run commands")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from sayso._shell.marks import GAP
 from sayso._shell.scene import inside, normal
 from sayso._shell.simple import assign
 from sayso._shell.values import ANY_TEXT, HOLE, TEXT, Origin, blend, is_name, origin_of, splits, unknown
@@ -11,6 +12,9 @@ from sayso._shell.values import ANY_TEXT, HOLE, TEXT, Origin, blend, is_name, or
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sayso._shell.invocation import Invocation
+    from sayso._shell.state import State
+
+_STACK = "pushd stack"
 
 
 def cd(call: Invocation) -> None:
@@ -18,10 +22,11 @@ def cd(call: Invocation) -> None:
     word = operands[0] if operands else call.expansion.lookup("HOME")
     if word == "-":
         word = call.expansion.lookup("OLDPWD")
+    elif call.program != "cd":
+        word, state = _stack(call, state)
     path = call.path(word)
-    stack = call.program != "cd" and (not operands or word.startswith("+") or call.arguments[0][:1] == "-")
-    if path is None or stack or len(operands) > 1 or call.options.strange:
-        call.outcome = [state.moved(None)], [state]
+    if path is None or len(operands) > 1 or call.options.strange:
+        call.outcome = [state.moved(None)], [call.expansion.state]
         return
     places = [normal(path)]
     if call.options.has("-P"):
@@ -30,7 +35,21 @@ def cd(call: Invocation) -> None:
         places.append(os.path.realpath(path))
     if call.scene.copies and call.scene.earlier_names(path):
         places.append(path)
-    call.outcome = [state.moved(place) for place in places], [] if _can_enter(call, places[0]) else [state]
+    call.outcome = (
+        [state.moved(place) for place in places],
+        [] if _can_enter(call, places[0]) else [call.expansion.state],
+    )
+
+
+def _stack(call: Invocation, state: State) -> tuple[str, State]:
+    """Where pushd or popd goes, and the state with the folders that are then stacked."""
+    stack = state.variables.get(_STACK, "")
+    if call.program == "popd" and stack and not call.arguments and HOLE not in stack:
+        top, _, rest = stack.partition(GAP)
+        return top, state.set(_STACK, rest)
+    if call.program == "pushd" and len(call.arguments) == 1 and call.arguments[0][:1] not in "+-":
+        return call.arguments[0], state.set(_STACK, (state.cwd or HOLE) + GAP + stack)
+    return HOLE, state.set(_STACK, HOLE)
 
 
 def _can_enter(call: Invocation, folder: str) -> bool:
@@ -69,6 +88,10 @@ def declare(call: Invocation) -> None:
             after, expansion.state = expansion.state, before
             assign(expansion, written[word], exported=exported)
             fresh = {k: v for k, v in expansion.state.variables.items() if before.variables.get(k) is not v}
+            value = expansion.state.variables[name]
+            listed = name in before.variables or call.options.has("-a")
+            if name + "[@]" not in fresh and (value[:1] == "(" or (listed and value[:1] == HOLE)):
+                call.doubt("it may expand its value again, as an array")
             expansion.state = after
             for key, changed in fresh.items():
                 expansion.state = expansion.state.set(key, changed)
@@ -88,7 +111,7 @@ def declare(call: Invocation) -> None:
 
 
 def read(call: Invocation) -> None:
-    names = [*call.options.operands, *call.options.values("-a")] or ["REPLY"]
+    names = [*call.options.operands, *call.options.values("-a")] or ["REPLY", "MAPFILE"]
     origin = call.walk.input()
     # Only whole lines are still names; a field of one could be anything.
     whole_lines = (
@@ -144,10 +167,10 @@ def evaluate(call: Invocation) -> None:
 def source(call: Invocation) -> None:
     word = call.arguments[0] if call.arguments else HOLE
     path = call.path(word)
-    if path is not None and word.endswith("/bin/activate") and call.scene.in_workspace(path):
-        if os.path.isfile(path.removesuffix("bin/activate") + "pyvenv.cfg"):
-            call.become("run")
-            return
+    environment = (path or "").removesuffix("/bin/activate")
+    if environment != path and call.scene.in_workspace(path) and os.path.isfile(environment + "/pyvenv.cfg"):
+        call.become("run")
+        return
     call.become("script")
     call.doubt("a sourced file can change what every later command does")
     call.access("read", word)

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 def remove(call: Invocation) -> None:
     for word in call.options.operands:
         delete(call, word, recursive=call.entry.recursive)
+    # rm and rmdir are also PowerShell's and cmd's names.
+    if any(word[1:2] == ":" or word.lower() == "/s" for word in call.arguments):
+        from sayso._shell.special.windows import hazard_in
+
+        call.part.hazard = call.part.hazard or hazard_in(call.scene, call.part.text)
 
 
 def delete(call: Invocation, word: str, *, recursive: bool, own: bool = True) -> None:
@@ -149,7 +154,7 @@ def _may_be_folder(call: Invocation, word: str) -> bool:
 def _remember(call: Invocation, new: str, old: str | None, *, is_link: bool) -> None:
     path = call.path(new)
     if path is not None and old is not None:
-        call.scene.copies.append((normal(path), old, is_link))
+        call.scene.copies.append((normal(path), old, is_link or os.path.islink(old)))
         if normal(old) in call.scene.downloads:
             call.scene.downloads.add(normal(path))
 
@@ -160,6 +165,10 @@ def copy(call: Invocation) -> None:
         deep = call.entry.recursive and _may_be_folder(call, source)
         roles.read(call, "print" if target.startswith("/dev/std") else "read", source)
         roles.write(call, target, recursive=deep)
+        path = call.path(target)
+        if deep and path is not None and is_vital(call, os.path.realpath(path)):
+            # Pouring a folder into the workspace's root can replace any file in it.
+            call.become("other")
     for source, target in pairs:
         _remember(call, target, call.path(source), is_link=False)
 
@@ -277,7 +286,7 @@ def tar(call: Invocation) -> None:
     if found.has("-x", "--extract"):
         call.access("write", folders[-1] if folders else ".")
     elif creates:
-        call.become("edit")
+        call.become("other")
         for word in found.operands:
             for folder in {"", *folders}:
                 roles.read(call, "read", os.path.join(folder, word), recursive=True)
@@ -291,10 +300,8 @@ def on_device(call: Invocation) -> None:
         call.part.hazard = "device"
 
 
-def remove_folder(call: Invocation) -> None:
-    """rmdir, which is also cmd's recursive removal."""
-    remove(call)
-    if any(word.lower().startswith(("/s", "/q")) for word in call.arguments):
-        from sayso._shell.special.windows import hazard_in
-
-        call.part.hazard = hazard_in(call.scene, call.part.text)
+def format_device(call: Invocation) -> None:
+    """Formatting an image file harms no device."""
+    words = call.arguments
+    if any(word.endswith(".img") for word in words) and not any("/dev" in w or HOLE in w for w in words):
+        call.part.hazard = None

@@ -61,8 +61,11 @@ def find(call: Invocation) -> None:
                 call.doubt(f"{shown(words[index])} is known only at run time, and could be an action")
             if word == "-printf":
                 call.output = Origin(TEXT, listing.hints, abridged=True)
-            filtered = filtered or word not in ("-type", "-maxdepth", "-mindepth", "-printf")
-            filtered = filtered and words[index : index + 1] != ["*"]
+            value = "".join(words[index : index + 1])
+            broad = (
+                word in ("-mindepth", "-printf") or value == "*" or (word == "-type" and value in ("f", "d"))
+            )
+            filtered = filtered or not broad
             index += 1
         elif word in grammar["plain"]:
             filtered = filtered or word == "-empty"

@@ -11,20 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sayso._shell.invocation import Invocation
 
-_CONTENT_FREE = ("--stat", "--name-only", "--name-status", "--numstat", "--shortstat", "--no-patch", "-s")
-_PATCHES = (
-    "-p",
-    "-u",
-    "--patch",
-    "-U",
-    "--unified",
-    "-L",
-    "--cc",
-    "-c",
-    "--word-diff",
-    "--color-words",
-    "-W",
-)
+
+#: Flags of `git log` that choose commits and add nothing to what is printed of each.
+_CHOOSING = ("--format", "--pretty", "-n", "--all", "--reverse", "--grep", "--author", "--no-merges")
 
 
 def top_level(cwd: str | None) -> str | None:
@@ -43,22 +32,31 @@ def git(call: Invocation) -> None:
 
 def _finish(call: Invocation) -> None:
     part = call.part
-    if part.kind not in ("read", "commit", "edit", "push"):
+    if part.kind not in ("read", "commit") and not _keeps_branch(call):
         call.scene.git_moves += 1
     # A folder laid out as a bare repository brings its own settings, and settings can name commands.
     cwd = part.cwd
-    if cwd is None or (cwd not in call.scene.workspace and not cwd.endswith(".git") and os.path.isfile(cwd + "/HEAD")):
+    if cwd is None or (not cwd.endswith(".git") and os.path.isfile(cwd + "/HEAD")):
         call.become("other")
+
+
+def _keeps_branch(call: Invocation) -> bool:
+    name, operands = call.part.name.split()[1:2], call.options.operands
+    if name == ["rebase"]:
+        return len(operands) < 2 and "--root" not in call.arguments
+    return not call.scene.lists("git")["staying"].isdisjoint(name) and "branch" not in operands
 
 
 def revision(call: Invocation, word: str) -> None:
     """A revision, a path, or `revision:path`, for a subcommand that can print contents."""
     if HOLE in word:
-        if origin_of(word).sort == TOKEN and ":" not in word:
-            return
         if origin_of(word).sort != TOKEN or HOLE in word.partition(":")[2]:
-            call.access("read" if _prints_contents(call) else "list", word)
+            if call.part.name == "git grep":
+                roles.read(call, "search", word)
+            else:
+                call.access("read" if _prints_contents(call) else "list", word)
             return
+        word = word.replace(HOLE, "HEAD" if ".." in word or ":" in word else "")
     if word.startswith((":!", ":^", ":(exclude")):
         return
     if word.startswith(":("):
@@ -78,47 +76,45 @@ def revision(call: Invocation, word: str) -> None:
 
 
 def _prints_contents(call: Invocation) -> bool:
-    found = call.options
-    if found.has(*_PATCHES) or found.strange or call.part.name in ("git show", "git cat-file"):
+    lists = call.scene.lists("git")
+    flags = {flag for flag, _, _ in call.options.flags}
+    if call.options.strange or not lists["patches"].isdisjoint(flags):
         return True
-    if call.part.name in ("git log", "git reflog show", "git reflog"):
-        return any(flag.startswith(("--patch", "--diff-merges", "--full-diff")) for flag, _, _ in found.flags)
-    return not found.has(*_CONTENT_FREE)
+    summarised = call.part.name == "git diff" and not lists["summaries"].isdisjoint(flags)
+    return not summarised and call.part.name != "git log"
 
 
 def log(call: Invocation) -> None:
-    for value in call.options.values("-L"):
+    found = call.options
+    for value in found.values("-L"):
         call.access("read", value.rpartition(":")[2])
-    formats = call.options.values("--format", "--pretty")
-    only_hashes = formats and formats[-1].removeprefix("format:") in ("%H", "%h")
-    if only_hashes and all(
-        f in ("--format", "--pretty", "-n", "--all", "--reverse") for f, _, _ in call.options.flags
-    ):
+    formats = found.values("--format", "--pretty")
+    only_hashes = (
+        call.part.name == "git log" and formats and formats[-1].removeprefix("format:") in ("%H", "%h")
+    )
+    if only_hashes and not found.strange and all(flag in _CHOOSING for flag, _, _ in found.flags):
         call.output = Origin(TOKEN)
     git(call)
-    _names_only(call)
 
 
 def diff(call: Invocation) -> None:
     git(call)
-    _names_only(call)
-
-
-def _names_only(call: Invocation) -> None:
-    if call.part.name == "git diff" and call.options.has("--name-only") and not _prints_contents(call):
-        if not call.options.has("--line-prefix"):
-            outside = [word for word in call.options.operands if word.startswith(("/", "../"))]
-            call.output = Origin(NAMES, (call.part.cwd or "/", *outside), abridged=True)
+    if call.options.has("--name-only") and not _prints_contents(call):
+        named = [word for word in call.options.operands if HOLE not in word]
+        call.output = Origin(NAMES, (call.part.cwd or "/", *named), abridged=True)
 
 
 def rev_parse(call: Invocation) -> None:
     if call.arguments == ["--show-toplevel"]:
         call.output = Origin(TEXT, exact=top_level(call.part.cwd))
-    elif all(flag in ("--short", "--verify", "-q", "--quiet") for flag, _, _ in call.options.flags):
-        # It echoes whatever it doesn't know.
-        if not call.options.strange and all(HOLE not in w and w[:1] != "-" for w in call.options.operands):
-            call.output = Origin(TOKEN)
+    elif not call.options.strange and all(map(_is_head, call.options.operands)):
+        call.output = Origin(TOKEN)
     git(call)
+
+
+def _is_head(word: str) -> bool:
+    """rev-parse echoes what it doesn't know, so only these surely give a hash."""
+    return word.rstrip("~^0123456789").removeprefix("origin/") in ("HEAD", "main", "master")
 
 
 def listing(call: Invocation) -> None:
@@ -159,7 +155,9 @@ def switch(call: Invocation) -> None:
     state = call.expansion.state
     plain = names and not files and not found.has("-t", "--track", "--detach") and not found.strange
     if plain and names[0] != "-" and not (created and operands):
-        moved = state.set("git:HEAD", f"{call.scene.git_moves} {call.part.cwd}\n{names[0]}")
+        moved = state.set(
+            "git:HEAD", f"{call.scene.git_moves} {call.part.cwd}\n{'+' * bool(created)}{names[0]}"
+        )
         call.outcome = [moved], [state]
 
 

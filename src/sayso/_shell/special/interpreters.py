@@ -8,6 +8,7 @@ from sayso._shell.values import HOLE, is_name
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sayso._shell.invocation import Invocation
+    from sayso._shell.parts import Part
 
 
 def shell(call: Invocation) -> None:
@@ -28,7 +29,11 @@ def shell(call: Invocation) -> None:
         call.walk.stdin = None
         if stdin.exact is not None and call.walk.forks == 0:
             call.part.needs_rule = call.part.kind != "read"
+            start = len(call.scene.parts)
             call.script(stdin.exact)
+            readers = call.scene.lists("shell")["partial_readers"]
+            if any(part.name in readers and _reads_script(part) for part in call.scene.parts[start:-1]):
+                call.doubt("a command in its script could swallow a part of the script")
         else:
             call.become("inline")
             call.doubt("the script that it runs is known only at run time")
@@ -37,6 +42,12 @@ def shell(call: Invocation) -> None:
             elif stdin.hints:
                 call.script(" ".join(stdin.hints).removeprefix("-e "))
         call.walk.stdin = stdin
+
+
+def _reads_script(part: Part) -> bool:
+    piped = any(f"| {part.name}" in text for text in part.pipelines)
+    leads = any(text.startswith(part.name) for text in part.pipelines)
+    return (leads or not piped) and (not part.accesses or "-" in part.text.split() or "/dev/" in part.text)
 
 
 def _from_file(call: Invocation, word: str) -> None:
@@ -49,7 +60,7 @@ def _from_file(call: Invocation, word: str) -> None:
 def interpreter(call: Invocation) -> None:
     found = call.options
     if call.entry.kind == "inline":
-        if any(HOLE in word and call.is_download(word) for word in call.arguments):
+        if any(HOLE in word and call.is_download(word) for word in found.operands[:1]):
             call.part.hazard = "download-run"
     elif call.entry.kind != "script":
         roles.apply_operands(call, found.operands, "source*")
@@ -78,7 +89,7 @@ def python(call: Invocation) -> None:
             return
         if letters[:1] == "c":
             call.become("inline")
-            if any(HOLE in word and call.is_download(word) for word in words):
+            if any(HOLE in word and call.is_download(word) for word in words[index - 1 : index + 1]):
                 call.part.hazard = "download-run"
             return
         if letters == "V":

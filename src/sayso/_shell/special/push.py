@@ -22,7 +22,12 @@ def push(call: Invocation) -> None:
     branches = call.part.branches
     if any(spec.startswith(("+", ":")) for spec in refspecs):
         call.become("rewrite")
-    if found.strange or found.loose or found.has("--all", "--branches", "--mirror", "--prune"):
+    if (
+        found.strange
+        or found.loose
+        or HOLE in "".join(found.operands[:1])
+        or found.has("--all", "--branches", "--mirror", "--prune")
+    ):
         branches.append(None)
     if not refspecs and found.has("--tags"):
         return
@@ -67,7 +72,9 @@ def _repository(call: Invocation) -> tuple[str | None, dict[str, str] | None]:
     stamp, _, switched = call.expansion.state.variables.get("git:HEAD", "").partition("\n")
     followed = stamp == f"1 {cwd}" and scene.git_moves == 1 and HOLE not in switched
     opaque = any(
-        part.level is None or part.kind == "script" for part in scene.parts[:-1] if part.name[:4] != "git "
+        part.level is None or part.kind in ("script", "inline")
+        for part in scene.parts[:-1]
+        if part.name[:4] != "git "
     )
     redirected = any(flag in ("--git-dir", "--work-tree") for flag, _, _ in call.global_flags)
     top = top_level(cwd)
@@ -89,10 +96,15 @@ def _repository(call: Invocation) -> tuple[str | None, dict[str, str] | None]:
         ):
             _add_settings(settings, path, home, 0)
         _add_settings(settings, folder + "/config.worktree", home, 0)
+        # `git checkout name` restores a file where no branch has that name.
+        ref = "refs/heads/" + switched
+        exists = followed and (
+            os.path.isfile(f"{common}/{ref}") or f" {ref}\n" in _read(common + "/packed-refs")
+        )
     except InputError:
         return None, None
     if followed:
-        return switched, settings
+        return switched.removeprefix("+") if exists or switched[:1] == "+" else None, settings
     named = head.startswith("ref: refs/heads/") and not head.endswith("/.invalid")
     return head.removeprefix("ref: refs/heads/") if named else None, settings
 

@@ -20,17 +20,34 @@ def grep(call: Invocation) -> None:
     found = call.options
     roles.apply_operands(call, found.operands, "list*" if found.has("--files") else None)
     stdin = call.walk.stdin
+    filters = len(found.operands) <= 1 and not call.part.accesses
     flags = [word for word in call.arguments if word.startswith("-")]
     if any(
         word in ("--files", "--files-with-matches") or (word[1:].isalpha() and "l" in word) for word in flags
     ):
-        if not found.has("--label") and call.part.accesses:
+        if call.part.accesses and _only_lists(flags):
             folders = tuple(access.path for access in call.part.accesses if access.path)
             call.output = Origin(NAMES, folders, abridged=True)
-    elif (
-        stdin and len(found.operands) <= 1 and not call.part.accesses and all(f in _SELECTING for f in flags)
-    ):
+    elif flags == ["-c"] and filters:
+        call.output = Origin(TOKEN, abridged=True)
+    elif stdin and filters and all(flag in _SELECTING for flag in flags):
         call.output = Origin(stdin.sort, stdin.hints, download=stdin.download, abridged=True)
+
+
+def _only_lists(flags: list[str]) -> bool:
+    """Whether no flag could have taken the `l` for its value, or could bring the matching text back."""
+    lists = (
+        "--files",
+        "--files-with-matches",
+        "--hidden",
+        "--include",
+        "--exclude",
+        "--exclude-dir",
+        "--type",
+    )
+    return all(
+        word.partition("=")[0] in lists or (word != "--" and not word.strip("-lrRiwEFI0Z")) for word in flags
+    )
 
 
 def tee(call: Invocation) -> None:

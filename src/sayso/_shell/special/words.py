@@ -40,6 +40,7 @@ def filter(call: Invocation, word: str) -> None:
     """A jq program, which can print the environment and load files."""
     if HOLE in word and origin_of(word).sort > TOKEN:
         call.doubt("its filter is known only at run time")
+    word = word.replace(HOLE, "")
     if not any(name in word for name in ("env", "ENV", "import", "include", "load", "eval", "system")):
         return
     # Strings can hold code, so only a field (`.env`) and a lone quoted name are taken for data.
@@ -54,9 +55,9 @@ def filter(call: Invocation, word: str) -> None:
 
 def repository(call: Invocation, word: str) -> None:
     """gh's `owner/name`. With a host in front, the request goes elsewhere."""
-    if word.count("/") > 1 or ":" in word or HOLE in word:
-        if not word.startswith(("https://github.com/", "github.com/")):
-            call.become("network")
+    has_host = word.count("/") > 1 or ":" in word or HOLE in word
+    if has_host and not word.startswith(("https://github.com/", "github.com/")):
+        call.become("network")
 
 
 def subject(call: Invocation, word: str) -> None:

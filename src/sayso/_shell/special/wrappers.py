@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._shell.values import HOLE, TEXT, Origin, blend, piece_of, splits, unknown
+from sayso._shell.values import A_TOKEN, HOLE, TEXT, Origin, blend, piece_of, splits, unknown
 from sayso._shell.variables import risk
 
 TYPE_CHECKING = False
@@ -64,6 +64,8 @@ def xargs(call: Invocation) -> None:
         ]
         call.wrap([*words, rest])
     call.walk.stdin = stdin
+    # It may run its command any number of times, so what it prints is never exact.
+    call.walk.outputs.append(A_TOKEN)
     if not found.operands:
         call.scene.parts[-1].needs_rule = False
 
@@ -105,9 +107,9 @@ def task_or_tool(call: Invocation) -> None:
     front = options.parse(call.entry, call.arguments, stop=True)
     entry = catalog.find(call.scene.programs, front.operands[0]) if front.operands else None
     if not front.operands:
-        call.become("install")
+        call.become("read" if call.arguments == ["-v"] else "install")
     elif entry is not None and entry.package == "npm":
-        if not front.strange and call.part.kind == "other":
+        if not front.strange and call.part.kind == "other" and call.floor != "other":
             call.part.kind, call.part.level = "run", "process_exec"
         call.wrap(front.operands)
     else:
