@@ -1,4 +1,6 @@
 import json
+import sysconfig
+from pathlib import Path
 
 import pytest
 from scan.samples import BODY, CARD, PLACES, TOKENS, private_key, scanner
@@ -9,7 +11,9 @@ ALL = scanner("pii", "secrets")
 
 
 @pytest.mark.parametrize("token", TOKENS, ids=range(len(TOKENS)))
-@pytest.mark.parametrize("around", ["{}", "use {}.", '"{}"', r"line\n{}\n", "鍵は{}です", "a%3D{}&b"])
+@pytest.mark.parametrize(
+    "around", ["{}", "use {}.", '"{}"', r"line\n{}\n", "鍵は{}です", "a%3D{}&b", "\x1b[1;31m{}\x1b[m"]
+)
 def test_a_providers_token_is_masked_whole(token, around):
     assert mask(ALL, around.format(token)) == around.format("[masked:secret]")
 
@@ -92,6 +96,7 @@ def test_neighbouring_words_and_numbers_are_taken_into_account(text, masked):
         '{"password": "Enter your password", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
         '"registry-auth-token": "^5.0.1", "lifetime": 2592000000000000, "uuid": "be27b04e-84d1-b560-0000"',
         "withXSRFToken: defaultToConfig2, Password: b64Pwd,",
+        "authorization = base64.decodebytes(header)",
         "max_tokens=4096 eos_token='</s>' PWD=/home/user",
         "mkdir -p build && docker run -u 1000:1000 -p 8080:80 image",
         "Give the --password option, or an Authorization: Bearer header.",
@@ -130,3 +135,12 @@ def test_presidios_labelled_sentences_are_masked_as_labelled(shared_data, kind, 
             if span["type"] == label and span["value"] not in UNNAMED_NUMBERS:
                 expected = expected.replace(span["value"], f"[masked:{kind}]")
         assert mask(one, text) == expected
+
+
+def test_pythons_own_source_raises_under_one_alarm_a_megabyte():
+    library = Path(sysconfig.get_path("stdlib"))
+    source = b"".join(path.read_bytes() for path in [*library.glob("*.py"), *library.glob("[a-h]*/*.py")])
+    found = {}
+    # It holds its authors' real addresses.
+    mask(scanner("secrets", "card", "iban", "ssn", "phone"), source, found)
+    assert sum(found.values()) < len(source) / 1e6

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 #: How many bytes before a match `confirm` is shown. A stream keeps as many of those it has released.
 LOOK_BACK = 96
-#: Where a number or token can start: `\b` alone misses `card_4111…`, and a line start in escaped text.
-START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D])"
+#: Where a number or token can start. `\b` alone misses `card_4111…`, escaped text and coloured output.
+START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D]|\x1b\[[0-9;]*[mK])"
 MASK_OPENING = "[masked:"
 _WORDS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 

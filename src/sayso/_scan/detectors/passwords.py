@@ -245,6 +245,8 @@ _WORD = r"""[^\s"'`\\;|&<>()]"""
 
 def _confirm_header(match: Any, before: bytes) -> Span | None:
     scheme, value = match.group(1), match.group(2)
+    if match.string[match.end() : match.end() + 1] == b"(":
+        return None
     literal = scheme is not None and not (_is_name(value) and (len(value) < 12 or _repeats_the_name(value)))
     if _stands_in(value) or not (literal or _looks_random(value)):
         return None
@@ -312,7 +314,7 @@ PROGRAM_FLAG = Detector(
     "secret",
     rf""" (?:-u |--user[ =])["']?([\w.@+-]*):({_WORD}{{3,}})| (-p ?|-a )["']?({_WORD}{{3,}})""",
     _confirm_flag,
-    signs=(" -",),
+    signs=(" -p", " -u ", " --user", " -a "),
     hint=_hint_flag,
 )
 DETECTORS = (URL_PASSWORD, HEADER, BEARER, COOKIE, PROGRAM_FLAG, LONG_FLAG, ASSIGNMENT)
