@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import servers
@@ -189,3 +190,44 @@ def test_a_newer_store_is_refused(postgres_url):
     )
     with pytest.raises(StoreError, match="upgrade sayso"):
         Store(postgres_url).pending()
+
+
+def test_the_manuals_agent_role_can_work_but_not_approve_resume_or_rewrite(write_policy, postgres_url):
+    schema = postgres_url.rpartition("=")[2]
+    manual = (Path(__file__).parents[2] / "docs" / "fleet.md").read_text()
+    script = manual.split("```sql")[1].split("```")[0].replace("sayso", schema).replace("agent", schema)
+    operator = Store(postgres_url)
+    statements = [f"CREATE ROLE {schema} LOGIN", *script.strip().rstrip(";").split(";")]
+    operator._database.write(lambda tx: [tx.run(statement) for statement in statements])
+
+    guard = Guard(write_policy(POLICY), postgres_url.replace("//sayso@", f"//{schema}@"))
+    with guard.run("r1", replay=True):
+        assert exhaust(tool(guard)) == 3
+    with pytest.raises(ApprovalRequired) as held:
+        tool(guard, "pay")()
+    operator.halt(tool="other")
+    for forbidden in (
+        lambda: guard.store.approve(held.value.id),
+        lambda: guard.store.resume(tool="other"),
+        lambda: guard.store._database.write(lambda tx: tx.run("UPDATE entries SET body = '{}'")),
+        lambda: guard.store._database.write(lambda tx: tx.run("DELETE FROM entries")),
+    ):
+        with pytest.raises(StoreError, match="refused a statement"):
+            forbidden()
+    operator.approve(held.value.id)
+    tool(guard, "pay")()
+    assert operator.verify().ok
+
+
+def test_a_dump_restores_whole(write_policy, postgres_server, postgres_url, tmp_path):
+    schema, dump = postgres_url.rpartition("=")[2], tmp_path / "dump"
+    tool(Guard(write_policy(POLICY), postgres_url))()
+    restored = postgres_server.url.removesuffix("postgres") + schema
+    for program, *arguments in (
+        ("pg_dump", f"--schema={schema}", "--format=custom", f"--file={dump}", postgres_server.url),
+        ("createdb", f"--maintenance-db={postgres_server.url}", schema),
+        ("pg_restore", f"--dbname={restored}", dump),
+    ):
+        subprocess.run([servers.POSTGRES / program, *arguments], check=True)
+    guard = Guard(write_policy(POLICY), f"{restored}?schema={schema}")
+    assert exhaust(tool(guard)) == 2 and guard.store.verify().ok

@@ -17,13 +17,18 @@ if TYPE_CHECKING:
 
 
 async def approve(flight: Flight, next: Next) -> Any:
-    if flight.decision is not None and flight.decision.effect == "ask":
+    if flight.decision is not None and flight.decision.effect == "ask" and not _approved_before(flight):
         from sayso._controls.approval import obtain
 
         await obtain(flight, flight.decision)
     else:
         flight.request = None
     return await next(flight)
+
+
+def _approved_before(flight: Flight) -> bool:
+    """A limit that asks is about this attempt's own usage, which no earlier answer covers."""
+    return flight.repeated and "over" not in flight.carried
 
 
 def use_approval(flight: Flight, tx: Transaction) -> None:

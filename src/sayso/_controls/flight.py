@@ -77,6 +77,8 @@ class Flight:
     approver: str | None = None
     #: When a wait for approval ends, on the monotonic clock.
     deadline: float | None = None
+    #: Whether an engine is repeating a step that has been approved and counted already.
+    repeated = False
     #: Whether the start must survive a power cut.
     durable = False
     #: Whether the start is in the record, and when it was put there, on the monotonic clock.
@@ -96,13 +98,15 @@ class Flight:
     #: What a billable call would buy, and the limits that bear on this call.
     intent: Intent | None = None
     plan: Plan | None = None
+    #: Why the usage of the host's own model could not be counted, if that must stop the call.
+    unmetered: str | None = None
     #: How often the tool has been started, what it reported the last time, and what each time used.
     metered = 0
     reports: list[Spend]
     tallies: tuple[Tally, ...] = ()
-    #: The call's step in a replayable run, and whether it waits to be tried again.
+    #: The call's step in a replayable run, and whether it has timed out or waits to be tried again.
     step: Turn | None = None
-    between_attempts = False
+    cut_short = False
 
     def __init__(
         self, settings: Settings, tool: Tool, call: Call, run: Run = NO_RUN, io: IO = BLOCKING

@@ -62,6 +62,8 @@ class Tool:
     idempotent = False
     retry: Retry | None = None
     timeout: float | None = None
+    #: Whether an engine such as Temporal makes the call again after an error. Its step then runs again.
+    retried_outside = False
     #: The user's own function, for its annotations.
     function: Callable[..., Any] | None = None
 

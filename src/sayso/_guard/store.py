@@ -292,10 +292,12 @@ class Store:
         """Remove the entries older than a time, or than an age such as "90d", and count them."""
         from sayso._store.prune import prune
 
-        return prune(self._database, instant(before, "before"), _person(by))
+        removed = prune(self._database, instant(before, "before"), _person(by))
+        self._database.tidy()
+        return removed
 
     def move(self, url: str, *, by: str | None = None) -> int:
-        """Move a SQLite store to an unused PostgreSQL one, and halt it. Counts the entries that verify there."""
+        """Move a SQLite store to an unused PostgreSQL one, halt it, and count the entries moved."""
         from sayso._store.move import move
 
         return move(self._database, connect(url), _person(by))

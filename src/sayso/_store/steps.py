@@ -2,6 +2,7 @@
 
     unrun ─→ started ─→ done ─→ erased
                 └─────→ stopped        cancelled, halted, or its process died
+                └─────→ failed         an engine will try it again
     changed                            a new call that may be a recorded one with other arguments
 
 A person settles a step that has a `doubt`, to `done` or to `unrun`. A `changed` step has no shape:
@@ -100,7 +101,7 @@ def _put(tx: Transaction, place: Place, idempotent: bool, state: str, call: str,
 
 def start(tx: Transaction, place: Place, idempotent: bool, call: str) -> None:
     again = "steps.state = 'stopped' AND steps.idempotent = 1 AND excluded.idempotent = 1"
-    if not _put(tx, place, idempotent, "started", call, f"steps.state = 'unrun' OR ({again})"):
+    if not _put(tx, place, idempotent, "started", call, f"steps.state IN ('unrun', 'failed') OR ({again})"):
         raise Denied(f"This step of the run {place.run} has been started elsewhere; enter the run again.")
 
 
@@ -127,6 +128,10 @@ def stop(tx: Transaction, step: str, call: str) -> None:
         step,
         call,
     )
+
+
+def fail(tx: Transaction, step: str, call: str) -> None:
+    tx.run("UPDATE steps SET state = 'failed' WHERE id = ? AND call_id = ? AND state = 'started'", step, call)
 
 
 def erase(tx: Transaction, call: str) -> None:

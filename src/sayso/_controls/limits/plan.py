@@ -147,7 +147,9 @@ def covers(flight: Flight, limit: Limit, call: Call) -> bool:
 
 
 def matching(flight: Flight) -> list[Limit]:
-    return [limit for limit in limits_of(flight.policy) if covers(flight, limit, flight.call)]
+    found = [limit for limit in limits_of(flight.policy) if covers(flight, limit, flight.call)]
+    # A repeated step is still one call for one sum, though it takes its own time and tokens.
+    return [it for it in found if not it["unit"].startswith(("calls", "sum:"))] if flight.repeated else found
 
 
 def is_slow(flight: Flight, limits: list[Limit]) -> bool:

@@ -120,9 +120,7 @@ async def _run(flight: Flight, next: Next, turn: Turn) -> Any:
             raise
         if isinstance(error, Abandoned) and not flight.tool.idempotent:
             draft.abandon()
-        elif isinstance(error, Exception) and not (
-            isinstance(error, _INTERRUPTIONS) or flight.between_attempts
-        ):
+        elif isinstance(error, Exception) and not (isinstance(error, _INTERRUPTIONS) or flight.cut_short):
             draft.fail(error.error if isinstance(error, ToolStopped) else error)
         else:
             raise

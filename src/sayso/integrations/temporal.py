@@ -1,0 +1,112 @@
+"""Guarding Temporal activities: `Worker(..., interceptors=[GuardInterceptor(guard)])`.
+
+Each activity is a replayable run of one step, so that all of Temporal's attempts at it are that step.
+"""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from sayso._controls.flight import Flight
+from sayso._controls.settings import Tool
+from sayso._guard.guard import Guard
+from sayso._guard.looping import LOOPING
+from sayso._guard.pipeline import whole_call
+from sayso._guard.run import names
+from sayso._guard.wrap import Parameters
+from sayso._model.call import Call
+from sayso._model.errors import ApprovalRequired, InDoubt, Refused, StoreError
+
+__all__ = ["GuardInterceptor"]
+
+_LONGEST_DELAY = 30
+
+
+class GuardInterceptor(Interceptor):
+    """Judges every activity as the tool of its name.
+
+    idempotent  The activities that may run again after a worker died during them.
+    scope       A function of the activity's `Info` and its arguments, which returns arguments for
+                `guard.run`, such as `{"tenant": ...}`. By default the session is the workflow's id.
+    """
+
+    def __init__(
+        self,
+        guard: Guard,
+        *,
+        idempotent: Collection[str] = (),
+        scope: Callable[[activity.Info, Mapping[str, Any]], Mapping[str, Any]] | None = None,
+    ) -> None:
+        self._guard, self._scope = guard, scope
+        self._idempotent = names(idempotent, "idempotent")
+        # Nobody watches a worker's terminal.
+        self._settings = copy.copy(guard._settings)
+        self._settings.approver = self._settings.approver or "queue"
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _Inbound(next, self)
+
+    async def _run(self, input: ExecuteActivityInput, next: ActivityInboundInterceptor) -> Any:
+        info, signature = activity.info(), inspect.signature(input.fn)
+
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            return next.execute_activity(
+                dataclasses.replace(input, args=signature.bind(*args, **kwargs).args)
+            )
+
+        forward.__signature__ = signature  # type: ignore[attr-defined]
+        args, invoke = Parameters(forward, ()).split(tuple(input.args), {})
+        tool = Tool("coroutine", invoke)
+        tool.function, tool.idempotent = input.fn, info.activity_type in self._idempotent
+        tool.retried_outside = True
+        # An activity's id is only a counter within its run, and a run's id is unique by itself.
+        step = f"temporal/{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
+        scope = {"session": info.workflow_id, **(self._scope(info, args) if self._scope else {})}
+        context = self._guard.run(step, replay=True, **scope)
+        try:
+            await context.__aenter__()
+        except (Refused, StoreError) as error:
+            # An earlier attempt still holds the step, or the store is away.
+            raise _later(error) from None
+        try:
+            run = context._run
+            return await whole_call(
+                Flight(self._settings, tool, Call(info.activity_type, args, run.scope), run, LOOPING)
+            )
+        except (ApprovalRequired, InDoubt) as error:
+            raise _later(error, error.id) from None
+        except Refused as error:
+            if isinstance(error.__cause__, StoreError):
+                raise _later(error) from None
+            raise ApplicationError(str(error), type=type(error).__name__, non_retryable=True) from None
+        finally:
+            await context.__aexit__()
+
+
+def _later(error: Exception, *details: str) -> ApplicationError:
+    """Frees the worker, and leaves it to Temporal to come back."""
+    return ApplicationError(
+        str(error),
+        *details,
+        type=type(error).__name__,
+        next_retry_delay=timedelta(seconds=min(activity.info().attempt, _LONGEST_DELAY)),
+        category=ApplicationErrorCategory.BENIGN,
+    )
+
+
+class _Inbound(ActivityInboundInterceptor):
+    def __init__(self, next: ActivityInboundInterceptor, outer: GuardInterceptor) -> None:
+        super().__init__(next)
+        self._outer = outer
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        return await self._outer._run(input, self.next)
