@@ -41,6 +41,14 @@ def test_claude_code_is_governed_by_the_first_policy_from_the_users_settings(sta
     assert [call["effect"] for call in claude.listing("log")] == ["allow", "deny", "deny"]
 
 
+def test_claude_codes_own_tokens_count_against_a_budget(start):
+    claude = start(ClaudeCode)
+    claude.govern(POLICY + '[[limit]]\nper = "session"\ntokens = 40')
+    # Each turn is 15 tokens, and the client may write a turn down only after its call.
+    assert len(claude.run(*["./act fine"] * 6, finishes=False).ran) in (2, 3)
+    assert "40 tokens" in claude.listing("log")[-1]["error"]
+
+
 def test_codex_applies_no_part_of_a_patch_with_a_denied_path(start):
     def patch(*names):
         added = "".join(f"*** Add File: {name}\n+x\n" for name in names)
@@ -63,6 +71,9 @@ def test_codexs_own_prompt_is_answered(start):
     escalated = {"cmd": "./act fine", "sandbox_permissions": "require_escalated", "justification": "why"}
     codex.govern(POLICY)
     assert codex.run(("exec_command", escalated)).ran == ["fine"]
+
+    codex.govern(POLICY, "--silent-allow")
+    assert codex.run(("exec_command", escalated)).ran == []
 
 
 def test_doctor_and_codex_agree_on_whether_the_hook_is_trusted(start):

@@ -65,6 +65,21 @@ def test_a_call_is_judged_as_gemini_would_carry_it_out(hook, tool, given, expect
     assert hook.send(event(tool, given))["decision"] == expected
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"llmContent": [{"text": "write to ada@example.org"}]},
+        {"llmContent": "It failed", "error": {"message": "write to ada@example.org"}},
+    ],
+)
+def test_parts_and_failures_are_masked_too(project, result):
+    check = '[[check]]\ndetect = ["email"]\non = "output"\naction = "mask"'
+    hook = Hook("gemini", project, f'default = "allow"\n{check}')
+    hook.send(event("tool", {}))
+    reply = hook.send(event("tool", {}, "AfterTool", tool_response=result))
+    assert reply["decision"] == "deny" and "write to" in reply["reason"] and "ada@" not in reply["reason"]
+
+
 def test_an_mcp_tool_is_named_by_its_context(hook):
     def decision(server, tool):
         context = {"server_name": server, "tool_name": tool}

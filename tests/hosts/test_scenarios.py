@@ -45,6 +45,22 @@ def test_ask_then_approve_and_ask_then_reject(client):
     assert record(client) == [("./act risky1", "ask", "ok"), ("./act risky2", "ask", "refused")]
 
 
+def test_budget(client):
+    client.govern(POLICY + '[[limit]]\nmatch = "shell"\nper = "session"\ncalls = 2')
+    ran, shown = client.run("./act fine1", "./act fine2", "./act fine3", finishes=False)
+    assert ran == ["fine1", "fine2"] and "did fine2" in shown[1]
+    assert "2 calls" in client.listing("log")[2]["error"]
+
+
+def test_mask(client):
+    token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
+    (client.project / "fine.txt").write_text(f"before {token} after\n")
+    client.govern(POLICY + '[[check]]\ndetect = ["secrets"]\non = "output"\naction = "mask"')
+    ran, (shown,) = client.run("./act fine")
+    assert ran == ["fine"] and "before" in shown and "after" in shown
+    assert token[4:] not in shown + client.sayso("log", "--json")
+
+
 def test_halt(client):
     client.govern(POLICY)
     client.sayso("halt", "--reason", "fire drill")

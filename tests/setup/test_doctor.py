@@ -182,3 +182,13 @@ def test_gemini_must_trust_the_folder_even_for_the_users_hook(put, problems, hom
     assert "hooksConfig.enabled" in found and "hooksConfig.disabled" in found
     file.write_text(file.read_text(), encoding="utf-8-sig")
     assert "can't read a file in" in problems()
+
+
+def test_a_limit_that_a_host_cannot_measure_is_a_problem(put, sayso, problems, policy, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
+    policy.write_text("[[limit]]\ncalls = 9\n\n[[limit]]\nusd = 5\n")
+    put()
+    assert problems() == ""
+    assert "can't be measured" in sayso("install", "gemini").out
+    (found,) = problems().splitlines()
+    assert found.startswith("problem gemini:") and "sayso.toml:4" in found

@@ -185,6 +185,7 @@ def test_a_file_from_windows_gives_the_same_policy(sayso, project, encoding):
         ('{"permissions": {"deny": ["a", 5]}}', 'item 2 of "permissions.deny"'),
         ('{"permissions": {}, "deny": ["a"]}', 'belongs inside "permissions"'),
         ('{"model": "x"}', 'no "permissions"'),
+        ("\n", "is empty"),
         ("[]", "must be a JSON object"),
     ],
 )

@@ -113,12 +113,8 @@ def install(args: argparse.Namespace) -> int:
         say(f"{path} has the hook already.")
     for advice in host.advice(line):
         say(advice)
-    try:
-        obstacles = list(host.obstacles(host.read(path), project))
-    except InputError as error:
-        obstacles = [str(error)]
-    for obstacle in obstacles:
-        say(("Not in force yet: ", "yellow"), f"{obstacle}.")
+    for gap in installing.gaps(host, line, path, project):
+        say(("Not in force yet: ", "yellow"), f"{gap}.")
     return 0
 
 

@@ -30,7 +30,7 @@ _WRITERS = ("edit", "write", "multiedit", "notebookedit")
 _SEARCHERS = ("glob", "grep", "ls", "notebookread")
 #: The argument that a tool's brackets speak of.
 _NAMED_BY = {"Skill": "skill", "Agent": "subagent_type", "WebSearch": "query"}
-_COVERED_MODES = ("default", "manual", "acceptEdits")
+_COVERED_MODES = ("default", "manual", "acceptedits", "dontask", "")
 
 
 @dataclass
@@ -74,8 +74,8 @@ def import_settings(path: str) -> Imported:
         rules.append({"match": list(dict.fromkeys(writes)), "except": ["write(.git)"], "effect": "allow"})
         lists["allow"] = [pattern for pattern in lists["allow"] if pattern.partition("(")[0] != "write"]
 
-    mode = given.pop("defaultmode", ("", "default"))[1]
-    if mode != "dontAsk" and mode not in _COVERED_MODES:
+    mode = str(given.pop("defaultmode", ("", ""))[1]).strip()
+    if mode.lower() not in _COVERED_MODES:
         left_out.append(
             f'defaultMode "{mode}": a call that no rule matches asks; set `default` to change that'
         )
@@ -83,7 +83,7 @@ def import_settings(path: str) -> Imported:
     left_out += [f'"{key}": a policy has no such setting' for key, _ in given.values() if key != "$schema"]
     left_out = [visible(note) for note in left_out]
 
-    settings = {"extends": ["coding"], "default": "deny" if mode == "dontAsk" else "ask"}
+    settings = {"extends": ["coding"], "default": "deny" if mode.lower() == "dontask" else "ask"}
     text = _write(os.path.basename(path), settings, {"workspace": workspace, **lists}, rules, left_out)
     load_text(text, os.path.join(translator.root, "(the imported policy)"))
     return Imported(text, left_out)
@@ -92,6 +92,8 @@ def import_settings(path: str) -> Imported:
 def _permissions(path: str) -> dict[str, tuple[str, Any]]:
     """Each key and value, by the key in lower case: a deny under "Deny" was still meant."""
     text = read_text(path, MAX_BYTES)
+    if not text.strip():
+        raise InputError(f"{path}: is empty")
     try:
         data = jsontext.parse(text)
     except InputError as error:

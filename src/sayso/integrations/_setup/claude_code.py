@@ -22,7 +22,6 @@ class ClaudeCode(Host):
     title = "Claude Code"
     events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
     encodings = ("utf-8", "utf-8-sig")
-    unmeasured = ()
 
     def project_file(self, project: Path) -> Path:
         # The file that isn't committed, since the hook's line holds this machine's paths.

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sayso._controls.limits.observed import unmeasurable
 from sayso._guard.store import Store
 from sayso._model.errors import InputError, SaysoError
 from sayso._policy import lint
@@ -128,7 +129,7 @@ class _Doctor:
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
-        faults = [*host.obstacles(settings, self.project), *_idle_limits(host, policy)]
+        faults = [*host.obstacles(settings, self.project), *unmeasurable(policy, host.name)]
         for fault in faults:
             yield Remark("problem", host.name, fault)
         if line.python != sys.executable and _is_inside(line.python, self.project):
@@ -186,10 +187,6 @@ def _sound_handler(host: Host, entry: Entry) -> HookLine:
 
 def _is_inside(program: str, project: Path) -> bool:
     return any(Path(os.path.realpath(p)).is_relative_to(project) for p in (program, os.path.dirname(program)))
-
-
-def _idle_limits(host: Host, policy: Policy) -> Iterator[str]:
-    return iter(())
 
 
 def _file_faults(files: tuple[str, ...]) -> Iterator[str]:

@@ -25,8 +25,6 @@ class Host(ABC):
     #: Whether a handler takes `"onFailure": "block"`.
     can_fail_closed = True
     timeout_units_per_second = 1
-    #: The quantities of a limit that the hook can't learn from this host.
-    unmeasured: tuple[str, ...] = ("tokens", "usd")
 
     @abstractmethod
     def project_file(self, project: Path) -> Path: ...

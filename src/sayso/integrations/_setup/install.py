@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from sayso._controls.limits.observed import unmeasurable
 from sayso._model.errors import InputError
 from sayso._policy.load import load_policy
 from sayso._store.database import connect
@@ -49,6 +50,14 @@ def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
     settings.put(dict.fromkeys(host.events, host.handler(line)))
     try_hook(host, line, project)
     return settings.save()
+
+
+def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
+    """What keeps the installed hook from holding the host to all of its policy."""
+    try:
+        return [*host.obstacles(host.read(path), project), *unmeasurable(load_policy(line.policy), host.name)]
+    except InputError as error:
+        return [str(error)]
 
 
 def uninstall(host: Host, path: Path) -> bool:

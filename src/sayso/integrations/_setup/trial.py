@@ -30,10 +30,12 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
     }
     with tempfile.TemporaryDirectory() as scratch:
         trial = replace(line, store=os.path.join(scratch, "store.db"), wait=0)
+        transcript = Path(scratch, "transcript.jsonl")
+        transcript.touch()
         try:
             done = subprocess.run(
                 ["/bin/sh", "-c", str(trial)],
-                input=jsontext.dump(request),
+                input=jsontext.dump({**request, "transcript_path": str(transcript)}),
                 cwd=project,
                 env={**os.environ, "CLAUDE_PROJECT_DIR": str(project)},
                 capture_output=True,
@@ -52,6 +54,6 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
         if not reason:
             raise InputError("the hook let through a call that it must deny")
         with Store(trial.store) as store:
-            judged = any(call.rule for call in store.calls())
+            judged = bool(list(store.calls()))
         if not judged:
             raise InputError(f"the hook can't judge calls, so it denies them all: {shorten(reason, 300)}")
