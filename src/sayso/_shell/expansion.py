@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from sayso._shell import marks
+from sayso._shell import catalog, marks
 from sayso._shell.marks import GAP, KEEP, OPEN, TILDE, WIDE_HOLE, has_glob, unmark
 from sayso._shell.scene import PIPE
 from sayso._shell.syntax import Arithmetic, Literal, Parameter, Substitution
@@ -42,16 +42,17 @@ class Expansion:
     """Expands the words of one command in one state.
 
     `state` moves on where an expansion assigns. `piped` is what `<( )` gives the command to read, and
-    `secret` says that a word holds what looks like a credential.
+    `secret` says that a word holds what looks like a credential. `program` is what would feed a `>( )`.
     """
 
-    __slots__ = ("walk", "state", "piped", "secret", "_origins")
+    __slots__ = ("walk", "state", "piped", "secret", "program", "_origins")
 
     def __init__(self, walk: Walk, state: State) -> None:
         self.walk = walk
         self.state = state
         self.piped: list[Origin] = []
         self.secret = False
+        self.program = ""
         self._origins: list[Origin] = []
 
     def words(self, word: Word) -> list[str]:
@@ -149,7 +150,12 @@ class Expansion:
         return KEEP + value if quoted else value.translate(marks.IN_VALUE)
 
     def _substitution(self, piece: Substitution) -> str:
-        output = self.walk.capture(piece.body, self.state, fed=piece.opener == ">(")
+        stdin = self.walk.stdin
+        if piece.opener == ">(":
+            entry = catalog.find(self.walk.scene.programs, self.program)
+            fetches = entry is not None and entry.kind == "network"
+            stdin = Origin(TEXT, download=fetches or self.walk.input().download)
+        output = self.walk.capture(piece.body, self.state, stdin)
         if piece.opener in ("<(", ">("):
             self.piped.append(output)
             return PIPE

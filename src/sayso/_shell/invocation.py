@@ -144,7 +144,7 @@ class Invocation:
         entry = self.entry
         part.kind, part.hazard = entry.kind, entry.hazard
         part.level = entry.level or _LEVELS.get(entry.kind)
-        part.needs_rule = entry.needs_rule or floor != "read"
+        part.needs_rule = entry.needs_rule or entry.kind != "read"
         for kind in kinds:
             self.become(kind)
         if not entry.open and (found.strange or found.loose):
@@ -197,6 +197,7 @@ class Invocation:
             if child is None:
                 if found.flags:
                     part.aliases.append(pattern_words(path + found.operands))
+                    self.guess_subcommands(path)
                 if entry.kind == "other" and HOLE not in word:
                     unlisted.append(word)
                 break

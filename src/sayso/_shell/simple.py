@@ -32,6 +32,8 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
             words.append(word.text)
         else:
             words += expansion.words(word)
+            if len(words) == 1:
+                expansion.program = words[0].rpartition("/")[2]
     before = expansion.state
     environment: dict[str, str] = {}
     for assignment in command.assignments:

@@ -59,12 +59,10 @@ class Walk:
             return
         self.script(script, [state])
 
-    def capture(self, script: syntax.Script, state: State, *, fed: bool) -> Origin:
+    def capture(self, script: syntax.Script, state: State, stdin: Origin | None) -> Origin:
         """Judges a substitution, and tells what it prints."""
         outer = self.outputs, self.stdin
-        self.outputs = []
-        if fed:
-            self.stdin = Origin(TEXT, download=any(part.urls for part in self.scene.parts[-4:]))
+        self.outputs, self.stdin = [], stdin
         self.script(script, [state])
         output = blend(self.outputs)
         self.outputs, self.stdin = outer

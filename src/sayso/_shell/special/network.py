@@ -25,7 +25,7 @@ def fetch(call: Invocation) -> None:
     ):
         folder = "".join(found.values("--output-dir", "-P", "--directory-prefix")[-1:]) or "."
         for word in addresses:
-            name = word.partition("://")[2].partition("?")[0].partition("/")[2].rpartition("/")[2]
+            name = word.split("://")[-1].partition("?")[0].partition("/")[2].rpartition("/")[2]
             saved.append(f"{folder}/{name or 'index.html'}")
             roles.write(call, saved[-1])
     call.scene.downloads.update(normal(path) for path in map(call.path, saved) if path)

@@ -6,7 +6,7 @@ import os
 
 from sayso._shell import roles
 from sayso._shell.scene import normal
-from sayso._shell.values import NAMES, Origin
+from sayso._shell.values import NAMES, TOKEN, Origin
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
