@@ -231,7 +231,8 @@ def test_without_its_key_a_step_refuses_until_the_key_is_back(make_guard, monkey
             if fault is None:
                 assert tool() == TOKEN
             else:
-                pytest.raises(sayso.InDoubt, tool).match(fault)
+                with pytest.raises(sayso.InDoubt, match=fault):
+                    tool()
     assert runs == [1] and not guard.store.in_doubt()
 
 
@@ -245,9 +246,11 @@ def test_without_the_library_the_secret_is_not_kept(make_guard, monkeypatch):
 def test_sealed_text_opens_only_in_its_place_and_a_short_key_is_refused(monkeypatch):
     sealed = seal(b"x", "here")
     assert unseal(sealed, "here") == b"x"
-    pytest.raises(SealError, unseal, sealed, "there")
+    with pytest.raises(SealError):
+        unseal(sealed, "there")
     monkeypatch.setenv("SAYSO_KEY", "short")
-    pytest.raises(SealError, seal, b"x", "here").match("32 characters")
+    with pytest.raises(SealError, match="32 characters"):
+        seal(b"x", "here")
 
 
 def test_no_agent_may_read_the_key(make_guard):

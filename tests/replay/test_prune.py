@@ -7,7 +7,7 @@ import pytest
 
 import sayso
 from sayso._model.digest import digest
-from sayso._store import gaps, prune, record
+from sayso._store import gaps, prune, record, verify
 
 ALLOW = 'default = "allow"\n'
 DAY = 86400
@@ -101,7 +101,8 @@ def test_open_calls_and_steps_in_doubt_stay_and_pruned_steps_refuse(guard):
     next(still_open := stream())
     with guard.run("r", replay=True):
         pay()
-        pytest.raises(KeyboardInterrupt, mail, "ann")
+        with pytest.raises(KeyboardInterrupt):
+            mail("ann")
     make_calls(guard, [1, 5])
     guard.store.prune(day(4))
     assert [call.tool for call in guard.store.calls()] == ["stream", "mail", "tool"]
@@ -117,7 +118,7 @@ def test_open_calls_and_steps_in_doubt_stay_and_pruned_steps_refuse(guard):
 def test_an_open_session_keeps_its_messages(guard):
     on_day(guard, 0)
     with guard.session("s", task="Mend it") as session:
-        session.message("user", "hello")
+        session.add_message("user", "hello")
         guard.store.prune(day(9))
         assert guard.store.messages("s")[-1]["content"] == "hello"
 
@@ -129,7 +130,8 @@ def test_no_limit_forgets_what_it_still_counts(make_guard, monkeypatch, window):
     make_calls(guard, range(12))
     guard.store.prune(day(99))
     assert days_left(guard) == []
-    pytest.raises(sayso.BudgetExceeded, make_calls, guard, [13])
+    with pytest.raises(sayso.BudgetExceeded):
+        make_calls(guard, [13])
     on_day(guard, 60)
     guard.store.prune(day(50))
     assert sql(guard, "SELECT n FROM charges") == []
@@ -145,6 +147,30 @@ def test_live_calls_and_verifying_go_on_during_a_prune(guard, make_guard):
         assert other.store.verify()
     kinds = [kind for (kind,) in sql(guard, "SELECT kind FROM entries ORDER BY seq")]
     assert set(days_left(guard)) == {2} and kinds[kinds.index("prune") :].count("call") > 1
+
+
+def test_an_entry_that_is_committed_while_verifying_is_not_damage(postgres_url, monkeypatch):
+    slow, quick = sayso.Store(postgres_url), sayso.Store(postgres_url)
+    quick.halt()
+    written, go = threading.Event(), threading.Event()
+
+    def write(tx):
+        record.append(tx, "note", {})
+        tx.flush()
+        written.set()
+        go.wait(30)
+
+    def page_after_the_commit(tx, after, page=verify._page):
+        go.set()
+        writer.join()
+        return page(tx, after)
+
+    (writer := threading.Thread(target=slow._database.write, args=(write,))).start()
+    assert written.wait(30)
+    quick.resume()
+    monkeypatch.setattr(verify, "_page", page_after_the_commit)
+    assert [(it.problem, it.entries) for it in (quick.verify(), quick.verify())] == [(None, 2), (None, 3)]
+    slow.close(), quick.close()
 
 
 def test_a_prune_that_is_cut_off_leaves_a_sound_record(guard, monkeypatch):
@@ -215,4 +241,5 @@ def test_from_the_command_line(guard, cli, tmp_path):
     "text", ["", "x", "[]", '{"checkpoint":1}', '{"checkpoint":1,"chains":{"a":[1,"0"]}}']
 )
 def test_a_malformed_checkpoint_is_an_error_not_a_pass(guard, text):
-    pytest.raises(sayso.InputError, guard.store.verify, text)
+    with pytest.raises(sayso.InputError):
+        guard.store.verify(text)

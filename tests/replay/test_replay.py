@@ -149,6 +149,17 @@ def test_an_idempotent_step_runs_again_with_the_same_key(make_guard):
     assert keys[0] == keys[1] != keys[2]
 
 
+def test_a_time_out_leaves_a_step_in_doubt(make_guard):
+    guard, go = make_guard(ALLOW), threading.Event()
+    pay = guard.tool(lambda: go.wait(30), name="pay", timeout=0.02)
+    with guard.run("r", replay=True):
+        with pytest.raises(TimeoutError):
+            pay()
+        with pytest.raises(sayso.InDoubt):
+            pay()
+    go.set()
+
+
 def test_a_halt_between_attempts_is_not_served_for_ever(make_guard):
     guard, runs = make_guard(ALLOW), []
 
@@ -235,7 +246,8 @@ def test_streams_are_served_with_their_end(make_guard):
 
     for _ in range(2):
         with guard.run("r", replay=True):
-            assert next(stream := numbers()) == (1, 2)
+            stream = numbers()
+            assert next(stream) == (1, 2)
             with pytest.raises(StopIteration, match="end"):
                 next(stream)
             with pytest.raises(KeyError, match="b"):
@@ -253,7 +265,8 @@ def test_a_stream_closed_early_is_served_only_that_far(make_guard):
 
     for _ in range(2):
         with guard.run("r", replay=True):
-            assert next(stream := letters()) == "a"
+            stream = letters()
+            assert next(stream) == "a"
             stream.close()
     with guard.run("r", replay=True), pytest.raises(sayso.InDoubt, match="closed early"):
         list(letters())

@@ -75,6 +75,8 @@ class Flight:
     #: The request that this call waits on or uses, and who approved it.
     request: str | None = None
     approver: str | None = None
+    #: What else an approval must have been given for, beside the call itself.
+    terms: tuple[str, ...] = ()
     #: When a wait for approval ends, on the monotonic clock.
     deadline: float | None = None
     #: Whether an engine is repeating a step that has been approved and counted already.

@@ -54,7 +54,7 @@ def retry(readmission: tuple[Step, ...]) -> Stage:
         if tool.timeout is not None:
             from sayso._controls.timeouts import timed
 
-            tool.invoke = timed(tool.kind, tool.invoke, tool.timeout, flight.call.tool)
+            tool.invoke = timed(flight, tool.timeout)
         if tool.retry is None:
             return await next(flight)
         from sayso._controls.retry import attempts

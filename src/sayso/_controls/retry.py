@@ -152,10 +152,10 @@ async def attempts(flight: Flight, next: Next, retry: Retry, readmission: tuple[
             delay = wait_before(retry, run, flight.idempotency_key, attempt)
             attempt += 1
             flight.tell("retry", attempt=attempt, delay=delay, error=error)
-            flight.between_attempts = True
+            flight.cut_short = True
             await halt.sleep(flight, delay)
             await _admit_again(flight, readmission, attempt, error)
-            flight.between_attempts = False
+            flight.cut_short = False
             flight.ending["attempts"] = attempt
 
 

@@ -13,17 +13,25 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapp
 from functools import partial
 from typing import Any
 
+from sayso._controls.flight import Flight
+
 Invoke = Callable[[Mapping[str, Any]], Any]
+Late = Callable[[], TimeoutError]
 
 
-def timed(kind: str, invoke: Invoke, seconds: float, tool: str) -> Invoke:
-    """`invoke`, raising TimeoutError when it takes too long."""
-    late = f"{tool} gave no answer within {seconds:g} s"
+def timed(flight: Flight, seconds: float) -> Invoke:
+    """The tool's `invoke`, raising TimeoutError when it takes too long."""
+    kind, invoke = flight.tool.kind, flight.tool.invoke
+
+    def late() -> TimeoutError:
+        flight.cut_short = True
+        still = "" if kind in ("coroutine", "async generator") else ", and may still be running"
+        return TimeoutError(f"{flight.call.tool} gave no answer within {seconds:g} s{still}")
+
     if kind == "coroutine":
         return lambda args: _within(invoke(args), seconds, late)
     if kind == "async generator":
         return lambda args: _async_items(invoke(args), seconds, late)
-    late += ", and may still be running"
     if kind == "generator":
         return lambda args: _items(invoke(args), seconds, late)
 
@@ -40,7 +48,7 @@ def timed(kind: str, invoke: Invoke, seconds: float, tool: str) -> Invoke:
 class _Thread:
     """Does jobs in turn, in the caller's context. A daemon, so that a hung tool can't keep the process."""
 
-    def __init__(self, seconds: float, late: str) -> None:
+    def __init__(self, seconds: float, late: Late) -> None:
         self._seconds, self._late = min(seconds, threading.TIMEOUT_MAX), late
         self._jobs: queue.SimpleQueue[Callable[[], Any] | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
@@ -64,7 +72,7 @@ class _Thread:
         try:
             result, error = self._answers.get(timeout=self._seconds)
         except queue.Empty:
-            raise TimeoutError(self._late) from None
+            raise self._late() from None
         self._busy = False
         if error is not None:
             raise error
@@ -74,7 +82,7 @@ class _Thread:
         self._jobs.put(None)
 
 
-def _items(stream: Generator[Any, Any, Any], seconds: float, late: str) -> Generator[Any, Any, Any]:
+def _items(stream: Generator[Any, Any, Any], seconds: float, late: Late) -> Generator[Any, Any, Any]:
     thread, step = _Thread(seconds, late), partial(stream.send, None)
     try:
         while True:
@@ -95,7 +103,7 @@ def _items(stream: Generator[Any, Any, Any], seconds: float, late: str) -> Gener
             thread.end()
 
 
-async def _within(work: Awaitable[Any], seconds: float, late: str) -> Any:
+async def _within(work: Awaitable[Any], seconds: float, late: Late) -> Any:
     import asyncio
 
     try:
@@ -103,12 +111,12 @@ async def _within(work: Awaitable[Any], seconds: float, late: str) -> Any:
             return await work
     except TimeoutError:
         if limit.expired():
-            raise TimeoutError(late) from None
+            raise late() from None
         raise
 
 
 async def _async_items(
-    stream: AsyncGenerator[Any, Any], seconds: float, late: str
+    stream: AsyncGenerator[Any, Any], seconds: float, late: Late
 ) -> AsyncGenerator[Any, Any]:
     step: Awaitable[Any] = stream.asend(None)
     try:

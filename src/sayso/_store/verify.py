@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sayso._model.digest import digest
@@ -68,9 +67,17 @@ class Walk:
         after = -(2**63)
         while after < self._last and (page := database.read(_page, after)):
             for row in page:
-                if row[0] <= self._last:
+                if row[0] <= self._last and not self._is_late(database, *row[3:5]):
                     self._entry(row)
             after = page[-1][0]
+
+    def _is_late(self, database: Database, chain: str, n: int) -> bool:
+        """Where writers work side by side, an entry can be committed after one with a higher seq."""
+        head = self._heads.get(chain, (0, ""))[0]
+        if type(n) is not int or type(head) is not int or n <= head:
+            return False
+        sql = "SELECT 1 FROM chains WHERE name = ? AND n >= ?"
+        return database.read(lambda tx: tx.row(sql, chain, n)) is not None
 
     def _entry(self, row: Row) -> None:
         seq, stored, body, chain, n, kind = row[:6]
@@ -125,17 +132,12 @@ class Walk:
 def verify(database: Database, checkpoint: str | None = None) -> Verification:
     expected = {} if checkpoint is None else checkpoints.read(checkpoint)
     walk = Walk(database, expected)
-    if walk.problem and database.read(gaps.every) != walk.gaps:
+    while walk.problem and database.read(gaps.every) != walk.gaps:
         # A prune has been at work meanwhile. Look again once it is done, and keep the next one out.
-        release = _wait_for(database, gaps.PRUNING)
+        while (release := database.hold(gaps.PRUNING)) is None:
+            time.sleep(0.05)
         try:
             walk = Walk(database, expected)
         finally:
             release()
     return Verification(ok=walk.problem is None, entries=walk.sound, problem=walk.problem)
-
-
-def _wait_for(database: Database, hold: str) -> Callable[[], None]:
-    while (release := database.hold(hold)) is None:
-        time.sleep(0.05)
-    return release
