@@ -133,8 +133,9 @@ def test_a_hook_without_limits_loads_none_of_their_code(limited, hook):
 
 @pytest.mark.parametrize(("mode", "expected"), [("enforce", "deny"), ("observe", "allow")])
 def test_a_transcript_that_can_not_be_read_fails_closed(limited, hook, mode, expected):
-    limited(TOKENS + f'mode = "{mode}"')
+    guard = limited(TOKENS + f'mode = "{mode}"')
     assert hook(transcript_path=None)[0] == expected
+    assert [call.effect for call in guard.store.calls()] == [expected]
 
 
 def test_a_hosts_sub_agents_are_counted(limited, hook):

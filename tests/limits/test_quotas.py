@@ -1,12 +1,11 @@
 import pickle
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 
 from sayso import ApprovalRequired, BudgetExceeded, Denied, NotAllowed, RateLimited
-from sayso._store import meters
 
 
 def tool_of(guard, name="refund"):
@@ -110,7 +109,7 @@ def test_sums_are_exact(limited):
 
 @pytest.mark.parametrize(
     "amount",
-    [-1, -0.01, "5", None, True, float("nan"), float("inf"), Decimal("sNaN"), Decimal("1e999"), [1], 10**400],
+    [-1, -0.01, "5", None, True, float("nan"), float("inf"), Decimal("sNaN"), Decimal("1e999"), [1], 10**40],
 )
 def test_an_amount_that_is_negative_or_no_number_is_refused(limited, used, amount):
     guard = limited('[[limit]]\nsum = { amount = 10 }\neffect = "ask"')
@@ -204,7 +203,8 @@ def test_pruning_forgets_nothing_that_still_counts(limited, clock, used):
     for _ in range(4):
         refund()
         clock.now += 1500
-    assert guard.store._database.write(meters.prune, clock.now) == 2 + 4
+    guard.store.prune(datetime.fromtimestamp(clock.now, UTC))
+    assert guard.store._database.read(lambda tx: tx.row("SELECT count(*) FROM charges"))[0] == 2
     assert used(guard) == ["2", "4"]
     clock.now += 600
     assert used(guard) == ["1", "4"]

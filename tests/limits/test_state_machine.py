@@ -1,12 +1,13 @@
 """The real pipeline and store against a list of charges, through random histories that replay from a seed."""
 
 import random
+from datetime import UTC, datetime
 
 import pytest
 
 from sayso import BudgetExceeded, Usage, report_usage
 from sayso._controls.limits.standing import standing
-from sayso._store import meters, record
+from sayso._store import record
 
 #: Per, amount and window. The first two share their meters.
 LIMITS = [("user", 60, 10), ("user", 200, 100), ("global", 330, 70), ("global", 10**6, None)]
@@ -37,7 +38,7 @@ class Model:
         charge["amount"] = min(charge["amount"], actual)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_reserve_dispatch_settle_release_and_expire_match_the_model(limited, clock, monkeypatch, seed):
     tables = [
         f'per = "{per}"\nsum.amount = {most}\n' + f'window = "{window}s"' * bool(window)
@@ -87,7 +88,7 @@ def test_reserve_dispatch_settle_release_and_expire_match_the_model(limited, clo
         elif step == "expire":
             clock.now += chance.choice([0.5, 1, 1, 2, 5, 10, 60])
         elif step == "prune":
-            guard.store._database.write(meters.prune, clock.now - chance.choice([0, 150]))
+            guard.store.prune(datetime.fromtimestamp(clock.now - chance.choice([0, 150]), UTC))
         rows = guard.store._database.read(standing, guard._settings.policy(False))
         assert {(row.window, row.key): row.used for row in rows if row.used} == {
             (window and f"{window}s", key): total

@@ -30,15 +30,13 @@ def _sighting(flight: Flight) -> str:
     return flight.digest(flight.call.scope.session, flight.label)
 
 
-def charge_transcript(settings: Settings, call: Call, path: str) -> None:
-    """Count what the host's own model has used, before its call is held to the limits."""
-    if any(limit["of_models"] for table in settings.policy(False).sections["limit"] for limit in table):
-        from sayso._controls.limits import observed
-
-        observed.charge_transcript(settings, Run(call.scope), path)
-
-
-def begin(settings: Settings, call: Call, label: str | None, subagent: str | None = None) -> Flight:
+def begin(
+    settings: Settings,
+    call: Call,
+    label: str | None,
+    subagent: str | None = None,
+    transcript: str | None = None,
+) -> Flight:
     """Admit a call or raise Refused. If the flight carries `host_asks`, the host must prompt."""
     run = Run(call.scope)
     if subagent is not None:
@@ -46,8 +44,17 @@ def begin(settings: Settings, call: Call, label: str | None, subagent: str | Non
         run.subagent = subagent
     flight = Flight(settings, Tool("host", dict), call, run)
     flight.label = label
+    limits = (limit for table in flight.policy.sections["limit"] for limit in table)
+    if transcript is not None and any(limit["of_models"] for limit in limits):
+        from sayso._controls.limits.observed import charge_transcript
+
+        flight.unmetered = charge_transcript(settings, Run(call.scope), transcript)
     try:
         flight.carried["sighting"] = _sighting(flight)
+        if "." in call.tool:
+            from sayso._guard.handover import offer
+
+            offer(flight)
     except StoreError:
         if not flight.policy.observe:
             raise

@@ -161,15 +161,6 @@ def of_limit(tx: Transaction, identity: str) -> Iterator[Meter]:
         after = rows[-1][0]
 
 
-def prune(tx: Transaction, before: float) -> int:
-    """Drop old charges, and count them. No limit forgets what it still counts."""
-    dropped = 0
-    for listed in of_limit(tx, ""):
-        lock(tx, [listed.id])
-        dropped += load(tx, listed.id).forget(before)
-    return dropped
-
-
 def recall(tx: Transaction, key: str) -> Any:
     """What was noted of something that counts only once, or None."""
     row = tx.row("SELECT state FROM counted WHERE id = ?", key)

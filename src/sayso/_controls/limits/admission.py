@@ -5,7 +5,7 @@ from __future__ import annotations
 from sayso._controls.flight import Rejudge
 from sayso._controls.limits import plan as planning
 from sayso._model.decision import Rule
-from sayso._model.errors import RateLimited
+from sayso._model.errors import Denied, RateLimited
 from sayso._store import meters
 
 TYPE_CHECKING = False
@@ -28,6 +28,8 @@ class _Ask(BaseException):
 
 
 async def within_limits(flight: Flight, next: Next) -> Any:
+    if flight.unmetered:
+        raise Denied(flight.unmetered)
     limits, earlier = planning.matching(flight), flight.plan
     if planning.is_slow(flight, limits):
         plan = await flight.io.run(planning.make, flight, limits)

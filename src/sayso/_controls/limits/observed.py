@@ -11,7 +11,7 @@ from sayso._controls.settings import Tool
 from sayso._model.amounts import write
 from sayso._model.call import Call
 from sayso._model.digest import digest
-from sayso._model.errors import Denied, StoreError
+from sayso._model.errors import StoreError
 from sayso._model.text import warn
 from sayso._model.usage import MODEL, TOKENS
 from sayso._store import meters, record
@@ -106,19 +106,20 @@ def charge(settings: Settings, run: Run, usage: Any, model: str | None = None) -
     return refusal
 
 
-def charge_transcript(settings: Settings, run: Run, path: str) -> None:
-    """Charge what Claude Code's transcript has gained since the last call."""
+def charge_transcript(settings: Settings, run: Run, path: str) -> str | None:
+    """Charge what Claude Code's transcript has gained since the last call, or say why calls must stop."""
     flight = Flight(settings, _HOST, Call(MODEL, {}, run.scope), run)
     limits = _model_limits(flight.policy)
     if not limits:
-        return
+        return None
     try:
         _catch_up(flight, path)
     except (OSError, ValueError, StoreError) as error:
         cause = f"the model's usage can't be read from the host's transcript: {error}"
         if not flight.policy.observe and not all(limit["observe"] for limit in limits):
-            raise Denied(f"The limit of {limits[0]['name']} can't be kept, because {cause}") from error
+            return f"The limit of {limits[0]['name']} can't be kept, because {cause}"
         warn(cause)
+    return None
 
 
 def _catch_up(flight: Flight, path: str) -> None:

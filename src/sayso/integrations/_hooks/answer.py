@@ -67,9 +67,7 @@ def _before(host: Host, sighting: Sighting, settings: Settings, call: Call, sile
 
         settings = copy(settings)
         settings.rules += (not_understood,)
-    if sighting.transcript is not None:
-        hosted.charge_transcript(settings, call, sighting.transcript)
-    flight = hosted.begin(settings, call, sighting.label, sighting.subagent)
+    flight = hosted.begin(settings, call, sighting.label, sighting.subagent, sighting.transcript)
     assert flight.decision is not None
     reason = f"sayso: {visible(flight.decision.reason)}"
     if flight.carried.get("host_asks"):
