@@ -69,8 +69,9 @@ def test_codexs_own_prompt_is_answered(start):
     codex.flags = ("-s", "read-only", "--dangerously-bypass-hook-trust")
     codex.approval_policy = "on-request"
     escalated = {"cmd": "./act fine", "sandbox_permissions": "require_escalated", "justification": "why"}
-    codex.govern(POLICY)
+    codex.govern(POLICY + "[[limit]]\ncalls = 1")
     assert codex.run(("exec_command", escalated)).ran == ["fine"]
+    assert [call["status"] for call in codex.listing("log")] == ["ok"]
 
     codex.govern(POLICY, "--silent-allow")
     assert codex.run(("exec_command", escalated)).ran == []

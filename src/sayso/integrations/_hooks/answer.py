@@ -45,6 +45,9 @@ def answer(
         scope = scope.replace(agent=scope.agent or host.name)
         workspace = workspace_of(project, settings.policy(False).root)
         call = Call(sighting.tool, sighting.args, scope, cwd=sighting.cwd, workspace=workspace)
+        if sighting.again and hosted.is_open(settings, call, sighting.label):
+            unsaid = silent_allow or sighting.quiet or settings.policy(False).observe
+            return None if unsaid else host.allow(sighting, "sayso: admitted already")
         if sighting.before:
             return _before(host, sighting, settings, call, silent_allow)
         output = hosted.finish(settings, call, sighting.label, sighting.outcome, sighting.seconds)

@@ -70,8 +70,8 @@ class Codex(Host):
         elif name.startswith("mcp__"):
             name = mcp_name(name)
         sighting = Sighting(payload, event != "PostToolUse", name, args)
-        if payload.get("tool_use_id") is not None:
-            sighting.label = field(payload, "tool_use_id", str)
+        # A PermissionRequest has no call id, so calls are matched without one.
+        sighting.again = _would_prompt(sighting)
         remote = payload.get("tool_target_is_remote")
         sighting.doubt = "it acts on another machine, whose files sayso can't see" if remote else doubt
         sighting.quiet = payload.get("permission_mode") == "plan"

@@ -25,6 +25,8 @@ class Sighting:
     label: str | None = None
     doubt: str | None = None
     quiet = False
+    #: Whether the host asks about a call that it has already put to the hook.
+    again = False
     outcome: Any = None
     seconds: float | None = None
     #: The file that holds the model's usage, on a host whose format sayso reads; empty if none is named.
