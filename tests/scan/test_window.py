@@ -185,3 +185,11 @@ def test_matches_that_overlap_share_one_mask():
 def test_a_literal_value_is_found_as_json_and_urls_spell_it():
     masked = mask(Scanner([literal('pä"ss w')]), r'pä"ss w, p\u00e4\"ss w, p%C3%A4%22ss%20w')
     assert masked == ", ".join(["[masked:secret]"] * 3)
+
+
+def test_a_long_text_is_masked_as_its_lines_are():
+    lines = [f"{'word ' * (number % 37)}{CARD} é {GITHUB} a@example.com\n" for number in range(1500)]
+    one = scanner("pii", "secrets")
+    expected = "".join(mask(one, line) for line in lines)
+    assert expected.count("[masked:") == 3 * len(lines)
+    assert mask(one, "".join(lines)) == "".join(streamed(one, "".join(lines), [50_001, 13])) == expected

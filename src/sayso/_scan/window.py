@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sayso._scan.scanner import Scanner
 
 _FOLLOWED = 256
+_STRETCH = 32 * 1024
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
@@ -103,13 +104,18 @@ class Window:
         scanner = self._scanner
         pieces: list[bytes] = []
         while not self._alive or self._follow(size, last):
-            end = _after_characters(data, self._frontier, scanner.hold_back + 1, size)
+            # Step one hold-back at a time, to meet any candidate that outgrows it, and search in stretches.
+            stop = known = self._frontier
+            while (end := _after_characters(data, stop, scanner.hold_back + 1, size)) >= 0:
+                place = scanner.candidate(data, stop, end)
+                if place == stop or stop - self._frontier > _STRETCH:
+                    break
+                stop, known = place, end
             if end < 0:
-                self._search(len(data) if last else scanner.candidate(data, self._frontier, size), size)
+                self._search(len(data) if last else scanner.candidate(data, stop, size), size)
                 break
-            stop = scanner.candidate(data, self._frontier, end)
             if stop > self._frontier:
-                self._search(stop, end)
+                self._search(stop, known)
             else:
                 self._outgrow(end, pieces)
         if not self._alive:
