@@ -48,7 +48,6 @@ def prune(database: Database, before: float, by: str) -> int:
         while database.write(_leftovers, before):
             time.sleep(_BREATH)
         _charges(database, before)
-        database.tidy()
         return removed
     finally:
         release()
