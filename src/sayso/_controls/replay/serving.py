@@ -115,7 +115,8 @@ async def _run(flight: Flight, next: Next, turn: Turn) -> Any:
             await _note_refusal(flight, turn, error)
             raise
         turn.standing = DISPATCHED
-        if flight.tool.retried_outside and isinstance(error, Exception) and not isinstance(error, Refused):
+        ended = isinstance(error, Exception) and not flight.cut_short
+        if flight.tool.retried_outside and ended and not isinstance(error, Refused):
             turn.failed = True
             raise
         if isinstance(error, Abandoned) and not flight.tool.idempotent:
