@@ -18,6 +18,7 @@ GROUPS = (
     "setup",
     "check",
     "hook",
+    "mcp",
     "approvals",
     "halts",
     "corrections",

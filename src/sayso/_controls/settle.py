@@ -60,7 +60,8 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
         if flight.admitted:
             if "result" not in flight.ending:
                 flight.ending["result"] = entries.stored_form(result)
-            await finish(flight, "ok")
+            # An MCP tool's failure is a result like any other.
+            await finish(flight, "failed" if "error" in flight.ending else "ok")
         return result
 
     return stage

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sayso._controls import after, ceiling, entries, halt, limits, recovery
 from sayso._controls.admit import admit, approve, use_approval
-from sayso._controls.checks import check_input, check_output
+from sayso._controls.checks import check_beside, check_input, check_output
 from sayso._controls.decide import decide
 from sayso._controls.middleware import middleware
 from sayso._controls.rewrite import rewrite
@@ -13,7 +13,9 @@ from sayso._guard.tools import run_tool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Next, Stage, Step
+    from typing import Any
+
+    from sayso._controls.flight import Flight, Next, Stage, Step
 
 #: ONE transaction, before the tool. If any step refuses, none has happened.
 ADMISSION: tuple[Step, ...] = (
@@ -72,3 +74,8 @@ whole_call = _chain(recovery.keep_run, _SETTLE, *BEFORE, *AROUND)
 # When a host runs the tool, the same stages run in two halves, in two processes.
 first_half = _chain(_SETTLE, *BEFORE)
 second_half = _chain(_SETTLE, *AROUND)
+
+
+async def beside(flight: Flight, value: Any) -> Any:
+    """What a tool says beside its result, such as a log line, masked as the result would be."""
+    return await check_beside(flight, value)

@@ -62,6 +62,15 @@ def args_to_record(flight: Flight) -> Any:
     return flight.call.args if inspection is None else inspection.enforced.for_the_record(flight.call.args)
 
 
+async def check_beside(flight: Flight, value: Any) -> Any:
+    """Mask what a tool says beside its result, or raise CheckFailed. Schemas are for the result alone."""
+    inspection = _inspection(flight, "output")
+    if inspection is not None:
+        value = await inspection.masked(value, fit=False)
+        inspection.conclude()
+    return value
+
+
 async def check_output(flight: Flight, next: Next) -> Any:
     inspection = _inspection(flight, "output")
     if inspection is None:

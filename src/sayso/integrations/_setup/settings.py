@@ -103,19 +103,24 @@ class Settings:
         self._adopt(jsonedit.remove(self.text, route))
 
     def save(self) -> bool:
-        """Writes the file all at once, through any link and with its mode. False if it is up to date."""
-        # No byte order mark, which Codex and Gemini can't read past.
-        data = self.text.replace("\n", "\r\n" if b"\r" in self._saved else "\n").encode()
-        if data == self._saved:
-            return False
-        if self._read() != self._saved:
-            raise InputError(f"{self.path}: was changed by another program just now; try again")
-        try:
-            _replace_file(Path(os.path.realpath(self.path)), data)
-        except OSError as error:
-            raise InputError(f"{self.path}: can't be written: {error.strerror or error}") from error
-        self._saved = data
-        return True
+        """False if the file is up to date."""
+        before, self._saved = self._saved, rewrite_file(self.path, self._saved, self.text)
+        return before != self._saved
+
+
+def rewrite_file(path: Path, saved: bytes, text: str) -> bytes:
+    """Replaces `saved` all at once, through any link and with its mode. Returns what the file now holds."""
+    # No byte order mark, which Codex and Gemini can't read past.
+    data = text.replace("\n", "\r\n" if b"\r" in saved else "\n").encode()
+    if data == saved:
+        return data
+    if (read_bytes(str(path), len(saved) + SIZE_LIMIT) if os.path.exists(path) else b"") != saved:
+        raise InputError(f"{path}: was changed by another program just now; try again")
+    try:
+        _replace_file(Path(os.path.realpath(path)), data)
+    except OSError as error:
+        raise InputError(f"{path}: can't be written: {error.strerror or error}") from error
+    return data
 
 
 def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:

@@ -1,0 +1,122 @@
+"""`mcp`: standing in front of an MCP server, and putting that into a client's config."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import open_store, policy_path, say
+from sayso._model.errors import InputError
+from sayso._model.text import name_of
+
+#: Under the 60 seconds after which most clients give up on a call.
+DEFAULT_WAIT = 45.0
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add("mcp", mcp, "Stand in front of an MCP server, or wrap those in a config file.")
+    parser.usage = (
+        "%(prog)s --name NAME [options] -- COMMAND...\n"
+        "       %(prog)s --name NAME [options] --url URL\n"
+        "       %(prog)s [options] (--wrap FILE | --unwrap FILE)"
+    )
+    add = parser.add_argument
+    add("command", nargs="*", metavar="COMMAND", help="the server's own command line, after --")
+    add("--name", help="the server's name: its tools are NAME.tool. With a FILE: only this server")
+    add("--url", help="the address of a server that speaks streamable HTTP")
+    add(
+        "--header",
+        action="append",
+        default=[],
+        metavar="'NAME: VALUE'",
+        help="a header for --url, in which <env:VAR> is filled in (repeatable)",
+    )
+    add("--listen", metavar="[HOST:]PORT", help="serve HTTP in place of stdio (default host: 127.0.0.1)")
+    add("--require-token", action="store_true", help="need a named token on loopback too")
+    add(
+        "--ask",
+        choices=("client", "queue", "deny"),
+        help="where `ask` goes: the client's dialog, else the queue (default); the queue; or nowhere",
+    )
+    add("--wait", type=float, metavar="SECONDS", help=f"a queued call's wait (default: {DEFAULT_WAIT:.0f})")
+    add("--agent", metavar="NAME", help="the agent that calls are made by")
+    add("--session", metavar="NAME", help="the session that calls belong to (default: one a connection)")
+    add(
+        "--wrap", metavar="FILE", type=Path, help="put the proxy in front of the servers in a client's config"
+    )
+    add("--unwrap", metavar="FILE", type=Path, help="undo --wrap")
+
+
+def mcp(args: argparse.Namespace) -> int:
+    if sum(map(bool, (args.command, args.url, args.wrap, args.unwrap))) != 1:
+        raise InputError("give one of `-- COMMAND`, --url, --wrap and --unwrap; see `sayso mcp --help`")
+    if args.wait is not None and not args.wait >= 0:
+        raise InputError("--wait is a number of seconds, 0 or more")
+    if args.header and not args.url:
+        raise InputError("--header is for a server at a --url")
+    if args.require_token and args.listen is None:
+        raise InputError("--require-token is for a proxy that has --listen")
+    for flag in ("name", "agent", "session"):
+        if getattr(args, flag) is not None:
+            name_of(getattr(args, flag), f"--{flag}")
+    if args.wrap or args.unwrap:
+        if args.listen is not None:
+            raise InputError("a wrapped server is reached over stdio, so leave out --listen")
+        return _rewrite(args)
+    if args.name is None:
+        raise InputError("give the server a --name; the policy knows its tools as NAME.tool")
+    return _serve(args)
+
+
+def _serve(args: argparse.Namespace) -> int:
+    from sayso._controls.settings import Settings
+    from sayso._model.call import Scope
+    from sayso._model.system import user_name
+    from sayso._policy.watch import Watched
+    from sayso.integrations._mcp import start
+    from sayso.integrations._mcp.calls import ask_client
+    from sayso.integrations._mcp.proxy import Proxy
+
+    settings = Settings(Watched(policy_path(args)).current, open_store(args)._database)
+    settings.approver = "deny-all" if args.ask == "deny" else ask_client
+    settings.wait = DEFAULT_WAIT if args.wait is None else args.wait
+    connect = (
+        start.to_url(args.url, args.header, args.name, settings)
+        if args.url
+        else start.to_command(args.command)
+    )
+    scope = Scope(user=user_name(), agent=args.agent, session=args.session)
+    proxy = Proxy(args.name, settings, connect, scope, dialogs=args.ask in (None, "client"))
+    start.serve(proxy, args.listen, args.require_token)
+    return 0
+
+
+def _options(args: argparse.Namespace) -> list[str]:
+    from sayso._policy.load import load_policy
+
+    given = {flag: getattr(args, flag) for flag in ("ask", "wait", "agent", "session")}
+    # Clients hand servers little of the environment, and start them in folders of their own choosing.
+    if args.store or os.environ.get("SAYSO_STORE") or os.environ.get("XDG_STATE_HOME"):
+        given["store"] = open_store(args).location
+    given = {"policy": load_policy(policy_path(args)).path, **given}
+    return [f"--{flag}={value}" for flag, value in given.items() if value is not None]
+
+
+def _rewrite(args: argparse.Namespace) -> int:
+    from sayso.integrations._mcp.configs import rewrite
+
+    outcomes = rewrite(
+        (args.wrap or args.unwrap).expanduser(), _options(args) if args.wrap else None, args.name
+    )
+    done, same = ("wrapped", "was wrapped already") if args.wrap else ("unwrapped", "was not wrapped")
+    for one in outcomes:
+        if one.left:
+            say(f"{one.server}: ", ("left as it is", "yellow"), f", because {one.left}")
+        else:
+            note = " (if it signs in with OAuth, it needs a header instead, or --unwrap)" * one.remote
+            say(f"{one.server}: {done if one.changed else same}{note}")
+    if any(one.changed for one in outcomes):
+        say("Restart the client for this to take effect.")
+    return int(any(one.left for one in outcomes))

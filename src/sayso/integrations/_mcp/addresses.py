@@ -1,0 +1,38 @@
+"""Where the proxy listens, and where it connects."""
+
+from __future__ import annotations
+
+import ipaddress
+from urllib.parse import urlsplit
+
+from sayso._model.errors import InputError
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def host_of(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def listening_address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isascii() and port.isdecimal() and len(port) <= 5 and int(port) < 65536):
+        raise InputError(f"--listen is PORT or HOST:PORT, not {text!r}")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def check_url(url: str) -> None:
+    try:
+        sound = urlsplit(url).port != 0 and url.isprintable()
+    except ValueError:
+        sound = False
+    if not (sound and url.lower().startswith(("http://", "https://")) and host_of(url)):
+        raise InputError("--url is the server's whole address, such as https://example.com/mcp")

@@ -1,0 +1,35 @@
+"""What one `sayso mcp` process is set up with, and who calls it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sayso._controls.flight import Flight
+from sayso._controls.settings import Run, Settings, Tool
+from sayso._guard.looping import LOOPING
+from sayso._model.call import Call, Scope
+from sayso.integrations._mcp.server import Server
+from sayso.integrations._mcp.wire import Deliver
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """`scope` is that of a client with no token. `dialogs` is whether clients may be asked to approve."""
+
+    name: str
+    settings: Settings
+    connect: Callable[[Deliver, Callable[[], None]], Server]
+    scope: Scope
+    dialogs: bool
+
+    def flight(self, call: Call, tool: Tool | None = None) -> Flight:
+        return Flight(self.settings, tool or Tool("function", dict), call, Run(call.scope), LOOPING)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`approves` is whether a yes in this client's own dialog counts as its user's."""
+
+    scope: Scope
+    approves: bool

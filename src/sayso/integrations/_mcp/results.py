@@ -1,0 +1,133 @@
+"""What a server says, as the checks and the record see it, and back again.
+
+They see MCP's own shape, less what must reach the client untouched and can't be read anyway: images,
+sound, cursors and handles. A `blob` that holds text is shown as that text.
+"""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable
+from typing import Any
+
+from sayso._controls.flight import Flight
+from sayso._guard import pipeline
+from sayso._model.errors import InputError, Refused
+from sayso._model.text import visible
+from sayso._model.values import MAX_DEPTH
+from sayso.integrations._mcp import wire
+from sayso.integrations._mcp.wire import Body
+
+_HANDLES = frozenset({"requestState", "nextCursor", "taskId", "progressToken", wire.SUBSCRIPTION})
+#: Under these keys is the server's own data, in which no key has a meaning to MCP.
+_FREE = frozenset({"structuredContent", "data", "input"})
+_MEDIA = ("image", "audio")
+_SHAPELESS = "The result is withheld: a check masked the names of its parts"
+
+
+def _text_in(blob: Any) -> str | None:
+    try:
+        text = base64.b64decode(blob).decode("utf-8-sig")
+    except (TypeError, ValueError):
+        return None
+    return None if "\0" in text else text
+
+
+def _shown(node: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise InputError(f"it is nested more than {MAX_DEPTH} deep")
+    if type(node) is list:
+        return [_shown(item, depth + 1) for item in node]
+    if not isinstance(node, dict):
+        return node
+    view = {}
+    for key, item in node.items():
+        if key == "blob" and isinstance(item, str):
+            if (text := _text_in(item)) is not None:
+                view[key] = text
+        elif key in _HANDLES or (key == "data" and node.get("type") in _MEDIA):
+            continue
+        else:
+            view[key] = item if key in _FREE else _shown(item, depth + 1)
+    return view
+
+
+def _restored(node: Any, view: Any, checked: Any) -> Any:
+    if checked is view or not isinstance(node, dict | list):
+        return checked
+    if isinstance(node, list):
+        if not isinstance(checked, list) or len(checked) != len(node):
+            return checked
+        return [_restored(*three) for three in zip(node, view, checked, strict=True)]
+    if not isinstance(checked, dict):
+        return checked
+    whole = {key: item for key, item in node.items() if key not in view}
+    for key, item in checked.items():
+        if key not in view or key in _FREE:
+            whole[key] = item
+        elif key == "blob" and isinstance(item, str):
+            whole[key] = node[key] if item == view[key] else base64.b64encode(item.encode()).decode()
+        else:
+            whole[key] = _restored(node[key], view[key], item)
+    return whole
+
+
+class Outcome:
+    """A call's result or error. `view` goes through the pipeline, and `body` takes what comes out."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._node = body.get("result", body)
+        self.view = _shown(self._node)
+        self.failed = "error" in body or self._node.get("isError") is True
+
+    def body(self, checked: Any, definition: dict[str, Any]) -> Body:
+        if checked is self.view:
+            return self._body
+        whole = _restored(self._node, self.view, checked)
+        if not isinstance(whole, dict) or any(key in self._node and key not in whole for key in _NEEDED):
+            raise Refused(_SHAPELESS)
+        if "error" in self._body:
+            return wire.with_status(whole, wire.status_of(self._body))
+        if not _fits(whole, self._node, definition.get("outputSchema")):
+            # Clients raise on such a result, but take an error without it.
+            data = whole.pop("structuredContent", None)
+            note = "sayso: the call ran, but its masked result no longer fits the tool's output schema."
+            said = whole.get("content") or [_text(wire.encode(data).decode())]
+            whole.update(isError=True, content=[_text(note), *said])
+        return {"result": whole}
+
+
+_NEEDED = ("content", "error", "resultType")
+
+
+def _fits(checked: dict[str, Any], given: dict[str, Any], schema: Any) -> bool:
+    if not isinstance(schema, dict) or checked.get("structuredContent") == given.get("structuredContent"):
+        return True
+    from sayso._scan.schemas import validator
+
+    try:
+        return validator(schema)(checked.get("structuredContent")) is None
+    except InputError:
+        return False
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def refusal(why: object, stateless: bool) -> Body:
+    """A result, not an error, so that the model gets to read it."""
+    result = {"content": [_text(f"sayso: {visible(str(why), lines=True)}")], "isError": True}
+    return {"result": {**result, "resultType": "complete"} if stateless else result}
+
+
+async def screened(node: Any, flights: Iterable[Flight]) -> Any:
+    """Something other than a call's result, masked as the output of each of `flights`. Raises Refused."""
+    try:
+        checked = view = _shown(node)
+    except InputError as error:
+        raise Refused(f"What the server sent is withheld: {error}") from None
+    for flight in flights:
+        checked = await pipeline.beside(flight, checked)
+    return node if checked is view else _restored(node, view, checked)

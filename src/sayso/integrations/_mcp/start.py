@@ -1,0 +1,56 @@
+"""From what the user asked for to a running proxy."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib.util
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from sayso._controls.settings import Settings
+from sayso._model.errors import InputError, SaysoError
+from sayso.integrations._mcp import stdio
+from sayso.integrations._mcp.addresses import check_url, listening_address
+from sayso.integrations._mcp.child import Child
+from sayso.integrations._mcp.headers import read_headers
+from sayso.integrations._mcp.proxy import Proxy
+from sayso.integrations._mcp.server import Server
+from sayso.integrations._mcp.wire import Deliver
+
+Connect = Callable[[Deliver, Callable[[], None]], Server]
+
+
+def need(module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError("MCP over HTTP needs an extra; run: pip install 'sayso[mcp]'")
+
+
+def to_command(command: Sequence[str]) -> Connect:
+    return partial(Child, command)
+
+
+def to_url(url: str, header_lines: Sequence[str], name: str, settings: Settings) -> Connect:
+    check_url(url)
+    need("httpx2")
+    from sayso.integrations._mcp.remote import Remote
+
+    given = read_headers(header_lines)
+
+    async def headers() -> dict[str, str]:
+        return given
+
+    return partial(Remote, url, headers)
+
+
+def serve(proxy: Proxy, listen: str | None, require_token: bool) -> None:
+    try:
+        if listen is not None:
+            address = listening_address(listen)
+            need("uvicorn")
+            from sayso.integrations._mcp import listener
+
+            listener.serve(proxy, *address, require_token)
+        elif failure := asyncio.run(stdio.serve(proxy)):
+            raise SaysoError(failure)
+    finally:
+        proxy.settings.database.close()
