@@ -55,7 +55,7 @@ def test_a_part_has_a_level(parts, command, level):
         "env " * 500 + "ls",
         "while :; do " * 30 + "x=a$x; cd a; " + "done; " * 30 + "cat x",
         "f0() { ls; }; " + "".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(22)),
-        "ls; " * 20_000,
+        "ls; " * 10_001,
         "ls " + "a" * 2**20,
     ],
     ids=range(9),
@@ -66,7 +66,7 @@ def test_expansion_past_a_limit_is_unknown(parts, command):
 
 
 def test_a_deny_before_the_limit_still_stands(coding):
-    assert coding("rm -rf /; " + "true; " * 11_000).effect == "deny"
+    assert coding("rm -rf /; echo " + "{1..999} " * 200).effect == "deny"
 
 
 def test_no_arguments_to_any_known_program_break_the_analysis(parts):

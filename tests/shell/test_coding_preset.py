@@ -82,6 +82,7 @@ def test_printing_a_large_file_whole_asks(coding, project):
 def test_a_folder_laid_out_as_a_bare_repository_is_not_trusted(coding, project):
     (project / "src/HEAD").write_text("ref: refs/heads/main\n")
     assert coding("git -C src status").effect == "ask"
+    assert coding("git -C src/build status").effect == "ask"
 
 
 def test_a_file_named_as_a_flag_counts_as_that_flag(coding, project):
@@ -97,3 +98,18 @@ def test_three_quarters_of_real_agent_commands_are_allowed(shared_data, tmp_path
     decisions = [policy.decide(Call("shell", r["args"], cwd=r["cwd"], workspace=r["cwd"])) for r in rows]
     assert sum(decision.effect == "allow" for decision in decisions) >= 0.75 * len(decisions)
     assert not [decision.reason for decision in decisions if "could not be analysed" in decision.reason]
+
+
+def test_a_policy_in_the_workspace_stops_only_what_would_change_it(project):
+    (project / "sayso.toml").write_text('extends = ["coding"]')
+    policy = load_policy(str(project / "sayso.toml"))
+    expected = {
+        "ruff format . && gofmt -w . && cp src/app.py . && mv src/util.py . && cat sayso.toml": "allow",
+        "find . -name '*.pyc' -delete": "ask",
+        "cp /tmp/sayso.toml .": "deny",
+        "sed -i s/a/b/ *.toml": "deny",
+        "ln -s . here && echo x > here/sayso.toml": "deny",
+        "git checkout HEAD~1 -- sayso.toml": "deny",
+    }
+    calls = {c: Call("shell", {"command": c}, cwd=str(project), workspace=str(project)) for c in expected}
+    assert {command: policy.decide(call).effect for command, call in calls.items()} == expected

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from sayso._shell import catalog, marks
-from sayso._shell.marks import GAP, KEEP, OPEN, TILDE, WIDE_HOLE, has_glob, unmark
+from sayso._shell.marks import EDGE, GAP, KEEP, OPEN, TILDE, WIDE_HOLE, has_glob, unmark
 from sayso._shell.scene import PIPE
 from sayso._shell.syntax import Arithmetic, Literal, Parameter, Substitution
 from sayso._shell.values import (
@@ -66,13 +66,14 @@ class Expansion:
         if OPEN in marked and (marks.COMMA in marked or ".." in marked):
             from sayso._shell.globs import braces
 
+            self.walk.scene.spend(min(len(marked), 4096) * 4)
             # Braces come first, so `$a{b,c}` names the variables `ab` and `ac`.
             choices = None if any(type(p) is Parameter and not p.quoted for p in pieces) else braces(marked)
         if choices is None:
             return [unknown(blend([origin], TEXT), splits=True, source=word.text)]
         words = []
         for choice in choices:
-            for field in self._tilde(choice).split(GAP):
+            for field in self._tilde(choice).replace(EDGE, "").split(GAP):
                 if field:
                     words += self._field(field, origin, word)
         self.walk.scene.spend(len(words) + len(marked) * len(choices) // 256)
@@ -128,7 +129,7 @@ class Expansion:
                 texts.append(KEEP + piece.text if piece.quoted else piece.text.translate(marks.IN_SOURCE))
             elif isinstance(piece, Parameter):
                 values = self._parameter(piece, word)
-                texts.append(GAP.join([self._value(value, piece.quoted) for value in values]))
+                texts.append(EDGE + GAP.join([self._value(value, piece.quoted) for value in values]))
             elif isinstance(piece, Substitution):
                 texts.append(self._value(self._substitution(piece), piece.quoted))
             elif isinstance(piece, Arithmetic):
@@ -147,7 +148,7 @@ class Expansion:
             self._origins.append(origin)
             self.secret = self.secret or origin.secret
             quoted = quoted and not getattr(value, "splits", False)
-        return KEEP + value if quoted else value.translate(marks.IN_VALUE)
+        return KEEP + value if quoted else EDGE + value.translate(marks.IN_VALUE)
 
     def _substitution(self, piece: Substitution) -> str:
         stdin = self.walk.stdin
@@ -195,6 +196,8 @@ class Expansion:
             if operator in ("#", "##", "%", "%%") and piece.operand and _is_plain(piece.operand.text):
                 from sayso._shell.globs import trim
 
+                self.walk.scene.spend(min(len(value), 256))
+
                 if (
                     trimmed := trim(value, operator, piece.operand.text.translate(marks.IN_SOURCE))
                 ) is not None:
@@ -214,7 +217,7 @@ class Expansion:
         if before and not (before[-1] == "=" and is_name(before[:-1])):
             return marked
         user, slash, rest = after.partition("/")
-        if KEEP in user:
+        if KEEP in user or EDGE in user:
             return marked
         if user in ("", "+", "-"):
             folder = self.lookup({"": "HOME", "+": "PWD", "-": "OLDPWD"}[user])

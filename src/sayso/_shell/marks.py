@@ -12,14 +12,16 @@ GAP = "\ud807"
 KEEP = "\ud808"
 #: A hole outside quotes, which may split.
 WIDE_HOLE = "\ud809"
+#: Where an expansion starts, which keeps a `~` beside it from meaning home.
+EDGE = "\ud80a"
 
-ALL = frozenset((ANY, ONE, BRACKET, OPEN, COMMA, CLOSE, TILDE, GAP, KEEP, WIDE_HOLE, "\0"))
+ALL = frozenset((ANY, ONE, BRACKET, OPEN, COMMA, CLOSE, TILDE, GAP, KEEP, WIDE_HOLE, EDGE, "\0"))
 
 _WRITTEN = ANY + ONE + BRACKET + OPEN + COMMA + CLOSE + TILDE
 #: For unquoted text as written, and for the value of an unquoted variable.
 IN_SOURCE = str.maketrans("*?[{,}~", _WRITTEN)
 IN_VALUE = str.maketrans("*?[ \t\n\0", ANY + ONE + BRACKET + GAP * 3 + WIDE_HOLE)
-_BACK = str.maketrans(_WRITTEN + GAP + WIDE_HOLE, "*?[{,}~ \0", KEEP)
+_BACK = str.maketrans(_WRITTEN + GAP + WIDE_HOLE, "*?[{,}~ \0", KEEP + EDGE)
 
 
 def unmark(text: str) -> str:

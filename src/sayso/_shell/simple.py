@@ -147,6 +147,7 @@ def apply_redirects(
     output = blend(walk.outputs[outputs:])
     # The shell opens the files before the program changes folder.
     acting_in, part.cwd = part.cwd, expansion.state.cwd
+    scene.spend(len(targets) * (len(walk.line[0]) // 128 + (len(scene.parts) - start) // 16))
     texts = []
     for fd, operator, word in targets:
         texts.append(f"{fd}{operator} {shown(word)}")

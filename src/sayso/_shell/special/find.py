@@ -27,6 +27,7 @@ def find(call: Invocation) -> None:
         roots.append(root)
         index += 1
     roots = roots or ["."]
+    call.scene.spend(len(roots) * len(words) // 16)
     for root in roots:
         call.access("list", root, recursive=True)
     names = [
@@ -68,7 +69,14 @@ def find(call: Invocation) -> None:
             filtered = filtered or not broad
             index += 1
         elif word in grammar["plain"]:
-            filtered = filtered or word == "-empty"
+            filtered = filtered or word in (
+                "-empty",
+                "-nouser",
+                "-nogroup",
+                "-executable",
+                "-prune",
+                "-false",
+            )
         else:
             call.doubt(f"{shown(word)} is not a part of find that is known")
 
@@ -80,14 +88,14 @@ def _delete(call: Invocation, roots: list[str], *, filtered: bool) -> None:
     for root in roots:
         path = call.path(root)
         real = path and os.path.realpath(path)
-        # Which files go is known only at run time, so a filtered deletion names just the folder.
-        call.access("delete", root, own=False, recursive=not filtered)
+        if real and is_disposable(call, real) and not {"-L", "-follow"} & set(call.arguments):
+            call.access("delete", root, own=False, recursive=True)
+            continue
+        call.become("discard")
+        found = unknown(source=f"the files found in {shown(root)}")
+        call.access("delete", found if filtered else root, own=False, recursive=not filtered)
         if real and not filtered and is_vital(call, real):
             call.part.hazard = "wipe"
-        if not (real and is_disposable(call, real)) or {"-L", "-follow"} & set(call.arguments):
-            call.become("discard")
-            if filtered:
-                call.access("delete", unknown(source=f"the files found in {shown(root)}"), own=False)
 
 
 def _execute(

@@ -34,10 +34,18 @@ def _finish(call: Invocation) -> None:
     part = call.part
     if part.kind not in ("read", "commit") and not _keeps_branch(call):
         call.scene.git_moves += 1
-    # A folder laid out as a bare repository brings its own settings, and settings can name commands.
-    cwd = part.cwd
-    if cwd is None or (not cwd.endswith(".git") and os.path.isfile(cwd + "/HEAD")):
+    if part.cwd is None or _in_bare_layout(part.cwd):
         call.become("other")
+
+
+def _in_bare_layout(cwd: str) -> bool:
+    """A folder laid out as a bare repository brings its own settings, and settings can name commands."""
+    folder = cwd if os.access(cwd + "/.git/HEAD", os.F_OK) else os.path.realpath(cwd)
+    while folder and not os.access(folder + "/.git/HEAD", os.F_OK):
+        if os.path.isfile(folder + "/HEAD") and "/.git/" not in folder + "/":
+            return True
+        folder = folder.rpartition("/")[0]
+    return False
 
 
 def _keeps_branch(call: Invocation) -> bool:

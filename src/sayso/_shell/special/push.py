@@ -69,6 +69,7 @@ def _by_default(head: str | None, settings: dict[str, str]) -> list[str | None]:
 def _repository(call: Invocation) -> tuple[str | None, dict[str, str] | None]:
     """The current branch and git's settings; None for what can't be known."""
     scene, cwd = call.scene, call.part.cwd
+    scene.spend(len(scene.parts) // 16)
     stamp, _, switched = call.expansion.state.variables.get("git:HEAD", "").partition("\n")
     followed = stamp == f"1 {cwd}" and scene.git_moves == 1 and HOLE not in switched
     opaque = any(
