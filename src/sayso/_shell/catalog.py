@@ -30,6 +30,7 @@ _FLAG_KEYS = {
     "settings": "setting",
     "modules": "module",
     "clears": "scratch",
+    "configs": "config",
     "class_paths": "class_path",
     "linker_flags": "linker_flags",
     "reports": "report",

@@ -54,6 +54,7 @@ class Scene:
     copies     For each link, copy or move in the line: the new path, the old, and whether it is a link.
     rebound    Whether standard output or error has been pointed at a file that was opened for reading.
     git_moves  How many commands so far may have changed a repository's branch or settings.
+    zsh        Whether zsh may be what runs it.
     """
 
     def __init__(self, home: str, workspace: tuple[str, ...], programs: Programs) -> None:
@@ -67,6 +68,7 @@ class Scene:
         self.copies: list[tuple[str, str, bool]] = []
         self.rebound = False
         self.git_moves = 0
+        self.zsh = os.environ.get("SHELL", "").endswith("zsh")
 
     def spend(self, steps: int) -> None:
         self.steps += steps

@@ -23,6 +23,7 @@ def risk(scene: Scene, name: str, *, exported: bool) -> str | None:
     upper = name.upper()
     if (
         name in lists["steering"]
+        or (scene.zsh and name in lists["steering_in_zsh"])
         or name.startswith(tuple(lists["steering_starts"]))
         or upper.startswith("NPM_CONFIG_")
         or (exported and upper.endswith(tuple(lists["steering_ends"])))

@@ -130,6 +130,8 @@ def listing(call: Invocation) -> None:
     lists = ("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at")
     if call.options.operands and not call.options.has(*lists):
         call.become("other")
+    if call.arguments == ["--show-current"]:
+        call.output = Origin(NAMES)
     _finish(call)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def shell(call: Invocation) -> None:
     found = call.options
     operands = found.operands
+    call.scene.zsh = call.scene.zsh or call.program == "zsh"
     harmless = call.scene.lists("shell")["options"]
     if found.strange or any(name not in harmless for name in found.values("-o")):
         call.doubt("its flags change how the shell reads commands")
@@ -62,7 +63,7 @@ def interpreter(call: Invocation) -> None:
     if call.entry.kind == "inline":
         if any(HOLE in word and call.is_download(word) for word in found.operands[:1]):
             call.part.hazard = "download-run"
-    elif call.entry.kind != "script":
+    elif call.entry.kind == "run" or (call.entry.kind == "read" and not found.operands):
         roles.apply_operands(call, found.operands, "source*")
         if any(word.startswith("-") for word in found.operands):
             call.become("other")

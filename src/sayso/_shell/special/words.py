@@ -30,7 +30,9 @@ def task(call: Invocation, word: str) -> None:
     )
     pieces = _split(spaced.lower().replace("_", " "))
     lists = call.scene.lists("tasks")
-    plain = all(char.isalnum() or char in ":-_." for char in name)
+    # Maven reads `a:b` as a goal of any plugin, which it would fetch.
+    marks = "-" if call.program.startswith("mvn") else ":-_."
+    plain = all(char.isalnum() or char in marks for char in name)
     usual = bool(pieces) and pieces[0].rstrip("0123456789") in lists["usual"]
     if name not in call.entry.tasks.split() and not (plain and usual and lists["risky"].isdisjoint(pieces)):
         call.become("script")
@@ -186,3 +188,10 @@ def linker_flags(call: Invocation, word: str) -> None:
 def class_path(call: Invocation, word: str) -> None:
     for entry in word.split(":"):
         apply(call, "source", entry)
+
+
+def config(call: Invocation, word: str) -> None:
+    """A settings file, or one setting written in place, which could name any path."""
+    if "=" in word:
+        call.become("other")
+    apply(call, "source", word)
