@@ -28,6 +28,7 @@ GROUPS = (
     "move",
     "sessions",
     "usage",
+    "serve",
 )
 
 Run = Callable[[argparse.Namespace], int]

@@ -53,7 +53,7 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
             seen=flight.seen,
             extra=extra,
             granted=granted,
-            protected=(*flight.database.files, key_file()),
+            protected=(*flight.database.files, key_file(), *flight.settings.protected),
             now=now,
         )
 

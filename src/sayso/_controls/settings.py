@@ -35,6 +35,8 @@ class Settings:
     middleware: tuple[Callable[..., Any], ...] = ()
     listeners: tuple[Callable[[Event], object], ...] = ()
     halt_when: Callable[[Call], Any] | None = None
+    #: Files that no call may touch, beside the store's.
+    protected: tuple[str, ...] = ()
     #: Checks from Python, in the form of the policy's.
     checks: tuple[dict[str, Any], ...] = ()
 

@@ -50,7 +50,9 @@ class Protection:
         if place is None:
             return None
         if self._uses_store(place):
-            return f"the agent may not use {_STORE}"
+            # Settings are among them only where they hold the token of a hook over HTTP.
+            holds_token = ".claude" in place.names[-2:] and place.names[-1].endswith((".json", ".claude"))
+            return f"the agent may not use {_HOOKS if holds_token else _STORE}"
         changed = self._changes(subject, place) if subject.kind == "write" else None
         return changed and f"the agent may not change {changed}"
 

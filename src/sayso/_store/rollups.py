@@ -61,7 +61,8 @@ def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
         " FROM chains c LEFT JOIN folded f ON f.chain = c.name ORDER BY 4, 1"
     )
     near = max((row[3] for row in chains), default=0) - _NEAR
-    batches, room = [], _BATCH
+    batches: list[_Batch] = []
+    room = _BATCH
     for chain, head, n, seq in chains:
         if head <= n:
             continue
@@ -110,7 +111,7 @@ def _statements(batch: _Batch) -> list[Row]:
 def _apply(tx: Transaction, work: list[tuple[_Batch, list[Row]]]) -> bool:
     """False if another process has folded some of these entries first."""
     tx.lock("rollups")
-    cursors = {chain: n for chain, n in tx.rows("SELECT chain, n FROM folded")}  # noqa: C416
+    cursors = {row[0]: row[1] for row in tx.rows("SELECT chain, n FROM folded")}
     if any(cursors.get(batch.chain, 0) != batch.since for batch, _ in work):
         return False
     for _, statements in work:

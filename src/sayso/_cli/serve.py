@@ -1,0 +1,62 @@
+"""`serve`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import policy_path, say
+from sayso._model.errors import InputError, SaysoError
+
+DEFAULT_PORT = 7297
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add(
+        "serve", serve, "Run the web console, the JSON API and the endpoint for HTTP hooks."
+    )
+    parser.add_argument(
+        "--port", type=_port, default=DEFAULT_PORT, help=f"default: {DEFAULT_PORT}; 0 takes any free one"
+    )
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: loopback)")
+    parser.add_argument("--url", help="where others reach it, such as https://sayso.example.com")
+    parser.add_argument(
+        "--no-link", action="store_true", help="print no sign-in link; take only named tokens"
+    )
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError("give a number from 0 to 65535")
+    return int(text)
+
+
+def serve(args: argparse.Namespace) -> int:
+    try:
+        from sayso._web import app
+        from sayso._web.console import LOOPBACK, Console
+    except ModuleNotFoundError as error:
+        raise SaysoError(f"`serve` needs sayso's `web` extra; install that ({error})") from error
+    if args.host not in LOOPBACK and args.url is None:
+        raise InputError("with a --host that is not loopback, give --url: the address that people will open")
+    try:
+        policy = policy_path(args)
+    except InputError:
+        policy = None
+    listener = app.listen(args.host, args.port)
+    console = Console(args.store, policy, args.url, link=not args.no_link)
+    host = f"[{args.host}]" if ":" in args.host else args.host
+    url = console.origin or f"http://{host}:{listener.getsockname()[1]}"
+
+    def ready() -> None:
+        if console.link_secret:
+            say("Sign in: ", (f"{url}/sign-in?link={console.link_secret}", "bold"))
+        else:
+            say("Sign in with a named token: ", (f"{url}/sign-in", "bold"))
+        say(f"Store: {console.store.location}")
+        say(f"Policy: {policy or 'none was found, so there are no limits to show and no calls are admitted'}")
+        sys.stdout.flush()
+
+    app.serve(console, listener, ready)
+    return 0

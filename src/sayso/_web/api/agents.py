@@ -1,0 +1,102 @@
+"""For agents in any language: begin a call, run the tool, and finish the call."""
+
+from __future__ import annotations
+
+import os
+
+from starlette.responses import Response
+
+from sayso._guard import hosted
+from sayso._model import errors
+from sayso._model.call import Call, Scope
+from sayso._model.digest import new_id
+from sayso._model.errors import InputError, Refused
+from sayso._model.text import name_of
+from sayso._model.values import readable
+from sayso._web import render
+from sayso._web.api import shapes
+from sayso._web.api.calling import own_name, scope_of, settings_for
+from sayso._web.problem import Problem
+from sayso._web.visit import AGENTS, READERS, Operation, Route, Visit
+
+_LARGEST_BODY = 16 * 1024 * 1024
+_CODES = {
+    errors.Halted: "halted",
+    errors.BudgetExceeded: "budget_exceeded",
+    errors.CheckFailed: "check_failed",
+}
+
+
+def _refusal(error: Refused) -> Problem:
+    """Never a 2xx, so that a client that looks at nothing but the status still fails closed."""
+    if isinstance(error, errors.ApprovalRequired):
+        return Problem(409, "approval_required", str(error), request=error.id)
+    if isinstance(error, errors.RateLimited):
+        return Problem(429, "rate_limited", str(error), retry_after=error.retry_after)
+    return Problem(403, _CODES.get(type(error), "denied"), str(error))
+
+
+def begin_call(visit: Visit) -> Response:
+    """Ask to run a tool. Run it only on a 201.
+
+    A 409 names a request that waits for a person: send the same call again once that is answered.
+    """
+    given = shapes.read(visit.json(), shapes.Begin)
+    settings = settings_for(visit, "queue", given.wait)
+    if given.cwd is not None and not (os.path.isabs(given.cwd) and given.cwd.isprintable()):
+        raise InputError("cwd must be an absolute path")
+    names = {what: own_name(visit, getattr(given, what), what) for what in ("session", "run")}
+    cwd = given.cwd or settings.policy(False).root
+    call = Call(name_of(given.tool, "tool"), given.args, scope_of(visit).replace(**names), cwd=cwd)
+    try:
+        flight = hosted.begin(settings, call, new_id())
+    except Refused as error:
+        raise _refusal(error) from None
+    return render.json(shapes.Admitted(flight.id, flight.approver), 201)
+
+
+def finish_call(visit: Visit) -> Response:
+    """Report how a call ended, and learn what the model may see of that.
+
+    On any status but 200, withhold the result from the model.
+    """
+    given = shapes.read(visit.json(), shapes.Finish)
+    if given.error is not None and given.result is not None:
+        raise InputError("give a result or an error, not both")
+    begun, settings = visit.desk.call(visit.id), settings_for(visit, "queue", 0)
+    if begun.status != "open":
+        raise Problem(409, "not_open", "this call has been finished already, or was never admitted")
+    whose = {name: getattr(begun, name) for name in ("run", "session", "agent", "user", "tenant")}
+    call = Call(begun.tool, given.args, Scope(**whose, roles=tuple(begun.roles)), cwd=begun.cwd)
+    label = begun.details.get("label")
+    if not hosted.is_open(settings, call, label):
+        raise InputError("args must be those with which the call was begun")
+    outcome = given.result if given.error is None else hosted.HostFailure(given.error)
+    try:
+        return render.json(
+            shapes.Finished(readable(hosted.finish(settings, call, label, outcome, given.seconds)), None)
+        )
+    except hosted.HostFailure as failure:
+        return render.json(shapes.Finished(None, str(failure)))
+    except Refused as error:
+        raise _refusal(error) from None
+
+
+def get_request(visit: Visit) -> Response:
+    """Read a request. An agent's token reads only its own."""
+    return render.json(shapes.request(visit.desk.request(visit.id)))
+
+
+_BEGIN = Operation(shapes.Admitted, shapes.Begin, status=201, errors=(409, 429))
+_FINISH = Operation(shapes.Finished, shapes.Finish, errors=(404, 409))
+ROUTES = [
+    Route("POST", "/api/v1/calls", begin_call, AGENTS, _BEGIN, _LARGEST_BODY),
+    Route("POST", "/api/v1/calls/{id}/finish", finish_call, AGENTS, _FINISH, _LARGEST_BODY),
+    Route(
+        "GET",
+        "/api/v1/requests/{id}",
+        get_request,
+        AGENTS + READERS,
+        Operation(shapes.Request, errors=(404,)),
+    ),
+]

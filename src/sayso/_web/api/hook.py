@@ -1,0 +1,53 @@
+"""Claude Code's HTTP hooks. The host blocks a call on any status but 2xx, as `install` sets it up."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from starlette.responses import Response
+
+from sayso._model.errors import InputError
+from sayso._web import render
+from sayso._web.api.calling import own_name, scope_of, settings_for
+from sayso._web.visit import AGENTS, Operation, Route, Visit
+from sayso.integrations._hooks.answer import answer
+from sayso.integrations._hooks.claude_code import HOST
+from sayso.integrations._hooks.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
+
+_LONGEST_WAIT = 7 * 24 * 3600
+_QUERY = {
+    "ask": "Where `ask` goes: host (its own prompt, the default), queue or deny.",
+    "wait": f"Seconds that a queued call waits (default: {DEFAULT_WAIT}).",
+    "project": "The project's root (default: the policy's folder).",
+    "silent_allow": "1 leaves allowed calls to the host's own rules.",
+}
+
+
+def claude_code_hook(visit: Visit) -> Response:
+    """Answer one of Claude Code's hook events. The body and the answer are in that host's format."""
+    for name in visit.query.keys() - _QUERY.keys():
+        raise InputError(f"there is no option {name[:40]!r}; the options are {', '.join(_QUERY)}")
+    ask, project = visit.query.get("ask", "host"), visit.query.get("project")
+    if ask not in ASK:
+        raise InputError(f"ask is one of {', '.join(ASK)}")
+    if project is not None and not (os.path.isabs(project) and project.isprintable()):
+        raise InputError("project must be an absolute path")
+    settings = settings_for(visit, ASK[ask], visit.number("wait", DEFAULT_WAIT, _LONGEST_WAIT))
+    silent = bool(visit.number("silent_allow", 0, 1))
+    sighting = HOST.read(visit.json())
+    if sighting is None:
+        return render.json({})
+    sighting.session = own_name(visit, sighting.session, "session_id") or ""
+    if visit.token.tenant is not None:
+        # The transcript is a file on this machine, and so might be another tenant's.
+        sighting.transcript = ""
+    if project is not None:
+        settings.protected = (os.path.join(project, ".claude", "settings.local.json"),)
+    return render.json(
+        answer(HOST, sighting, settings, project, silent_allow=silent, scope=scope_of(visit)) or {}
+    )
+
+
+_OPERATION = Operation(dict[str, Any], dict[str, Any], _QUERY)
+ROUTES = [Route("POST", "/hooks/claude-code", claude_code_hook, AGENTS, _OPERATION, LONGEST_INPUT)]

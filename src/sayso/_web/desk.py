@@ -1,0 +1,254 @@
+"""The store, as one token may see and change it. Routes reach the store through this alone.
+
+A token with a tenant sees and changes only that tenant's things. Names of agents, sessions and tools
+are not a tenant's own, so it can't halt by them or lower an agent's ceiling.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, Literal, Protocol
+
+from sayso._controls.limits.standing import LimitUsage
+from sayso._model.errors import InputError, NotAllowed
+from sayso._model.text import name_of
+from sayso._model.times import instant
+from sayso._store import browsing, calls, rollups
+from sayso._store.browsing import END, Activity, Moment
+from sayso._store.calls import RecordedCall
+from sayso._store.corrections import Correction
+from sayso._store.database import Row
+from sayso._store.grants import StandingApproval
+from sayso._store.halts import Halt
+from sayso._store.requests import Request
+from sayso._store.steps import StepInDoubt
+from sayso._store.tokens import Token
+from sayso._web.console import Console
+from sayso._web.problem import Problem, absent, forbidden
+from sayso._web.upkeep import Spend, Verdict
+
+NAMES = ("tool", "agent", "user", "tenant", "session", "run")
+FILTERS = ("text", "effect", *NAMES, "since", "until")
+HALT_SCOPES = ("all", "tenant", "agent", "session", "tool")
+_LONGEST_TEXT = 1000
+
+
+class _Scoped(Protocol):
+    tenant: str | None
+
+
+class Desk:
+    def __init__(self, console: Console, token: Token) -> None:
+        self._console, self._store, self._database = console, console.store, console.database
+        self._token = token
+        self._tenant = token.tenant
+        #: Whether something that was read came from summaries that are still being made.
+        self.is_behind = False
+
+    def _sees(self, thing: _Scoped) -> bool:
+        return self._tenant in (None, thing.tenant)
+
+    def _unconfined(self, what: str) -> None:
+        if self._tenant is not None:
+            raise forbidden(f"a tenant's token can't {what}, since that would reach other tenants")
+
+    def _catch_up(self) -> bool:
+        self.is_behind = not self._console.index.catch_up()
+        return not self.is_behind
+
+    def _is_own(self, thing: Request | RecordedCall) -> bool:
+        """An agent's token sees only what was asked on behalf of its own user, by its own agent."""
+        token = self._token
+        if token.kind != "agent":
+            return self._sees(thing)
+        same = (thing.tenant, thing.user) == (token.tenant, token.user)
+        return same and thing.agent == (token.agent or token.name)
+
+    def pending(self) -> list[Request]:
+        return [request for request in self._store.pending() if self._sees(request)]
+
+    def request(self, id: str) -> Request:
+        try:
+            request = self._store.request(id)
+        except InputError:
+            raise absent("request") from None
+        if request.id != id or not self._is_own(request):
+            raise absent("request")
+        return request
+
+    def approve(self, id: str, always: Any, pattern: str | None) -> Request:
+        who = self._token
+        try:
+            found = self.request(id).id
+            return self._store.approve(found, by=who.user, roles=who.roles, always=always, pattern=pattern)
+        except NotAllowed as error:
+            raise self._not_answered(id, error) from None
+
+    def reject(self, id: str, reason: str) -> Request:
+        who = self._token
+        try:
+            return self._store.reject(self.request(id).id, reason, by=who.user, roles=who.roles)
+        except NotAllowed as error:
+            raise self._not_answered(id, error) from None
+
+    def _not_answered(self, id: str, error: NotAllowed) -> Problem:
+        if self.request(id).status == "pending":
+            return forbidden(str(error))
+        return Problem(409, "already_decided", str(error))
+
+    def in_doubt(self) -> list[StepInDoubt]:
+        return [step for step in self._store.in_doubt() if self._tenant is None or self._find(step.call)]
+
+    def settle(self, call: str, outcome: Any, result: Any, reason: str) -> None:
+        self._store.settle(self.call(call).id, outcome, result, reason=reason, by=self._token.user)
+
+    def _find(self, id: str) -> RecordedCall | None:
+        found = self._database.read(calls.page, {"id": name_of(id, "a call's id")}, 1)
+        return found[0] if found and self._is_own(found[0]) else None
+
+    def call(self, id: str) -> RecordedCall:
+        call = self._find(id)
+        if call is None:
+            raise absent("call")
+        return call
+
+    def _filters(self, given: Mapping[str, str]) -> dict[str, Any]:
+        filters: dict[str, Any] = {
+            name: given[name].strip() for name in FILTERS if given.get(name, "").strip()
+        }
+        for name, value in filters.items():
+            if name in ("since", "until"):
+                filters[name] = instant(value, name)
+            elif name == "effect" and value not in ("allow", "ask", "deny"):
+                raise InputError(f"effect is allow, ask or deny, not {value[:40]!r}")
+            elif name == "text" and len(value) > _LONGEST_TEXT:
+                raise InputError(f"the text to find is longer than the limit of {_LONGEST_TEXT:,} characters")
+            elif name in NAMES:
+                name_of(value, name)
+        if self._tenant is not None and filters.setdefault("tenant", self._tenant) != self._tenant:
+            raise forbidden("this token reads only its own tenant's calls")
+        return filters
+
+    def search(
+        self, given: Mapping[str, str], before: int, size: int
+    ) -> tuple[list[RecordedCall], int | None]:
+        return self._database.read(browsing.search, self._filters(given), before, size, self._catch_up())
+
+    def export(self, given: Mapping[str, str]) -> Iterator[list[RecordedCall]]:
+        """All that `search` finds, a batch at a time. A batch may be empty."""
+        filters, indexed = self._filters(given), self._catch_up()
+
+        def batches(before: int | None) -> Iterator[list[RecordedCall]]:
+            while before is not None:
+                found, before = self._database.read(browsing.search, filters, before, 200, indexed)
+                yield found
+
+        return batches(END)
+
+    def sessions(self, before: int, size: int) -> tuple[list[Activity], int | None]:
+        self._catch_up()
+        return self._database.read(browsing.sessions, self._tenant, before, size)
+
+    def timeline(self, id: str, before: int, size: int) -> tuple[Activity | None, list[Moment], int | None]:
+        self._catch_up()
+        moments, earlier = self._database.read(
+            browsing.timeline, self._tenant, name_of(id, "id"), before, size
+        )
+        if not moments:
+            raise absent("session")
+        summary, _ = self._database.read(browsing.sessions, self._tenant, END, 1, id)
+        return next(iter(summary), None), moments, earlier
+
+    def hourly(self, since: float) -> list[Row]:
+        self._catch_up()
+        return self._database.read(rollups.hourly, self._tenant, since)
+
+    def spend(self) -> Spend | Literal["no policy", "counting"]:
+        if self._console.watched is None:
+            return "no policy"
+        spend = self._console.spending.of(self._console.watched.current())
+        if spend is None or self._tenant is None:
+            return spend or "counting"
+
+        def own(any_row: LimitUsage, rows: Mapping[str | None, LimitUsage]) -> LimitUsage:
+            return rows.get(self._tenant) or any_row.replace(key=self._tenant, used=Decimal(0), unpriced=[])
+
+        return spend._replace(limits=[[own(*limit)] for limit in spend.tenants], tenants=[])
+
+    def standing(self) -> list[StandingApproval]:
+        return [approval for approval in self._store.standing() if self._sees(approval)]
+
+    def revoke(self, id: str) -> None:
+        if not any(approval.id == id for approval in self.standing()):
+            raise absent("standing approval")
+        self._store.revoke(id, by=self._token.user)
+
+    def corrections(self, size: int) -> list[Correction]:
+        """The latest, newest first."""
+        if self._tenant is None:
+            return self._store.corrections(limit=size)[::-1]
+        found = [it for it in self._store.corrections() if it.metadata.get("tenant") == self._tenant]
+        return found[::-1][:size]
+
+    def correct(self, call: str, reason: str, scope: str) -> Correction:
+        found = self.call(call)
+        if scope != "this_run":
+            self._unconfined("lower an agent's ceiling")
+        metadata = {} if found.tenant is None else {"tenant": found.tenant}
+        by = self._token.user
+        return self._store.correct(found.id, reason=reason, scope=scope, applied_by=by, metadata=metadata)
+
+    def lift(self, id: str) -> None:
+        self._unconfined("lift a correction")
+        self._store.lift(id, by=self._token.user)
+
+    def halts(self) -> list[Halt]:
+        """A tenant sees the halts that cover all its calls, or all of a tool's."""
+        return [
+            halt
+            for halt in self._store.halts()
+            if self._tenant is None
+            or halt.scope in ("all", "tool")
+            or self._is_tenants(halt.scope, halt.name)
+        ]
+
+    def _is_tenants(self, scope: str, name: str | None) -> bool:
+        return (scope, name) == ("tenant", self._tenant)
+
+    def may_resume(self, halt: Halt) -> bool:
+        """A tenant may lift its own halt, and not one that the operator laid on it."""
+        if self._tenant is None:
+            return True
+        people = (it.user for it in self._store.tokens() if self._sees(it) and it.kind == "approver")
+        return self._is_tenants(halt.scope, halt.name) and halt.by in people
+
+    def _covered(self, scope: str, name: str) -> dict[str, str]:
+        if scope not in HALT_SCOPES:
+            raise InputError(f"scope is one of {', '.join(HALT_SCOPES)}, not {scope[:40]!r}")
+        if scope == "all" and name:
+            raise InputError("a halt of everything takes no name; choose what the name is of")
+        if not self._is_tenants(scope, name):
+            self._unconfined("halt or resume anything but the tenant itself")
+        if any((it.scope, it.name) == (scope, name) and not self.may_resume(it) for it in self.halts()):
+            raise forbidden("this tenant was halted by the operator, and only they can change that")
+        return {} if scope == "all" else {scope: name}
+
+    def halt(self, scope: str, name: str, reason: str) -> None:
+        self._store.halt(reason, **self._covered(scope, name), by=self._token.user)
+
+    def resume(self, scope: str, name: str) -> bool:
+        return self._store.resume(**self._covered(scope, name), by=self._token.user)
+
+    def verdict(self) -> tuple[Verdict | None, bool]:
+        """The last verdict, and whether a check is running. A tenant learns only whether it was sound."""
+        verifier = self._console.verifier
+        verifier.refresh()
+        running, verdict = verifier.is_running, verifier.verdict
+        if verdict is not None and self._tenant is not None:
+            verdict = verdict._replace(entries=0, problem=None)
+        return verdict, running
+
+    def verify(self) -> None:
+        self._unconfined("start a check of the whole record")
+        self._console.verifier.start()

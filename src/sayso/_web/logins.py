@@ -1,0 +1,45 @@
+"""Who is signed in. A cookie names a login and holds no token, and logins end with the process."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+import time
+from dataclasses import dataclass, field
+
+LIFETIME = 7 * 24 * 3600
+_MOST_PER_TOKEN = 50
+
+
+@dataclass
+class Login:
+    """`secret` is the token's, which is looked up anew on each request so that revoking it ends the login."""
+
+    secret: str = field(repr=False)
+    id: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    form_key: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    expires: float = field(default_factory=lambda: time.time() + LIFETIME)
+    #: What the next page says of the last action.
+    notice: str | None = None
+
+
+class Logins:
+    def __init__(self) -> None:
+        self._logins: dict[str, Login] = {}
+        self._lock = threading.Lock()
+
+    def start(self, secret: str) -> Login:
+        login = Login(secret)
+        with self._lock:
+            for old in [it for it in self._logins.values() if it.secret == secret][:-_MOST_PER_TOKEN]:
+                del self._logins[old.id]
+            self._logins[login.id] = login
+        return login
+
+    def find(self, id: str) -> Login | None:
+        login = self._logins.get(id)
+        return login if login and login.expires > time.time() else None
+
+    def end(self, login: Login) -> None:
+        with self._lock:
+            self._logins.pop(login.id, None)

@@ -1,0 +1,98 @@
+"""A call's arguments as people read them. Nothing is left out, since what is shown is what is approved."""
+
+from __future__ import annotations
+
+import difflib
+import json
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from markupsafe import Markup, escape
+
+from sayso._model.text import shorten, visible
+from sayso._model.values import readable
+
+#: The argument that says most of a call to a built-in tool.
+_MAIN = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
+#: Matching lines can take time by the square of their number, and worse. Longer changes are shown whole.
+_LONGEST_MATCHED = 400
+#: Each is an element of the page. A text with more is shown escaped, with none marked.
+_MOST_MARKS = 1000
+
+
+class Block(NamedTuple):
+    """An argument's `text`, or a change as runs of lines that are "same", "removed" or "added"."""
+
+    label: str
+    text: str = ""
+    change: list[tuple[str, str]] | None = None
+
+
+def code(text: str) -> Markup:
+    """Text with its lines and tabs. Other unseen characters are marked, so that no text can pose as one."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return escape(text)
+    runs = [(seen, "".join(run)) for seen, run in groupby(text, lambda it: it.isprintable() or it in "\n\t")]
+    if len(runs) > 2 * _MOST_MARKS:
+        return escape("".join(run if seen else visible(run) for seen, run in runs))
+    mark = Markup('<mark title="unseen characters">{}</mark>')
+    return Markup().join(run if seen else mark.format(visible(run)) for seen, run in runs)
+
+
+def text_of(value: Any) -> str:
+    value = readable(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def gist(tool: str, args: Mapping[str, Any], length: int = 140) -> str:
+    """The arguments on one line, for lists."""
+    main = args.get(_MAIN.get(tool, ""))
+    if not isinstance(main, str):
+        main = ", ".join(f"{name}={readable(value)!r:.{length}}" for name, value in args.items())
+    return shorten(main, length)
+
+
+def diff(old: str, new: str) -> list[tuple[str, str]]:
+    before, after = (text.split("\n") if text else [] for text in (old, new))
+    if max(len(before), len(after)) > _LONGEST_MATCHED:
+        runs = [("removed", before), ("added", after)]
+    else:
+        runs = []
+        for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+            taken, given = before[start:end], after[new_start:new_end]
+            runs += [("same", taken)] if tag == "equal" else [("removed", taken), ("added", given)]
+    return [(kind, "\n".join(lines)) for kind, lines in runs if lines]
+
+
+def _patch(text: str) -> list[tuple[str, str]]:
+    kinds = {"+": "added", "-": "removed"}
+    runs = groupby(text.split("\n"), lambda line: kinds.get(line[:1], "same"))
+    return [
+        (kind, "\n".join(line[1:] if line[:1] in "+- " else line for line in lines)) for kind, lines in runs
+    ]
+
+
+def _is_edit(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(value.get(it), str) for it in ("old_string", "new_string")
+    )
+
+
+def blocks(tool: str, args: Mapping[str, Any], prefix: str = "") -> list[Block]:
+    found = []
+    main, is_edit = _MAIN.get(tool), _is_edit(args)
+    for name in sorted(args, key=lambda name: name != main):
+        value, label = args[name], f"{prefix}{name}"
+        if is_edit and name in ("old_string", "new_string"):
+            if name == "new_string":
+                found.append(Block(f"{prefix}edit", change=diff(args["old_string"], value)))
+        elif name == "edits" and isinstance(value, list) and value and all(map(_is_edit, value)):
+            found += [
+                block for n, edit in enumerate(value, 1) for block in blocks("", edit, f"{prefix}{n}. ")
+            ]
+        elif tool == "write" and name in ("content", "patch") and isinstance(value, str) and value:
+            found.append(Block(label, change=_patch(value) if name == "patch" else diff("", value)))
+        else:
+            found.append(Block(label, text_of(value) or '""'))
+    return found

@@ -1,0 +1,162 @@
+"""Work that grows with the store, and so is never done in a page's time."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import threading
+import time
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from sayso._controls.limits.standing import LimitUsage, standing
+from sayso._model.errors import SaysoError
+from sayso._model.jsontext import dump, parse
+from sayso._model.text import warn
+from sayso._model.times import moment
+from sayso._policy.policy import Policy
+from sayso._store import rollups
+from sayso._store.database import Database
+
+
+class Index:
+    """Keeps the record's summaries near enough to date that a page can do the rest."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._stopped, self._turn = threading.Event(), threading.Lock()
+        self._is_behind = False
+        self._thread = threading.Thread(target=self._follow, name="sayso-index", daemon=True)
+        self._thread.start()
+
+    def catch_up(self) -> bool:
+        """False while there is more to do than a page can wait for."""
+        return not self._is_behind and self._fold()
+
+    def _fold(self) -> bool:
+        with self._turn:
+            return rollups.fold(self._database)
+
+    def _follow(self) -> None:
+        failing = False
+        # The short pause lets calls take the store's write lock.
+        while not self._stopped.wait(0.005 if self._is_behind else 1):
+            try:
+                self._is_behind, failing = not self._fold(), False
+            except SaysoError as error:
+                if not failing:
+                    warn(f"the console can't index the record: {error}")
+                self._is_behind, failing = False, True
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()
+        self._database.close()
+
+
+class Spend(NamedTuple):
+    """For each limit, its holders, the fullest first. `tenants` has only the limits that are per tenant."""
+
+    time: datetime
+    policy: str
+    limits: list[list[LimitUsage]]
+    tenants: list[tuple[LimitUsage, dict[str | None, LimitUsage]]]
+
+
+class Spending:
+    """Where the limits stand. With many holders, a page shows the last count and starts the next."""
+
+    _QUICK = 0.01
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._latest: Spend | None = None
+        self._took = self._due = 0.0
+        self._thread: threading.Thread | None = None
+        self._turn = threading.Lock()
+
+    def of(self, policy: Policy) -> Spend | None:
+        """None until a slow first count is done."""
+        with self._turn:
+            known = self._latest is not None and self._latest.policy == policy.digest
+            wait = not known or self._took < self._QUICK
+            if not (self._thread and self._thread.is_alive()) and (wait or time.monotonic() > self._due):
+                self._thread = threading.Thread(target=self._count, args=(policy,), daemon=True)
+                self._thread.start()
+            thread = self._thread
+        if wait and thread:
+            thread.join(0.25)
+        latest = self._latest
+        return latest if latest and latest.policy == policy.digest else None
+
+    def _count(self, policy: Policy) -> None:
+        began, effort = time.time(), time.thread_time()
+        try:
+            rows = self._database.read(standing, policy)
+        except SaysoError as error:
+            warn(f"the console can't read the limits: {error}")
+            self._latest = None
+            return
+        limits = [list(group) for _, group in groupby(rows, lambda row: (row.limit, row.origin, row.unit))]
+        tenants = [(of[0], {row.key: row for row in of}) for of in limits if of[0].scope == "tenant"]
+        self._took = time.thread_time() - effort
+        self._due = time.monotonic() + max(50 * self._took, 2)
+        self._latest = Spend(moment(began), policy.digest, limits, tenants)
+
+    def stop(self) -> None:
+        if self._thread:
+            self._thread.join()
+        self._database.close()
+
+
+class Verdict(NamedTuple):
+    """`ok` is None if the record could not be read."""
+
+    time: datetime
+    ok: bool | None
+    entries: int
+    problem: str | None
+
+
+class Verifier:
+    """Verifies in another process, since a long record would keep this one's interpreter from its calls."""
+
+    #: Seconds after which a look at the verdict starts a new check.
+    _FRESH = 600
+
+    def __init__(self, store: str | None) -> None:
+        self._store = store
+        self._process: subprocess.Popen[str] | None = None
+        self._turn = threading.Lock()
+        self._ended = 0.0
+        self.verdict: Verdict | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    def refresh(self) -> None:
+        if self.verdict is None or time.monotonic() > self._ended + self._FRESH:
+            self.start()
+
+    def start(self) -> None:
+        with self._turn:
+            if self._process is None:
+                line = [sys.executable, "-P", "-m", "sayso._web.verifying"]
+                pipe = subprocess.PIPE
+                self._process = subprocess.Popen(line, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+                threading.Thread(target=self._await, args=(self._process,), daemon=True).start()
+
+    def _await(self, process: subprocess.Popen[str]) -> None:
+        began = moment(time.time())
+        # On stdin, since the store's address may hold a password.
+        said, complaint = process.communicate(dump(self._store))
+        cause = complaint.strip().rpartition("\n")[2] or "the check was stopped"
+        self._ended = time.monotonic()
+        self.verdict = Verdict(began, None, 0, cause) if process.returncode else Verdict(began, *parse(said))
+        self._process = None
+
+    def stop(self) -> None:
+        if process := self._process:
+            process.kill()

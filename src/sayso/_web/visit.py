@@ -1,0 +1,121 @@
+"""A route, and one request to it that the door has let in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from sayso._model.errors import InputError
+from sayso._model.files import decode_text
+from sayso._model.jsontext import parse
+from sayso._store.browsing import END
+from sayso._store.tokens import Token
+from sayso._web.console import Console
+from sayso._web.desk import Desk
+from sayso._web.logins import Login
+from sayso._web.problem import Problem
+
+#: The kinds of token that a route takes.
+ANYONE: tuple[str, ...] = ()
+AGENTS = ("agent",)
+READERS = ("viewer", "approver")
+APPROVERS = ("approver",)
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What the OpenAPI file says of a route, beside its handler's name and docstring."""
+
+    answer: Any
+    body: Any = None
+    query: Mapping[str, str] = field(default_factory=dict)
+    status: int = 200
+    errors: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Route:
+    """`handler` runs in a thread. A route with an `operation` speaks JSON; any other is a page."""
+
+    method: str
+    path: str
+    handler: Callable[[Visit], Response]
+    kinds: tuple[str, ...]
+    operation: Operation | None = None
+    largest_body: int = 256 * 1024
+
+
+class Visit:
+    token: Token
+    desk: Desk
+    #: None for a request that carries its token itself.
+    login: Login | None = None
+    body = b""
+    #: Set when nobody is left to hear the answer.
+    is_abandoned = False
+
+    def __init__(self, console: Console, request: Request) -> None:
+        self.console, self.request = console, request
+
+    @property
+    def id(self) -> str:
+        return str(self.request.path_params["id"])
+
+    @property
+    def cookie_name(self) -> str:
+        """Browsers share a host's cookies among its ports, where there may be several consoles."""
+        return f"sayso-{self.request.url.port or 0}"
+
+    @cached_property
+    def query(self) -> dict[str, str]:
+        return _fields(self.request.scope["query_string"], "the address")
+
+    @cached_property
+    def form(self) -> dict[str, str]:
+        kind = self.request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if self.body and kind != "application/x-www-form-urlencoded":
+            raise Problem(415, "bad_request", "a form must be sent as application/x-www-form-urlencoded")
+        return _fields(self.body, "the form")
+
+    def field(self, name: str) -> str:
+        return self.form.get(name, "").replace("\r\n", "\n").strip()
+
+    def json(self) -> dict[str, Any]:
+        data = parse(decode_text(self.body, "the body")) if self.body else {}
+        if not isinstance(data, dict):
+            raise InputError("the body must be a JSON object")
+        return data
+
+    def number(self, name: str, default: int, most: int) -> int:
+        text = self.query.get(name, "").strip() or str(default)
+        if not (text.isascii() and text.isdecimal() and len(text) < 20 and int(text) <= most):
+            raise InputError(f"{name} must be a whole number from 0 to {most}, not {text[:40]!r}")
+        return int(text)
+
+    @property
+    def before(self) -> int:
+        return self.number("before", END, END)
+
+    def done(self, notice: str | None, path: str) -> Response:
+        """End an action by going to a page that says what was done."""
+        if self.login is not None:
+            self.login.notice = notice
+        return RedirectResponse(path, 303)
+
+
+def _fields(data: bytes, where: str) -> dict[str, str]:
+    try:
+        pairs = parse_qsl(data.decode(), keep_blank_values=True, errors="strict", max_num_fields=50)
+    except UnicodeError:
+        raise InputError(f"{where} is not UTF-8 text") from None
+    except ValueError:
+        raise InputError(f"{where} has more than 50 fields") from None
+    if len(fields := dict(pairs)) < len(pairs):
+        raise InputError(f"{where} gives a field twice")
+    return fields

@@ -1,0 +1,126 @@
+"""A real `sayso serve` process, and clients of it."""
+
+import html
+import http.client
+import json
+import re
+import subprocess
+import sys
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
+
+from sayso import Store
+
+POLICY = """
+extends = ["coding"]
+default = "ask"
+allow = ["lookup", "pay", "search"]
+deny = ["drop_table"]
+
+[[rule]]
+match = "wire"
+effect = "ask"
+approvers = ["role:finance"]
+
+[[limit]]
+match = "search"
+per = "tenant"
+calls = 3
+
+[[check]]
+match = "lookup"
+detect = ["pii"]
+on = "output"
+action = "mask"
+"""
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+    @property
+    def words(self):
+        """What a person reads on the page."""
+        body = re.sub(r"(?s)<(style|script)>.*?</\1>", "", self.text)
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", body)).split())
+
+
+class Client:
+    def __init__(self, port, headers=()):
+        self.port, self.headers = port, dict(headers)
+
+    def send(self, method, path, body=None, **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        try:
+            named = {name.replace("_", "-"): value for name, value in headers.items()}
+            connection.request(method, path, body, {**self.headers, **named})
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read().decode())
+        finally:
+            connection.close()
+
+    def get(self, path, **query):
+        return self.send("GET", f"{path}?{urlencode(query)}" if query else path)
+
+    def post(self, path, **data):
+        return self.send("POST", path, json.dumps(data))
+
+    def submit(self, path, headers=(), **fields):
+        kind = "application/x-www-form-urlencoded"
+        return self.send("POST", path, urlencode(fields), content_type=kind, **dict(headers))
+
+    def begin(self, tool, args=None, **more):
+        return self.post("/api/v1/calls", tool=tool, args=args or {}, **more)
+
+    def ask(self, tool, args=None, **more):
+        """The id of the request that holds this call."""
+        return self.begin(tool, args, **more).json["request"]
+
+
+class Server:
+    def __init__(self, store, policy, *options):
+        line = [sys.executable, "-m", "sayso", "serve", "--port", "0", "--store", store, "--policy", policy]
+        self.process = subprocess.Popen([*map(str, line), *options], stdout=subprocess.PIPE, text=True)
+        self.link = self.process.stdout.readline().split()[-1]
+        self.port = urlsplit(self.link).port or int(options[options.index("--port") + 1])
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.store, self.location, self.policy = Store(store), store, policy
+        self.stranger = Client(self.port)
+
+    def client(self, name, kind="agent", **terms):
+        secret = self.store.add_token(name, kind=kind, **terms)
+        client = Client(self.port, {"Authorization": f"Bearer {secret}"})
+        client.secret = secret
+        return client
+
+    def signed_in(self, secret):
+        """A client with a browser's cookie, and the key that its forms carry."""
+        cookie = self.stranger.submit("/sign-in", token=secret).headers["set-cookie"]
+        client = Client(self.port, {"Cookie": cookie.partition(";")[0]})
+        return client, re.search('name="csrf" value="(.*?)"', client.get("/").text)[1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.terminate()
+        self.process.communicate(timeout=20)
+        self.store.close()
+
+
+def leave_in_doubt(server, tenant=None, order="A1"):
+    """Kill an agent in the middle of a step."""
+    script = f"""
+import os, sayso
+guard = sayso.Guard({str(server.policy)!r}, {server.location!r})
+pay = guard.tool(lambda order: os._exit(9), name="pay")
+with guard.run("run-{order}", tenant={tenant!r}, replay=True):
+    pay({order!r})
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 9
