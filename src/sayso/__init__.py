@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from sayso._model.errors import SaysoError as SaysoError
     from sayso._model.errors import StoreError as StoreError
     from sayso._model.event import Event as Event
+    from sayso._model.references import secret as secret
     from sayso._model.usage import Usage as Usage
     from sayso._store.calls import RecordedCall as RecordedCall
     from sayso._store.corrections import Correction as Correction
@@ -78,6 +79,7 @@ _HOMES = {
     "current_intent": "_controls.limits.intent",
     "idempotency_key": "_controls.retry",
     "report_usage": "_controls.limits.tally",
+    "secret": "_model.references",
 }
 
 if not TYPE_CHECKING:

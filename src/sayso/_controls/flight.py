@@ -109,6 +109,8 @@ class Flight:
     #: The call's step in a replayable run, and whether it has timed out or waits to be tried again.
     step: Turn | None = None
     cut_short = False
+    #: The values that the tool was given or that were taken from its result, which its output must not show.
+    secrets: tuple[str | bytes, ...] = ()
 
     def __init__(
         self, settings: Settings, tool: Tool, call: Call, run: Run = NO_RUN, io: IO = BLOCKING
@@ -117,6 +119,10 @@ class Flight:
         self.settings = settings
         self.database = settings.database
         self.policy = settings.policy(False)
+        if self.policy.sections["secret"] and settings.learnt_policy != self.policy.digest:
+            from sayso._controls.secrets.sources import learn
+
+            learn(settings, self.policy)
         self.tool = tool
         self.call = call
         self.run = run

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from sayso._controls.replay.journal import Journal
     from sayso._controls.retry import Retry
+    from sayso._controls.secrets.fields import Mark
     from sayso._model.billable import Billable
     from sayso._model.call import Call, Scope
     from sayso._model.event import Event
@@ -37,6 +38,9 @@ class Settings:
     halt_when: Callable[[Call], Any] | None = None
     #: Files that no call may touch, beside the store's.
     protected: tuple[str, ...] = ()
+    resolver: Callable[[str, Scope], Any] | None = None
+    #: The digest of the last policy whose secrets have been looked up, so that they are masked.
+    learnt_policy = ""
     #: Checks from Python, in the form of the policy's.
     checks: tuple[dict[str, Any], ...] = ()
 
@@ -66,6 +70,12 @@ class Tool:
     timeout: float | None = None
     #: Whether an engine such as Temporal makes the call again after an error. Its step then runs again.
     retried_outside = False
+    #: Gives the marked fields of its result.
+    secrets: Callable[[], list[Mark]] | None = None
+    #: Whether `invoke` only reports what a host's tool has done.
+    reports = False
+    #: Whether the caller gets a preview in place of a large result.
+    preview = False
     #: The user's own function, for its annotations.
     function: Callable[..., Any] | None = None
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from sayso._guard.check import Check
     from sayso._guard.options import ToolOptions
     from sayso._guard.session import SessionContext
+    from sayso._model.call import Scope
     from sayso._model.event import Event
     from sayso._store.requests import Request
 
@@ -52,6 +53,7 @@ class Guard:
     middleware  `async def layer(call, next)`, around each admitted call, outermost first.
     listeners   Plain functions of an Event.
     halt_when   A function of a Call. A true result, such as a reason, halts it.
+    resolver    A function of a secret's name and a Scope, for the secrets that say `resolver = true`.
     """
 
     def __init__(
@@ -67,6 +69,7 @@ class Guard:
         middleware: Iterable[Callable[[Call, Callable[..., Awaitable[Any]]], Awaitable[Any]]] = (),
         listeners: Iterable[Callable[[Event], object]] = (),
         halt_when: Callable[[Call], Any] | None = None,
+        resolver: Callable[[str, Scope], Any] | None = None,
     ) -> None:
         if not (approver is None or approver in _APPROVERS or callable(approver)):
             raise InputError(f'approver is "terminal", "queue", "deny-all" or a function, not {approver!r}')
@@ -74,9 +77,16 @@ class Guard:
             raise InputError(f"wait is a number of seconds, 0 or more, not {wait!r}")
         self.store = store if isinstance(store, Store) else Store(store)
         watched = Watched(os.path.abspath(policy))
-        watched.current(False)
+        self.store._policy = self.store._policy or watched.path
         settings = self._settings = Settings(watched.current, self.store._database)
         settings.approver, settings.wait, settings.halt_when = approver, wait, halt_when
+        if not (resolver is None or callable(resolver)):
+            raise InputError("resolver is a function of a secret's name and a Scope")
+        settings.resolver = resolver
+        if (first := watched.current(False)).sections["secret"]:
+            from sayso._controls.secrets.sources import learn
+
+            learn(settings, first)
         settings.rules = _functions(rules, "rules")
         settings.rewrites = _functions(rewrites, "rewrites")
         if checks:

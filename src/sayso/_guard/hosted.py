@@ -81,7 +81,7 @@ def finish(settings: Settings, call: Call, label: str | None, outcome: Any, seco
         return outcome
 
     flight = Flight(settings, Tool("function", report), call, Run(call.scope))
-    flight.label, flight.ran = label, True
+    flight.label, flight.ran, flight.tool.reports = label, True, True
     try:
         found = flight.database.read(record.find_open_call, _sighting(flight))
     except StoreError as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls import after, ceiling, entries, halt, limits, recovery
+from sayso._controls import after, ceiling, entries, halt, limits, recovery, secrets
 from sayso._controls.admit import admit, approve, use_approval
 from sayso._controls.checks import check_beside, check_input, check_output
 from sayso._controls.decide import decide
@@ -48,13 +48,20 @@ BEFORE: tuple[Stage, ...] = (
     check_input,
     limits.bill,
     decide,
+    secrets.vet,
     limits.limit,
     approve,
     admit,
 )
 
 #: Around the tool, outermost first: a result passes them from the last to the first.
-AROUND: tuple[Stage, ...] = (check_output, middleware, recovery.retry(READMISSION), limits.meter)
+AROUND: tuple[Stage, ...] = (
+    check_output,
+    middleware,
+    recovery.retry(READMISSION),
+    secrets.supply,
+    limits.meter,
+)
 
 
 def _chain(*stages: Stage) -> Next:
@@ -78,4 +85,4 @@ second_half = _chain(_SETTLE, *AROUND)
 
 async def beside(flight: Flight, value: Any) -> Any:
     """What a tool says beside its result, such as a log line, masked as the result would be."""
-    return await check_beside(flight, value)
+    return await check_beside(flight, secrets.mask_beside(flight, value))

@@ -159,7 +159,7 @@ class Policy:
             sure, possible = self.rulebook.find(subject, scope, seen, now)
             sure += functions + [entry for entry in run if patterns.covers(entry.pattern, subject)]
             matched.append((subject, sure, possible))
-        protection = Protection(ground, self.files, protected) if ground else None
+        protection = Protection(ground, self.files, protected, self._secret_files()) if ground else None
         in_full = Judge(self.layers, self.default, granted, protection).decide(matched)
         if not any(entry.observe for _, sure, possible in matched for entry in sure + possible):
             return in_full
@@ -167,6 +167,14 @@ class Policy:
         decision = Judge(self.layers, self.default, granted, protection).decide(matched)
         stricter = STRICTNESS[in_full.effect] > STRICTNESS[decision.effect]
         return decision.replace(observed=in_full) if stricter else decision
+
+    def _secret_files(self) -> list[str]:
+        paths = [terms["where"] for terms in self.sections["secret"] if terms["source"] == "file"]
+        return [self.file(path) for path in paths]
+
+    def file(self, path: str) -> str:
+        """Where a file that the policy names lies."""
+        return os.path.join(self.root, os.path.expanduser(path))
 
     def _split(self, call: Call) -> tuple[list[Subject], Ground | None]:
         name, args = tool_name(call.tool), call.args
@@ -197,6 +205,15 @@ class Policy:
                 programs=self._programs(),
             )
         return known[key]
+
+    def subjects(self, call: Call) -> list[Subject]:
+        """The parts of a call that are judged one by one."""
+        return self._split(call)[0]
+
+    def targets(self, call: Call) -> list[tuple[str, Any]]:
+        """The arguments that are judged as commands, paths or addresses, each with its built-in tool."""
+        uses = self._uses.get(tool_name(call.tool), ())
+        return [(kind, conditions.argument(call.args, path)) for kind, path in uses]
 
     def matches(self, pattern: str, call: Call) -> bool:
         """Whether any part of the call matches, or may, as for a deny rule."""

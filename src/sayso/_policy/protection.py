@@ -34,9 +34,12 @@ _STORE = "sayso's store"
 
 
 class Protection:
-    __slots__ = ("_ground", "_files", "_protected", "_kept")
+    __slots__ = ("_ground", "_files", "_protected", "_secrets", "_kept")
 
-    def __init__(self, ground: Ground, files: Iterable[str], protected: Iterable[str]) -> None:
+    def __init__(
+        self, ground: Ground, files: Iterable[str], protected: Iterable[str], secrets: Iterable[str] = ()
+    ) -> None:
+        self._secrets = both_spellings(map(os.path.abspath, secrets))
         self._ground = ground
         self._files = files
         self._protected = both_spellings(map(os.path.abspath, protected))
@@ -49,10 +52,12 @@ class Protection:
         place = subject.place
         if place is None:
             return None
-        if self._uses_store(place):
+        if self._uses(place, self._protected, _BESIDE_STORE):
             # Settings are among them only where they hold the token of a hook over HTTP.
             holds_token = ".claude" in place.names[-2:] and place.names[-1].endswith((".json", ".claude"))
             return f"the agent may not use {_HOOKS if holds_token else _STORE}"
+        if self._uses(place, self._secrets, ("",)):
+            return "the agent may not use a secret's file"
         changed = self._changes(subject, place) if subject.kind == "write" else None
         return changed and f"the agent may not change {changed}"
 
@@ -69,9 +74,9 @@ class Protection:
                     return f"it could overwrite {what}"
         return None
 
-    def _uses_store(self, place: Place) -> bool:
-        for path in self._protected:
-            if any(place.within(split(path + ending)) for ending in _BESIDE_STORE):
+    def _uses(self, place: Place, files: Iterable[str], endings: tuple[str, ...]) -> bool:
+        for path in files:
+            if any(place.within(split(path + ending)) for ending in endings):
                 return True
             if (place.sweeps and place.holds(split(path))) or _is_linked(place, status(path)):
                 return True

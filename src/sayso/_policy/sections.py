@@ -35,6 +35,8 @@ import msgspec
 from sayso._policy import limits
 from sayso._policy.agents import AgentTable, compile_agent
 from sayso._policy.checks import CheckTable, compile_check
+from sayso._policy.notify import NotifyTable, compile_notify
+from sayso._policy.secrets import SecretTable, compile_secret
 
 
 class Section(NamedTuple):
@@ -47,5 +49,7 @@ SECTIONS: dict[str, Section] = {
     "check": Section(CheckTable, compile_check),
     "limit": Section(limits.LimitTable, limits.compile_limit),
     "price": Section(limits.PriceTable, limits.compile_price, named=True),
+    "notify": Section(NotifyTable, compile_notify),
+    "secret": Section(SecretTable, compile_secret, named=True),
     "agent": Section(AgentTable, compile_agent, named=True),
 }

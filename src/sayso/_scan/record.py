@@ -8,6 +8,7 @@ This runs on every call, so no pattern is compiled until a detector's hint asks 
 from __future__ import annotations
 
 from sayso._model.values import wrapper
+from sayso._scan import known
 from sayso._scan.detector import item_key, label_of, mask_of, with_masks, with_unique_keys
 from sayso._scan.detectors import named
 from sayso._scan.detectors.card import CARD
@@ -61,6 +62,8 @@ def _suspects(text: str, data: bytes) -> list[Search]:
 def _text(text: str, key: str) -> str:
     if len(text) < _SHORTEST:
         return text
+    if known.listed.needles:
+        text = known.listed.mask(text)
     data = text.encode("utf-8", "surrogatepass")
     suspects = _suspects(text, data)
     if not suspects:
@@ -158,11 +161,12 @@ def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
     if kind == "$bytes":
         from binascii import a2b_base64, b2a_base64
 
-        raw = a2b_base64(inner)
+        given = a2b_base64(inner)
+        raw = known.listed.mask(given)
         text = raw.decode("latin-1")
         whole = _is_whole_secret(key, text)
         masked = mask_of("secret").encode() if whole else _masked(raw, _suspects(text, raw), key)
-        return data if masked is raw else {kind: b2a_base64(masked, newline=False).decode()}
+        return data if masked is given else {kind: b2a_base64(masked, newline=False).decode()}
     if kind == "$int":
         digits = str(int(inner, 16)) if len(inner) <= 18 else ""
         text = _text(digits, key)

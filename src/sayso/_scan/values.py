@@ -95,7 +95,7 @@ class Walk:
         if is_a(value, "pydantic.types", "_SecretBase"):
             # It prints as stars.
             return value
-        simple = _opened(value)
+        simple = opened(value)
         if simple is value:
             raise Unreadable(
                 f"a {type_name(value)} can't be searched for text; "
@@ -192,17 +192,24 @@ def with_part(value: Any, path: Sequence[str], part: Any) -> Any:
     """A copy of `value` that holds `part` at a path of keys, fields and indexes."""
     if not path:
         return part
-    simple = _opened(value)
+    simple = opened(value)
     step = int(path[0]) if type(simple) is list else path[0]
+    return with_parts(value, {step: with_part(simple[step], path[1:], part)})
+
+
+def with_parts(value: Any, parts: dict[Any, Any]) -> Any:
+    """A copy of `value` in which some of its own keys, fields or indexes hold other parts."""
+    simple = opened(value)
     changed = simple.copy()
-    changed[step] = with_part(simple[step], path[1:], part)
+    for step, part in parts.items():
+        changed[step] = part
     return changed if simple is value else _rebuilt(value, simple, changed)
 
 
 def part_of(value: Any, path: Sequence[str]) -> Any:
     """What `value` holds at a path, or None."""
     for step in path:
-        simple = _opened(value)
+        simple = opened(value)
         if type(simple) is list and step.isdecimal() and int(step) < len(simple):
             value = simple[int(step)]
         elif type(simple) is dict:
@@ -212,7 +219,7 @@ def part_of(value: Any, path: Sequence[str]) -> Any:
     return value
 
 
-def _opened(value: Any) -> Any:
+def opened(value: Any) -> Any:
     return vars(value) if is_a(value, "types", "SimpleNamespace") else plain(value)
 
 

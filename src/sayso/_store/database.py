@@ -62,12 +62,14 @@ class Database:
     location  Its path or URL, without any password.
     files     Its files and folders on this machine, which no agent may touch.
     folder    Where caches that belong to it are kept.
+    local     Whether only this machine writes to it.
     clock     Replaces the store's own clock, for tests. `advance` moves it on, in place of a wait.
     """
 
     location: str
     files: tuple[str, ...]
     folder: str
+    local = False
     clock: Callable[[], float] | None = None
     advance: Callable[[float], None] | None = None
     _key = b""
@@ -108,6 +110,9 @@ class Database:
 
     def tidy(self) -> None:
         """Drop what the dialect itself no longer needs."""
+
+    def scrub(self) -> None:
+        """Make what has been deleted unreadable in the store's files, as far as the dialect can."""
 
     def close(self) -> None:
         raise NotImplementedError

@@ -67,6 +67,8 @@ class _Transaction(Transaction):
 
 
 class SQLite(Database):
+    local = True
+
     def __init__(self, path: str) -> None:
         self.location = path
         # SQLite follows links, so two names for one store must share its lock and side files.
@@ -106,6 +108,16 @@ class SQLite(Database):
         if system.try_lock(self._lock_file):
             self._connection.execute("PRAGMA busy_timeout = 0")
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            system.unlock(self._lock_file)
+
+    def scrub(self) -> None:
+        self._use(self._empty_log)
+
+    def _empty_log(self, connection: Connection) -> None:
+        self._take_file_lock()
+        try:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
             system.unlock(self._lock_file)
 
     def _use(self, action: Callable[..., Any], *args: Any) -> Any:
@@ -160,6 +172,7 @@ class SQLite(Database):
                 self._path, timeout=PATIENCE, isolation_level=None, check_same_thread=False
             )
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA secure_delete = ON")
             if self._transact(connection, "BEGIN", self._format, ()) < schema.FORMAT:
                 self._upgrade(connection)
         except BaseException:

@@ -1,0 +1,103 @@
+"""Exact values that must not be shown, whatever they look like. No pattern is compiled for them."""
+
+from __future__ import annotations
+
+import _thread
+
+from sayso._scan.detector import utf8, with_masks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import AnyStr
+
+#: A shorter value would be found in ordinary text, so only the call that has it looks for it.
+SHORTEST = 8
+MOST = 256
+
+
+def spellings(value: str) -> set[str]:
+    """A value as it is, and as JSON, Python's `repr` and a URL would spell it."""
+    if value.isascii() and value.replace("-", "").replace("_", "").replace(".", "").isalnum():
+        return {value}
+    import json
+    from urllib.parse import quote, quote_plus
+
+    return {
+        value,
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        repr(value)[1:-1],
+        repr(utf8(value))[2:-1],
+        quote(utf8(value), safe=""),
+        quote(utf8(value)),
+        quote_plus(utf8(value)),
+    }
+
+
+class Values:
+    """A set of values that never changes. `needles` are their spellings, in UTF-8."""
+
+    __slots__ = ("needles",)
+
+    def __init__(self, needles: Iterable[bytes] = ()) -> None:
+        self.needles = frozenset(needles)
+
+    def plus(self, values: Iterable[str | bytes]) -> Values:
+        more = [needle for value in values if value for needle in _needles(value)]
+        return Values((*self.needles, *more)) if more else self
+
+    def spans(self, data: bytes) -> list[tuple[int, int, str]]:
+        found = []
+        for needle in self.needles:
+            start = data.find(needle)
+            while start >= 0:
+                found.append((start, start + len(needle), "secret"))
+                start = data.find(needle, start + len(needle))
+        return found
+
+    def under_way(self, data: bytes) -> int:
+        """The first place from which all the rest of `data` is the beginning of a value; else its end."""
+        first = len(data)
+        for needle in self.needles:
+            start = data.find(needle[:1], max(len(data) - len(needle) + 1, 0), first)
+            while start >= 0 and not needle.startswith(data[start:]):
+                start = data.find(needle[:1], start + 1, first)
+            first = first if start < 0 else start
+        return first
+
+    def mask(self, text: AnyStr) -> AnyStr:
+        """`text` with the values masked; the same object if it has none."""
+        data = utf8(text) if isinstance(text, str) else text
+        spans = self.spans(data)
+        if not spans:
+            return text
+        masked = with_masks(data, spans)
+        return masked.decode("utf-8", "surrogatepass") if isinstance(text, str) else masked
+
+
+def _needles(value: str | bytes) -> Iterable[bytes]:
+    if isinstance(value, str):
+        return map(utf8, spellings(value))
+    spelled = repr(value)[2:-1].encode()
+    # Bytes that aren't text could match half a character.
+    return (value, spelled) if value.decode("utf-8", "ignore").encode() == value else (spelled,)
+
+
+#: The latest values of listed secrets that this process has read. The record masks them everywhere.
+listed = Values()
+_latest: dict[str, Values] = {}
+_turn = _thread.allocate_lock()
+
+
+def remember(value: str) -> None:
+    global listed
+    if len(value) < SHORTEST:
+        return
+    with _turn:
+        own = _latest.pop(value, None)
+        _latest[value] = own or Values().plus([value])
+        if own is None:
+            if len(_latest) > MOST:
+                del _latest[next(iter(_latest))]
+            listed = Values(needle for each in _latest.values() for needle in each.needles)

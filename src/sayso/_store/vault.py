@@ -1,0 +1,71 @@
+"""The vault's rows. Values arrive and leave sealed."""
+
+from __future__ import annotations
+
+from sayso._model.errors import InputError
+from sayso._model.times import moment
+from sayso._model.value import Report
+from sayso._store import record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from datetime import datetime
+
+    from sayso._store.database import Transaction
+
+
+class StoredSecret(Report):
+    """A secret in the vault, and when it was last set."""
+
+    name: str
+    time: datetime
+
+
+def put(tx: Transaction, name: str, sealed: str, by: str) -> None:
+    tx.run(
+        "INSERT INTO vault (name, at, sealed) VALUES (?, ?, ?)"
+        " ON CONFLICT (name) DO UPDATE SET at = excluded.at, sealed = excluded.sealed",
+        name,
+        tx.now,
+        sealed,
+    )
+    record.append(tx, "secret", {"action": "set", "name": name, "by": by})
+
+
+def remove(tx: Transaction, name: str, by: str) -> None:
+    if not tx.run("DELETE FROM vault WHERE name = ?", name):
+        raise InputError(f"the vault has no secret {name}; `sayso secret list` shows those that it has")
+    record.append(tx, "secret", {"action": "remove", "name": name, "by": by})
+
+
+def listing(tx: Transaction) -> list[StoredSecret]:
+    return [
+        StoredSecret(name=name, time=moment(at)) for name, at in sorted(tx.rows("SELECT name, at FROM vault"))
+    ]
+
+
+def get(tx: Transaction, name: str) -> str | None:
+    row = tx.row("SELECT sealed FROM vault WHERE name = ?", name)
+    return None if row is None else str(row[0])
+
+
+def put_fields(tx: Transaction, call: str, fields: Mapping[str, str]) -> None:
+    """A step that runs again replaces its fields."""
+    for name, sealed in fields.items():
+        tx.send(
+            "INSERT INTO vault_fields (name, call_id, sealed) VALUES (?, ?, ?)"
+            " ON CONFLICT (name) DO UPDATE SET call_id = excluded.call_id, sealed = excluded.sealed",
+            name,
+            call,
+            sealed,
+        )
+
+
+def get_field(tx: Transaction, name: str) -> str | None:
+    row = tx.row("SELECT sealed FROM vault_fields WHERE name = ?", name)
+    return None if row is None else str(row[0])
+
+
+def forget_call(tx: Transaction, call: str) -> None:
+    tx.send("DELETE FROM vault_fields WHERE call_id = ?", call)
