@@ -20,17 +20,17 @@ if TYPE_CHECKING:
 _LABELLED, _UNLABELLED = 24 * 3600.0, 600.0
 
 
-def _key(flight: Flight) -> str:
+def _key(flight: Flight, label: str | None) -> str:
     """The id is only the client's word, so all else that both know must agree too."""
     scope = flight.call.scope
-    terms = [tool_name(flight.call.tool), flight.encoded(), flight.label, flight.policy.path]
+    terms = [tool_name(flight.call.tool), flight.encoded(), label, flight.policy.path]
     return digest(canonical([*terms, scope.user, scope.tenant, sorted(scope.roles)]), flight.database.key())
 
 
-def offer(flight: Flight) -> None:
+def offer(flight: Flight, label: str | None) -> None:
     """For a hook's flight, before it starts."""
     scope = flight.call.scope
-    flight.carried["handover"] = {"key": _key(flight), "session": scope.session, "agent": scope.agent}
+    flight.carried["handover"] = {"key": _key(flight, label), "session": scope.session, "agent": scope.agent}
 
 
 async def take_over(flight: Flight, *, prompts_count: bool) -> bool:
@@ -38,7 +38,7 @@ async def take_over(flight: Flight, *, prompts_count: bool) -> bool:
     from sayso._store.handovers import take
 
     try:
-        key = await flight.io.run(_key, flight)
+        key = await flight.io.run(_key, flight, flight.label)
         within = _UNLABELLED if flight.label is None else _LABELLED
         found = await flight.io.run(flight.database.write, take, key, within, prompts_count)
         # Since the hook answered, a rule may have come to deny it.

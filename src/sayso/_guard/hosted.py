@@ -36,6 +36,8 @@ def begin(
     label: str | None,
     subagent: str | None = None,
     transcript: str | None = None,
+    *,
+    mcp_label: str | None = None,
 ) -> Flight:
     """Admit a call or raise Refused. If the flight carries `host_asks`, the host must prompt."""
     run = Run(call.scope)
@@ -54,7 +56,7 @@ def begin(
         if "." in call.tool:
             from sayso._guard.handover import offer
 
-            offer(flight)
+            offer(flight, mcp_label or label)
     except StoreError:
         if not flight.policy.observe:
             raise

@@ -70,7 +70,9 @@ def _before(host: Host, sighting: Sighting, settings: Settings, call: Call, sile
 
         settings = copy(settings)
         settings.rules += (not_understood,)
-    flight = hosted.begin(settings, call, sighting.label, sighting.subagent, sighting.transcript)
+    flight = hosted.begin(
+        settings, call, sighting.label, sighting.subagent, sighting.transcript, mcp_label=sighting.mcp_label
+    )
     assert flight.decision is not None
     reason = f"sayso: {visible(flight.decision.reason)}"
     if flight.carried.get("host_asks"):

@@ -72,6 +72,8 @@ class Codex(Host):
         sighting = Sighting(payload, event != "PostToolUse", name, args)
         # A PermissionRequest has no call id, so calls are matched without one.
         sighting.again = _would_prompt(sighting)
+        if payload.get("tool_use_id") is not None:
+            sighting.mcp_label = field(payload, "tool_use_id", str)
         remote = payload.get("tool_target_is_remote")
         sighting.doubt = "it acts on another machine, whose files sayso can't see" if remote else doubt
         sighting.quiet = payload.get("permission_mode") == "plan"

@@ -23,6 +23,8 @@ class Sighting:
     """
 
     label: str | None = None
+    #: The id that the host sends an MCP server with the call, where that isn't `label`.
+    mcp_label: str | None = None
     doubt: str | None = None
     quiet = False
     #: Whether the host asks about a call that it has already put to the hook.

@@ -28,7 +28,8 @@ from sayso.integrations._mcp.server import Unreachable
 from sayso.integrations._mcp.wire import Body, Deliver, Message, ProtocolError
 
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._controls.approval import give_answer
+from sayso._controls.flight import Flight
     from sayso.integrations._mcp.catalog import Change
     from sayso.integrations._mcp.relay import Relay
 
@@ -271,7 +272,7 @@ class ToolCall:
         if verdict is not None:
             with suppress(NotAllowed):
                 answer = (request.id, verdict[0], by, scope.roles, verdict[1])
-                await flight.io.run(flight.database.write, requests.answer, *answer)
+                await flight.io.run(give_answer, flight, *answer)
 
     async def _put(self, form: dict[str, Any], request: requests.Request) -> Any:
         """The client's reply to the form, or None once there is no point in waiting for it."""

@@ -180,7 +180,6 @@ class Listener:
         if message.get("method") == "initialize" and id is not None and not wire.is_stateless(message):
             stateless, opened = False, {mirrors.SESSION: os.urandom(24).hex()}
             session = self._open(opened[mirrors.SESSION], exchange.token)
-            session.version = str(wire.part(message, "params").get("protocolVersion"))
         elif stateless:
             session = self._stateless(exchange, message)
         else:
@@ -312,8 +311,9 @@ class Listener:
             200, {"content-type": "text/event-stream", "cache-control": "no-cache", **opened}
         )
         # Older clients fail on an event with no data.
-        primed = session.version >= "2025-11-25"
-        await exchange.write(f"id: {stream.name}-{stream.read}\ndata: \n\n".encode() if primed else b":\n\n")
+        primed = not stateless and exchange.headers.get(mirrors.VERSION, "") >= "2025-11-25"
+        priming = f"id: {stream.name}-{stream.read}\nretry: 1000\ndata: \n\n"
+        await exchange.write(priming.encode() if primed else b":\n\n")
         due = time.monotonic() + QUIET
         while stream.reader is exchange:
             for number, message in stream.after(stream.read):

@@ -53,13 +53,13 @@ def _shown(node: Any, depth: int = 0) -> Any:
 
 
 def _restored(node: Any, view: Any, checked: Any) -> Any:
-    if checked is view or not isinstance(node, dict | list):
-        return checked
+    if checked is view:
+        return node
     if isinstance(node, list):
         if not isinstance(checked, list) or len(checked) != len(node):
             return checked
         return [_restored(*three) for three in zip(node, view, checked, strict=True)]
-    if not isinstance(checked, dict):
+    if not (isinstance(node, dict) and isinstance(checked, dict)):
         return checked
     whole = {key: item for key, item in node.items() if key not in view}
     for key, item in checked.items():
@@ -130,4 +130,4 @@ async def screened(node: Any, flights: Iterable[Flight]) -> Any:
         raise Refused(f"What the server sent is withheld: {error}") from None
     for flight in flights:
         checked = await pipeline.beside(flight, checked)
-    return node if checked is view else _restored(node, view, checked)
+    return _restored(node, view, checked)

@@ -61,8 +61,6 @@ class Stream:
 class Session:
     """A handshake session, or all the stateless requests of one caller. `owner` identifies the token."""
 
-    version = ""
-
     def __init__(self, proxy: Proxy, caller: Caller, owner: object, ended: Callable[[], None]) -> None:
         self.owner = owner
         self.relay = Relay(proxy, caller, self._unasked, ended)
