@@ -25,6 +25,7 @@ GROUPS = (
     "tokens",
     "record",
     "recovery",
+    "history",
     "move",
     "sessions",
     "usage",

@@ -38,7 +38,9 @@ def policy_path(args: argparse.Namespace) -> str:
 
 
 def open_store(args: argparse.Namespace) -> Store:
-    return Store(args.store)
+    store = Store(args.store)
+    store._policy = policy_path(args) if args.policy else None
+    return store
 
 
 @cache

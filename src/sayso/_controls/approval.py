@@ -14,8 +14,9 @@ from sayso._controls import halt
 from sayso._controls.admit import rehearse
 from sayso._controls.entries import rule_data, shown_args
 from sayso._controls.flight import Rejudge
-from sayso._model.errors import ApprovalRequired, Denied, NotAllowed
+from sayso._model.errors import ApprovalRequired, Denied, NotAllowed, PolicyError
 from sayso._model.system import user_name
+from sayso._model.text import warn
 from sayso._scan.record import mask_text
 from sayso._store import grants, requests
 
@@ -25,13 +26,14 @@ if TYPE_CHECKING:
 
     from sayso._controls.flight import Flight
     from sayso._model.decision import Decision
-    from sayso._store.database import Transaction
+    from sayso._policy.policy import Policy
+    from sayso._store.database import Database, Transaction
     from sayso._store.requests import Request
 
 
 async def obtain(flight: Flight, decision: Decision) -> None:
     """Return once the call may go on to admission. Otherwise refuse it, or have it judged again."""
-    approver, database = flight.settings.approver, flight.database
+    approver = flight.settings.approver
     if approver == "deny-all":
         raise Denied(f"This needs approval, and there is nobody to ask. {decision.reason}", decision)
     # Over a network, the person at the host is not this process's account.
@@ -61,11 +63,38 @@ async def obtain(flight: Flight, decision: Decision) -> None:
         answer = await put_to(flight, approver, request)
         if answer is not None:
             try:
-                await flight.io.run(database.write, requests.answer, request.id, *answer)
+                await flight.io.run(give_answer, flight, request.id, *answer)
             except NotAllowed:
                 pass  # Someone else was first, or this person may not; the store has the last word.
     await _wait(flight, request)
     raise Rejudge
+
+
+def give_answer(flight: Flight, request_id: str, *answer: Any) -> None:
+    """Record an answer that was given where the call waits."""
+    notify(flight.policy, "decided", flight.database.write(requests.answer, request_id, *answer))
+
+
+def notify_decided(database: Database, request: Request, named: str | None) -> None:
+    """For an answer given elsewhere. `named` is the policy that its giver has named, if any.
+
+    A policy can name a command to run, so a path that another machine wrote is never followed.
+    """
+    path = request._question["policy"] if database.local else named
+    if path is not None and os.path.isfile(path):
+        from sayso._policy.cache import load_cached
+
+        try:
+            notify(load_cached(path, database.folder), "decided", request)
+        except PolicyError as error:
+            warn(f"no notice of request {request.id} was sent: {error}")
+
+
+def notify(policy: Policy, event: str, request: Request) -> None:
+    if policy.sections["notify"]:
+        from sayso._controls import notices
+
+        notices.send(policy, event, request)
 
 
 def _may_approve(flight: Flight, decision: Decision, by: str, roles: Any = ()) -> bool:
@@ -136,6 +165,8 @@ def _open_request(flight: Flight, decision: Decision) -> Request:
         **{name: getattr(scope, name) for name in ("run", "session", "agent", "user", "tenant")},
     }
 
+    made: list[Request] = []
+
     def find_or_create(tx: Transaction, create: bool) -> Request | None:
         request = requests.live(tx, binding)
         if request is not None and request.answer is not None:
@@ -150,7 +181,8 @@ def _open_request(flight: Flight, decision: Decision) -> Request:
         if not create:
             return None
         if request is None:
-            return requests.create(tx, binding, question)
+            made.append(requests.create(tx, binding, question))
+            return made[-1]
         return request if request.rules == question["rules"] else requests.restate(tx, request, question)
 
     answered = flight.database.write(find_or_create, False)
@@ -159,6 +191,8 @@ def _open_request(flight: Flight, decision: Decision) -> Request:
     rehearse(flight)
     created = flight.database.write(find_or_create, True)
     assert created is not None
+    if made and made[-1] is created:
+        notify(flight.policy, "waiting", created)
     return created
 
 

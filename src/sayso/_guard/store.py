@@ -36,6 +36,8 @@ class Store:
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
         self._database = connect(location)
         self.location = self._database.location
+        #: The path of the policy that this store's user has named, if any.
+        self._policy: str | None = None
 
     def pending(self) -> list[requests.Request]:
         """The requests that wait for an answer, oldest first."""
@@ -65,7 +67,7 @@ class Store:
             if always is None:
                 raise InputError("a pattern is for a standing approval; give always as well")
         who = (_person(by), names(roles, "roles"))
-        return self._database.write(requests.answer, id, True, *who, "", always, pattern)
+        return self._answer(id, True, *who, "", always, pattern)
 
     def reject(
         self, id: str, reason: str = "", *, by: str | None = None, roles: Iterable[str] = ()
@@ -74,7 +76,14 @@ class Store:
         from sayso._guard.run import names
 
         who = (_person(by), names(roles, "roles"))
-        return self._database.write(requests.answer, id, False, *who, mask_text(reason))
+        return self._answer(id, False, *who, mask_text(reason))
+
+    def _answer(self, id: str, *answer: Any) -> requests.Request:
+        from sayso._controls.approval import notify_decided
+
+        request = self._database.write(requests.answer, id, *answer)
+        notify_decided(self._database, request, self._policy)
+        return request
 
     def standing(self) -> list[grants.StandingApproval]:
         return self._database.read(grants.standing)

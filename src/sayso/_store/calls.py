@@ -136,6 +136,11 @@ def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: in
     return map(_call, tx.rows(sql, *seqs, *[0] * (most - len(seqs)), *values) if seqs else ())
 
 
+def count(tx: Transaction, filters: Mapping[str, Any]) -> int:
+    where, values = _where(filters)
+    return int(tx.rows(f"SELECT count(*) FROM entries c WHERE c.kind = 'call'{where}", *values)[0][0])
+
+
 def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tuple[int, int]:
     """The sequence numbers between which the last `count` calls lie."""
     where, values = _where(filters)

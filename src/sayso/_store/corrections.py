@@ -53,11 +53,16 @@ class Correction(Report):
     @property
     def tightens(self) -> bool:
         """Whether it holds an agent, or all of them, to `read_only` now."""
+        reaches = self.scope == "all" or (self.scope == "this_persona" and self.actor_id is not None)
+        return reaches and self._objects
+
+    @property
+    def _objects(self) -> bool:
+        """Whether it still says that something should not have been allowed."""
         to = self.to_decision
         said = (to.get("effect"), to.get("outcome")) if isinstance(to, dict) else (to,)
-        if self.lifted or any(isinstance(word, str) and word.strip().lower() in _ALLOWING for word in said):
-            return False
-        return self.scope == "all" or (self.scope == "this_persona" and self.actor_id is not None)
+        allows = any(isinstance(word, str) and word.strip().lower() in _ALLOWING for word in said)
+        return not (self.lifted or allows)
 
 
 def holding(tx: Transaction, agents: Iterable[str | None]) -> tuple[str, str] | None:

@@ -114,6 +114,11 @@ def pending(tx: Transaction) -> list[Request]:
     return [_request(tx, row) for row in rows]
 
 
+def answered_and_unused(tx: Transaction, since: float) -> list[Request]:
+    rows = tx.rows(f"{_SELECT} WHERE status <> 'used' AND answer IS NOT NULL AND at >= ? ORDER BY at", since)
+    return [_request(tx, row) for row in rows]
+
+
 def live(tx: Transaction, binding: str) -> Request | None:
     """The request that is bound to a call. It is this transaction's alone from here on."""
     tx.lock(f"request:{binding}")

@@ -93,8 +93,10 @@ class Postgres(Database):
         delay, doubt = 0.01, list[tuple[str, T]]()
         while True:
             try:
-                if doubt and self._attempt(_was_committed, (doubt[0][0],), "BEGIN", True, deadline, None):
-                    return doubt[0][1]
+                for lost, result in doubt:
+                    happened: bool = self._attempt(_was_committed, (lost,), "BEGIN", True, deadline, None)
+                    if happened:
+                        return result
                 doubt.clear()
                 return self._attempt(work, args, begin, durable, deadline, doubt if receipt else None)
             except Rejected as error:

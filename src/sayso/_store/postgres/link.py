@@ -121,7 +121,7 @@ class Link:
         return (False, True)
 
     def _receive(self, deadline: float) -> list[pq.abc.PGresult]:
-        wire, results = self._wire, []
+        wire, results = self._wire, list[pq.abc.PGresult]()
         while True:
             while (unsent := wire.flush()) or wire.is_busy():
                 if not socket_ready(wire.socket, max(deadline - time.monotonic(), 0), write=bool(unsent)):

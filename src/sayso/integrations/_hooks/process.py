@@ -87,6 +87,8 @@ def _serve(arguments: list[str]) -> None:
         sys.stdout.write(dump(reply) + "\n")
         sys.stdout.flush()
     try:
+        if "sayso._controls.notices" in sys.modules:
+            sys.modules["sayso._controls.notices"].finish()
         database.leave()
     except Exception:
         pass  # The reply stands, and a later process will tidy up.

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import stat
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 from sayso._model import jsontext
 from sayso._model.errors import InputError
 from sayso._model.files import decode_text, encoding_of, read_bytes
+from sayso._model.saving import replace_file
 from sayso.integrations._setup import jsonedit
 from sayso.integrations._setup.line import is_ours
 
@@ -117,7 +116,7 @@ def rewrite_file(path: Path, saved: bytes, text: str) -> bytes:
     if (read_bytes(str(path), len(saved) + SIZE_LIMIT) if os.path.exists(path) else b"") != saved:
         raise InputError(f"{path}: was changed by another program just now; try again")
     try:
-        _replace_file(Path(os.path.realpath(path)), data)
+        replace_file(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise InputError(f"{path}: can't be written: {error.strerror or error}") from error
     return data
@@ -125,22 +124,3 @@ def rewrite_file(path: Path, saved: bytes, text: str) -> bytes:
 
 def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
     return [(n, x) for n, x in enumerate(items) if isinstance(x, dict)] if isinstance(items, list) else []
-
-
-def _replace_file(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-            if path.exists():
-                old, new = path.stat(), os.fstat(descriptor)
-                if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-                    os.chown(draft, old.st_uid, old.st_gid)
-                os.chmod(draft, stat.S_IMODE(old.st_mode))
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise

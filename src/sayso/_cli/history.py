@@ -1,0 +1,139 @@
+"""`backtest` and `suggest`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from sayso._cli.frame import Commands
+from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
+from sayso._model.text import visible
+from sayso._model.times import instant
+
+if TYPE_CHECKING:
+    from sayso.integrations._history.backtest import Backtest
+    from sayso.integrations._history.past import Past, Record
+    from sayso.integrations._history.transcripts import Transcripts
+
+_MOST_ROWS = 15
+_NEWLY = {"allow": "Newly allowed", "ask": "Newly asking", "deny": "Newly denied"}
+
+
+def add_commands(commands: Commands) -> None:
+    about = "Show the past calls that another policy would decide differently."
+    parser = commands.add("backtest", backtest, about, policy=False, json=True)
+    parser.add_argument("new", metavar="NEW.toml", help="the policy to try")
+    _add_source_flags(parser)
+    about = "Propose allow rules from approvals, and deny rules from rejections and corrections."
+    parser = commands.add("suggest", suggest, about, json=True)
+    parser.add_argument("--apply", action="store_true", help="add the rules to the policy file")
+    _add_source_flags(parser)
+
+
+def _add_source_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--transcripts",
+        nargs="*",
+        metavar="PATH",
+        help="read Claude Code's transcripts, not the store (default: those of this folder)",
+    )
+    parser.add_argument("--since", metavar="TIME", help="such as 2026-03-01, or 30d for 30 days ago")
+
+
+def _source(args: argparse.Namespace) -> Record | Transcripts:
+    from sayso.integrations._history.past import Record
+    from sayso.integrations._history.transcripts import Transcripts, usual_folder
+
+    since = None if args.since is None else instant(args.since, "since")
+    if args.transcripts is None:
+        return Record(open_store(args)._database, since)
+    return Transcripts(args.transcripts or [usual_folder(os.getcwd())], since)
+
+
+def _shown(past: Past) -> dict[str, object]:
+    from sayso._controls.entries import stored_form
+    from sayso._model.values import decode
+
+    # A transcript's arguments have not been through the record's masking.
+    args: dict[str, object] = decode(stored_form(past.call.args))
+    return args
+
+
+def _note(args: argparse.Namespace, lines: list[str]) -> None:
+    for line in lines:
+        print(visible(line), file=sys.stderr if args.json else sys.stdout)
+
+
+def backtest(args: argparse.Namespace) -> int:
+    from sayso._controls.entries import rule_data
+    from sayso._policy.load import load_policy
+    from sayso._scan.record import mask_text
+    from sayso.integrations._history.backtest import Backtest
+
+    trial, source = Backtest(load_policy(args.new), open_store(args)._database.files), _source(args)
+    for past, decision in trial.changes(progress(source.calls(), "Deciding", source.size())):
+        if args.json:
+            call = {"id": past.id, "time": past.time, "tool": past.call.tool, "args": _shown(past)}
+            why = {"reason": mask_text(decision.reason), "rule": decision.rule and rule_data(decision.rule)}
+            print_json([{**call, "was": past.effect, "effect": decision.effect, **why}])
+    if not args.json:
+        _summarise(trial, args.transcripts is not None)
+    unjudged = [
+        f"{count:,} can't be judged, as {reason}: {', '.join(past.id for past in first)}"
+        + ", …" * (count > len(first))
+        for reason, (count, first) in trial.unjudged.items()
+    ]
+    _note(args, unjudged + source.notes())
+    return 0
+
+
+def _summarise(trial: Backtest, transcripts: bool) -> None:
+    groups, total = trial.groups(), trial.effects.total()
+    before = {"allow": "ran", "deny": "stopped"} if transcripts else {}
+    for effect, found in groupby(groups, lambda group: group.after):
+        same = list(found)
+        say((f"{_NEWLY[effect]}: {sum(group.calls for group in same):,}", f"bold {STYLES[effect]}"))
+        rows = [
+            (
+                f"{it.calls:>5,}",
+                before.get(it.before, it.before),
+                it.cause,
+                gist(it.example.call.tool, _shown(it.example), 60),
+            )
+            for it in same
+        ]
+        # No new allow is left out of sight.
+        if effect != "allow" and (rest := same[_MOST_ROWS:]):
+            rows[_MOST_ROWS:] = [(f"{sum(it.calls for it in rest):>5,}", "", f"{len(rest)} other causes", "")]
+        table(("calls", "was", "now because of", "such as"), rows)
+        say()
+    shares = ", ".join(f"{effect} {trial.effects[effect]:,}" for effect in STYLES)
+    say(f"{sum(group.calls for group in groups):,} of {total:,} calls change. The policy would {shares}.")
+
+
+def suggest(args: argparse.Namespace) -> int:
+    from sayso._policy.load import load_policy
+    from sayso.integrations._history.suggest import Suggester
+
+    policy, source = load_policy(policy_path(args)), _source(args)
+    suggester = Suggester(policy, progress(source.answers(), "Reading"), source.enough_rejections)
+    found = suggester.suggestions()
+    if args.json:
+        print_json({**it.rule, "saved": it.saved} for it in found)
+    else:
+        for suggestion in found:
+            say(suggestion.toml())
+    lines = [f"Nothing to suggest from {suggester.prompts:,} answered prompts."]
+    if found:
+        lines = [f"Together these would have saved {suggester.saved:,} of {suggester.prompts:,} prompts."]
+        if args.apply:
+            suggester.apply(found)
+        lines.append(
+            f"Added to {policy.path}." if args.apply else "Copy those that you want, or add all with --apply."
+        )
+    # As comments, so that the whole output is TOML.
+    _note(args, [f"# {line}" for line in source.notes() + lines])
+    return 0

@@ -1,0 +1,127 @@
+"""Telling people that a request waits, or has been decided.
+
+A notice is sent from a thread, after the commit that it tells of, so it can neither change a decision
+nor hold one up.
+"""
+
+from __future__ import annotations
+
+import base64
+import hmac
+import os
+import subprocess
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+from sayso._model.jsontext import dump
+from sayso._model.text import shorten, visible, warn
+from sayso._model.values import readable
+from sayso._policy.policy import Policy
+from sayso._store.requests import Request
+
+#: Seconds for each try of a webhook, and for a command.
+TIMEOUT = 5
+_TRIES = 2
+_THREAD = "sayso-notice"
+
+
+def send(policy: Policy, event: str, request: Request) -> None:
+    for table in policy.sections["notify"]:
+        if event in table["on"]:
+            arguments = (table, event, request, policy.root)
+            threading.Thread(target=_deliver, args=arguments, name=_THREAD, daemon=False).start()
+
+
+def finish() -> None:
+    """Give notices their time, in a process that is about to end abruptly."""
+    deadline = time.monotonic() + TIMEOUT
+    for thread in threading.enumerate():
+        if thread.name == _THREAD:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+
+def _deliver(table: Mapping[str, Any], event: str, request: Request, folder: str) -> None:
+    try:
+        text = _summary(event, request)
+        if table["format"] == "slack":
+            escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+            body = {"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+        else:
+            body = {"event": event, "text": text, "request": readable(request)}
+        if table["command"]:
+            # A hook's stdout is its reply, so the command gets none of it.
+            options: dict[str, Any] = {
+                "stdout": subprocess.DEVNULL,
+                "stderr": subprocess.DEVNULL,
+                "cwd": folder,
+            }
+            subprocess.run(
+                table["command"], input=dump(body).encode(), timeout=TIMEOUT, check=True, **options
+            )
+        else:
+            _post(table, f"{request.id}-{event}", dump(body).encode())
+    except Exception as error:
+        # An error's own text may quote the URL, which for Slack is the credential.
+        cause = error.reason if isinstance(error, urllib.error.URLError) else type(error).__name__
+        cause = error if isinstance(error, _Unset | subprocess.SubprocessError) else cause
+        warn(f"the notice of request {request.id} was not delivered ({table['origin']}): {cause}")
+
+
+def _summary(event: str, request: Request) -> str:
+    call = f"{request.tool} {shorten(visible(dump(readable(request.args))), 500)}"
+    scope = ((name, getattr(request, name)) for name in ("agent", "user", "tenant"))
+    who = ", ".join(f"{name} {value}" for name, value in scope if value)
+    if event == "waiting" or request.answer is None:
+        lines = [f"Waiting for approval: {call}", who, shorten(visible(request.reason), 500)]
+        lines.append(f"sayso approve {request.id}")
+    else:
+        verb = "Rejected" if request.status == "rejected" else "Approved"
+        lines = [
+            f"{verb} by {request.answer['by']}: {call}",
+            who,
+            shorten(visible(request.answer["reason"]), 500),
+        ]
+    return "\n".join(filter(None, lines))
+
+
+class _Unset(Exception):
+    pass
+
+
+def _variable(name: str) -> str:
+    if not os.environ.get(name):
+        raise _Unset(f"the environment variable {name} is not set")
+    return os.environ[name]
+
+
+def _post(table: Mapping[str, Any], message_id: str, body: bytes) -> None:
+    headers = {"content-type": "application/json"}
+    if table["key_env"]:
+        headers |= _signature(_variable(table["key_env"]), message_id, body)
+    request = urllib.request.Request(table["url"] or _variable(table["url_env"]), body, headers)
+    # Only HTTP, and no redirect: the body goes where the policy says, or nowhere.
+    opener, lib = urllib.request.OpenerDirector(), urllib.request
+    for handler in (lib.ProxyHandler, lib.HTTPHandler, lib.HTTPSHandler, lib.UnknownHandler):
+        opener.add_handler(handler())
+    for attempt in range(1, _TRIES + 1):
+        try:
+            with opener.open(request, timeout=TIMEOUT) as response:
+                if response.status >= 300:
+                    raise urllib.error.URLError(f"the server answered {response.status}")
+            return
+        except OSError:
+            if attempt == _TRIES:
+                raise
+            time.sleep(0.5)
+
+
+def _signature(key: str, message_id: str, body: bytes) -> dict[str, str]:
+    """The headers of the Standard Webhooks specification."""
+    secret = base64.b64decode(key.removeprefix("whsec_") + "==") if key.startswith("whsec_") else key.encode()
+    sent = str(int(time.time()))
+    signed = base64.b64encode(hmac.digest(secret, f"{message_id}.{sent}.".encode() + body, "sha256")).decode()
+    return {"webhook-id": message_id, "webhook-timestamp": sent, "webhook-signature": f"v1,{signed}"}

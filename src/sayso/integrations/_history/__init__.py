@@ -1,0 +1,1 @@
+"""Learning from calls that were made: trying another policy on them, and proposing rules."""

@@ -1,0 +1,121 @@
+"""Past calls, as the store has them, and deciding one again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sayso._controls.corrections.operating import find as find_corrections
+from sayso._model.call import Call, Scope
+from sayso._model.decision import Decision
+from sayso._policy import ceilings
+from sayso._policy.policy import Policy
+from sayso._scan.detector import MASK_OPENING
+from sayso._store import calls, gaps, requests
+from sayso._store.calls import RecordedCall
+from sayso._store.database import Database
+
+MASKED = "their arguments are masked"
+
+
+@dataclass(slots=True)
+class Past:
+    """One call.
+
+    effect   What was decided then. For a transcript's, "allow" if it ran and "deny" if it was stopped.
+    answer   What a person said: "approved", "rejected", "corrected", or "unclear" if it may have been no.
+    unjudged Why a policy alone can't decide it again, if so.
+    """
+
+    id: str
+    time: datetime | None
+    call: Call
+    effect: str
+    ran: bool
+    answer: str | None = None
+    unjudged: str | None = None
+
+
+def is_masked(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(is_masked, value)) or any(map(is_masked, value.values()))
+    if isinstance(value, list):
+        return any(map(is_masked, value))
+    if isinstance(value, bytes):
+        return MASK_OPENING.encode() in value
+    return isinstance(value, str) and MASK_OPENING in value
+
+
+def _unjudged(call: RecordedCall) -> str | None:
+    rule = call.rule or {"id": ""}
+    if is_masked(call.args):
+        return MASKED
+    if not call.reason or call.status == "orphan":
+        return "they never came before the policy"
+    if rule["id"].startswith(("python:", "limit:")) or (
+        rule["id"] == "ceiling" and ".toml:" not in rule["origin"]
+    ):
+        return "a Python rule, a limit or a correction decided them"
+    return None
+
+
+def _past(call: RecordedCall) -> Past:
+    names = {name: getattr(call, name) for name in ("run", "session", "agent", "user", "tenant")}
+    scope = Scope(**names, roles=tuple(call.roles), allow=tuple(call.details.get("allow", ())))
+    effect = call.details.get("observed", {}).get("effect") or call.details.get("decided") or call.effect
+    answer = None
+    if call.approver:
+        # Under a standing approval, too, it was the policy that asked.
+        effect, answer = "ask", "approved"
+    elif call.effect == "ask" and call.status == "open":
+        answer = "unclear"  # A host that is told no reports nothing.
+    made = Call(call.tool, call.args, scope, cwd=call.cwd, workspace=call.workspace)
+    return Past(
+        call.id, call.time, made, effect, call.status not in ("refused", "held"), answer, _unjudged(call)
+    )
+
+
+class Record:
+    """The calls in a store."""
+
+    #: The rejections of one kind of call that make a case for a deny rule.
+    enough_rejections = 1
+
+    def __init__(self, database: Database, since: float | None) -> None:
+        self._database, self._filters = database, {"since": since}
+
+    def size(self) -> int | None:
+        return self._database.read(calls.count, self._filters)
+
+    def calls(self) -> Iterator[Past]:
+        return map(_past, calls.calls(self._database, self._filters, None))
+
+    def answers(self) -> Iterator[Past]:
+        """The calls on which a person has spoken."""
+        overruled = {it.step for it in find_corrections(self._database, {}, None) if it._objects}
+        for past in self.calls():
+            if past.id in overruled:
+                past.answer = "corrected"
+            if past.answer:
+                yield past
+        # The record has a call's answer only if its agent came back for it.
+        for request in self._database.read(requests.answered_and_unused, self._filters["since"] or 0):
+            names = {name: getattr(request, name) for name in ("run", "session", "agent", "user", "tenant")}
+            call = Call(request.tool, request.args, Scope(**names), cwd=request.cwd)
+            answer = "rejected" if request.status == "rejected" else "approved"
+            yield Past(
+                request.id, request.time, call, "ask", False, answer, MASKED if is_masked(call.args) else None
+            )
+
+    def notes(self) -> list[str]:
+        pruned = sum(gap.last - gap.first + 1 for gap in self._database.read(gaps.every))
+        return [f"The calls among {pruned:,} pruned entries can't be judged."] * bool(pruned)
+
+
+def enforced(policy: Policy, call: Call, seen: frozenset[str] = frozenset(), **more: Any) -> Decision:
+    """What the policy says once nothing in it only observes."""
+    decision = policy.decide(call, seen=seen, **more)
+    decision = ceilings.hold(policy, call, decision, ceilings.of_agents(policy, [call.scope.agent]))
+    return decision.observed or decision

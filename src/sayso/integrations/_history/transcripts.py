@@ -1,0 +1,133 @@
+"""Past calls from Claude Code's own transcripts. Their format is not a promised one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from sayso._controls.limits.transcript import LONGEST_LINE
+from sayso._model.call import Call, Scope
+from sayso._model.errors import InputError
+from sayso._model.files import encoding_of
+from sayso._model.jsontext import parse
+from sayso._model.system import user_name
+from sayso._model.text import name_of
+from sayso.integrations._history.past import Past
+from sayso.integrations._hooks.claude_code import HOST, translate
+
+#: The kinds of line that are known to hold no tool call.
+_OTHER = re.compile(
+    r"summary|system|attachment|progress|queue-operation|last-prompt|file-history-snapshot|custom-title"
+    r"|api-request.*|atis-latch|call-started|tools-used|cost-state"
+)
+_SAID_NO = "The user doesn't want to proceed"
+#: Copies of a call are close together, as when a resumed session repeats its parent's lines.
+_REMEMBERED = 100_000
+
+
+def usual_folder(project: str) -> str:
+    settings = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    return os.path.join(settings, "projects", re.sub(r"[^A-Za-z0-9]", "-", project))
+
+
+class Transcripts:
+    """A call that ran counts as approved, since the transcript doesn't say whether anyone was asked."""
+
+    #: At the host's prompt, no often means "do it another way".
+    enough_rejections = 2
+
+    def __init__(self, paths: Sequence[str], since: float | None) -> None:
+        self._since, self._files = since, list[Path]()
+        for path in map(Path, paths):
+            found = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path] * path.exists()
+            if not found:
+                raise InputError(f"there are no transcripts at {path}; give their files or folders")
+            self._files += found
+        self._lines = self._misread = 0
+        self._first = ""
+        self._user = user_name()
+
+    def size(self) -> int | None:
+        return None
+
+    def calls(self) -> Iterator[Past]:
+        self._lines = self._misread = 0
+        met: dict[str, None] = {}
+        for file in self._files:
+            for past in self._calls_in(file):
+                if past.id not in met and not (
+                    self._since and past.time and past.time.timestamp() < self._since
+                ):
+                    met[past.id] = None
+                    yield past
+                if len(met) > 2 * _REMEMBERED:
+                    met = dict.fromkeys(list(met)[_REMEMBERED:])
+
+    def answers(self) -> Iterator[Past]:
+        return (past for past in self.calls() if past.answer)
+
+    def notes(self) -> list[str]:
+        read = f"Read {self._lines:,} lines of {len(self._files):,} transcript{'s' * (len(self._files) != 1)}"
+        return [
+            f"{read}; {self._misread:,} not understood"
+            + f" (first: {self._first})" * bool(self._misread)
+            + "."
+        ]
+
+    def _calls_in(self, file: Path) -> Iterator[Past]:
+        waiting: dict[str, Past] = {}
+        project = None
+        for number, line in _lines(file):
+            self._lines += 1
+            try:
+                entry = parse(line)
+                if entry["type"] not in ("user", "assistant") and _OTHER.fullmatch(entry["type"]):
+                    continue
+                content = entry["message"]["content"]
+                project = project or entry.get("cwd")
+                for block in [] if isinstance(content, str) else content:
+                    if block["type"] == "tool_use":
+                        waiting[block["id"]] = self._use(entry, block, project)
+                    elif block["type"] == "tool_result" and block["tool_use_id"] in waiting:
+                        yield _ended(waiting.pop(block["tool_use_id"]), entry, block)
+            except (ValueError, KeyError, TypeError, AttributeError):
+                self._first = self._first if self._misread else f"{file.name}:{number}"
+                self._misread += 1
+        yield from waiting.values()
+
+    def _use(self, entry: dict[str, Any], block: dict[str, Any], project: str | None) -> Past:
+        cwd = os.path.abspath(entry.get("cwd") or project or ".")
+        tool, args = translate(name_of(block["name"], "a tool"), dict(block["input"]), cwd)
+        scope = Scope(session=str(entry.get("sessionId", "")), agent=HOST.name, user=self._user)
+        time = datetime.fromisoformat(entry["timestamp"]) if "timestamp" in entry else None
+        call = Call(tool, args, scope, cwd=cwd, workspace=os.path.abspath(project or cwd))
+        return Past(str(block["id"]), time, call, "allow", True)
+
+
+def _ended(past: Past, entry: dict[str, Any], block: dict[str, Any]) -> Past:
+    rejected = block.get("is_error") and _SAID_NO in str(block.get("content"))[:200]
+    if rejected or entry.get("toolDenialKind"):
+        past.effect, past.ran, past.answer = "deny", False, "rejected" if rejected else "unclear"
+    else:
+        past.answer = "approved"
+    return past
+
+
+def _lines(file: Path) -> Iterator[tuple[int, str]]:
+    """The lines that aren't blank. One that is too long comes cut, and so is not understood."""
+    try:
+        with file.open("rb") as raw:
+            encoding = encoding_of(raw.read(4))
+        with file.open(encoding=encoding, errors="replace") as text:
+            for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
+                rest = line
+                while len(rest) == LONGEST_LINE and not rest.endswith("\n"):
+                    rest = text.readline(LONGEST_LINE)
+                if line.strip():
+                    yield number, line
+    except OSError as error:
+        raise InputError(f"{file}: can't be read: {error.strerror}") from error

@@ -1,0 +1,162 @@
+import contextlib
+import json
+import random
+
+import pytest
+
+from sayso import ApprovalRequired, Call, Refused
+from sayso._policy.load import load_policy
+
+CODING = '# Our rules.\nextends = ["coding"]  # the preset\n'
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+
+
+def make(guard, tool, answer=None, **args):
+    call = guard.tool(lambda **args: None, name=tool)
+    with contextlib.suppress(Refused):
+        try:
+            call(**args)
+        except ApprovalRequired as held:
+            if answer is not None:
+                (guard.store.approve if answer else guard.store.reject)(held.id)
+            if answer:
+                call(**args)
+
+
+def lines(result):
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def transcript(path, commands, cwd, rejected=()):
+    entries = []
+    for n, command in enumerate(commands):
+        common = {"cwd": str(cwd), "sessionId": "s", "timestamp": "2026-03-01T09:00:00.000Z"}
+        use = {"type": "tool_use", "id": f"t{n}", "name": "Bash", "input": {"command": command}}
+        said = "The user doesn't want to proceed with this tool use." if command in rejected else "ok"
+        result = {
+            "type": "tool_result",
+            "tool_use_id": f"t{n}",
+            "content": said,
+            "is_error": command in rejected,
+        }
+        entries.append({**common, "type": "assistant", "message": {"content": [use]}})
+        entries.append({**common, "type": "user", "message": {"content": [result]}})
+    path.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    return path
+
+
+def test_backtest_puts_the_newly_allowed_first_and_names_what_it_cannot_judge(make_guard, cli, tmp_path):
+    guard = make_guard('allow = ["get", "same", "post"]\ndeny = ["wipe"]')
+    for tool in ("get", "get", "same", "wipe"):
+        make(guard, tool)
+    make(guard, "post", token=TOKEN)
+    (tmp_path / "new.toml").write_text('allow = ["wipe", "same"]\nask = ["get"]')
+    changes = lines(cli("backtest", tmp_path / "new.toml", "--json"))
+    assert [(it["tool"], it["was"], it["effect"]) for it in changes] == [
+        ("get", "allow", "ask"),
+        ("get", "allow", "ask"),
+        ("wipe", "deny", "allow"),
+    ]
+    shown = cli("backtest", tmp_path / "new.toml").stdout
+    assert shown.startswith("Newly allowed: 1") and "Newly asking: 2" in shown
+    assert "3 of 4 calls change" in shown and "1 can't be judged, as their arguments are masked" in shown
+    guard.store.prune("1ms")
+    assert "pruned entries can't be judged" in cli("backtest", tmp_path / "new.toml").stdout
+
+
+def test_the_same_policy_changes_nothing_and_after_rules_follow_each_session(make_guard, cli, tmp_path):
+    guard = make_guard('default = "allow"\nask = ["pay"]')
+    for session, tools in (("a", ["send", "look", "send", "pay"]), ("b", ["send"])):
+        with guard.run(session=session):
+            for tool in tools:
+                make(guard, tool, True)
+    assert lines(cli("backtest", "sayso.toml", "--json")) == []
+    rule = '[[rule]]\nmatch = "send"\nafter = "look"\neffect = "deny"'
+    (tmp_path / "new.toml").write_text(f'extends = ["project/sayso.toml"]\n{rule}')
+    assert [it["effect"] for it in lines(cli("backtest", tmp_path / "new.toml", "--json"))] == ["deny"]
+
+
+def test_transcripts_are_judged_and_strange_lines_counted(cli, write_policy, tmp_path, home):
+    project = write_policy(CODING).parent
+    folder = home / ".claude" / "projects" / "".join(c if c.isalnum() else "-" for c in str(project))
+    folder.mkdir(parents=True)
+    file = transcript(folder / "s.jsonl", ["ls", f"curl -u me:{TOKEN} a.example", "cat .env"], project)
+    file.write_text(file.read_text() + '{"type": "summary"}\n\n{"type": "novel"}\n[1]\n{"type": "assi')
+    shown = cli("backtest", "sayso.toml", "--transcripts").stdout
+    assert "allow 1, ask 1, deny 1" in shown and "3 not understood (first: s.jsonl:9)" in shown
+    assert TOKEN not in shown + cli("backtest", "sayso.toml", "--transcripts", file, "--json").stdout
+
+
+def test_suggestions_are_narrow_and_applying_them_keeps_the_file(make_guard, cli, write_policy):
+    guard = make_guard(CODING)
+    for command in ("./deploy.sh staging --fast", "./deploy.sh staging", "./once.sh"):
+        make(guard, "shell", True, command=command)
+    for amount in (20, 70):
+        make(guard, "refund", True, order=f"A{amount}", amount=amount)
+    make(guard, "shell", False, command="npm publish")
+    policy = write_policy("")
+    policy.write_bytes(b"\xef\xbb\xbf" + CODING.replace("\n", "\r\n").encode())
+    assert lines(cli("suggest", "--json")) == [
+        {"match": "refund", "when": {"amount": {"gte": 0, "lte": 70}}, "effect": "allow", "saved": 2},
+        {"match": "shell(./deploy.sh staging *)", "effect": "allow", "saved": 2},
+        {"match": "shell(npm publish)", "effect": "deny", "saved": 1},
+    ]
+    before = policy.read_bytes()
+    assert "5 of 6 prompts" in cli("suggest", "--apply").stdout
+    assert policy.read_bytes().startswith(before) and b"\n" not in policy.read_bytes().replace(b"\r\n", b"")
+    assert cli("check", "--shell", "./deploy.sh staging -v").stdout.startswith("allow")
+    assert cli("check", "--shell", "./deploy.sh production").stdout.startswith("ask")
+    assert lines(cli("suggest", "--json")) == []
+
+
+def test_no_allow_covers_a_rejected_call_and_no_deny_an_approved_one(make_guard, cli):
+    guard = make_guard(CODING)
+    for flag, answer in (("--a", True), ("--b", True), ("--drop", False), ("--a", False)):
+        make(guard, "shell", answer, command=f"./db.sh migrate {flag}")
+    assert lines(cli("suggest", "--json")) == []
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["python -c 'print(1)'", "python -c 'print(1)'", "python -c 'print(2)'"],
+        ["python a.py", "python b.py"],
+        ["bash", "bash", "node", "node", "echo 1 | python3 -", "echo 2 | python3 -"],
+        ["npx a", "npx b", "uv run python a.py", "uv run python b.py"],
+        ["sudo ./a", "sudo ./b", "ssh host ./a", "ssh host ./b"],
+        ["git push origin a", "git push origin b", "npm install a", "npm install b"],
+        ["docker run a", "docker run b", "xargs ./a", "xargs ./b"],
+        ["docker exec app a", "docker exec app b", "psql db -c a", "psql db -c b"],
+    ],
+)
+def test_nothing_is_proposed_that_would_run_any_code(cli, write_policy, tmp_path, commands):
+    file = transcript(tmp_path / "t.jsonl", commands, write_policy(CODING).parent)
+    assert lines(cli("suggest", "--transcripts", file, "--json")) == []
+
+
+def test_a_correction_becomes_a_deny_rule(make_guard, cli):
+    guard = make_guard(CODING)
+    make(guard, "shell", command="ls && rm notes.txt")
+    guard.store.correct(next(guard.store.calls()).id, reason="I needed that")
+    assert lines(cli("suggest", "--json")) == [{"match": "shell(rm notes.txt)", "effect": "deny", "saved": 0}]
+
+
+def test_rules_from_half_of_real_history_remove_a_third_of_the_other_halfs_prompts(
+    shared_data, cli, write_policy, tmp_path, monkeypatch
+):
+    rows = [json.loads(line) for line in (shared_data / "agent-commands.jsonl").read_text().splitlines()]
+    random.Random(1).shuffle(rows)
+    commands, cwd, path = [row["args"]["command"] for row in rows], rows[0]["cwd"], write_policy(CODING)
+    half = len(commands) // 2
+
+    def prompts():
+        policy = load_policy(path)
+        calls = (Call("shell", {"command": it}, cwd=cwd, workspace=cwd) for it in commands[half:])
+        return sum(policy.decide(call).effect == "ask" for call in calls)
+
+    before = prompts()
+    applied = cli(
+        "suggest", "--apply", "--transcripts", transcript(tmp_path / "t.jsonl", commands[:half], cwd)
+    )
+    assert applied.returncode == 0 and prompts() <= before * 2 / 3
