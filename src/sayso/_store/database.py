@@ -49,7 +49,7 @@ class Transaction:
         raise NotImplementedError
 
     def head(self) -> Row:
-        """The name, length and last hash of a chain of the record that only this transaction can append to."""
+        """The name, length and last hash of a chain that only this transaction can append to."""
         raise NotImplementedError
 
     def announce(self) -> None:

@@ -88,7 +88,7 @@ class Postgres(Database):
         durable: bool = False,
         receipt: bool = True,
     ) -> T:
-        # Right after an outage was waited out, the next caller tries once: a refusal takes one wait, not several.
+        # Just after a wait in vain there is only one try, so that a refusal never takes several waits.
         deadline = time.monotonic() + (0 if time.monotonic() < self._down_until else PATIENCE)
         delay, doubt = 0.01, list[tuple[str, T]]()
         while True:

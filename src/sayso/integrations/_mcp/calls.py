@@ -16,6 +16,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from sayso._controls import halt
+from sayso._controls.approval import give_answer
 from sayso._controls.settings import Tool
 from sayso._guard import handover, pipeline
 from sayso._model.call import Call
@@ -28,8 +29,7 @@ from sayso.integrations._mcp.server import Unreachable
 from sayso.integrations._mcp.wire import Body, Deliver, Message, ProtocolError
 
 if TYPE_CHECKING:
-    from sayso._controls.approval import give_answer
-from sayso._controls.flight import Flight
+    from sayso._controls.flight import Flight
     from sayso.integrations._mcp.catalog import Change
     from sayso.integrations._mcp.relay import Relay
 
