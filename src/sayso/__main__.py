@@ -1,5 +1,6 @@
 """The `sayso` command."""
 
+import gc
 import sys
 
 
@@ -9,6 +10,8 @@ def main() -> None:
         from sayso._cli.frame import run
 
         sys.exit(run(arguments))
+    # A hook is mostly imports, in which the collector would look again and again, and find nothing.
+    gc.set_threshold(100_000)
     try:
         from sayso.integrations._hooks.process import serve
 

@@ -92,6 +92,8 @@ def _serve(arguments: list[str]) -> None:
         database.leave()
     except Exception:
         pass  # The reply stands, and a later process will tidy up.
+    # Returning would free the database, whose closing copies the log and waits for the disk.
+    os._exit(0)
 
 
 def _options(arguments: list[str]) -> tuple[str, dict[str, str]]:
