@@ -7,6 +7,7 @@ import time
 from sayso._controls.flight import Rejudge
 from sayso._model.errors import StoreError
 from sayso._model.text import warn
+from sayso._store import corrections
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,8 +62,17 @@ def _commit(flight: Flight) -> None:
 
 
 def _steps(tx: Transaction, flight: Flight) -> None:
+    if not flight.database.local:
+        corrections.expect_holding(tx, flight.call.scope.agent)
+        tx.expect_append()
     for step in flight.admission:
         step(flight, tx)
+
+
+async def stop_short(flight: Flight, next: Next) -> Any:
+    """In place of `admit`, to learn only whether a person must be asked. A limit may be what asks."""
+    if flight.plan is not None and not flight.policy.observe:
+        await flight.io.run(rehearse, flight)
 
 
 class _Rehearsed(BaseException):

@@ -149,6 +149,7 @@ def standing_answers(
 def _open_request(flight: Flight, decision: Decision) -> Request:
     scope, exact, over = flight.call.scope, _exact(flight), flight.carried.get("over", ())
     binding = flight.digest(exact, scope.agent, scope.user, scope.tenant, scope.session, *over, *flight.terms)
+    binding = flight.settings.pause + binding
     question = {
         "tool": flight.call.tool,
         "args": shown_args(flight),

@@ -43,6 +43,8 @@ class Settings:
     learnt_policy = ""
     #: Checks from Python, in the form of the policy's.
     checks: tuple[dict[str, Any], ...] = ()
+    #: For one call that a framework can pause: a digest that keeps its requests apart, and finds them again.
+    pause = ""
 
     def __init__(self, policy: Callable[[bool], Policy], database: Database) -> None:
         self.policy = policy

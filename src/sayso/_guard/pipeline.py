@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from sayso._controls import after, ceiling, entries, halt, limits, recovery, secrets
-from sayso._controls.admit import admit, approve, use_approval
+from sayso._controls import after, ceiling, entries, halt, limits, offload, recovery, secrets
+from sayso._controls.admit import admit, approve, stop_short, use_approval
 from sayso._controls.checks import check_beside, check_input, check_output
 from sayso._controls.decide import decide
 from sayso._controls.middleware import middleware
@@ -35,6 +35,7 @@ READMISSION: tuple[Step, ...] = (recovery.check_holder, halt.check, ceiling.chec
 
 #: ONE transaction, after it.
 SETTLEMENT: tuple[Step, ...] = (
+    offload.keep,
     limits.settle,
     recovery.end_step,
     entries.end,
@@ -56,6 +57,7 @@ BEFORE: tuple[Stage, ...] = (
 
 #: Around the tool, outermost first: a result passes them from the last to the first.
 AROUND: tuple[Stage, ...] = (
+    offload.preview,
     check_output,
     middleware,
     recovery.retry(READMISSION),
@@ -81,6 +83,18 @@ whole_call = _chain(recovery.keep_run, _SETTLE, *BEFORE, *AROUND)
 # When a host runs the tool, the same stages run in two halves, in two processes.
 first_half = _chain(_SETTLE, *BEFORE)
 second_half = _chain(_SETTLE, *AROUND)
+
+# For a framework that must know beforehand whether to pause. Only a refusal or a hold is recorded.
+trial = _chain(_SETTLE, *(stage for stage in BEFORE if stage not in (recovery.replay, admit)), stop_short)
+
+
+async def refuse(flight: Flight, refusal: Exception) -> None:
+    """Record and raise a refusal that was made elsewhere, such as by a person in a framework."""
+
+    async def refused(flight: Flight) -> None:
+        raise refusal
+
+    await _SETTLE(flight, refused)
 
 
 async def beside(flight: Flight, value: Any) -> Any:

@@ -131,6 +131,13 @@ def live(tx: Transaction, binding: str) -> Request | None:
     return _request(tx, row)
 
 
+def paused(tx: Transaction, pause: str) -> Request | None:
+    """The newest live request whose binding starts with a digest, even if it has expired."""
+    sql = f"{_SELECT} WHERE live BETWEEN ? AND ? ORDER BY at DESC LIMIT 1"
+    row = tx.row(sql, pause, pause + "g")
+    return None if row is None else _request(tx, row)
+
+
 def create(tx: Transaction, binding: str, question: Mapping[str, Any]) -> Request:
     request_id = short_id()
     tx.run(
@@ -150,6 +157,12 @@ def restate(tx: Transaction, request: Request, question: Mapping[str, Any]) -> R
     """Bring a pending request up to date with the policy."""
     tx.run("UPDATE requests SET question = ? WHERE id = ?", dump(question), request.id)
     return get(tx, request.id)
+
+
+def withdraw(tx: Transaction, request_id: str) -> None:
+    """Retire a request whose call has gone on without it, unless it has been used."""
+    if tx.row("SELECT 1 FROM requests WHERE id = ? AND live IS NOT NULL", request_id):
+        retire(tx, request_id)
 
 
 def retire(tx: Transaction, request_id: str) -> None:
