@@ -5,42 +5,32 @@ The hook runs the policy that `sayso init` writes, and records every call.
 
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from measure import in_turns
+from install import fresh_python
+from measure import Result, in_turns, report
 
-ROOT = Path(__file__).resolve().parents[1]
-ROUNDS = 150
+ROUNDS = 100
 TARGET = 3.5
+FLOOR = "python -c pass"
 COMMAND = {"command": "git status --short && grep -rn TODO src | head -20"}
+EDIT = {"file_path": "app.py", "old_string": "a", "new_string": "b"}
 OUTPUT = {"stdout": "src/app.py:12:    # TODO: retry when the queue is full\n" * 20, "stderr": ""}
 EVENTS = {
-    "shell command": ("PreToolUse", "Bash", COMMAND, "allow"),
-    "its output": ("PostToolUse", "Bash", COMMAND, None),
-    "file edit": (
-        "PreToolUse",
-        "Edit",
-        {"file_path": "app.py", "old_string": "a", "new_string": "b"},
-        "allow",
-    ),
-    "command that asks": ("PreToolUse", "Bash", {"command": "npm install left-pad"}, "ask"),
+    "allows a command": ("PreToolUse", "Bash", COMMAND, "allow"),
+    "checks its output": ("PostToolUse", "Bash", COMMAND, None),
+    "allows an edit": ("PreToolUse", "Edit", EDIT, "allow"),
+    "asks about a command": ("PreToolUse", "Bash", {"command": "npm install left-pad"}, "ask"),
 }
 
 
-def install(folder):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    python = str(folder / "bin" / "python")
-    subprocess.run([sys.executable, "-m", "pip", "-q", "--python", python, "install", ROOT], check=True)
-    return python
-
-
 def measure():
-    with tempfile.TemporaryDirectory() as scratch:
-        python, project = install(Path(scratch, "venv")), Path(scratch, "project")
-        project.mkdir()
-        options = {"cwd": project, "env": {"HOME": scratch}, "capture_output": True, "check": True}
+    python = fresh_python()
+    with tempfile.TemporaryDirectory() as home:
+        project = Path(home, "project")
+        (project / "src").mkdir(parents=True)
+        options = {"cwd": project, "env": {"HOME": home}, "capture_output": True, "check": True}
         subprocess.run([python, "-m", "sayso", "init"], **options)
         line = [python, "-EP", "-c", "from sayso.__main__ import main; main()", "hook", "claude-code"]
 
@@ -57,17 +47,13 @@ def measure():
             return run
 
         rivals = {name: hook(*event) for name, event in EVENTS.items()}
-        rivals["python -c pass"] = lambda: subprocess.run([python, "-c", "pass"], input=b"", **options)
-        return in_turns(rivals, ROUNDS)
-
-
-def main():
-    times = measure()
-    floor = times["python -c pass"]
-    for name, seconds in times.items():
-        print(f"{name:<20} {seconds * 1000:6.1f} ms  {seconds / floor:.2f}x")
-    return max(times.values()) / floor <= TARGET
+        rivals[FLOOR] = lambda: subprocess.run([python, "-c", "pass"], input=b"", **options)
+        times = in_turns(rivals, ROUNDS)
+    for name, (_, _, given, expected) in EVENTS.items():
+        seconds = {"sayso": times[name], FLOOR: times[FLOOR]}
+        charted = given is COMMAND and expected == "allow"
+        yield Result(f"A hook process that {name}", seconds, target=TARGET, charted=charted)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else f"slower than the target of {TARGET}x")
+    report(measure())

@@ -1,0 +1,21 @@
+"""This checkout as a user has it: installed, compiled, and with no .pth file to slow each start of Python."""
+
+import atexit
+import functools
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@functools.cache
+def fresh_python():
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    python = str(Path(folder, "bin", "python"))
+    subprocess.run([sys.executable, "-m", "pip", "-qq", "--python", python, "install", ROOT], check=True)
+    return python
