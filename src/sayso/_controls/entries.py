@@ -67,7 +67,8 @@ def _first_entry(flight: Flight, tx: Transaction, effect: str, outcome: dict[str
     if decision is not None:
         body["reason"] = mask_text(decision.reason)
         body["rules"] = [rule_data(rule) for rule in decision.rules]
-        body["rule"] = decision.rule and rule_data(decision.rule)
+        first = decision.rules and decision.rule is decision.rules[0]
+        body["rule"] = body["rules"][0] if first else decision.rule and rule_data(decision.rule)
         if decision.observed is not None:
             body["observed"] = {
                 "effect": decision.observed.effect,
@@ -79,7 +80,7 @@ def _first_entry(flight: Flight, tx: Transaction, effect: str, outcome: dict[str
         ("cwd", call.cwd),
         ("workspace", call.workspace),
         ("roles", call.scope.roles),
-        ("allow", call.scope.allow),
+        ("allow", [mask_text(pattern) for pattern in call.scope.allow]),
         ("label", flight.label),
         ("request", flight.request),
         ("approver", flight.approver),

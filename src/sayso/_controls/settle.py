@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 
-from sayso._controls import entries
+from sayso._controls import entries, offload
 from sayso._controls.flight import HandedOver, ToolStopped
 from sayso._model.errors import Denied, InputError, Refused, StoreError
 from sayso._model.text import warn
+from sayso._scan.record import mask_text
 from sayso._store import record
 
 TYPE_CHECKING = False
@@ -25,7 +26,9 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
     """The stage, given the steps of the two transactions."""
 
     def commit(tx: Transaction, flight: Flight) -> None:
+        tx.expect_append()
         if flight.notes.get("orphan"):
+            offload.keep(flight, tx)
             entries.orphan(flight, tx)
         elif record.close_call(tx, flight.id):
             for step in settlement:
@@ -54,20 +57,23 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
                 cause = error.error if isinstance(error, ToolStopped) else error
                 flight.ending.setdefault("error", entries.error_text(cause))
                 await finish(flight, "failed" if isinstance(error, Exception) else "cancelled")
-            elif not flight.ran:
-                await _refuse(flight, error)
-            raise
-        if flight.admitted:
-            if "result" not in flight.ending:
-                flight.ending["result"] = entries.stored_form(result)
-            # An MCP tool's failure is a result like any other.
-            await finish(flight, "failed" if "error" in flight.ending else "ok")
-        return result
+                raise
+            if flight.ran or (refusal := await _refuse(flight, error)) is error:
+                raise
+        else:
+            if flight.admitted:
+                if not offload.is_noted(flight):
+                    offload.note_result(flight, result)
+                # An MCP tool's failure is a result like any other.
+                await finish(flight, "failed" if "error" in flight.ending else "ok")
+            return result
+        # Outside the handler, or it would carry the unmasked fault as its context.
+        raise refusal
 
     return stage
 
 
-async def _refuse(flight: Flight, error: BaseException) -> None:
+async def _refuse(flight: Flight, error: BaseException) -> BaseException:
     """Record a call that never started. A fault of any kind before the tool becomes a denial."""
     refusal = error
     if isinstance(error, StoreError):
@@ -81,9 +87,23 @@ async def _refuse(flight: Flight, error: BaseException) -> None:
             await flight.io.run(flight.database.write, entries.refusal, flight, refusal)
         except StoreError as fault:
             warn(f"{flight.call.tool} was refused, and that could not be recorded: {fault}")
+    if isinstance(refusal, Refused):
+        _mask_refusal(refusal, error)
     flight.tell("refused", error=refusal)
+    return refusal
+
+
+def _mask_refusal(refusal: Refused, error: BaseException) -> None:
+    """Its text may quote the call, and its cause anything."""
+    refusal.args = tuple(mask_text(part) if isinstance(part, str) else part for part in refusal.args)
     if refusal is not error:
-        raise refusal from error
+        refusal.__cause__ = error
+    if refusal.__cause__ or refusal.__context__:
+        from sayso._controls.secrets.shown import shown
+
+        hidden = refusal.__suppress_context__
+        refusal.__cause__, refusal.__context__ = shown((refusal.__cause__, refusal.__context__)) or (None, None)
+        refusal.__suppress_context__ = hidden
 
 
 async def _keep_stream(flight: Flight, next: Next) -> Any:
@@ -103,5 +123,6 @@ async def _keep_stream(flight: Flight, next: Next) -> Any:
         return await next(flight)
     finally:
         flight.ending["items"] = count
-        if pieces and size <= LONGEST_STREAM and len({isinstance(piece, str) for piece in pieces}) == 1:
-            flight.ending.setdefault("result", entries.stored_form(pieces[0][:0].join(pieces)))
+        whole = size <= LONGEST_STREAM and len({isinstance(piece, str) for piece in pieces}) == 1
+        if whole and not offload.is_noted(flight):
+            offload.note_result(flight, pieces[0][:0].join(pieces))

@@ -38,11 +38,22 @@ class Parameters:
         # Where it can, a tool is called as it was: a decorator below may care how arguments arrive.
         self._ordered = [name for name, p in parameters.items() if p.kind <= _P.POSITIONAL_OR_KEYWORD]
         self._only = sum(p.kind == _P.POSITIONAL_ONLY for p in parameters.values())
+        self._simple = not (self._context or self._keywords or self._rest or self._only)
+        self._defaults = {name: parameter.default for name, parameter in parameters.items()}
+        self._required = {name for name, default in self._defaults.items() if default is _P.empty}
 
     def split(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[dict[str, Any], Callable[[Mapping[str, Any]], Any]]:
         """The arguments, and a function that runs the tool with them or with others."""
+        if self._simple and len(args) <= len(self._ordered):
+            # `Signature.bind` is a tenth of a call's time, and is left the unusual and the wrong.
+            flat = dict(zip(self._ordered, args, strict=False), **kwargs)
+            if (
+                len(flat) == len(args) + len(kwargs)
+                and self._required <= flat.keys() <= self._defaults.keys()
+            ):
+                return {**self._defaults, **flat}, lambda judged: self._call(judged, len(args))
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         flat = bound.arguments
@@ -56,21 +67,19 @@ class Parameters:
         if self._rest is not None:
             flat[self._rest] = list(flat[self._rest])
         passing = {name: flat.pop(name) for name in self._context}
-        positional = max(len(args), self._only)
+        if self._keywords in passing:
+            passing.update(passing.pop(self._keywords))
+        return flat, lambda judged: self._call({**judged, **passing}, max(len(args), self._only))
 
-        def invoke(judged: Mapping[str, Any]) -> Any:
-            named = {**judged, **passing}
-            if self._keywords in passing:
-                named.update(named.pop(self._keywords))
-            rest = named.pop(self._rest, ()) if self._rest else ()
-            leading = []
-            for name in self._ordered if rest else self._ordered[:positional]:
-                if name not in named:
-                    break
-                leading.append(named.pop(name))
-            return self._function(*leading, *rest, **named)
-
-        return flat, invoke
+    def _call(self, arguments: Mapping[str, Any], positional: int) -> Any:
+        named = dict(arguments)
+        rest = named.pop(self._rest, ()) if self._rest else ()
+        leading = []
+        for name in self._ordered if rest else self._ordered[:positional]:
+            if name not in named:
+                break
+            leading.append(named.pop(name))
+        return self._function(*leading, *rest, **named)
 
 
 def kind_of(function: Callable[..., Any]) -> str:

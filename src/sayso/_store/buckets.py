@@ -45,7 +45,7 @@ class Bucket:
     def take(self) -> None:
         self.taken += ONE
         full_at = min(self._at + divide_up(self.taken * self._period, self._refill), _LATEST)
-        self._tx.run(
+        self._tx.send(
             "INSERT INTO buckets (id, holder, at, taken, full_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET at = excluded.at, taken = excluded.taken, full_at = excluded.full_at",
             self.id,

@@ -67,10 +67,17 @@ class Correction(Report):
 
 def holding(tx: Transaction, agents: Iterable[str | None]) -> tuple[str, str] | None:
     """The id and reason of a correction that lowers the ceiling of one of `agents`."""
-    names = [_EVERYONE, *filter(None, agents)]
-    places = ", ".join("?" * len(names))
-    row = tx.row(f"SELECT id, body FROM corrections WHERE holds IN ({places}) LIMIT 1", *names)
+    row = tx.row(*_holding(agents))
     return None if row is None else (row[0], shorten(parse(row[1])["reason"], 300))
+
+
+def expect_holding(tx: Transaction, agent: str | None) -> None:
+    tx.expect(*_holding([agent]))
+
+
+def _holding(agents: Iterable[str | None]) -> tuple[str, ...]:
+    names = [_EVERYONE, *filter(None, agents)]
+    return f"SELECT id, body FROM corrections WHERE holds IN ({'?, ' * (len(names) - 1)}?) LIMIT 1", *names
 
 
 def get(tx: Transaction, correction_id: str) -> Correction:

@@ -44,6 +44,9 @@ class Transaction:
         rows = self.rows(sql, *values)
         return rows[0] if rows else None
 
+    def expect(self, sql: str, *values: Any) -> None:
+        """Say that `rows` is about to be asked this, so that the answer can travel with an earlier one."""
+
     def lock(self, *keys: str) -> None:
         """Keep out every other transaction that locks one of `keys`, until this one ends."""
         raise NotImplementedError
@@ -51,6 +54,9 @@ class Transaction:
     def head(self) -> Row:
         """The name, length and last hash of a chain that only this transaction can append to."""
         raise NotImplementedError
+
+    def expect_append(self) -> None:
+        """Say that `head` will be asked for."""
 
     def announce(self) -> None:
         """On commit, wake the calls that wait on a request or a halt."""

@@ -98,7 +98,7 @@ class Meter:
         self.at = float(max(self.at, self._tx.now if at is None else min(at, self._tx.now)))
         self._n += 1
         sql = "INSERT INTO charges (meter, n, at, amount) VALUES (?, ?, ?, ?)"
-        self._tx.run(sql, self.id, self._n, self.at, write(amount))
+        self._tx.send(sql, self.id, self._n, self.at, write(amount))
         self._count(self._n, amount)
         return self._n
 
@@ -121,10 +121,10 @@ class Meter:
         state = dump((self._n, write(self.total), cursors, self.unpriced))
         if self.is_new:
             sql = "INSERT INTO meters (id, holder, at, state) VALUES (?, ?, ?, ?)"
-            self._tx.run(sql, self.id, self.holder, self.at, state)
+            self._tx.send(sql, self.id, self.holder, self.at, state)
             self.is_new = False
         else:
-            self._tx.run("UPDATE meters SET at = ?, state = ? WHERE id = ?", self.at, state, self.id)
+            self._tx.send("UPDATE meters SET at = ?, state = ? WHERE id = ?", self.at, state, self.id)
 
     def forget(self, before: float) -> int:
         """Drop the charges made before `before` that no window counts. The total keeps them."""

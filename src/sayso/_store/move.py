@@ -5,10 +5,8 @@ from __future__ import annotations
 from sayso._model.errors import InputError, StoreError
 from sayso._store import halts
 from sayso._store.database import Database, Transaction
-from sayso._store.sqlite import SQLite
+from sayso._store.sqlite import SQLite, SQLiteTransaction
 from sayso._store.verify import verify
-
-_PAGE = 500
 
 
 def move(source: Database, target: Database, by: str) -> int:
@@ -19,7 +17,7 @@ def move(source: Database, target: Database, by: str) -> int:
         raise InputError(f"there is no store at {source.location}")
     _verified(source, "so nothing was moved")
 
-    def copy_and_halt(old: Transaction) -> None:
+    def copy_and_halt(old: SQLiteTransaction) -> None:
         target.write(_copy, old, durable=True)
         halts.halt(old, "all", "", f"this store has moved to {target.location}; use that", by)
 
@@ -35,7 +33,7 @@ def _verified(database: Database, consequence: str) -> int:
     return result.entries
 
 
-def _copy(new: Transaction, old: Transaction) -> None:
+def _copy(new: Transaction, old: SQLiteTransaction) -> None:
     tables = [name for (name,) in old.rows("SELECT name FROM sqlite_master WHERE type = 'table'")]
     tables = [name for name in tables if not name.startswith("sqlite_")]
     new.run(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
@@ -43,14 +41,11 @@ def _copy(new: Transaction, old: Transaction) -> None:
         raise InputError("the PostgreSQL store is in use already; move to a new database or schema")
     new.run("DELETE FROM meta")
     for table in tables:
-        columns = [row[1] for row in old.rows(f"PRAGMA table_info({table})")]
-        listed = ", ".join(columns)
+        columns = old.rows(f"PRAGMA table_info({table})")
+        listed = ", ".join(column[1] for column in columns)
         insert = f"INSERT INTO {table} ({listed}) VALUES ({', '.join('?' * len(columns))})"
-        select, after = f"SELECT rowid, {listed} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}", 0
-        while rows := old.rows(select, after):
-            for row in rows:
-                new.send(insert, *row[1:])
-            after = rows[-1][0]
+        for row in old.each(f"SELECT {listed} FROM {table}"):
+            new.send(insert, *row)
     counting = (
         "SELECT table_name, column_name FROM information_schema.columns"
         " WHERE table_schema = current_schema() AND is_identity = 'YES'"

@@ -1,6 +1,7 @@
 """The store's format, and bringing an older one up to it.
 
-`migrations/N/` holds the SQL that turns format N-1 into N. A released folder never changes.
+`migrations/N/` holds the SQL that turns format N-1 into N. A released folder never changes. In it,
+`{serial}` stands for a counting key, and `{keyed}` asks that a table be stored in its key's order.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ def stored_format(tx: Transaction, location: str) -> int:
 
 
 def migrate(tx: Transaction, found: int, in_dialect: Callable[[str], str]) -> None:
-    """Bring format `found` (0 for an empty store) up to date. `{serial}` stands for a counting key."""
+    """Bring format `found` (0 for an empty store) up to date."""
     if found == 0:
         tx.run("CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
         tx.run("INSERT INTO meta VALUES ('format', '0'), ('key', ?)", os.urandom(32).hex())

@@ -20,7 +20,7 @@ from sayso._store.database import PATIENCE, Database, Transaction
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from sqlite3 import Connection
     from typing import Any
 
@@ -43,7 +43,7 @@ _CAUSES = {
 }
 
 
-class _Transaction(Transaction):
+class SQLiteTransaction(Transaction):
     __slots__ = ("_execute",)
 
     def __init__(self, connection: Connection, now: float) -> None:
@@ -58,6 +58,10 @@ class _Transaction(Transaction):
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         return self._execute(sql, values).fetchall()
+
+    def each(self, sql: str) -> Iterator[Row]:
+        """Rows one at a time, for more than fit in memory."""
+        return self._execute(sql)
 
     def lock(self, *keys: str) -> None:
         """There is only ever one writer."""
@@ -147,7 +151,7 @@ class SQLite(Database):
     def _transact(self, connection: Connection, begin: str, work: Callable[..., T], args: Row) -> T:
         try:
             connection.execute(begin)
-            result = work(_Transaction(connection, (self.clock or time.time)()), *args)
+            result = work(SQLiteTransaction(connection, (self.clock or time.time)()), *args)
             connection.execute("COMMIT")
         except BaseException:
             connection.rollback()
@@ -173,6 +177,8 @@ class SQLite(Database):
             )
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA secure_delete = ON")
+            # A checkpoint waits for the disk, and copies a page once however often it was logged.
+            connection.execute("PRAGMA wal_autocheckpoint = 10000")
             if self._transact(connection, "BEGIN", self._format, ()) < schema.FORMAT:
                 self._upgrade(connection)
         except BaseException:
@@ -214,7 +220,7 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def _migrate(self, tx: Transaction) -> None:
-        schema.migrate(tx, self._format(tx), lambda sql: sql.replace("{serial}", "INTEGER PRIMARY KEY"))
+        schema.migrate(tx, self._format(tx), _in_dialect)
 
     def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
@@ -223,6 +229,10 @@ class SQLite(Database):
         if self._lock_file >= 0:
             os.close(self._lock_file)
             self._lock_file = -1
+
+
+def _in_dialect(script: str) -> str:
+    return script.replace("{serial}", "INTEGER PRIMARY KEY").replace("{keyed}", "WITHOUT ROWID")
 
 
 _creating = _thread.allocate_lock()

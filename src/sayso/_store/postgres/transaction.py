@@ -12,12 +12,13 @@ from sayso._store.database import Row, Transaction
 from sayso._store.postgres.link import Link, Statement, rows_of
 
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_FREE_CHAIN = "SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED"
 
 
 class PostgresTransaction(Transaction):
     """Writers read committed rows, and keep each other out by `lock` and by the rows that they change."""
 
-    __slots__ = ("link", "seconds", "wrote", "_schema", "_unsent", "_now", "_chain")
+    __slots__ = ("link", "seconds", "wrote", "_schema", "_unsent", "_now", "_chain", "_expected")
 
     def __init__(
         self,
@@ -32,6 +33,7 @@ class PostgresTransaction(Transaction):
         self._now = None if clock is None else clock()
         self._unsent = opening
         self._chain: str | None = None
+        self._expected: dict[Statement, list[Row] | None] = {}
 
     @property
     def now(self) -> float:  # type: ignore[override]
@@ -43,12 +45,21 @@ class PostgresTransaction(Transaction):
     def flush(self, *last: Statement) -> list[pq.abc.PGresult]:
         """Send all that is waiting, then `last`, and return the results of those."""
         timed = self._now is None
-        statements, self._unsent = [*self._unsent, *[(_NOW, ())] * timed, *last], []
-        results = self.link.exchange(statements, self.seconds)
-        own = len(results) - len(last)
+        ahead = [read for read, rows in self._expected.items() if rows is None]
+        waiting, self._unsent = self._unsent, []
+        results = self.link.exchange([*waiting, *ahead, *[(_NOW, ())] * timed, *last], self.seconds)
+        del results[: len(waiting)]
+        for read in ahead:
+            self._expected[read] = rows_of(results.pop(0))
         if timed:
-            self._now = rows_of(results[own - 1])[0][0]
-        return results[own:]
+            self._now = rows_of(results.pop(0))[0][0]
+        return results
+
+    def expect(self, sql: str, *values: Any) -> None:
+        self._expected[sql, values] = None
+
+    def expect_append(self) -> None:
+        self.expect(_FREE_CHAIN)
 
     def send(self, sql: str, *values: Any) -> None:
         self.wrote = True
@@ -62,7 +73,8 @@ class PostgresTransaction(Transaction):
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         self.wrote = self.wrote or "RETURNING" in sql
-        return rows_of(self.flush((sql, values))[0])
+        early = self._expected.pop((sql, values), None)
+        return rows_of(self.flush((sql, values))[0]) if early is None else early
 
     def lock(self, *keys: str) -> None:
         for key in keys:
@@ -74,7 +86,7 @@ class PostgresTransaction(Transaction):
         if self._chain is not None:
             row = self.row("SELECT name, n, hash FROM chains WHERE name = ?", self._chain)
         else:
-            row = self.row("SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED")
+            row = self.row(_FREE_CHAIN)
         row = row or (self._chain or short_id(), 0, "")
         self._chain = row[0]
         return row

@@ -5,7 +5,7 @@ CREATE TABLE meters (
     holder TEXT,
     at DOUBLE PRECISION NOT NULL,
     state TEXT NOT NULL
-);
+) {keyed};
 
 -- A meter's charges, numbered in order of time. Amounts are decimal text, exact in any database.
 CREATE TABLE charges (
@@ -14,7 +14,7 @@ CREATE TABLE charges (
     at DOUBLE PRECISION NOT NULL,
     amount TEXT NOT NULL,
     PRIMARY KEY (meter, n)
-);
+) {keyed};
 
 -- Rate buckets that are not full. Times are in microseconds.
 CREATE TABLE buckets (

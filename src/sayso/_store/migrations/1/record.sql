@@ -23,7 +23,7 @@ CREATE INDEX entries_by_run ON entries (run, seq) WHERE run IS NOT NULL;
 CREATE INDEX entries_by_tool ON entries (tool, seq) WHERE tool IS NOT NULL;
 
 -- The last entry of each chain.
-CREATE TABLE chains (name TEXT PRIMARY KEY, n BIGINT NOT NULL, hash TEXT NOT NULL);
+CREATE TABLE chains (name TEXT PRIMARY KEY, n BIGINT NOT NULL, hash TEXT NOT NULL) {keyed};
 
 -- Policies whose text is in the record.
 CREATE TABLE policies (digest TEXT PRIMARY KEY);
@@ -34,7 +34,7 @@ CREATE TABLE open_calls (
     at DOUBLE PRECISION NOT NULL,
     sighting TEXT,
     carried TEXT NOT NULL
-);
+) {keyed};
 CREATE INDEX open_calls_by_sighting ON open_calls (sighting) WHERE sighting IS NOT NULL;
 
 -- For `after` rules: whether a session has made a call like `pattern`, looking up to entry `seq`.
