@@ -6,15 +6,18 @@ import json
 import re
 import subprocess
 import sys
+import time
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from sayso import Store
+import pytest
+
+from sayso import Guard, Store
 
 POLICY = """
 extends = ["coding"]
 default = "ask"
-allow = ["lookup", "pay", "search"]
+allow = ["lookup", "pay", "ping", "search"]
 deny = ["drop_table"]
 
 [[rule]]
@@ -26,6 +29,11 @@ approvers = ["role:finance"]
 match = "search"
 per = "tenant"
 calls = 3
+
+[[limit]]
+match = "ping"
+per = "agent"
+rate = "1/h"
 
 [[check]]
 match = "lookup"
@@ -115,12 +123,25 @@ class Server:
 
 
 def leave_in_doubt(server, tenant=None, order="A1"):
-    """Kill an agent in the middle of a step."""
-    script = f"""
-import os, sayso
-guard = sayso.Guard({str(server.policy)!r}, {server.location!r})
-pay = guard.tool(lambda order: os._exit(9), name="pay")
-with guard.run("run-{order}", tenant={tenant!r}, replay=True):
-    pay({order!r})
-"""
-    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 9
+    """Interrupt an agent in the middle of a step."""
+    guard = Guard(server.policy, server.store)
+
+    @guard.tool
+    def pay(order):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), guard.run(f"run-{order}", tenant=tenant, replay=True):
+        pay(order)
+
+
+def eventually(look, seconds=30):
+    """The first true result of `look`."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return found
+
+
+#: For a test whose SQL matters.
+on_both = pytest.mark.parametrize("store_url", ["sqlite", "postgres"], indirect=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import policy_path, say
+from sayso._cli.terminal import open_store, policy_path, say
 from sayso._model.errors import InputError
 from sayso._model.text import visible
 from sayso.integrations._hooks import HOSTS
@@ -43,6 +43,9 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument(
         "--silent-allow", action="store_true", help="leave allowed calls to the host's own rules"
+    )
+    parser.add_argument(
+        "--url", help="for claude-code: ask the `sayso serve` at this address, in place of a process"
     )
 
     about = "Take sayso's hook out of a coding agent's settings."
@@ -103,6 +106,8 @@ def install(args: argparse.Namespace) -> int:
     from sayso.integrations._setup.line import HookLine
 
     host, project, path = _place(args)
+    if args.url is not None:
+        return _install_served(args, host, project, path)
     store = installing.pinned_store(args.store)
     line = HookLine(
         sys.executable, host.name, policy_path(args), store, args.ask, args.wait, args.silent_allow
@@ -115,6 +120,21 @@ def install(args: argparse.Namespace) -> int:
         say(advice)
     for gap in installing.gaps(host, line, path, project):
         say(("Not in force yet: ", "yellow"), f"{gap}.")
+    return 0
+
+
+def _install_served(args: argparse.Namespace, host: Host, project: Path, path: Path) -> int:
+    from sayso.integrations._setup import served
+
+    if host.name != "claude-code" or args.user:
+        raise InputError("--url is for claude-code, and for one project at a time")
+    if served.install(host, args.url, project, open_store(args, creates=True), args.ask, args.wait, args.silent_allow):
+        say(f"Added the hook to {path}. It holds a token, so keep that file out of version control.")
+    else:
+        say(f"{path} has the hook already.")
+    say(f"New {host.title} sessions follow the server's policy. While the server is down, calls are blocked.")
+    for obstacle in host.obstacles(host.read(path), project):
+        say(("Not in force yet: ", "yellow"), f"{obstacle}.")
     return 0
 
 

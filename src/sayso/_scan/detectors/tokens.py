@@ -27,7 +27,7 @@ PROVIDERS = (
     ("discord.com/api/webhooks/", r"\d{16,20}/[\w-]{32,}"),
     ("npm_ hf_ gsk_ r8_ xai- pplx-", _ALNUM + "{30,}"),  # npm, Hugging Face, Groq, Replicate, xAI, Perplexity
     ("pypi-Ag", _URLSAFE + "{40,}"),
-    ("rubygems_ dop_v1_ doo_v1_ shpat_ shpss_ shpca_ sbp_ dapi", "[0-9a-f]{32,}"),
+    ("rubygems_ dop_v1_ doo_v1_ shpat_ shpss_ shpca_ sbp_ dapi sayso_", "[0-9a-f]{32,}"),
     ("SG.", r"[\w-]{16,32}\.[\w-]{32,}"),  # SendGrid
     ("dckr_pat_ hvs. sq0atp- sq0csp- tskey- sb_secret_", _URLSAFE + "{22,}"),
     ("lin_api_ ntn_ nfp_ glsa_ lsv2_pt_ lsv2_sk_ dp.pt. sntryu_", r"\w{32,}"),

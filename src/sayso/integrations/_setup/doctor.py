@@ -16,9 +16,9 @@ from sayso._policy import lint
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
 from sayso._store.database import connect
-from sayso.integrations._setup import HOSTS
+from sayso.integrations._setup import HOSTS, served
 from sayso.integrations._setup.host import Host
-from sayso.integrations._setup.line import HookLine
+from sayso.integrations._setup.line import HookLine, is_served
 from sayso.integrations._setup.settings import Entry, Settings
 from sayso.integrations._setup.trial import try_hook
 
@@ -113,6 +113,17 @@ class _Doctor:
 
     def _hook(self, host: Host, settings: Settings, own_store: str) -> Iterator[Remark]:
         again = f"run `sayso install {host.name}{' --user' * (settings.path == host.user_file())}` again"
+        if any(is_served(entry.handler) for entry in settings.entries()):
+            served_faults = list(host.obstacles(settings, self.project))
+            try:
+                served.check(host, settings, self.project)
+            except InputError as error:
+                served_faults.append(f"{settings.path}: {error}. To mend the hook, {again}, with --url")
+            for fault in served_faults:
+                yield Remark("problem", host.name, fault)
+            if not served_faults:
+                yield Remark("ok", host.name, f"{settings.path}: the server answers, and denied a trial call")
+            return
         try:
             line = _sound_line(host, settings)
         except InputError as error:

@@ -17,6 +17,14 @@ _OR_BLOCK = " || /bin/sh -c 'echo The sayso hook failed. To see why, run: sayso 
 _PREFIX = {"codex": 'SAYSO_PROJECT_DIR="$PWD" '}
 
 
+#: Where `sayso serve` answers a hook that is a request, and no line.
+SERVED_PATH = "/hooks/claude-code"
+
+
+def is_served(handler: dict[str, object]) -> bool:
+    return f"{SERVED_PATH}?project=" in str(handler.get("url"))
+
+
 def is_ours(command: object) -> bool:
     return isinstance(command, str) and shlex.join(_START) in command
 

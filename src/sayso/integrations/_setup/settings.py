@@ -12,7 +12,7 @@ from sayso._model.errors import InputError
 from sayso._model.files import decode_text, encoding_of, read_bytes
 from sayso._model.saving import replace_file
 from sayso.integrations._setup import jsonedit
-from sayso.integrations._setup.line import is_ours
+from sayso.integrations._setup.line import is_ours, is_served
 
 SIZE_LIMIT = 4 << 20
 
@@ -62,7 +62,7 @@ class Settings:
             for event, groups in self.data.get("hooks", {}).items()
             for group_index, group in _objects(groups)
             for index, handler in _objects(group.get("hooks"))
-            if is_ours(handler.get("command"))
+            if is_ours(handler.get("command")) or is_served(handler)
         ]
 
     def put(self, handlers: dict[str, dict[str, Any]]) -> None:
