@@ -23,13 +23,16 @@ GROUPS = (
     "halts",
     "corrections",
     "tokens",
+    "secrets",
     "record",
+    "contents",
     "recovery",
     "history",
     "move",
     "sessions",
     "usage",
     "serve",
+    "editors",
 )
 
 Run = Callable[[argparse.Namespace], int]
