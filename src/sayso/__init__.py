@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from sayso._controls.limits.tally import report_usage as report_usage
     from sayso._controls.retry import Retry as Retry
     from sayso._controls.retry import idempotency_key as idempotency_key
+    from sayso._controls.secrets.credentials import inject_credential as inject_credential
+    from sayso._controls.secrets.marks import SecretField as SecretField
     from sayso._guard.check import Check as Check
     from sayso._guard.guard import Guard as Guard
     from sayso._guard.session import AsyncSession as AsyncSession
@@ -72,12 +74,14 @@ _HOMES = {
     "Rule": "_model.decision",
     "SaysoError": "_model.errors",
     "Scope": "_model.call",
+    "SecretField": "_controls.secrets.marks",
     "Session": "_guard.session",
     "Store": "_guard.store",
     "StoreError": "_model.errors",
     "Usage": "_model.usage",
     "current_intent": "_controls.limits.intent",
     "idempotency_key": "_controls.retry",
+    "inject_credential": "_controls.secrets.credentials",
     "report_usage": "_controls.limits.tally",
     "secret": "_model.references",
 }

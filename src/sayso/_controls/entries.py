@@ -94,13 +94,16 @@ def _first_entry(flight: Flight, tx: Transaction, effect: str, outcome: dict[str
 def start(flight: Flight, tx: Transaction) -> None:
     """An admit step."""
     assert flight.decision is not None
-    _first_entry(flight, tx, flight.decision.effect, {})
+    # An "always" allows the very call that was put to the person.
+    asked = flight.was_held and flight.approver is not None
+    _first_entry(flight, tx, "ask" if asked else flight.decision.effect, {})
     record.open_call(tx, flight.id, flight.carried.get("sighting"), flight.carried)
 
 
 def refusal(tx: Transaction, flight: Flight, error: BaseException) -> None:
     """The only entry of a call that never started."""
-    held = isinstance(error, ApprovalRequired)
+    # A wait that is interrupted leaves its request in the queue.
+    held = isinstance(error, ApprovalRequired) or (flight.was_held and not isinstance(error, Exception))
     outcome = {"status": "held" if held else "refused", "error": error_text(error)}
     _first_entry(flight, tx, "ask" if held or "rejected_by" in flight.notes else "deny", outcome)
 

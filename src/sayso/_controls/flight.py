@@ -9,6 +9,8 @@ from sayso._model.event import Event
 from sayso._model.jsontext import canonical
 from sayso._model.text import warn
 from sayso._model.values import Encoder
+from sayso._scan.record import mask_data
+from sayso._store.sealing import outside_key
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,6 +79,8 @@ class Flight:
     approver: str | None = None
     #: What else an approval must have been given for, beside the call itself.
     terms: tuple[str, ...] = ()
+    #: Whether this very call has waited for an answer.
+    was_held = False
     #: When a wait for approval ends, on the monotonic clock.
     deadline: float | None = None
     #: Whether an engine is repeating a step that has been approved and counted already.
@@ -95,6 +99,8 @@ class Flight:
     #: The admit transaction's steps.
     admission: tuple[Step, ...] = ()
     _encoded: dict[str, Any] | None = None
+    #: The call and the decision that listeners were last told of, and how each was shown to them.
+    _told: tuple[Call, Decision | None, Call, Decision | None] | None = None
     #: The type of an argument that can't be written down, once `encoded` has met one.
     opaque: str | None = None
     #: What a billable call would buy, and the limits that bear on this call.
@@ -111,6 +117,8 @@ class Flight:
     cut_short = False
     #: The values that the tool was given or that were taken from its result, which its output must not show.
     secrets: tuple[str | bytes, ...] = ()
+    #: The digest and size of each large result that the call has returned, with its text, or has read from.
+    contents: tuple[tuple[str, int, str | None], ...] = ()
 
     def __init__(
         self, settings: Settings, tool: Tool, call: Call, run: Run = NO_RUN, io: IO = BLOCKING
@@ -147,7 +155,18 @@ class Flight:
 
     def digest(self, *context: Any) -> str:
         """A keyed digest of the tool, its true arguments and `context`. Not for use inside a transaction."""
-        return digest(canonical([self.call.tool, self.encoded(), *context]), self.database.key())
+        return digest(self.spelled(*context), self.digest_key())
+
+    def spelled(self, *context: Any) -> bytes:
+        return canonical([self.call.tool, self.encoded(), *context])
+
+    def hides_arguments(self) -> bool:
+        """Whether the record masks a part of them."""
+        return mask_data(self.encoded()) is not self.encoded()
+
+    def digest_key(self) -> bytes:
+        """With the store's own key, whoever has the store could test guesses at what was masked."""
+        return outside_key(self.database.key()) if self.hides_arguments() else self.database.key()
 
     def announce(self) -> None:
         warnings, self.warnings = self.warnings, {}
@@ -155,9 +174,18 @@ class Flight:
             self.tell("warning", **detail)
 
     def tell(self, kind: str, **detail: Any) -> None:
+        if not self.settings.listeners:
+            return
+        from sayso._controls.secrets.shown import shown, shown_call
+
+        if self._told is None or self._told[0] is not self.call or self._told[1] is not self.decision:
+            self._told = self.call, self.decision, shown_call(self), shown(self.decision)
+        if kind != "ended":
+            detail = {name: shown(value) for name, value in detail.items()}
+        event = Event(kind=kind, id=self.id, call=self._told[2], decision=self._told[3], detail=detail)
         for listener in self.settings.listeners:
             try:
-                listener(Event(kind=kind, id=self.id, call=self.call, decision=self.decision, detail=detail))
+                listener(event)
             except Exception as error:
                 name = getattr(listener, "__qualname__", type(listener).__name__)
                 warn(f"the listener {name} raised {type(error).__name__} on a {kind} event")

@@ -6,10 +6,11 @@ import time
 
 from sayso._controls import entries, offload
 from sayso._controls.flight import HandedOver, ToolStopped
+from sayso._controls.io import BLOCKING
 from sayso._model.errors import Denied, InputError, Refused, StoreError
 from sayso._model.text import warn
 from sayso._scan.record import mask_text
-from sayso._store import record
+from sayso._store import record, reentry
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
     async def finish(flight: Flight, status: str) -> None:
         flight.ending["status"] = status
         flight.ending.setdefault("seconds", round(time.monotonic() - flight.started, 6))
+        if reentry.put_off(lambda: finish_late(flight, status)):
+            return
         try:
             await flight.io.run(flight.database.write, commit, flight)
         except StoreError as error:
@@ -45,6 +48,13 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
             flight.announce()
         finally:
             flight.tell("ended", **flight.ending)
+
+    def finish_late(flight: Flight, status: str) -> None:
+        flight.io = BLOCKING
+        try:
+            finish(flight, status).send(None)
+        except StopIteration:
+            pass
 
     async def stage(flight: Flight, next: Next) -> Any:
         flight.admission = admission
@@ -102,7 +112,10 @@ def _mask_refusal(refusal: Refused, error: BaseException) -> None:
         from sayso._controls.secrets.shown import shown
 
         hidden = refusal.__suppress_context__
-        refusal.__cause__, refusal.__context__ = shown((refusal.__cause__, refusal.__context__)) or (None, None)
+        refusal.__cause__, refusal.__context__ = shown((refusal.__cause__, refusal.__context__)) or (
+            None,
+            None,
+        )
         refusal.__suppress_context__ = hidden
 
 

@@ -116,6 +116,8 @@ class Guard:
         timeout  Seconds to wait for each attempt, or for each item of a stream.
         context  Parameters, such as a connection, that are passed on but neither judged nor recorded.
         text     For a stream of objects, the dotted path of their text, so that checks see it as one.
+        secrets  Result fields that become references, by dotted path, with the tools that may receive each.
+        preview  In place of a result over 16 KiB, return its start and a reference for `read_result`.
         """
         from sayso._guard import wrap
         from sayso._guard.options import declared
@@ -198,6 +200,10 @@ class Guard:
         workspace: str | os.PathLike[str] | None = None,
     ) -> Decision:
         """What the policy says of a call in the current run. Nothing is run, spent or recorded."""
+        if not isinstance(tool, str):
+            raise InputError(f"decide takes a tool's name, not {tool!r:.60}")
+        if not (args is None or isinstance(args, Mapping)):
+            raise InputError(f"args is a mapping of names to values, not {args!r:.60}")
         run = self._current.get()
         here, root = (os.path.abspath(folder) if folder else None for folder in (cwd, workspace))
         call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
@@ -206,6 +212,22 @@ class Guard:
         flight = Flight(self._settings, declared, call, run)
         decision: Decision = complete(_dry_run(flight))
         return decision
+
+    def auth(self, secret: str) -> Any:
+        """Auth for httpx. It puts this listed secret in place of placeholders, towards its `hosts` alone."""
+        from sayso._controls.secrets.credentials import httpx_auth
+        from sayso._guard.looping import LOOPING
+
+        return httpx_auth(self._settings, secret, lambda: self._current.get().scope, LOOPING)
+
+    def read_result(self, reference: str, offset: int = 0, length: int = 8000) -> dict[str, Any]:
+        """Read on in a large result, from `offset`, in characters. `next_offset` is null at its end."""
+        from sayso._controls.limits import running
+        from sayso._controls.offload import read_on
+
+        flight = running.get()
+        scope = self._current.get().scope if flight is None else flight.call.scope
+        return read_on(self._settings.database, scope.tenant, flight, reference, offset, length)
 
     def close(self) -> None:
         """Let go of the store. It is opened again if it is needed."""

@@ -24,7 +24,7 @@ def _key(flight: Flight, label: str | None) -> str:
     """The id is only the client's word, so all else that both know must agree too."""
     scope = flight.call.scope
     terms = [tool_name(flight.call.tool), flight.encoded(), label, flight.policy.path]
-    return digest(canonical([*terms, scope.user, scope.tenant, sorted(scope.roles)]), flight.database.key())
+    return digest(canonical([*terms, scope.user, scope.tenant, sorted(scope.roles)]), flight.digest_key())
 
 
 def offer(flight: Flight, label: str | None) -> None:

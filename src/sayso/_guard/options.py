@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypedDict
 
 from sayso._controls.retry import Retry, checked_retry, checked_timeout
+from sayso._controls.secrets.marks import declared_marks
 from sayso._controls.settings import Tool
 from sayso._model.billable import Billable
 from sayso._model.call import level_named
@@ -21,6 +22,8 @@ class ToolOptions(TypedDict, total=False):
     timeout: float
     context: Collection[str]
     text: str
+    secrets: Mapping[str, Collection[str]]
+    preview: bool
 
 
 def declared(kind: str, function: Callable[..., Any], options: ToolOptions) -> Tool:
@@ -37,6 +40,10 @@ def declared(kind: str, function: Callable[..., Any], options: ToolOptions) -> T
         if not tool.streams or not isinstance(text, str) or "" in text.split("."):
             raise InputError('text is for a generator, and names a field of its items, such as "delta.text"')
         tool.text = tuple(text.split("."))
+    tool.secrets = declared_marks(function, tool.streams, options.get("secrets", {}))
+    tool.preview = options.get("preview", False)
+    if tool.preview and tool.streams:
+        raise InputError("preview is for a tool that returns its result; a stream is read piece by piece")
     tool.idempotent = options.get("idempotent", False)
     name = options.get("name") or getattr(function, "__name__", "the tool")
     tool.retry = checked_retry(options.get("retry"), tool.idempotent, name)

@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from typing import Any, Literal, Self
 
     from sayso._controls.limits.standing import LimitUsage
+    from sayso._store.contents import Content
     from sayso._store.corrections import Correction
     from sayso._store.profile import ToolProfile
     from sayso._store.sessions import RecordedSession
     from sayso._store.steps import StepInDoubt
     from sayso._store.tokens import Token
+    from sayso._store.vault import StoredSecret
     from sayso._store.verify import Verification
 
 
@@ -193,6 +195,39 @@ class Store:
         from sayso._store import tokens
 
         self._database.write(tokens.revoke, name_of(name, "a token's name"), _person(by), durable=True)
+
+    def set_secret(self, name: str, value: str, *, by: str | None = None) -> None:
+        """Put a secret into the vault, encrypted under the key outside the store."""
+        from sayso._controls.secrets.sources import put_in_vault
+
+        put_in_vault(self._database, name, value, _person(by))
+
+    def secrets(self) -> list[StoredSecret]:
+        """The names in the vault. Only a tool is ever given a value."""
+        from sayso._store import vault
+
+        return self._database.read(vault.listing)
+
+    def remove_secret(self, name: str, *, by: str | None = None) -> None:
+        from sayso._model.references import checked_name
+        from sayso._store import vault
+
+        self._database.write(vault.remove, checked_name(name), _person(by), durable=True)
+        self._database.scrub()
+
+    def content(self, digest: str) -> Content:
+        """A large result, by the digest in a recorded call's `content`, or by its first 12 digits."""
+        from sayso._store import contents
+
+        return self._database.read(contents.read, digest)
+
+    def erase(self, digest: str, reason: str = "", *, by: str | None = None) -> int:
+        """Erase a large result and its replay copies, and count the calls that had it."""
+        from sayso._store import contents
+
+        count = self._database.write(contents.erase, digest, mask_text(reason), _person(by), durable=True)
+        self._database.scrub()
+        return count
 
     def calls(
         self,

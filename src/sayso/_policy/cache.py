@@ -32,7 +32,8 @@ def load_cached(path: str | os.PathLike[str], folder: str | os.PathLike[str]) ->
         from sayso._policy.load import compile_policy
 
         data = compile_policy(path)
-        _write(file, key, data)
+        if (kept := _without_secrets(data)) is not None:
+            _write(file, key, kept)
     programs: list[Any] = []
 
     def load_programs() -> Any:
@@ -41,6 +42,18 @@ def load_cached(path: str | os.PathLike[str], folder: str | os.PathLike[str]) ->
         return programs[0]
 
     return Policy(data, load_programs)
+
+
+def _without_secrets(data: dict[str, Any]) -> dict[str, Any] | None:
+    """The cache lies with the store, so it is masked as the record is. None if a rule needs a secret."""
+    from sayso._scan.record import mask_text
+
+    texts = {name: mask_text(text) for name, text in data["texts"].items()}
+    if texts == data["texts"]:
+        return data
+    rest = {**data, "texts": {}, "tests": []}
+    spelled = repr(rest)
+    return {**rest, "texts": texts} if mask_text(spelled) is spelled else None
 
 
 def _programs(file: str) -> Any:

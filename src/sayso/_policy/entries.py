@@ -6,6 +6,7 @@ import time
 
 from sayso._model.decision import STRICTNESS, Rule
 from sayso._policy import conditions, globs, patterns
+from sayso._scan.record import mask_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class Entry:
     @classmethod
     def for_run(cls, text: str) -> Entry:
         pattern = patterns.cached(text)
-        rule = Rule(f"run:{text}", text, "allow", "the run's allow list", patterns.specificity(pattern))
+        rule = Rule(f"run:{mask_text(text)}", text, "allow", "the run's allow list", patterns.specificity(pattern))
         return cls(rule, pattern, NO_FILE, {})
 
     @classmethod

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from msgspec.structs import replace
+
 from sayso._model.call import LEVELS
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, PolicyError
@@ -16,6 +18,7 @@ from sayso._policy.lines import Key
 from sayso._policy.policy import Policy
 from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable, listed
 from sayso._policy.sections import SECTIONS
+from sayso._scan.record import mask_text
 
 MAX_FILES = 64
 MAX_RULES = 100_000
@@ -33,7 +36,13 @@ def load_text(text: str, path: str | os.PathLike[str] = "sayso.toml") -> Policy:
 def compile_policy(path: str, text: str | None = None, read: dict[str, str] | None = None) -> dict[str, Any]:
     """A policy as data that `marshal` takes. `read` is filled with each file's digest, even on an error."""
     chain = _Chain(path, {} if read is None else read)
-    top = chain.add_file(path, None if text is None else text.encode("utf-8", "surrogatepass"))
+    try:
+        top = chain.add_file(path, None if text is None else text.encode("utf-8", "surrogatepass"))
+    except PolicyError as error:
+        # It may quote the line, and goes to terminals, logs and agents.
+        if (said := mask_text(str(error))) != str(error):
+            error.args, error.__cause__, error.__context__ = (said,), None, None
+        raise
     return {
         "path": os.path.abspath(path),
         "sources": dict(chain.sources),
@@ -122,11 +131,12 @@ class _Chain:
         layer = self._done[real] = _Layer(self.layers, settings, parents, bool(preset))
         self.layers.append(layer)
         self.texts[name if name not in self.texts else absolute] = text
-        # An extended file that only observes does so for its own rules, and not for the whole policy.
-        self._add_rules(document, settings, layer.number, layer.observe and bool(self._open))
+        # An extended file that only observes does so for its own tables, and not for the whole policy.
+        observe = layer.observe and bool(self._open)
+        self._add_rules(document, settings, layer.number, observe)
         self._add_workspace(document, settings, os.path.dirname(absolute))
         self._add_tools(document)
-        self._add_sections(document)
+        self._add_sections(document, observe)
         layer.tests = [_test(document, key, table) for key, table in document.tables("test", named=False)]
         return layer
 
@@ -198,12 +208,14 @@ class _Chain:
             if tool.billable:
                 merged["billable"] = tool.billable
 
-    def _add_sections(self, document: Document) -> None:
+    def _add_sections(self, document: Document, observe: bool) -> None:
         for name, section in SECTIONS.items():
             for key, table in document.tables(name, named=section.named):
                 if section.named and isinstance(table, dict) and "name" in keys_of(section.struct):
                     table = {**table, "name": key[1]}
                 struct = document.convert(table, section.struct, key)
+                if observe and "mode" in keys_of(section.struct):
+                    struct = replace(struct, mode="observe")
                 try:
                     self.sections[name].append(section.compile(struct, document.origin(key)))
                 except ValueError as error:

@@ -6,6 +6,7 @@ import re2
 
 from sayso._model.errors import InputError
 from sayso._scan.detector import Detector, utf8
+from sayso._scan.known import spellings
 from sayso._scan.search import options
 
 #: One element of RE2's syntax. A pattern is compiled before it is split, so it is well formed.
@@ -69,20 +70,7 @@ def user_pattern(pattern: str, kind: str = "pattern") -> Detector:
 
 def literal(value: str, kind: str = "secret") -> Detector:
     """A detector for one exact value, also as JSON, Python's `repr` and a URL would spell it."""
-    import json
-    from urllib.parse import quote, quote_plus
-
     if not value:
         raise InputError("an empty value can't be looked for")
-    spellings = {
-        value,
-        json.dumps(value)[1:-1],
-        json.dumps(value, ensure_ascii=False)[1:-1],
-        repr(value)[1:-1],
-        repr(utf8(value))[2:-1],
-        quote(utf8(value), safe=""),
-        quote(utf8(value)),
-        quote_plus(utf8(value)),
-    }
-    longest_first = sorted(spellings, key=lambda spelling: (-len(spelling), spelling))
+    longest_first = sorted(spellings(value), key=lambda spelling: (-len(spelling), spelling))
     return Detector(kind, "|".join("".join(_escape(spelling)) for spelling in longest_first))

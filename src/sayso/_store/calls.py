@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from sayso._store.database import Database, Row, Transaction
 
+#: How much of the end of a call's id is shown, and is enough to name it.
+SHORT_ID = 8
 _PAGE = 200
 _SELECT = """
 SELECT c.seq, c.at, c.call_id, c.tool, c.run, c.session, c.agent, c.user_name, c.tenant, c.effect, c.body,
@@ -46,6 +48,7 @@ class RecordedCall(Report):
     status   "ok", "failed", "cancelled", "refused", "held" (for approval), "open" (no end is
              recorded) or "orphan" (no start is).
     rules    Every rule that matched; `rule` decided.
+    content  For a large `result`, which is then None: its `digest`, `size` and `preview`.
     details  What controls added, such as an observed refusal, the attempts or the check that blocked.
     """
 
@@ -62,6 +65,7 @@ class RecordedCall(Report):
     policy: str | None
     approver: str | None
     result: Any
+    content: dict[str, Any] | None
     error: str | None
     seconds: float | None
     usage: dict[str, Any] | None
@@ -76,7 +80,7 @@ class RecordedCall(Report):
     details: dict[str, Any]
 
 
-_OPTIONAL = ("rule", "policy", "approver", "error", "seconds", "usage", "cwd", "workspace")
+_OPTIONAL = ("rule", "policy", "approver", "content", "error", "seconds", "usage", "cwd", "workspace")
 
 
 def _call(row: Row) -> RecordedCall:
@@ -134,6 +138,12 @@ def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: in
     # Padded, so that there is one statement to prepare.
     sql = f"{_SELECT} AND c.seq IN ({', '.join('?' * most)}){where} ORDER BY c.seq DESC"
     return map(_call, tx.rows(sql, *seqs, *[0] * (most - len(seqs)), *values) if seqs else ())
+
+
+def ids_ending(tx: Transaction, ending: str) -> list[str]:
+    """Up to two calls' ids. It is their ends that differ, since they start with their time."""
+    sql = "SELECT DISTINCT call_id FROM entries WHERE call_id IS NOT NULL AND call_id LIKE ? ESCAPE '!' LIMIT 2"
+    return [row[0] for row in tx.rows(sql, "%" + literally(ending))]
 
 
 def count(tx: Transaction, filters: Mapping[str, Any]) -> int:

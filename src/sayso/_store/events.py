@@ -76,6 +76,6 @@ def _starting(call: RecordedCall) -> list[Event]:
 
 
 def _ending(call: RecordedCall) -> list[Event]:
-    completed = _of(call, "tool_call_completed", "status", "result", "error", "seconds", "usage")
+    completed = _of(call, "tool_call_completed", "status", "result", "content", "error", "seconds", "usage")
     stopped = (call.error or "").startswith(("CheckFailed: ", "Halted: ", "BudgetExceeded: "))
     return [_of(call, "blocked", "args", "status", "error"), completed] if stopped else [completed]

@@ -8,6 +8,7 @@ from sayso._model.jsontext import dump, parse
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
+from sayso._scan.record import mask_text
 from sayso._store import record
 
 TYPE_CHECKING = False
@@ -57,6 +58,8 @@ def create(
         raise InputError("a billable call, or a command that can't be understood, is approved one at a time")
     if always == "session" and question["session"] is None:
         raise InputError("this call is in no session; approve it once, or for good")
+    if pattern is not None and mask_text(pattern) is not pattern:
+        raise InputError("the pattern holds a secret, and would be stored; write * in its place")
     terms = {name: question[name] for name in ("tool", "args", "policy", "agent", "user", "tenant", "exact")}
     terms["session"] = question["session"] if always == "session" else None
     terms.update(pattern=pattern, rules=[rule["id"] for rule in question["rules"]], by=by, roles=list(roles))

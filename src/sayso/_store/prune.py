@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
-from sayso._store import fences, gaps, meters, record, steps
+from sayso._model.jsontext import parse
+from sayso._store import contents, fences, gaps, meters, record, steps, vault
 from sayso._store.database import Database, Transaction
 from sayso._store.verify import Walk
 
@@ -45,9 +46,10 @@ def prune(database: Database, before: float, by: str) -> int:
                 f"nothing was pruned, since that would hide damage to the record: {walk.problem}"
             )
         removed = _entries(database, before, by, holder, walk)
-        while database.write(_leftovers, before):
+        while database.write(_leftovers, before) + database.write(contents.drop_unused, BATCH // 10):
             time.sleep(_BREATH)
         _charges(database, before)
+        _idle_meters(database, before)
         return removed
     finally:
         release()
@@ -74,6 +76,8 @@ def _entries(database: Database, before: float, by: str, holder: str, walk: Walk
         )
         for call in {row[5] for row in going} - {None}:
             steps.erase(tx, call)
+            contents.forget_call(tx, call)
+            vault.forget_call(tx, call)
         return page[-1][0], len(going), now
 
     after = removed = 0
@@ -127,4 +131,31 @@ def _charges(database: Database, before: float) -> None:
 
     start: str | None = ""
     while (start := database.write(batch, start)) is not None:
+        time.sleep(_BREATH)
+
+
+def _idle_meters(database: Database, before: float) -> None:
+    """Meters that count nothing any more, and the notes of models' old messages."""
+    # An open call may yet give back part of a charge, by a number that a new meter would use again.
+    reserved = {
+        hold[0]
+        for (carried,) in database.read(lambda tx: tx.rows("SELECT carried FROM open_calls"))
+        for holds in parse(carried).get("holds", {}).values()
+        for hold in holds
+    }
+
+    def batch(tx: Transaction, after: str) -> str | None:
+        page = tx.rows("SELECT id, at FROM meters WHERE id > ? ORDER BY id LIMIT ?", after, BATCH)
+        old = [id for id, at in page if at < before and id not in reserved]
+        meters.lock(tx, old)
+        for id in old:
+            if (meter := meters.load(tx, id)).is_idle():
+                meter.drop()
+        return page[-1][0] if len(page) == BATCH else None
+
+    after: str | None = ""
+    while (after := database.write(batch, after)) is not None:
+        time.sleep(_BREATH)
+    sql = "DELETE FROM counted WHERE id IN (SELECT id FROM counted WHERE at < ? LIMIT ?)"
+    while database.write(lambda tx: tx.run(sql, before, BATCH)):
         time.sleep(_BREATH)

@@ -57,6 +57,11 @@ def unseal(text: str, context: str) -> bytes:
         raise SealError("its encrypted text was changed; restore the store from a backup") from None
 
 
+def outside_key(inner: bytes) -> bytes:
+    """A key for digests that the store's own key, `inner`, is not enough to make. It needs no library."""
+    return bytes.fromhex(digest(inner + _secret(create=True), b"sayso digest"))
+
+
 def _cipher(create: bool) -> tuple[AESGCM, str]:
     try:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM

@@ -62,6 +62,12 @@ def args_to_record(flight: Flight) -> Any:
     return flight.call.args if inspection is None else inspection.enforced.for_the_record(flight.call.args)
 
 
+def masks_input(flight: Flight) -> bool:
+    """Whether input checks may keep a part of the arguments out of the record."""
+    inspection = _inspection(flight, "input")
+    return inspection is not None and inspection.enforced.may_mask(flight.call.args)
+
+
 async def check_beside(flight: Flight, value: Any) -> Any:
     """Mask what a tool says beside its result, or raise CheckFailed. Schemas are for the result alone."""
     inspection = _inspection(flight, "output")

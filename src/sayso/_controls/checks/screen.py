@@ -60,6 +60,10 @@ class Screen:
             screen = _screens[key] = cls(checks)
         return screen
 
+    def may_mask(self, args: Mapping[str, Any]) -> bool:
+        masked = self.for_the_record(args)
+        return bool(self.finders) or any(masked.get(name) is not value for name, value in args.items())
+
     def for_the_record(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """Arguments with the detectors' matches masked, and without those that can't be searched."""
         if not self.scanning:

@@ -13,11 +13,13 @@ import time
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from sayso._controls.checks import masks_input
 from sayso._controls.limits import running
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import Denied
 from sayso._model.jsontext import canonical
 from sayso._store import steps
+from sayso._store.sealing import key_file, outside_key
 from sayso._store.steps import Place
 
 if TYPE_CHECKING:
@@ -58,6 +60,7 @@ class Journal:
         self.unserved: dict[str, set[str]] = defaultdict(set)
         #: The steps that a `changed` step may stand for.
         self.contested = {step.instead_of for step in recorded}
+        self._keys = {step.place.shape.partition(".")[2] for step in recorded} - {""}
         for step in recorded:
             place = step.place
             if place.shape:
@@ -88,7 +91,7 @@ class Journal:
         outer = running.get()
         within = outer.step.place.id if outer and outer.step and outer.step.journal is self else None
         tool = flight.call.tool
-        shape = flight.digest(self.run, within, flight.call.scope.tenant)
+        shape = self._shape(flight, flight.spelled(self.run, within, flight.call.scope.tenant))
         family = digest(canonical([tool, within]))[:32]
         if flight.opaque:
             raise Denied(
@@ -110,6 +113,30 @@ class Journal:
             self.unserved[family].discard(place.id)
             self._calls += 1
         return turn
+
+    def _shape(self, flight: Flight, spelled: bytes) -> str:
+        """Arguments that the record masks are digested under the outside key, which the shape then names.
+
+        What is masked can change between two entries of a run, so a recorded shape of either kind counts.
+        """
+        inner = flight.database.key()
+        shape = digest(spelled, inner)
+        if shape in self._last:
+            return shape
+        hidden = flight.hides_arguments() or masks_input(flight)
+        if not (hidden or self._keys):
+            return shape
+        key = outside_key(inner)
+        key_id = digest(key)[:8]
+        if (outer := f"{digest(spelled, key)}.{key_id}") in self._last:
+            return outer
+        if hidden and self._keys - {key_id}:
+            # It may be a recorded step, and would run again with a new idempotency key.
+            raise Denied(
+                f"The run {self.run} has steps with secret arguments, made under another key;"
+                f" restore $SAYSO_KEY or {key_file()}."
+            )
+        return outer if hidden else shape
 
     def give_back(self, turn: Turn) -> bool:
         """End a call's turn. Unless it `finished`, the next equal call is the same step. True to release."""

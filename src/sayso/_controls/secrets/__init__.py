@@ -6,6 +6,7 @@ stage.py        around the tool: values go in, and never come out
 masking.py      known values in results, errors and streams
 fields.py       marked result fields; marks.py finds them in a return type
 credentials.py  placeholders in headers
+shown.py        events and refusals, masked as the record is
 """
 
 from __future__ import annotations
@@ -37,10 +38,14 @@ def _wanted(flight: Flight) -> list[str]:
     return [] if tool.kind == "host" or tool.reports else names_in(flight.encoded(), [])
 
 
+def _has_marks(flight: Flight) -> bool:
+    return flight.tool.secrets is not None and bool(flight.tool.secrets())
+
+
 async def vet(flight: Flight, next: Next) -> Any:
     """Nobody is asked, and nothing is spent, for a call that could not be given its secrets."""
     names = _wanted(flight)
-    if names or flight.tool.secrets or (flight.policy.sections["secret"] and flight.tool.kind != "host"):
+    if names or _has_marks(flight) or (flight.policy.sections["secret"] and flight.tool.kind != "host"):
         from sayso._controls.secrets import stage
 
         await stage.vet(flight, names)
@@ -49,7 +54,7 @@ async def vet(flight: Flight, next: Next) -> Any:
 
 async def supply(flight: Flight, next: Next) -> Any:
     names = _wanted(flight)
-    if not (names or flight.tool.secrets or flight.policy.sections["secret"]):
+    if not (names or _has_marks(flight) or flight.policy.sections["secret"]):
         return await next(flight)
     from sayso._controls.secrets import stage
 

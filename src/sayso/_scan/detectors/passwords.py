@@ -59,6 +59,8 @@ def _rank(name: bytes) -> int:
 def _stands_in(value: bytes) -> bool:
     """Whether a value only says where the secret comes from, or that there is none."""
     value = value.lower()
+    if value.startswith(b"bearer <"):
+        return True
     # A version, as in a lock file's `"auth-token": "^3.0.0"`.
     if b"." in value and value.lstrip(b"^~<>=v ").partition(b"-")[0].replace(b".", b"").isdigit():
         return True
@@ -119,6 +121,8 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
         return (start, end) if _is_secret(rank, value) else None
     following = match.string[end : end + 1]
     lead = before[: len(before) + len(match.group(1)) - len(name)][-1:]
+    if (lead, name, sign, following) == (b"<", b"secret", b":", b">"):
+        return None  # A reference.
     if sign.isspace():
         if value[:1] == b"-" or (_is_name(value) and not _looks_random(value)):
             return None

@@ -10,6 +10,7 @@ from sayso._model.decision import Decision
 from sayso._model.errors import Refused, SaysoError
 from sayso._model.system import user_name
 from sayso._model.text import visible
+from sayso._scan.record import mask_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def _before(host: Host, sighting: Sighting, settings: Settings, call: Call, sile
         settings, call, sighting.label, sighting.subagent, sighting.transcript, mcp_label=sighting.mcp_label
     )
     assert flight.decision is not None
-    reason = f"sayso: {visible(flight.decision.reason)}"
+    reason = f"sayso: {visible(mask_text(flight.decision.reason))}"
     if flight.carried.get("host_asks"):
         return host.ask(sighting, reason)
     # A policy that only observes changes nothing of what the host would do.

@@ -1,0 +1,131 @@
+"""Placeholders in headers, which become a key only on the way to that key's own host."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sayso._controls.io import BLOCKING, IO
+from sayso._controls.limits import running
+from sayso._controls.secrets.resolving import Supply
+from sayso._model.call import Scope
+from sayso._model.errors import Denied, InputError
+from sayso._model.references import BEARER, checked_name
+from sayso._policy.receivers import check_host, is_towards
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from sayso._controls.settings import Settings
+
+K = TypeVar("K")
+V = TypeVar("V")
+_PREFIXES = {"<inject:credential>": "", "<inject:bearer-credential>": BEARER}
+
+
+def inject_credential(headers: Mapping[K, V], key: str, *, url: object, hosts: Iterable[str]) -> dict[K, V]:
+    """New headers for a request to `url`, with placeholders filled in if that is one of the key's `hosts`.
+
+    `<inject:credential>` becomes the key, and `<inject:bearer-credential>` `Bearer ` and the key.
+    """
+    own = [check_host(host) for host in ([hosts] if isinstance(hosts, str) else hosts)]
+    _check_key(key)
+    if not is_towards(str(url), own):
+        return dict(headers)
+    return {name: _filled(value, key) for name, value in headers.items()}
+
+
+def _check_key(key: object) -> None:
+    # A client's own complaint would quote it.
+    if not (isinstance(key, str) and key and key.isascii() and key.isprintable() and key == key.strip()):
+        raise InputError("a key for a header is printable ASCII, with no space around it")
+
+
+def _prefix(value: object) -> str | None:
+    text = value.decode("latin-1") if isinstance(value, bytes) else value
+    return _PREFIXES.get(text) if isinstance(text, str) else None
+
+
+def _filled(value: Any, key: str) -> Any:
+    if (prefix := _prefix(value)) is None:
+        return value
+    return (prefix + key).encode() if isinstance(value, bytes) else prefix + key
+
+
+class _Auth:
+    """httpx follows redirects out of an auth's sight, and takes headers along. So its request keeps the
+    placeholders, and the key goes into each hop's own headers as they are written to the connection.
+    """
+
+    def __init__(self, settings: Settings, name: str, scope: Callable[[], Scope], looping: IO) -> None:
+        self._settings, self._name, self._scope, self._looping = settings, name, scope, looping
+
+    async def _filler(self, io: IO) -> Callable[[str, dict[str, Any]], None]:
+        flight = running.get()
+        tool, scope = (flight.call.tool, flight.call.scope) if flight else ("", self._scope())
+        supply = Supply(self._settings, self._settings.policy(False), tool, scope, io)
+        terms = supply.terms(self._name)
+        if not terms["hosts"]:
+            raise Denied(f'The secret {self._name} goes to no host: give it "hosts" ({terms["origin"]}).')
+        supply.by_host = flight is None or not terms["tools"]
+        key = await supply.value(self._name)
+        _check_key(key)
+        if flight is not None and key not in flight.secrets:
+            flight.secrets += (key,)
+
+        def fill(event: str, info: dict[str, Any]) -> None:
+            if event.endswith(".send_request_headers.started"):
+                hop = info["request"]
+                # Any other target is a request to a proxy.
+                if hop.url.target.startswith(b"/") and is_towards(_origin(hop.url), terms["hosts"]):
+                    hop.headers = [(name, _filled(value, key)) for name, value in hop.headers]
+
+        return fill
+
+    def sync_auth_flow(self, request: Any) -> Generator[Any, Any, None]:
+        if any(_prefix(value) is not None for _, value in request.headers.raw):
+            fill, outer = _finished(self._filler(BLOCKING)), request.extensions.get("trace")
+
+            def trace(event: str, info: dict[str, Any]) -> None:
+                if outer is not None:
+                    outer(event, info)
+                fill(event, info)
+
+            request.extensions = {**request.extensions, "trace": trace}
+        yield request
+
+    async def async_auth_flow(self, request: Any) -> AsyncGenerator[Any, Any]:
+        if any(_prefix(value) is not None for _, value in request.headers.raw):
+            fill, outer = await self._filler(self._looping), request.extensions.get("trace")
+
+            async def trace(event: str, info: dict[str, Any]) -> None:
+                if outer is not None:
+                    await outer(event, info)
+                fill(event, info)
+
+            request.extensions = {**request.extensions, "trace": trace}
+        yield request
+
+
+def _origin(url: Any) -> str:
+    host = url.host.decode("latin-1")
+    return f"{url.scheme.decode()}://{f'[{host}]' if ':' in host else host}:{url.origin.port}"
+
+
+def _finished(work: Any) -> Any:
+    """The result of a coroutine that waits only through the blocking I/O object."""
+    try:
+        work.send(None)
+    except StopIteration as end:
+        return end.value
+    raise AssertionError("blocking I/O never suspends")
+
+
+def httpx_auth(settings: Settings, name: str, scope: Callable[[], Scope], looping: IO) -> Any:
+    """An instance of the Auth class of httpx, and of its fork httpx2, whichever are installed."""
+    bases = [import_module(client).Auth for client in ("httpx", "httpx2") if find_spec(client)]
+    if not bases:
+        raise InputError("guard.auth is for httpx; install that, or use sayso.inject_credential")
+    return type("Auth", (_Auth, *dict.fromkeys(bases)), {})(settings, checked_name(name), scope, looping)

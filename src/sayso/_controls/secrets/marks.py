@@ -1,0 +1,190 @@
+"""Result fields that code marks as secret: by path, or in the return type."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+import typing
+from collections import abc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+
+from sayso._model.errors import Denied, InputError
+from sayso._policy.receivers import check_tool, field_path
+
+if TYPE_CHECKING:
+    from sayso._controls.secrets.fields import Mark
+
+Path = tuple[str, ...]
+_STREAMS = (
+    abc.Iterator,
+    abc.Iterable,
+    abc.Generator,
+    abc.AsyncIterator,
+    abc.AsyncIterable,
+    abc.AsyncGenerator,
+)
+
+
+class SecretField:
+    """Marks a part of a tool's return type, as in `token: Annotated[str, SecretField("get_orders")]`.
+
+    The caller gets a reference in its place, which only `tools` can be given.
+    """
+
+    def __init__(self, *tools: str) -> None:
+        self.tools = tuple(map(check_tool, tools))
+
+    def __repr__(self) -> str:
+        return f"SecretField({', '.join(map(repr, self.tools))})"
+
+
+def declared_marks(
+    function: Callable[..., Any], streams: bool, given: Mapping[str, str | Iterable[str]]
+) -> Callable[[], list[Mark]] | None:
+    """What gives a tool's marks, or None if it surely has none."""
+    if not isinstance(given, Mapping):
+        raise InputError('secrets maps fields to the tools that may receive them: {"token": ["get_orders"]}')
+    listed: list[Mark] = [
+        (field_path(path), tuple(map(check_tool, [tools] if isinstance(tools, str) else tools)), ())
+        for path, tools in given.items()
+    ]
+    early = _Search(function, streams)
+    if not early.unknown:
+        return (lambda: listed + early.marks) if listed or early.marks else None
+
+    @functools.cache
+    def late() -> list[Mark]:
+        """A class may be defined further down than the tool that returns it."""
+        search = _Search(function, streams)
+        if search.unread_mark:
+            raise Denied(f"The tool's return type has a SecretField, but {search.unknown} is not defined.")
+        return listed + search.marks
+
+    return late
+
+
+class _Search:
+    """The marks in a return type. `unknown` is a name in it that can't be looked up."""
+
+    def __init__(self, function: Callable[..., Any], streams: bool) -> None:
+        self.unknown, self.unread_mark = "", False
+        while isinstance(function := inspect.unwrap(function), functools.partial):
+            function = function.func
+        if not inspect.isroutine(function):
+            function = type(function).__call__
+        names = {**getattr(function, "__globals__", {}), **_enclosing(function)}
+        hint = self._evaluated(_annotations(function).get("return"), names)
+        if streams and get_origin(hint) in _STREAMS:
+            hint = next(iter(get_args(hint)), None)
+        #: The types that hold themselves, and those that are known to hold no mark.
+        self._rings: set[Any] = set()
+        self._bare: set[Any] = set()
+        self.marks: list[Mark] = [(path, tools, ()) for path, tools in self._walk(hint, names, ())]
+
+    def _evaluated(self, hint: Any, names: dict[str, Any]) -> Any:
+        """A name that is missing, such as one imported only for type checkers, hides no mark beside it."""
+        text = hint.__forward_arg__ if isinstance(hint, typing.ForwardRef) else hint
+        missing: dict[str, Any] = {}
+        while isinstance(text, str):
+            try:
+                found = eval(text, names, missing)
+                return self._evaluated(found, names) if isinstance(found, str) and found != text else found
+            except Exception as error:
+                name = error.name if isinstance(error, NameError) else None
+                self.unknown = name or self.unknown or text
+                if name is None or name in missing or name == "SecretField":
+                    self.unread_mark = self.unread_mark or "SecretField" in text
+                    return None
+                missing[name] = Any
+        return hint
+
+    def _walk(self, hint: Any, names: dict[str, Any], within: tuple[Any, ...]) -> Iterator[tuple[Path, Path]]:
+        hint = self._evaluated(hint, names)
+        origin, args = get_origin(hint), get_args(hint)
+        if origin is Annotated:
+            marks = [SecretField() if it is SecretField else it for it in args[1:]]
+            if own := [it.tools for it in marks if isinstance(it, SecretField)]:
+                yield (), own[-1]
+            else:
+                yield from self._walk(args[0], names, within)
+        elif origin in (typing.Union, types.UnionType, typing.Required, typing.NotRequired, typing.Final):
+            for arg in args:
+                yield from self._walk(arg, names, within)
+        elif origin is not typing.Literal and not any(hint is outer for outer in within):
+            yield from self._parts(hint, names, (*within, hint))
+        elif isinstance(hint, type):
+            self._rings.add(hint)
+
+    def _parts(
+        self, hint: Any, names: dict[str, Any], within: tuple[Any, ...]
+    ) -> Iterator[tuple[Path, Path]]:
+        kind, args = get_origin(hint) or hint, get_args(hint)
+        parts: list[tuple[Path, Any, dict[str, Any]]] = []
+        if not args and isinstance(kind, type) and kind in self._bare:
+            return
+        if type(kind).__name__ in ("TypeAliasType", "NewType"):
+            parts = [((), getattr(kind, "__value__", None) or kind.__supertype__, names)]
+        elif not isinstance(kind, type):
+            return
+        elif kind is tuple and ... not in args:
+            parts = [((str(index),), arg, names) for index, arg in enumerate(args)]
+        elif args and issubclass(kind, Iterable) and not _has_fields(kind):
+            parts = [(("*",), args[-1] if issubclass(kind, Mapping) else args[0], names)]
+        elif _has_fields(kind):
+            parts = [(("**",), arg, names) for arg in args] if get_origin(hint) else []
+            parts += _fields(kind, names)
+        found = [
+            ((*step, *path), tools)
+            for step, part, scope in parts
+            for path, tools in self._walk(part, scope, within)
+            if path or step != ("**",)
+        ]
+        if not (found or args):
+            self._bare.add(kind)
+        # A type that holds itself has its marks at any depth.
+        yield from (((("**", *path) if kind in self._rings else path), tools) for path, tools in found)
+
+
+def _has_fields(kind: type) -> bool:
+    signs = ("__dataclass_fields__", "__pydantic_fields__", "__struct_fields__", "__attrs_attrs__", "_fields")
+    return any(hasattr(kind, sign) for sign in (*signs, "__required_keys__"))
+
+
+def _fields(kind: type, outer: dict[str, Any]) -> list[tuple[Path, Any, dict[str, Any]]]:
+    if fields := getattr(kind, "__pydantic_fields__", None):
+        # Pydantic has looked the names up already, and put a generic model's arguments in.
+        root = getattr(kind, "__pydantic_root_model__", False)
+        return [
+            (() if root else (name,), field.rebuild_annotation(), outer) for name, field in fields.items()
+        ]
+    found = {}
+    for base in reversed(kind.__mro__):
+        names = {**outer, **getattr(sys.modules.get(base.__module__), "__dict__", {}), base.__name__: base}
+        found.update({name: ((name,), hint, names) for name, hint in _annotations(base).items()})
+    return list(found.values())
+
+
+def _annotations(thing: Any) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return annotationlib.get_annotations(thing, format=annotationlib.Format.FORWARDREF)
+    return dict(inspect.get_annotations(thing))
+
+
+def _enclosing(function: Any) -> dict[str, Any]:
+    """The local names that a function uses, such as a class that is defined beside it."""
+    found = {}
+    for name, cell in zip(
+        getattr(getattr(function, "__code__", None), "co_freevars", ()),
+        getattr(function, "__closure__", None) or (),
+        strict=False,
+    ):
+        try:
+            found[name] = cell.cell_contents
+        except ValueError:
+            pass  # It has no value yet.
+    return found
