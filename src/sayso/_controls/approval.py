@@ -54,6 +54,7 @@ async def obtain(flight: Flight, decision: Decision) -> None:
         assert request.answer is not None
         flight.approver = request.answer["by"]
         return
+    flight.was_held = True
     flight.tell("held", request=request.id)
     if approver is None and sys.stdin and sys.stdin.isatty() and sys.stderr and sys.stderr.isatty():
         approver = "terminal"
@@ -223,6 +224,9 @@ async def _wait(flight: Flight, request: Request) -> None:
 
 def _rejection(flight: Flight, request: Request) -> Denied:
     assert request.answer is not None
-    by, reason = request.answer["by"], request.answer["reason"]
+    return rejection(flight, request.answer["by"], request.answer["reason"])
+
+
+def rejection(flight: Flight, by: str, reason: str) -> Denied:
     flight.notes["rejected_by"] = by
     return Denied(f"Rejected by {by}" + (f": {reason}" if reason else "."), flight.decision)

@@ -8,7 +8,7 @@ from sayso._controls.flight import Flight, HandedOver
 from sayso._controls.settings import Run, Tool
 from sayso._guard import pipeline
 from sayso._guard.drivers import complete
-from sayso._model.errors import StoreError
+from sayso._model.errors import Refused, SaysoError, StoreError
 from sayso._model.system import user_name
 from sayso._model.text import warn
 from sayso._store import record
@@ -38,9 +38,10 @@ def begin(
     transcript: str | None = None,
     *,
     mcp_label: str | None = None,
+    run: Run | None = None,
 ) -> Flight:
     """Admit a call or raise Refused. If the flight carries `host_asks`, the host must prompt."""
-    run = Run(call.scope)
+    run = outer = run or Run(call.scope)
     if subagent is not None:
         run = Run(call.scope, run)
         run.subagent = subagent
@@ -50,7 +51,7 @@ def begin(
     if transcript is not None and any(limit["of_models"] for limit in limits):
         from sayso._controls.limits.observed import charge_transcript
 
-        flight.unmetered = charge_transcript(settings, Run(call.scope), transcript)
+        flight.unmetered = charge_transcript(settings, outer, transcript)
     try:
         flight.carried["sighting"] = _sighting(flight)
         if "." in call.tool:
@@ -64,7 +65,26 @@ def begin(
         complete(pipeline.first_half(flight))
     except HandedOver:
         pass
+    except Refused as refusal:
+        if flight.policy.sections["limit"] and not refusal._ends_turn:
+            _end_turn_if_spent(flight, refusal)
+        raise
     return flight
+
+
+def _end_turn_if_spent(flight: Flight, refusal: Refused) -> None:
+    """Or an agent whose every call is refused would go on paying its model."""
+    from sayso._controls.limits.admission import spent_budget
+
+    if isinstance(refusal.__cause__, StoreError):
+        return
+    try:
+        spent = spent_budget(flight)
+    except SaysoError:
+        return
+    if spent is not None:
+        refusal.args = (f"{refusal}\n{spent}", *refusal.args[1:])
+        refusal._ends_turn = True
 
 
 def is_open(settings: Settings, call: Call, label: str | None) -> bool:

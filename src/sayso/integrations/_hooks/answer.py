@@ -72,7 +72,13 @@ def _before(host: Host, sighting: Sighting, settings: Settings, call: Call, sile
         settings = copy(settings)
         settings.rules += (not_understood,)
     flight = hosted.begin(
-        settings, call, sighting.label, sighting.subagent, sighting.transcript, mcp_label=sighting.mcp_label
+        settings,
+        call,
+        sighting.label,
+        sighting.subagent,
+        sighting.transcript,
+        mcp_label=sighting.mcp_label,
+        run=sighting.run,
     )
     assert flight.decision is not None
     reason = f"sayso: {visible(mask_text(flight.decision.reason))}"

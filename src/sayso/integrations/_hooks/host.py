@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from sayso._controls.settings import Run
+
     Reply = dict[str, Any] | None
 
 
@@ -35,6 +37,8 @@ class Sighting:
     transcript: str | None = None
     #: The host's id for the sub-agent that makes the call.
     subagent: str | None = None
+    #: The `guard.run` that the call is made in, where the host runs inside the user's own program.
+    run: Run | None = None
 
     def __init__(self, payload: dict[str, Any], before: bool, tool: str, args: dict[str, Any]) -> None:
         self.payload = payload

@@ -1,0 +1,194 @@
+"""The Claude Agent SDK: `ClaudeSDKClient(guard_options(options, guard))`.
+
+Calls are judged in a PreToolUse hook, since `can_use_tool` is not told of pre-approved tools. The hook
+itself puts an `ask` to that callback, so that no permission mode or other hook can answer in its place.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import os
+import time
+from dataclasses import replace
+from typing import Any
+
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    HookMatcher,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+)
+
+from sayso._controls import halt
+from sayso._controls.limits.observed import charge_transcript
+from sayso._controls.settings import NO_RUN, Run
+from sayso._guard.guard import Guard
+from sayso._guard.looping import LOOPING
+from sayso._model.errors import ApprovalRequired, Denied, Refused
+from sayso._model.event import Event
+from sayso._model.system import user_name
+from sayso._model.text import visible
+from sayso._store.requests import LIFETIME, Request
+from sayso.integrations._frameworks.calls import Answer, Paused, ToolCall
+from sayso.integrations._hooks.answer import answer
+from sayso.integrations._hooks.claude_code import HOST
+from sayso.integrations._hooks.host import Sighting
+
+__all__ = ["guard_options"]
+
+Reply = dict[str, Any]
+
+
+def guard_options(options: ClaudeAgentOptions, guard: Guard) -> ClaudeAgentOptions:
+    """A copy of `options` whose agent's calls are judged. An `ask` goes to its `can_use_tool`, if any."""
+    hooks = _Hooks(options, guard)
+    # Without `on_failure`, a callback that raises would let the tool run.
+    before = HookMatcher(hooks=[hooks.before], timeout=LIFETIME + 60, on_failure="block")  # type: ignore[list-item]
+    after, stop = HookMatcher(hooks=[hooks.after]), HookMatcher(hooks=[hooks.stop])  # type: ignore[list-item]
+    ours = {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after, "Stop": stop}
+    merged: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
+    for event, matcher in ours.items():
+        merged[event] = [*merged.get(event, ()), matcher]
+    return replace(options, hooks=merged, can_use_tool=options.can_use_tool and hooks.can_use_tool)
+
+
+class _Hooks:
+    def __init__(self, options: ClaudeAgentOptions, guard: Guard) -> None:
+        self._guard, self._ask = guard, options.can_use_tool
+        self._project = os.path.abspath(options.cwd or os.getcwd())
+        self._made_in = guard._current.get()
+        #: The events of calls that have been let through and have not ended, by their ids.
+        self._open: dict[str | None, Reply] = {}
+
+    def _run(self, session: str) -> Run:
+        current = self._guard._current.get()
+        run = copy.copy(self._made_in if current is NO_RUN else current)
+        scope = run.scope
+        run.scope = scope.replace(
+            session=scope.session or session, agent=scope.agent or HOST.name, user=scope.user or user_name()
+        )
+        return run
+
+    def _read(self, event: Reply) -> tuple[Sighting, ToolCall]:
+        sighting = HOST.read(event)
+        assert sighting is not None
+        run = sighting.run = self._run(sighting.session)
+        sighting.session = run.scope.session or sighting.session
+        return sighting, ToolCall(self._guard, run, sighting.tool, sighting.args, sighting.label)
+
+    async def _put(self, event: Reply, call: ToolCall) -> Reply:
+        """The reply of a coding agent's hook to the same event, or Paused."""
+        sighting, settings, refusals = self._read(event)[0], copy.copy(call.settings), []
+
+        def listen(told: Event) -> None:
+            refusals.append(told.detail.get("error"))
+
+        # Waiting is done on the loop, where it can be cancelled.
+        settings.listeners, settings.wait = (*settings.listeners, listen), 0
+        scope = sighting.run and sighting.run.scope
+        reply = await LOOPING.run(answer, HOST, sighting, settings, self._project, scope=scope)
+        if refusals and isinstance(refusals[-1], ApprovalRequired):
+            paused = Paused(await call.request(refusals[-1].id))
+            paused.__cause__ = refusals[-1]
+            raise paused
+        return reply or {}
+
+    async def before(self, event: Reply, label: str | None, context: Any) -> Reply:
+        sighting, call = self._read(event)
+        if self._ask is not None:
+            await call.find()
+        given, said = event["tool_input"], None
+        try:
+            while True:
+                try:
+                    reply = await call.resume(said, lambda: self._put(event, call))  # noqa: B023
+                    break
+                except Paused as paused:
+                    # After an answer that doesn't count, only the queue is left.
+                    again = call.held is not None and call.held.id == paused.request.id
+                    call.held = paused.request
+                    said, edited = await self._wait(call, paused, None if again else event)
+                    event = event if edited is None else {**event, "tool_input": edited}
+        except Refused as refusal:
+            return (
+                HOST.deny(sighting, f"sayso: {visible(str(refusal), lines=True)}", refusal._ends_turn) or {}
+            )
+        if not _denies(reply):
+            self._open[label] = event
+            if event["tool_input"] is not given:
+                verdict = reply.setdefault("hookSpecificOutput", {"hookEventName": "PreToolUse"})
+                verdict["updatedInput"] = event["tool_input"]
+        return reply
+
+    async def _wait(
+        self, call: ToolCall, paused: Paused, event: Reply | None
+    ) -> tuple[Answer | None, Reply | None]:
+        """The callback's answer and edited input, or nothing if the store or a halt has the answer first."""
+        request, database, asking = paused.request, call.settings.database, None
+        deadline = time.monotonic() + call.settings.wait
+        if self._ask is not None and event is not None:
+            about = ToolPermissionContext(
+                tool_use_id=event.get("tool_use_id"),
+                agent_id=event.get("agent_id"),
+                decision_reason=f"sayso request {request.id}: {visible(request.reason)}",
+            )
+            asking = asyncio.ensure_future(
+                self._ask(event["tool_name"], copy.deepcopy(event["tool_input"]), about)
+            )
+        try:
+            while request.status == "pending" and not await call.halted():
+                if asking is not None and event is not None:
+                    if (await asyncio.wait([asking], timeout=halt.PULSE))[0]:
+                        return _answer(asking.result(), event["tool_input"])
+                elif time.monotonic() < deadline:
+                    await LOOPING.pause(database, halt.PULSE)
+                else:
+                    raise await self._unanswered(call, request, paused)
+                request = call.held = await call.request(request.id)
+        finally:
+            if asking is not None:
+                asking.cancel()
+        return None, None
+
+    async def _unanswered(self, call: ToolCall, request: Request, paused: Paused) -> BaseException:
+        if not call.settings.pause:
+            return paused.__cause__ or paused  # The request stays, for when the model tries again.
+        await call.withdraw(request)
+        return Denied(f"This call is not approved: {call.objection or request.reason}")
+
+    async def can_use_tool(self, name: str, given: Reply, context: ToolPermissionContext) -> Any:
+        """The client's own prompts. What they let through with other input is a new call."""
+        assert self._ask is not None
+        result = await self._ask(name, copy.deepcopy(given), context)
+        event = self._open.get(context.tool_use_id)
+        if event is None or not isinstance(result, PermissionResultAllow):
+            return result
+        if result.updated_input is None or result.updated_input == given:
+            return result
+        reply = await self.before({**event, "tool_input": result.updated_input}, context.tool_use_id, None)
+        if _denies(reply):
+            return PermissionResultDeny(message=reply["hookSpecificOutput"]["permissionDecisionReason"])
+        return replace(result, updated_input=self._open[context.tool_use_id]["tool_input"])
+
+    async def after(self, event: Reply, label: str | None, context: Any) -> Reply:
+        self._open.pop(label, None)
+        return await self._put(event, self._read(event)[1])
+
+    async def stop(self, event: Reply, label: str | None, context: Any) -> Reply:
+        """No tool's hook follows the last reply, whose usage counts too."""
+        run = self._run(event["session_id"])
+        await LOOPING.run(charge_transcript, self._guard._settings, run, event.get("transcript_path") or "")
+        return {}
+
+
+def _denies(reply: Reply) -> bool:
+    return bool(reply.get("hookSpecificOutput", {}).get("permissionDecision") == "deny")
+
+
+def _answer(result: Any, given: Reply) -> tuple[Answer, Reply | None]:
+    if not isinstance(result, PermissionResultAllow):
+        return Answer(False, reason=getattr(result, "message", "")), None
+    edited = None if result.updated_input in (None, given) else result.updated_input
+    return Answer(True, edited=edited is not None), edited

@@ -1,0 +1,184 @@
+"""LangChain and LangGraph: `create_agent(model, tools, middleware=[GuardMiddleware(guard)])`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import ToolMessage
+from langgraph.errors import GraphInterrupt
+from langgraph.graph import END
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command, Send, interrupt
+
+from sayso._controls.io import BLOCKING, IO
+from sayso._guard.drivers import complete
+from sayso._guard.guard import Guard
+from sayso._guard.looping import LOOPING
+from sayso._model.errors import Refused
+from sayso._model.values import readable
+from sayso._store import requests
+from sayso._store.requests import Request
+from sayso.integrations._frameworks.calls import Answer, Paused, ToolCall, with_defaults
+from sayso.integrations._frameworks.langchain_model import GuardedChat, current_run
+
+__all__ = ["GuardMiddleware", "tools_condition"]
+
+_DECISIONS = ["approve", "edit", "reject"]
+_FORM = 'resume with True, False or {"decisions": [{"type": "approve", "edit" or "reject", ...}]}'
+
+
+class GuardMiddleware(AgentMiddleware[Any, Any]):
+    """Judges an agent's calls of its tools and of its model. List it last, so that it judges what runs."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    def model(self, model: BaseChatModel) -> BaseChatModel:
+        """A chat model whose calls are the tool `model`, for the nodes of a graph of your own."""
+        if isinstance(model, GuardedChat) and model.guard is self._guard:
+            return model
+        return GuardedChat.around(model, self._guard)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        return handler(request.override(model=self.model(request.model)))
+
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        return await handler(request.override(model=self.model(request.model)))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        return complete(_Task(self._guard, request, handler, BLOCKING).outcome())
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Awaitable[Any]]) -> Any:
+        return await _Task(self._guard, request, handler, LOOPING).outcome()
+
+
+def tools_condition(state: Any) -> list[Send] | str:
+    """Like LangGraph's, but each call goes to the node "tools" as a task that can pause by itself."""
+    return [Send("tools", [call]) for call in _last_calls(state)] or END
+
+
+def _last_calls(state: Any) -> list[Any]:
+    if not isinstance(state, list):
+        state = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
+    return getattr(state[-1], "tool_calls", []) if state else []
+
+
+def _can_pause(request: ToolCallRequest) -> bool:
+    """A resume starts the whole task again, so it must hold no other call."""
+    config = request.runtime.config
+    if config.get("configurable", {}).get("thread_id") is None:
+        return False
+    sent = "__pregel_push" in config.get("metadata", {}).get("langgraph_path", ())[:1]
+    return sent or len(_last_calls(request.state)) == 1
+
+
+def _resume_values() -> list[Any]:
+    """All that this task has been resumed with. LangGraph gives each of them again on every restart."""
+    values = []
+    try:
+        while True:
+            values.append(interrupt(None))
+    except GraphInterrupt:
+        return values
+
+
+def _read(value: Any, tool: str) -> tuple[Answer | None, dict[str, Any] | None]:
+    """A resume value, in the form of LangChain's own reviews, as an answer and any edited arguments."""
+    match value:
+        case bool():
+            return Answer(value), None
+        case {"decisions": [decision]}:
+            by, roles = value.get("by"), value.get("roles", ())
+            match decision:
+                case {"type": "approve"}:
+                    return Answer(True, by, roles), None
+                case {"type": "reject"}:
+                    return Answer(False, by, roles, str(decision.get("message") or "")), None
+                case {"type": "edit", "edited_action": {"args": dict() as args} as action}:
+                    if action.get("name", tool) == tool:
+                        return Answer(True, by, roles, edited=True), args
+    return None, None
+
+
+class _Task:
+    """One call, from the top. Its request remembers how many resume values came before it."""
+
+    def __init__(self, guard: Guard, request: ToolCallRequest, handler: Callable[..., Any], io: IO) -> None:
+        self._request, self._handler, self._io = request, handler, io
+        self._name, self._args = request.tool_call["name"], request.tool_call["args"]
+        self._call = ToolCall(guard, current_run(guard), self._name, self._args, request.tool_call["id"], io)
+        self._message: ToolMessage | None = None
+        self._values: list[Any] | None = None
+        #: Which resume value has the arguments that are now in force.
+        self._edit: int | None = None
+
+    async def outcome(self) -> Any:
+        try:
+            held = await self._call.find() if _can_pause(self._request) else None
+            result = await self._call.resume(held and self._answer(held), self._attempt)
+        except Refused as refusal:
+            return self._reply(str(refusal), status="error")
+        except Paused as paused:
+            request = paused.request
+        else:
+            if isinstance(result, Command) or (isinstance(result, list) and _are_updates(result)):
+                return result
+            return (
+                self._message.model_copy(update={"content": result}) if self._message else self._reply(result)
+            )
+        return await self._pause(request)
+
+    def _reply(self, content: Any, **fields: Any) -> ToolMessage:
+        return ToolMessage(content, tool_call_id=self._request.tool_call["id"], name=self._name, **fields)
+
+    def _answer(self, held: Request) -> Answer | None:
+        values = self._values = _resume_values()
+        seen, edit = held._question.get("resumed", (len(values), None))
+        answer = None
+        if len(values) > seen:
+            answer, _ = _read(values[-1], self._name)
+            if answer is None:
+                self._call.objection = _FORM
+            elif answer.edited:
+                edit = len(values) - 1
+        if edit is not None and edit < len(values):
+            self._edit, self._args = edit, _read(values[edit], self._name)[1] or {}
+        return answer
+
+    async def _attempt(self) -> Any:
+        tool = self._request.tool
+        args = with_defaults(self._args, tool.args if tool is not None else {})
+
+        def start(judged: Mapping[str, Any]) -> Any:
+            # A schema has defaults only as JSON, so the tool is left to fill in its own.
+            given = {name: it for name, it in judged.items() if name in self._args or it != args.get(name)}
+            return self._handler(self._request.override(tool_call={**self._request.tool_call, "args": given}))
+
+        async def invoke(judged: Mapping[str, Any]) -> Any:
+            return self._content(await start(judged))
+
+        return await self._call.run(args, invoke if self._io.looping else lambda it: self._content(start(it)))
+
+    def _content(self, result: Any) -> Any:
+        if not isinstance(result, ToolMessage):
+            return result
+        self._message = result
+        if result.status == "error":
+            self._call.failed()
+        return result.content
+
+    async def _pause(self, request: Request) -> Any:
+        values = _resume_values() if self._values is None else self._values
+        question = {**request._question, "resumed": [len(values), self._edit]}
+        await self._io.run(self._call.settings.database.write, requests.restate, request, question)
+        action = {"name": self._name, "args": readable(request.args), "description": request.reason}
+        review = {"action_name": self._name, "allowed_decisions": _DECISIONS}
+        shown = {"request": request.id, "action_requests": [action], "review_configs": [review]}
+        return interrupt({**shown, "objection": self._call.objection})
+
+
+def _are_updates(result: list[Any]) -> bool:
+    return any(isinstance(item, Command | ToolMessage) for item in result)
