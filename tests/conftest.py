@@ -39,7 +39,9 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
     for name in list(os.environ):
-        if name.startswith(("SAYSO_", "XDG_", "CLAUDE", "ANTHROPIC_")):
+        if name.startswith(
+            ("SAYSO_", "XDG_", "CLAUDE", "ANTHROPIC_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
+        ):
             monkeypatch.delenv(name)
     return folder
 
