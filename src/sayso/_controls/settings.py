@@ -76,6 +76,8 @@ class Tool:
     secrets: Callable[[], list[Mark]] | None = None
     #: Whether `invoke` only reports what a host's tool has done.
     reports = False
+    #: Whether its arguments are a conversation, in which a reference to a secret is only text.
+    converses = False
     #: Whether the caller gets a preview in place of a large result.
     preview = False
     #: The user's own function, for its annotations.

@@ -35,7 +35,7 @@ def names_in(data: Any, found: list[str]) -> list[str]:
 def _wanted(flight: Flight) -> list[str]:
     """A tool that its host runs is given no value, so to it a reference is text."""
     tool = flight.tool
-    return [] if tool.kind == "host" or tool.reports else names_in(flight.encoded(), [])
+    return [] if tool.kind == "host" or tool.reports or tool.converses else names_in(flight.encoded(), [])
 
 
 def _has_marks(flight: Flight) -> bool:
