@@ -47,11 +47,13 @@ def test_what_it_cannot_read_gets_no_2xx(server, agent):
     assert agent.send("POST", "/hooks/claude-code", b'{"hook_event_name": "PreTo').status == 400
 
 
-def test_the_agent_is_denied_the_file_with_its_token(server, agent, cli):
+def test_the_agent_is_denied_the_file_with_its_token_and_every_way_to_another(server, agent, cli):
     assert cli("install", "claude-code", "--url", server.url).returncode == 0
     file = server.policy.parent / ".claude" / "settings.local.json"
     assert "hook settings" in send(agent, server, "Read", {"file_path": str(file)}).text
     for command in ("cat .claude/settings.local.json", "cd .claude && head settings.l*"):
+        assert verdict(agent, server, "Bash", {"command": command}) == "deny"
+    for command in ("sayso serve --port 0", "python -m sayso token add me --kind approver"):
         assert verdict(agent, server, "Bash", {"command": command}) == "deny"
     assert verdict(agent, server, "Bash", {"command": "ls -a . .claude && git add -A"}) == "allow"
 

@@ -5,8 +5,9 @@ import io
 import json
 import re
 import sqlite3
+from datetime import UTC, datetime
 
-from web.serving import eventually, leave_in_doubt, on_both
+from web.serving import Server, eventually, leave_in_doubt, on_both
 
 from sayso import Guard, Refused
 from sayso._web.app import ROUTES
@@ -64,7 +65,7 @@ def test_a_step_in_doubt_is_settled_in_the_inbox(server, approver):
     guard = Guard(server.policy, server.store)
     with guard.run("run-A1", replay=True):
         assert guard.tool(lambda order: "ran again", name="pay")("A1") == {"receipt": 7}
-    assert next(server.store.calls()).details["settled_by"] == "bob"
+    assert "0 waiting" in approver.get("/").words
 
 
 @on_both
@@ -119,6 +120,44 @@ def test_a_correction_of_a_call_names_its_maker_holds_the_agent_and_is_lifted(se
     assert "Wrong payee" in approver.get("/corrections").words and agent.begin("pay").status == 403
     approver.submit("/corrections/lift", id=correction.correction_id)
     assert agent.begin("pay").status == 201
+
+
+def test_long_lists_go_on_in_further_pages(server, agent, approver):
+    for n in range(51):
+        server.store.approve(agent.ask("deploy", {"to": f"place-{n}."}), always="forever")
+        server.store.correct(from_decision="allow", to_decision="deny", reason=f"place-{n}.")
+    for path in ("/standing", "/corrections"):
+        first = approver.get(path).text
+        second = approver.get(re.search(r'href="([^"]*)">Older', first)[1]).text
+        assert len(set(re.findall(r"place-\d+", first + second))) == 51 and "Older</a>" not in second
+
+
+def test_a_broken_edit_of_the_policy_is_announced(server, agent, approver):
+    server.policy.write_text('defualt = "allow"')
+    eventually(lambda: re.search("not in force here.*defualt", approver.get("/").words))
+    assert agent.begin("drop_table").status == 403
+
+
+@on_both
+def test_pages_follow_a_prune(server, agent, approver):
+    agent.begin("drop_table", session="old")
+    assert "1 denied" in approver.get("/sessions").words
+    assert server.store.prune(datetime.now(UTC)) > 0
+    agent.begin("drop_table", session="new")
+    assert "old" not in approver.get("/sessions").words and approver.get("/session", id="old").status == 404
+    assert [it["session"] for it in approver.get("/api/v1/calls", agent="bot").json["calls"]] == ["new"]
+    kept = server.store._database.read(lambda tx: tx.rows("SELECT session FROM activity"))
+    assert kept == [("new",)]
+
+
+def test_an_answer_sends_the_policys_notice(store_url, write_policy, tmp_path):
+    heard = tmp_path / "heard"
+    command = json.dumps(["/bin/sh", "-c", 'cat >> "$0"', str(heard)])
+    policy = write_policy(f'default = "ask"\n[[notify]]\ncommand = {command}\non = "decided"')
+    with Server(store_url, policy) as server:
+        request = server.client("bot").ask("deploy")
+        server.client("bob", "approver").submit(f"/requests/{request}/approve")
+        eventually(lambda: heard.exists() and request in heard.read_text())
 
 
 def test_an_imported_correction_of_any_shape_is_listed(server, approver):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
 from sayso._model.jsontext import parse
-from sayso._store import contents, fences, gaps, meters, record, steps, vault
+from sayso._store import contents, fences, gaps, meters, record, rollups, steps, vault
 from sayso._store.database import Database, Transaction
 from sayso._store.verify import Walk
 
@@ -50,6 +50,7 @@ def prune(database: Database, before: float, by: str) -> int:
             time.sleep(_BREATH)
         _charges(database, before)
         _idle_meters(database, before)
+        rollups.forget_pruned(database)
         return removed
     finally:
         release()

@@ -6,6 +6,7 @@ PostgreSQL a lower `seq` can commit after a higher one of another chain.
 
 from __future__ import annotations
 
+import time
 from typing import NamedTuple
 
 from sayso._store.database import Database, Row, Transaction
@@ -127,6 +128,29 @@ def fold(database: Database) -> bool:
         return True
     # Worked out beforehand, since calls wait for as long as the write lasts.
     return database.write(_apply, [(batch, _statements(batch)) for batch in batches]) and is_all
+
+
+def forget_pruned(database: Database) -> None:
+    """Drop what points only at entries that are gone. The counts by the hour stay, for the charts."""
+    of_block = f"seq BETWEEN postings.block * {BLOCK} AND postings.block * {BLOCK} + {BLOCK - 1}"
+    _sweep(database, "postings", "term, block", ("", 0), f"{of_block} AND kind = 'call'")
+    _sweep(database, "activity", "tenant, session", ("", ""), "session = activity.session")
+
+
+def _sweep(database: Database, table: str, key: str, start: Row, still_there: str) -> None:
+    def batch(tx: Transaction, after: Row) -> Row | None:
+        tx.lock("rollups")
+        keys = tx.rows(f"SELECT {key} FROM {table} WHERE ({key}) > (?, ?) ORDER BY {key} LIMIT 500", *after)
+        if not keys:
+            return None
+        gone = f"NOT EXISTS (SELECT 1 FROM entries WHERE {still_there})"
+        within = f"({key}) > (?, ?) AND ({key}) <= (?, ?)"
+        tx.run(f"DELETE FROM {table} WHERE {within} AND {gone}", *after, *keys[-1])
+        return keys[-1]
+
+    reached: Row | None = start
+    while (reached := database.write(batch, reached)) is not None:
+        time.sleep(0.005)  # For calls that wait to write.
 
 
 def hourly(tx: Transaction, tenant: str | None, since: float) -> list[Row]:

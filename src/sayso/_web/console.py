@@ -46,6 +46,8 @@ class Console:
         self.origin = None if url is None else origin_of(url)
         self.watched = None if policy is None else Watched(policy)
         self.store = Store(store)
+        # It says whom to tell of an answer.
+        self.store._policy = self.watched.path if self.watched else None
         self.database = self.store._database
         self.database.key()
         # Calls have their own connection and threads, so that they and the pages never wait on each other.

@@ -176,6 +176,14 @@ class Desk:
 
         return spend._replace(limits=[[own(*limit)] for limit in spend.tenants], tenants=[])
 
+    def policy_fault(self) -> str | None:
+        """Why the policy's file, as it is now, is not the policy in force."""
+        watched = self._console.watched
+        if watched is None or self._tenant is not None:
+            return None
+        watched.current()
+        return None if watched.error is None else str(watched.error)
+
     def standing(self) -> list[StandingApproval]:
         return [approval for approval in self._store.standing() if self._sees(approval)]
 

@@ -91,6 +91,7 @@ def page(visit: Visit, template: str, **values: Any) -> Response:
     if visit.login is not None:
         notice, visit.login.notice = visit.login.notice, None
     frame = {"notice": notice, "halts": visit.desk.halts(), "is_behind": visit.desk.is_behind}
+    frame["policy_fault"] = visit.desk.policy_fault()
     return HTMLResponse(
         fragment(visit, template, zone=datetime.now().astimezone().tzname(), **frame, **values)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any
 
 from starlette.responses import Response
@@ -14,6 +15,8 @@ from sayso._web.visit import AGENTS, Operation, Route, Visit
 from sayso.integrations._hooks.answer import answer
 from sayso.integrations._hooks.claude_code import HOST
 from sayso.integrations._hooks.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
+from sayso.integrations._setup import HOSTS
+from sayso.integrations._setup.line import SERVED_PATH
 
 _LONGEST_WAIT = 7 * 24 * 3600
 _QUERY = {
@@ -43,11 +46,12 @@ def claude_code_hook(visit: Visit) -> Response:
         # The transcript is a file on this machine, and so might be another tenant's.
         sighting.transcript = ""
     if project is not None:
-        settings.protected = (os.path.join(project, ".claude", "settings.local.json"),)
+        # That is where `install` puts this request's token.
+        settings.protected = (str(HOSTS[HOST.name].project_file(Path(project))),)
     return render.json(
         answer(HOST, sighting, settings, project, silent_allow=silent, scope=scope_of(visit)) or {}
     )
 
 
 _OPERATION = Operation(dict[str, Any], dict[str, Any], _QUERY)
-ROUTES = [Route("POST", "/hooks/claude-code", claude_code_hook, AGENTS, _OPERATION, LONGEST_INPUT)]
+ROUTES = [Route("POST", SERVED_PATH, claude_code_hook, AGENTS, _OPERATION, LONGEST_INPUT)]

@@ -7,11 +7,14 @@ from starlette.responses import Response
 from sayso._web import render
 from sayso._web.visit import APPROVERS, READERS, Route, Visit
 
-_SHOWN = 200
+_SHOWN = 50
 
 
 def corrections(visit: Visit) -> Response:
-    return render.page(visit, "corrections", corrections=visit.desk.corrections(_SHOWN), size=_SHOWN)
+    skip = visit.number("skip", 0, 10**9)
+    found = visit.desk.corrections(skip + _SHOWN + 1)[skip:]
+    older = skip + _SHOWN if len(found) > _SHOWN else None
+    return render.page(visit, "corrections", corrections=found[:_SHOWN], older=older)
 
 
 def lift(visit: Visit) -> Response:
