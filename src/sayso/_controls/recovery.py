@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sayso._store import reentry
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -16,7 +18,9 @@ async def keep_run(flight: Flight, next: Next) -> Any:
         return await next(flight)
     finally:
         if flight.step is not None and flight.step.journal.give_back(flight.step):
-            await flight.io.run(flight.step.journal.release)
+            release = flight.step.journal.release
+            if not reentry.put_off(release):
+                await flight.io.run(release)
 
 
 async def replay(flight: Flight, next: Next) -> Any:

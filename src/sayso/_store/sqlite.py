@@ -17,6 +17,7 @@ from sayso._model import system
 from sayso._model.errors import StoreError
 from sayso._store import schema
 from sayso._store.database import PATIENCE, Database, Transaction
+from sayso._store.reentry import undisturbed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,10 +86,10 @@ class SQLite(Database):
         _live.add(_weakref.ref(self, _live.discard))
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
-        return self._use(self._write, work, args, durable)  # type: ignore[no-any-return]
+        return undisturbed(self._use, self._write, work, args, durable)  # type: ignore[no-any-return]
 
     def read(self, work: Callable[..., T], *args: Any) -> T:
-        return self._use(self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
+        return undisturbed(self._use, self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
 
     def exists(self) -> bool:
         return self._connection is not None or os.path.exists(self._path)
@@ -115,7 +116,7 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def scrub(self) -> None:
-        self._use(self._empty_log)
+        undisturbed(self._use, self._empty_log)
 
     def _empty_log(self, connection: Connection) -> None:
         self._take_file_lock()

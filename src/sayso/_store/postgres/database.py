@@ -22,6 +22,7 @@ from sayso._store.database import PATIENCE, Database, Transaction
 from sayso._store.postgres.link import Link, Lost, Rejected, Statement
 from sayso._store.postgres.pool import Listener, Pool
 from sayso._store.postgres.transaction import PostgresTransaction
+from sayso._store.reentry import undisturbed
 
 T = TypeVar("T")
 
@@ -51,11 +52,11 @@ class Postgres(Database):
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
         self._check_format()
-        return self._transact(work, args, "BEGIN ISOLATION LEVEL READ COMMITTED", durable)
+        return undisturbed(self._transact, work, args, "BEGIN ISOLATION LEVEL READ COMMITTED", durable)
 
     def read(self, work: Callable[..., T], *args: Any) -> T:
         self._check_format()
-        return self._transact(work, args, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        return undisturbed(self._transact, work, args, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def subscribe(self, wake: Callable[[], object]) -> Callable[[], None]:
         return self._listener.subscribe(wake)
