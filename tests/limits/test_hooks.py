@@ -160,3 +160,32 @@ def test_a_hosts_sub_agents_are_counted(limited, hook):
 def test_a_limit_that_a_host_can_not_measure_is_named(text, idle_on):
     policy = load_text(f"[[limit]]\n{text}")
     assert [host for host in ("claude-code", "codex") if unmeasurable(policy, host)] == idle_on
+
+
+@pytest.mark.parametrize("limit", [TOKENS, "[[limit]]\ncalls = 1"])
+def test_a_spent_budget_ends_the_turn_even_on_a_call_that_a_rule_denies(limited, hook, transcript, limit):
+    limited(limit, top='default = "allow"\ndeny = ["shell(curl *)"]')
+    assert "continue" not in hook("curl x")[1]
+    assert hook("ls")[0] == "allow"
+    append(transcript, line("m1", 900, 100))
+    decision, reply = hook("curl x")
+    assert (decision, reply["continue"]) == ("deny", False)
+    assert "is denied by" in reply["stopReason"] and "is used up" in reply["stopReason"]
+
+
+@pytest.mark.parametrize("lenient", ['mode = "observe"', 'effect = "ask"'])
+def test_a_budget_that_refuses_nothing_ends_no_turn(limited, hook, transcript, lenient):
+    limited(TOKENS + lenient, top='default = "deny"')
+    append(transcript, line("m1", 900, 100))
+    decision, reply = hook()
+    assert (decision, "continue" in reply) == ("deny", False)
+
+
+def test_pruning_forgets_old_messages_and_not_what_they_cost(limited, hook, transcript, used):
+    guard = limited(TOKENS, real_time=True)
+    append(transcript, line("m1", 100, 10), line("m2", 100, 10))
+    hook()
+    guard.store.prune("2999-01-01")
+    assert guard.store._database.read(lambda tx: tx.rows("SELECT count(*) FROM counted")) == [(1,)]
+    hook()
+    assert used(guard) == ["220"]

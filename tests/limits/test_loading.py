@@ -74,3 +74,17 @@ def test_an_amount_is_its_printed_digits_rounded_up_and_survives_the_store(numbe
     amount = amounts.amount_of(number, "it")
     assert amount == ceil(Fraction(Decimal(str(number))) * amounts.ONE)
     assert amounts.read(amounts.write(amount)) == amount
+
+
+def test_an_extended_file_that_observes_does_so_for_its_own_limits_and_checks(limited, write_policy):
+    from sayso import BudgetExceeded
+
+    write_policy("").with_name("trial.toml").write_text(
+        'mode = "observe"\n[[limit]]\ncalls = 0\n[[check]]\ndetect = "email"\non = "output"\naction = "block"'
+    )
+    guard = limited('[[limit]]\nid = "own"\ncalls = 1', top='extends = "trial.toml"\ndefault = "allow"')
+    tool = guard.tool(lambda: "ann@example.com", name="tool")
+    assert tool() == "ann@example.com"
+    assert next(iter(guard.store.calls())).details["observed_limits"]
+    with pytest.raises(BudgetExceeded, match="own"):
+        tool()

@@ -243,3 +243,31 @@ def test_from_the_command_line(guard, cli, tmp_path):
 def test_a_malformed_checkpoint_is_an_error_not_a_pass(guard, text):
     with pytest.raises(sayso.InputError):
         guard.store.verify(text)
+
+
+@pytest.mark.parametrize(("more", "left"), [("", 1), ('[[limit]]\nper = "run"\ncalls = 1', 8)])
+def test_idle_meters_go_unless_a_limit_counts_them_for_good(make_guard, monkeypatch, more, left):
+    monkeypatch.setattr(prune, "BATCH", 3)
+    guard = make_guard(f'{ALLOW}[[limit]]\nper = "run"\ncalls = 1\nwindow = "2d"\n{more}')
+    for number in (*range(7), 20):
+        with guard.run(f"r{number}"):
+            make_calls(guard, [number])
+    guard.store.prune(day(99))
+    assert len(sql(guard, "SELECT id FROM meters")) == left
+    with guard.run("r20"), pytest.raises(sayso.BudgetExceeded):
+        make_calls(guard, [20])
+
+
+def test_a_meter_stays_while_an_open_call_has_reserved_on_it(make_guard):
+    guard = make_guard(f'{ALLOW}[[limit]]\nseconds = 100\nestimate = 10\nwindow = "1d"')
+
+    @guard.tool
+    def slow():
+        on_day(guard, 5)
+        guard.store.prune(day(4))
+        return sql(guard, "SELECT id FROM meters")
+
+    on_day(guard, 0)
+    assert len(slow()) == 1
+    guard.store.prune(day(4))
+    assert sql(guard, "SELECT id FROM meters") == []

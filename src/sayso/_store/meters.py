@@ -42,13 +42,13 @@ class _Cursor:
 class Meter:
     """One meter inside one transaction, which must hold its lock if it is to `save`."""
 
-    __slots__ = ("id", "holder", "at", "total", "unpriced", "is_new", "has_moved", "_tx", "_n", "_cursors")
-
     def __init__(self, tx: Transaction, meter_id: str, row: Row | None) -> None:
         self._tx, self.id, self.is_new = tx, meter_id, row is None
         self.holder: str | None = row[1] if row else None
         self.at: float = row[2] if row else 0.0
-        n, total, cursors, unpriced = parse(row[3]) if row else (0, "0", {_KEPT: (0, "0", 0)}, {})
+        n, total, cursors, unpriced, *more = parse(row[3]) if row else (0, "0", {_KEPT: (0, "0", 0)}, {})
+        #: What only some meters have: "crowd", "largest" and "for_good".
+        self._more: dict[str, Any] = more[0] if more else {}
         #: Whether a cursor has gone on, which is worth saving.
         self.has_moved = False
         self._n: int = n
@@ -63,6 +63,9 @@ class Meter:
         That lets a call leave most of a backlog, as after a long pause, to the calls that follow.
         """
         if window is None:
+            if not self.is_new and "for_good" not in self._more:
+                self.has_moved = True
+            self._more["for_good"] = True
             return self.total
         cursor = self._cursors.get(window)
         if cursor is None:
@@ -116,9 +119,32 @@ class Meter:
             if cursor.n < n:
                 cursor.used += amount
 
+    def crowd(self) -> int:
+        """How many calls of unknown size are running."""
+        count, _, until = self._more.get("crowd", (0, 0, 0))
+        return int(count) if self._tx.now < until else 0
+
+    @property
+    def largest(self) -> int:
+        """The most that one of them is taken to use beyond its reservation."""
+        return read(self._more.get("largest", "0"))
+
+    def join(self, least: int, patience: float) -> float:
+        """Count one more, for at most `patience` seconds. The result names the crowd, for `leave`."""
+        count, now = self.crowd(), float(self._tx.now)
+        since: float = self._more["crowd"][1] if count else now
+        self._more.update(crowd=(count + 1, since, now + patience), largest=write(max(self.largest, least)))
+        return since
+
+    def leave(self, since: float, used: int) -> None:
+        count, began, until = self._more.get("crowd", (0, 0, 0))
+        if count and began == since:
+            self._more["crowd"] = (count - 1, began, until)
+        self._more["largest"] = write(max(self.largest, used))
+
     def save(self) -> None:
         cursors = {name: (it.n, write(it.used), it.due) for name, it in self._cursors.items()}
-        state = dump((self._n, write(self.total), cursors, self.unpriced))
+        state = dump((self._n, write(self.total), cursors, self.unpriced, self._more))
         if self.is_new:
             sql = "INSERT INTO meters (id, holder, at, state) VALUES (?, ?, ?, ?)"
             self._tx.send(sql, self.id, self.holder, self.at, state)
@@ -141,6 +167,15 @@ class Meter:
             kept.n, kept.used = old[-1][0], kept.used - sum(read(row[2]) for row in old)
         self.save()
         return self._tx.run("DELETE FROM charges WHERE meter = ? AND n <= ?", self.id, kept.n)
+
+    def is_idle(self) -> bool:
+        """Whether only windows count it, all its charges are forgotten, and nothing is owed or running."""
+        windowed = len(self._cursors) > 1 and "for_good" not in self._more
+        return windowed and self._cursors[_KEPT].n == self._n and not (self.unpriced or self.crowd())
+
+    def drop(self) -> None:
+        self._tx.run("DELETE FROM meters WHERE id = ?", self.id)
+        self._tx.run("DELETE FROM counted WHERE id > ? AND id < ?", self.id, self.id + "g")
 
 
 def lock(tx: Transaction, ids: list[str]) -> None:
@@ -167,8 +202,12 @@ def recall(tx: Transaction, key: str) -> Any:
     return row and parse(row[0])
 
 
-def note(tx: Transaction, key: str, state: Any) -> None:
-    sql = (
-        "INSERT INTO counted (id, state) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
+def note(tx: Transaction, key: str, state: Any, *, prunable: bool = False) -> None:
+    """A note whose key starts with a meter's id goes when that does. A `prunable` one goes with age."""
+    tx.run(
+        "INSERT INTO counted (id, state, at) VALUES (?, ?, ?)"
+        " ON CONFLICT (id) DO UPDATE SET state = excluded.state, at = excluded.at",
+        key,
+        dump(state),
+        float(tx.now) if prunable else None,
     )
-    tx.run(sql, key, dump(state))

@@ -1,7 +1,7 @@
 """Limits, as the pipeline sees them. The rest of this package is imported only for calls that need it.
 
 plan.py       which limits bear on a call, on whose meters, and for how much
-admission.py  refusing, asking or waiting; with rate.py, budget.py and subagents.py
+admission.py  refusing, asking or waiting; with rate.py, budget.py, crowd.py and subagents.py
 tally.py      what the call really used; with stream.py, responses.py and prices.py
 observed.py   usage of models that sayso doesn't call; with transcript.py
 intent.py     billable calls
@@ -113,3 +113,7 @@ def settle(flight: Flight, tx: Transaction) -> None:
     if flight.tallies:
         # With no import, since a stream that was left open is settled as the interpreter shuts down.
         flight.tallies[-1].post(tx)
+    elif "crowds" in flight.carried:
+        from sayso._controls.limits.crowd import leave
+
+        leave(flight, tx)

@@ -27,6 +27,13 @@ class _Ask(BaseException):
         self.breaches = breaches
 
 
+class _Crowded(BaseException):
+    """Rolls admission back: the call fits this budget only if those that are running turn out small."""
+
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+
+
 async def within_limits(flight: Flight, next: Next) -> Any:
     if flight.unmetered:
         raise Denied(flight.unmetered)
@@ -37,6 +44,10 @@ async def within_limits(flight: Flight, next: Next) -> Any:
         plan = planning.make(flight, limits)
     plan.wait_ends = earlier.wait_ends if earlier else None
     flight.plan = plan
+    if flight.tool.kind != "host" and any(limit["unit"] in planning.MEASURED_UNITS for limit in limits):
+        from sayso._controls.limits import crowd
+
+        plan.patient = crowd.can_wait(flight)
     while True:
         try:
             return await next(flight)
@@ -45,6 +56,9 @@ async def within_limits(flight: Flight, next: Next) -> Any:
             raise
         except _Ask as ask:
             _put_to_a_person(flight, plan, ask.breaches)
+        except _Crowded as crowded:
+            flight.carried.pop("over", None)
+            await crowd.wait(flight, crowded.claim)
         except RateLimited as refusal:
             if not flight.admitted:
                 from sayso._controls.limits.rate import wait
@@ -84,6 +98,8 @@ def take(flight: Flight, plan: Plan, tx: Transaction) -> None:
     budgets = [claim for claim in plan.claims if claim.limit["unit"] not in ("rate", "depth", "subagents")]
     meters.lock(tx, [claim.id for claim in plan.claims])
     flight.warnings = {}
+    if not flight.admitted:
+        flight.carried.pop("crowds", None)
     draws: list[Any] = []
     if caps:
         from sayso._controls.limits.subagents import Caps
@@ -92,14 +108,40 @@ def take(flight: Flight, plan: Plan, tx: Transaction) -> None:
     if budgets:
         from sayso._controls.limits.budget import Reservation
 
-        draws.append(Reservation(flight, tx, budgets))
+        draws.append(reservation := Reservation(flight, tx, budgets))
     if rates:
         from sayso._controls.limits.rate import Tokens
 
         draws.append(Tokens(tx, rates))
     _judge(flight, plan, [*plan.faults, *(breach for draw in draws for breach in draw.breaches)])
+    if plan.patient and not flight.admitted:
+        for claim in budgets:
+            enforced = not is_observed(flight, claim) and claim.limit["name"] not in plan.waived
+            if enforced and reservation.crowded(claim):
+                raise _Crowded(claim)
     for draw in draws:
         draw.take()
+
+
+def spent_budget(flight: Flight) -> Refused | None:
+    """For a call that something else has refused: the budget, if any, that would end its agent's turn."""
+    from sayso._controls.limits import budget
+
+    def find(tx: Transaction) -> Refused | None:
+        for claim in claims:
+            meter = budget.open_meter(tx, claim.id, claim.holder)
+            refusal = budget.breach(claim, meter, claim.amount)
+            if refusal is not None and refusal._ends_turn:
+                return refusal
+        return None
+
+    claims = [
+        claim
+        for claim in planning.make(flight, planning.matching(flight)).claims
+        if claim.limit["unit"] in (*planning.MEASURED_UNITS, "calls")
+        and not (claim.limit["asks"] or is_observed(flight, claim))
+    ]
+    return flight.database.read(find) if claims else None
 
 
 def is_observed(flight: Flight, claim: Claim) -> bool:

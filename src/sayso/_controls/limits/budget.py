@@ -118,13 +118,27 @@ class Reservation:
             if refusal is not None:
                 self.breaches.append((claim, refusal))
 
+    def crowded(self, claim: Claim) -> bool:
+        """Whether running calls of unknown size may leave no room for this one."""
+        meter = self._meters[claim.id]
+        if not meter.crowd():
+            return False
+        from sayso._controls.limits.crowd import has_room
+
+        return not has_room(claim, meter)
+
     def take(self) -> None:
         flight, holds = self._flight, []
         for id, claim in self._largest.items():
             meter, charges = self._meters[id], []
             if claim.amount:
                 charges.append([charge(flight, self._tx, meter, claim.amount), write(claim.amount)])
-            if claim.amount or id in self._owing or meter.has_moved:
+            # Once for all of a call's attempts.
+            if joins := claim.least and not flight.admitted:
+                from sayso._controls.limits.crowd import join
+
+                join(flight, claim, meter)
+            if claim.amount or joins or id in self._owing or meter.has_moved:
                 meter.save()
             if claim.limit["unit"] != "calls":
                 holds.append([id, claim.holder, claim.limit["unit"], charges])

@@ -160,7 +160,7 @@ def _charge_message(tx: Transaction, bill: _Bill, name: str, message: Message, a
         if usd is not None and before:
             usd = max(0, usd - (bill.cost(before) or 0))
         bill.charge(tx, grown, usd, at, approximate=True)
-        meters.note(tx, key, now)
+        meters.note(tx, key, now, prunable=True)
 
 
 def unmeasurable(policy: Policy, host: str) -> list[str]:

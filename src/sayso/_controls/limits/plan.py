@@ -33,10 +33,12 @@ _BROADEST_FIRST = ("global", "tenant", "user", "agent", "session", "run")
 class Claim:
     """A call's claim on one limit, for one holder. Limits of one identity share the meter `id`."""
 
-    __slots__ = ("limit", "id", "holder", "amount")
+    __slots__ = ("limit", "id", "holder", "amount", "least")
 
     def __init__(self, limit: Limit, id: str, holder: str | None, amount: int = 0) -> None:
         self.limit, self.id, self.holder, self.amount = limit, id, holder, amount
+        #: For a call of unknown size, what it may well use beyond `amount`.
+        self.least = 0
 
     def __str__(self) -> str:
         per = self.limit["per"]
@@ -57,6 +59,7 @@ class Plan:
     faults   Claims that can't be measured, each with its refusal.
     request  What a call to a model may come to in tokens, or None for any other call.
     waived   The names of the limits that a person is asked about.
+    patient  Whether the call can wait for running ones of unknown size.
     """
 
     def __init__(self) -> None:
@@ -65,6 +68,7 @@ class Plan:
         self.request: Counts | None = None
         self.waived: set[str] = set()
         self.wait_ends: float | None = None
+        self.patient = False
 
 
 def limits_of(policy: Policy) -> list[Limit]:
@@ -189,8 +193,13 @@ def make(flight: Flight, limits: list[Limit]) -> Plan:
             message = f"The limit of {limit['name']} can't count this call: {error}."
             plan.faults.append((claims[0], claims[0].refusal(message)))
             continue
+        least = 0
+        if limit["unit"] in MEASURED_UNITS and flight.tool.kind != "host":
+            from sayso._controls.limits import crowd
+
+            least = crowd.least(flight, plan, limit)
         for claim in claims:
-            claim.amount = amount
+            claim.amount, claim.least = amount, least
         plan.claims += claims
     if flight.tool.kind == "host":
         plan.claims += _on_the_hosts_model(flight, limits, parents)

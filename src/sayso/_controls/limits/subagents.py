@@ -25,7 +25,7 @@ class Caps:
         for claim in claims:
             refusal = None
             if claim.limit["unit"] == "subagents":
-                keys = dict.fromkeys(digest(f"{claim.id} {run.subagent}".encode()) for run in chain)
+                keys = dict.fromkeys(claim.id + digest(f"{run.subagent}".encode()) for run in chain)
                 if new := [key for key in keys if meters.recall(tx, key) is None]:
                     meter, _ = self._new.setdefault(
                         claim.id, (budget.open_meter(tx, claim.id, claim.holder), new)

@@ -204,14 +204,14 @@ class Tally:
 
 def _post(flight: Flight, tx: Transaction) -> None:
     flight.warnings = {}
-    changes = []
+    changes, crowds = [], dict(flight.carried.get("crowds", {}))
     for tally in flight.tallies:
         for hold in tally.holds:
             # With no model's name there is nothing to price later, and the policy's figure stands.
             unpriced = tally.unpriced() if hold.unit == "usd" else []
             owed = [(model, counts) for model, counts in unpriced if model or not hold.amount]
             actual = tally.actual(hold)
-            if actual != hold.amount or owed:
+            if actual != hold.amount or owed or hold.id in crowds:
                 changes.append((hold, actual, owed))
     meters.lock(tx, [hold.id for hold, _, _ in changes])
     excess = {}
@@ -219,6 +219,8 @@ def _post(flight: Flight, tx: Transaction) -> None:
         meter = budget.open_meter(tx, hold.id, hold.holder)
         if (over := budget.settle(flight, tx, meter, hold, actual)) and hold.amount:
             excess[hold.unit] = write(over)
+        if hold.id in crowds:
+            meter.leave(crowds.pop(hold.id), over)
         for model, counts in owed:
             budget.owe(meter, model, counts)
         meter.save()

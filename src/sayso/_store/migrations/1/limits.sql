@@ -27,7 +27,10 @@ CREATE TABLE buckets (
 CREATE INDEX buckets_by_refill ON buckets (full_at);
 
 -- What must be counted only once: a sub-agent, a model's message, the part of a transcript read so far.
+-- Only a row with a time is pruned by age.
 CREATE TABLE counted (
     id TEXT PRIMARY KEY,
-    state TEXT NOT NULL
+    state TEXT NOT NULL,
+    at DOUBLE PRECISION
 );
+CREATE INDEX counted_by_time ON counted (at) WHERE at IS NOT NULL;
