@@ -236,3 +236,38 @@ def test_a_terminal_is_asked_and_anything_but_yes_or_always_is_no(write_policy, 
     assert done.stdout.split() == expected
     assert "allow pay?" in shown and "fine\\x1b[2J\\u202e\r\n    | [y]es" in shown and "\x1b" not in shown
     assert not Store(store_url).pending()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "npm install x > /opt/out.txt 2>> /opt/err.txt",
+        "(npm install x; curl example.com) > /opt/out.txt",
+        "> /opt/out.txt",
+        "echo x | tee /opt/a > /opt/b",
+        "sort -o /opt/out.txt < notes.txt",
+        "bash -c 'npm install x > /opt/out.txt'",
+    ],
+)
+@pytest.mark.parametrize("name", ["shell", "run"])
+def test_always_covers_the_whole_call_with_its_redirections(make_guard, name, command):
+    guard = make_guard('extends = "coding"\nask = ["write(//opt/**)"]\n[tool.run]\nshell = "command"')
+    run = guard.tool(lambda command: "ran", name=name)
+    guard.store.approve(held(run, command), always="forever")
+    assert [run(command) for _ in range(3)] == ["ran"] * 3
+    held(run, command.replace("/opt/", "/opt/x"))
+
+
+def test_a_call_that_waited_is_recorded_as_asked_whatever_ended_the_wait(make_guard):
+    def approver(request):
+        if request.args["amount"] == 2:
+            raise KeyboardInterrupt
+        guard.store.approve(request.id, always="forever")
+
+    guard = make_guard(ASK, approver=approver)
+    pay = payer(guard)
+    assert pay(1) == pay(1)
+    with pytest.raises(KeyboardInterrupt):
+        pay(2)
+    recorded = [(call.effect, call.status) for call in guard.store.calls()]
+    assert recorded == [("ask", "ok"), ("allow", "ok"), ("ask", "held")]

@@ -6,7 +6,16 @@ import argparse
 import sys
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import STYLES, add_scope_flags, gist, hanging, local_time, open_store, print_json, say
+from sayso._cli.terminal import (
+    STYLES,
+    add_scope_flags,
+    gist,
+    hanging,
+    local_time,
+    open_store,
+    print_json,
+    say,
+)
 from sayso._model.text import shorten, visible
 from sayso._store.calls import SHORT_ID
 

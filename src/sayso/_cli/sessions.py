@@ -8,11 +8,11 @@ from datetime import datetime
 from typing import Any
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import gist, local_time, open_store, print_json, say, table
+from sayso._cli.terminal import gist, hanging, local_time, open_store, print_json, say, table
 from sayso._guard.store import Store
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
-from sayso._store.calls import at_most
+from sayso._store.calls import SHORT_ID, at_most
 from sayso._store.sessions import STATUSES, TERMS, RecordedSession
 
 _SHOWN = 50
@@ -85,15 +85,16 @@ def _show(store: Store, session: RecordedSession, limit: int) -> None:
     say()
     last = deque(enumerate(store.events(session.id)), limit)
     for _, event in last:
-        say((f"{local_time(datetime.fromisoformat(event['time']))}  ", "dim"), _line(event))
+        when, name = local_time(datetime.fromisoformat(event["time"])), event["event"].replace("_", " ")
+        hanging([(f"{when}  ", "dim"), f"{name:<22}  "], _told(event))
     if last and last[0][0]:
         say((f"These are the last {len(last):,} of {last[-1][0] + 1:,} events; --limit shows more.", "dim"))
 
 
-def _line(event: dict[str, Any]) -> str:
+def _told(event: dict[str, Any]) -> str:
     words = [str(event[name]) for name in _TOLD if event.get(name) is not None]
     if "args" in event:
-        words = [event["call"], gist(event["tool"], event["args"], 60), *words]
+        words = [event["call"][-SHORT_ID:], gist(event["tool"], event["args"], 60), *words]
     elif "tool" in event:
         words.insert(0, event["tool"])
-    return f"{event['event'].replace('_', ' '):<22}  {visible(shorten('  '.join(words), 160))}".rstrip()
+    return shorten("  ".join(words), 160)

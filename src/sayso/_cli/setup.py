@@ -128,7 +128,9 @@ def _install_served(args: argparse.Namespace, host: Host, project: Path, path: P
 
     if host.name != "claude-code" or args.user:
         raise InputError("--url is for claude-code, and for one project at a time")
-    if served.install(host, args.url, project, open_store(args, creates=True), args.ask, args.wait, args.silent_allow):
+    if served.install(
+        host, args.url, project, open_store(args, creates=True), args.ask, args.wait, args.silent_allow
+    ):
         say(f"Added the hook to {path}. It holds a token, so keep that file out of version control.")
     else:
         say(f"{path} has the hook already.")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from sayso._guard.store import Store
 from sayso._model.errors import InputError
 from sayso._model.jsontext import dump
-from sayso._model.text import shorten, visible
+from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ T = TypeVar("T")
 Cell = str | tuple[str, str]
 
 STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+#: In characters: the narrowest column of folded text, a cell that is never folded, and a UUID.
+_NARROWEST, _SHORT, _LONGEST_WORD = 16, 25, 36
 
 
 def policy_path(args: argparse.Namespace) -> str:
@@ -37,8 +39,12 @@ def policy_path(args: argparse.Namespace) -> str:
     raise InputError("there is no sayso.toml here or in a folder above; run `sayso init`, or give --policy")
 
 
-def open_store(args: argparse.Namespace) -> Store:
+def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:
+    """`creates` is for a command that is often the first to use a store."""
     store = Store(args.store)
+    # A slip in the path would otherwise pass for an empty record, or halt a store that nobody uses.
+    if args.store and not (creates or store._database.exists()):
+        warn(f"there is no store at {store.location} yet, so this one is new and empty")
     store._policy = policy_path(args) if args.policy else None
     return store
 
@@ -63,20 +69,73 @@ def say(*cells: Cell) -> None:
     _console(sys.stdout).print(line, soft_wrap=True)
 
 
+def hanging(lead: Sequence[Cell], text: str, style: str = "") -> None:
+    """Print `text` after `lead`. On a terminal, what doesn't fit goes on below where it began."""
+    indent = sum(len(_pair(cell)[0]) for cell in lead)
+    console = _console(sys.stdout) if sys.stdout.isatty() else None
+    if console is None or console.width - indent < _NARROWEST:
+        say(*lead, (visible(text), style))
+        return
+    from rich.text import Text
+
+    for number, line in enumerate(Text(visible(text)).wrap(console, console.width - indent)):
+        say(*([" " * indent] if number else lead), (line.plain.rstrip(), style))
+
+
+def _pair(cell: Cell) -> tuple[str, str]:
+    return (cell, "") if isinstance(cell, str) else cell
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Print columns. A long cell is folded, never cut."""
+    """Print columns. A long cell is folded, never cut, and an id or a time stays in one piece.
+
+    A terminal is spared empty columns, and one that is still too narrow gets a paragraph for each row.
+    """
     from rich.table import Table
     from rich.text import Text
 
+    console = _console(sys.stdout)
+    lines = [[(visible(text), style) for text, style in map(_pair, row)] for row in rows]
+    spare = bool(lines) and sys.stdout.isatty()
+    kept = [n for n in range(len(headings)) if not spare or any(line[n][0] for line in lines)]
+    columns = [[headings[n], *(line[n][0] for line in lines)] for n in kept]
+    widths = _widths(columns, console.width - 2 * (len(kept) - 1))
+    if widths is None and spare:
+        longest = max(len(headings[n]) for n in kept)
+        for number, line in enumerate(lines):
+            if number:
+                say()
+            for n in kept:
+                if line[n][0]:
+                    hanging([(f"{headings[n]:<{longest}}  ", "bold")], *line[n])
+        return
     grid = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        grid.add_column(heading, overflow="fold")
-    for row in rows:
-        pairs = [(cell, "") if isinstance(cell, str) else cell for cell in row]
-        grid.add_row(*(Text(visible(text), style) for text, style in pairs))
-    with _console(sys.stdout).capture() as captured:
-        _console(sys.stdout).print(grid)
+    for place, n in enumerate(kept):
+        grid.add_column(headings[n], overflow="fold", width=widths[place] if widths else None)
+    for line in lines:
+        grid.add_row(*(Text(*line[n]) for n in kept))
+    with console.capture() as captured:
+        console.print(grid)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _widths(columns: list[list[str]], room: int) -> list[int] | None:
+    """Widths that fit and that break no short cell and no word, taken from the widest column first."""
+    from rich.cells import cell_len
+
+    def least(text: str) -> int:
+        longest_word = max(map(cell_len, text.split()), default=0)
+        return (
+            cell_len(text) if cell_len(text) <= _SHORT else min(max(longest_word, _NARROWEST), _LONGEST_WORD)
+        )
+
+    floors = [max(map(least, column)) for column in columns]
+    if sum(floors) > room:
+        return None
+    widths = [min(max(map(cell_len, column)), room) for column in columns]
+    while sum(widths) > room:
+        widths[max((n for n, floor in enumerate(floors) if widths[n] > floor), key=widths.__getitem__)] -= 1
+    return widths
 
 
 def print_json(values: Iterable[Any]) -> None:

@@ -29,7 +29,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def add(args: argparse.Namespace) -> int:
-    secret = open_store(args).add_token(
+    secret = open_store(args, creates=True).add_token(
         args.name, kind=args.kind, user=args.user, roles=args.role, tenant=args.tenant, agent=args.agent
     )
     print(secret)

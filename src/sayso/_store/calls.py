@@ -142,7 +142,9 @@ def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: in
 
 def ids_ending(tx: Transaction, ending: str) -> list[str]:
     """Up to two calls' ids. It is their ends that differ, since they start with their time."""
-    sql = "SELECT DISTINCT call_id FROM entries WHERE call_id IS NOT NULL AND call_id LIKE ? ESCAPE '!' LIMIT 2"
+    sql = (
+        "SELECT DISTINCT call_id FROM entries WHERE call_id IS NOT NULL AND call_id LIKE ? ESCAPE '!' LIMIT 2"
+    )
     return [row[0] for row in tx.rows(sql, "%" + literally(ending))]
 
 
