@@ -286,3 +286,11 @@ def test_refusals_pickle_with_their_fields(make_guard):
 
 def test_every_public_name_resolves():
     assert all(getattr(sayso, name) for name in sayso.__all__) and "Guard" in dir(sayso)
+
+
+@pytest.mark.parametrize("arguments", [(None,), (len, {}), ("pay", [1]), ("pay", '{"amount": 1}')])
+def test_decide_names_a_malformed_question(make_guard, arguments):
+    from sayso import InputError
+
+    with pytest.raises(InputError):
+        make_guard(ALL).decide(*arguments)

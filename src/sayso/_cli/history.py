@@ -73,7 +73,10 @@ def backtest(args: argparse.Namespace) -> int:
     from sayso._scan.record import mask_text
     from sayso.integrations._history.backtest import Backtest
 
-    trial, source = Backtest(load_policy(args.new), open_store(args)._database.files), _source(args)
+    trial, source = (
+        Backtest(load_policy(args.new), open_store(args, creates=True)._database.files),
+        _source(args),
+    )
     for past, decision in trial.changes(progress(source.calls(), "Deciding", source.size())):
         if args.json:
             call = {"id": past.id, "time": past.time, "tool": past.call.tool, "args": _shown(past)}

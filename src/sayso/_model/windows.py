@@ -6,7 +6,22 @@ calendar one is its period and time zone ("day Europe/Paris").
 
 from __future__ import annotations
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import datetime
+
 PERIODS = ("hour", "day", "week", "month", "year")
+
+
+def wall_clock(at: float, zone: str) -> datetime:
+    """The time in a named zone. UTC needs no database of zones."""
+    from datetime import UTC, datetime
+
+    if zone == "UTC":
+        return datetime.fromtimestamp(at, UTC)
+    from zoneinfo import ZoneInfo
+
+    return datetime.fromtimestamp(at, ZoneInfo(zone))
 
 
 class Window:
@@ -26,10 +41,9 @@ class Window:
         return self._known[1]
 
     def _end_of_period(self, at: float) -> float:
-        from datetime import UTC, datetime, timedelta
-        from zoneinfo import ZoneInfo
+        from datetime import timedelta
 
-        local = datetime.fromtimestamp(at // 1, UTC if self._zone == "UTC" else ZoneInfo(self._zone))
+        local = wall_clock(at // 1, self._zone)
         if self._period == "hour":
             # By the second, since the wall clock skips and repeats hours.
             return at // 1 + 3600 - local.minute * 60 - local.second

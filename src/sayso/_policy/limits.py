@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import zoneinfo
 from typing import Any, Literal, TypedDict
 
 import msgspec
@@ -19,6 +18,7 @@ from sayso._model.windows import PERIODS
 from sayso._policy.document import Fault, show, suggest
 from sayso._policy.patterns import check_pattern
 from sayso._policy.schema import Mode, Strings, listed
+from sayso._policy.zones import zone_named
 
 _SCOPES = ("run", "session", "agent", "user", "tenant", "global")
 _UNITS = ("calls", "tokens", *TOKENS, "usd", "seconds", "bytes", "subagents", "depth")
@@ -244,12 +244,7 @@ def _window(text: str) -> str:
     period, *rest = text.split() or [""]
     if period.lower() not in PERIODS:
         return repr(_length(text, "window"))
-    zone = " ".join(rest) or "UTC"
-    if zone != "UTC":
-        zones = {name.lower(): name for name in zoneinfo.available_timezones()}
-        if zone.lower() not in zones:
-            raise Fault(f'unknown time zone {show(zone)}; use a name like "Europe/Berlin"', "window")
-        zone = zones[zone.lower()]
+    zone = zone_named(" ".join(rest) or "UTC", "window")
     return f"{period.lower()} {zone}"
 
 

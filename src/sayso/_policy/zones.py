@@ -1,0 +1,21 @@
+"""Time zones, as a policy names them."""
+
+from __future__ import annotations
+
+import zoneinfo
+from functools import cache
+
+from sayso._policy.document import Fault, show
+
+
+@cache
+def _known() -> dict[str, str]:
+    return {name.lower(): name for name in zoneinfo.available_timezones()}
+
+
+def zone_named(text: str, key: str) -> str:
+    """The zone's own spelling, whatever the letter case. UTC needs no database of zones."""
+    name = "UTC" if text.upper() == "UTC" else _known().get(text.lower())
+    if name is None:
+        raise Fault(f'unknown time zone {show(text)}; use a name like "Europe/Berlin"', key)
+    return name
