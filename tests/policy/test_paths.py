@@ -112,7 +112,7 @@ def test_letter_case_counts_only_where_the_file_system_keeps_it(project, monkeyp
     project.load(INSIDE + 'deny = ["read(Secrets/*.PEM)", "read(caf\u00e9)"]')
     if not os.path.exists(str(project.path).replace("sayso.toml", "SAYSO.toml")):
         assert project.read("secrets/k.pem") == "allow"
-    monkeypatch.setattr(places, "ignores_case", lambda path: True)
+    monkeypatch.setattr(places.Disk, "ignores_case", lambda disk, path: True)
     assert (
         project.read("secrets/k.pem") == project.read("CAFE\u0301") == project.write("SAYSO.TOML") == "deny"
     )

@@ -11,10 +11,11 @@ from sayso._store.sealing import key_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from sayso._controls.flight import Flight, Next
+    from sayso._controls.settings import Settings
 
 
 async def decide(flight: Flight, next: Next) -> Any:
@@ -53,7 +54,7 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
             seen=flight.seen,
             extra=extra,
             granted=granted,
-            protected=(*flight.database.files, key_file(), *flight.settings.protected),
+            protected=protected_files(flight.settings),
             now=now,
         )
 
@@ -68,6 +69,13 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
     if fault is not None and decision.effect == "deny":
         decision = decision.replace(rule=extra[-1][0], reason=extra[-1][1])
     return ceiling.hold(flight, decision), fault
+
+
+def protected_files(settings: Settings) -> Iterator[str]:
+    """What no call may touch. Only a call that names a path takes the time to list it."""
+    yield from settings.database.files
+    yield key_file()
+    yield from settings.protected
 
 
 async def _python_rules(flight: Flight) -> tuple[list[tuple[Rule, str]], Exception | None]:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 from contextvars import ContextVar
 
-from sayso._controls import ceiling as ceilings
-from sayso._controls.decide import judge
 from sayso._controls.flight import Flight
-from sayso._controls.rewrite import apply_rewrites
-from sayso._controls.settings import NO_RUN, Settings, Tool
-from sayso._guard.drivers import complete
+from sayso._controls.settings import NO_RUN, Settings
+from sayso._guard.dry_run import by_policy_alone, in_full
 from sayso._guard.run import RunContext, scope_within
 from sayso._guard.store import Store
 from sayso._model.call import Call, level_named
-from sayso._model.decision import Decision
-from sayso._model.errors import InputError, Refused, SaysoError, StoreError
+from sayso._model.errors import InputError
 from sayso._model.text import name_of
+from sayso._model.values import is_a
 from sayso._policy.watch import Watched
 
 TYPE_CHECKING = False
@@ -30,6 +27,7 @@ if TYPE_CHECKING:
     from sayso._guard.options import ToolOptions
     from sayso._guard.session import SessionContext
     from sayso._model.call import Scope
+    from sayso._model.decision import Decision
     from sayso._model.event import Event
     from sayso._store.requests import Request
 
@@ -202,16 +200,13 @@ class Guard:
         """What the policy says of a call in the current run. Nothing is run, spent or recorded."""
         if not isinstance(tool, str):
             raise InputError(f"decide takes a tool's name, not {tool!r:.60}")
-        if not (args is None or isinstance(args, Mapping)):
+        if not (type(args) is dict or args is None or is_a(args, "_collections_abc", "Mapping")):
             raise InputError(f"args is a mapping of names to values, not {args!r:.60}")
-        run = self._current.get()
-        here, root = (os.path.abspath(folder) if folder else None for folder in (cwd, workspace))
+        settings, run = self._settings, self._current.get()
+        here = os.path.abspath(cwd) if cwd else None
+        root = os.path.abspath(workspace) if workspace else None
         call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
-        declared = Tool("host", dict)
-        declared.level = self._levels.get(tool)
-        flight = Flight(self._settings, declared, call, run)
-        decision: Decision = complete(_dry_run(flight))
-        return decision
+        return by_policy_alone(settings, call, run) or in_full(settings, call, run, self._levels.get(tool))
 
     def auth(self, secret: str) -> Any:
         """Auth for httpx. It puts this listed secret in place of placeholders, towards its `hosts` alone."""
@@ -238,24 +233,6 @@ class Guard:
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-
-async def _dry_run(flight: Flight) -> Decision:
-    try:
-        await apply_rewrites(flight)
-        stored = flight.database.exists()
-        decision, _ = await judge(flight, store=stored)
-        try:
-            if stored and decision.effect != "deny":
-                decision = flight.database.read(lambda tx: ceilings.hold(flight, decision, tx))
-        except StoreError:
-            if not flight.policy.observe:
-                raise
-        return decision
-    except Refused as refusal:
-        return Decision("deny", str(refusal))
-    except SaysoError as error:
-        return Decision("deny", f"The call can't be judged: {error}")
 
 
 def _functions(given: Iterable[Any], what: str, kind: str | None = None) -> tuple[Any, ...]:

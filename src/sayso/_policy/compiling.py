@@ -14,6 +14,7 @@ from sayso._policy.document import Fault, show, suggest
 from sayso._policy.lines import Key
 from sayso._policy.places import FOLDERS
 from sayso._policy.schema import RuleTable, Strings, listed
+from sayso._policy.zones import zone_named
 from sayso._shell.parts import HAZARDS, KINDS
 
 OPERATORS = ("eq", "in", "gt", "gte", "lt", "lte", "glob", "regex")
@@ -54,7 +55,7 @@ def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> li
             raise Fault(f'"{key}" needs effect = "ask"', key)
     approvers = tuple(name.strip() for name in listed(table.approvers))
     tests = list(_tests(table.when or {}, (), ("when",)))
-    shared = {
+    shared: dict[str, Any] = {
         "excepts": tuple(sorted(parse_all(table.except_, "except"), key=lambda pattern: pattern[0])),
         "after": tuple(sorted(pattern[0] for pattern in parse_all(table.after, "after"))),
         "scope": {
@@ -65,6 +66,7 @@ def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> li
         "hours": _hours(table.hours) if table.hours is not None else None,
     }
     notes = {
+        "clues": tuple(map(patterns.clue, shared["excepts"])),
         "expires": _expiry(table.expires) if table.expires is not None else None,
         "reason": table.reason,
         "observe": (observe and table.effect != "allow") or table.mode == "observe",
@@ -187,6 +189,9 @@ def _sort_tests(tests: list[tuple[conditions.Condition, Key]], tool: str | None)
             raise Fault(f'a {tool} rule can\'t test "{name}"; it has {", ".join(names)}', *key)
         else:
             when.append((path, operator, operand))
+    if "folder" in facts:
+        # It is tested last, as it alone takes a look at the disk.
+        facts["folder"] = facts.pop("folder")
     return {"when": tuple(when), "facts": facts}
 
 
@@ -202,24 +207,13 @@ def _check_fact(name: str, operator: str, operand: Any, key: Key) -> None:
 
 
 def _hours(text: str) -> tuple[int, int, str]:
-    import zoneinfo
-
     found = _HOURS.fullmatch(text.strip())
     if not found:
         raise Fault('write "hours" with a time zone, as in "09:00-17:00 Europe/Berlin"', "hours")
     start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
     if start >= 24 * 60 or end > 24 * 60 or start == end:
         raise Fault('"hours" needs two different times from 00:00 to 24:00', "hours")
-    try:
-        zoneinfo.ZoneInfo(found[5])
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
-        if found[5].lower() not in zones:
-            raise Fault(
-                f'unknown time zone {show(found[5])}; use a name like "Europe/Berlin"', "hours"
-            ) from None
-        return start, end, zones[found[5].lower()]
-    return start, end, found[5]
+    return start, end, zone_named(found[5], "hours")
 
 
 def _expiry(value: Any) -> float:

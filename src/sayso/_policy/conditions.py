@@ -82,7 +82,7 @@ def regex(source: str) -> Any:
 
 
 def holds(operator: str, operand: Any, value: Any) -> bool | None:
-    sort = sort_of(value)
+    sort = "text" if type(value) is str else sort_of(value)
     if operator == "in":
         if sort not in operand:
             return None
@@ -105,17 +105,23 @@ def holds(operator: str, operand: Any, value: Any) -> bool | None:
 
 def fact_holds(tests: tuple[tuple[str, Any], ...], values: tuple[Any, ...], strict: bool) -> bool:
     """A fact can have several values, as a push has branches. An allow needs all, and others need one."""
-    results = [[holds(operator, operand, value) for operator, operand in tests] for value in values]
-    if strict:
-        return any(False not in result for result in results)
-    return bool(results) and all(map(all, results))
+    for value in values:
+        for operator, operand in tests:
+            result = holds(operator, operand, value)
+            if result is False or (result is None and not strict):
+                if strict:
+                    break
+                return False
+        else:
+            if strict:
+                return True
+    return bool(values) and not strict
 
 
 def within_hours(hours: tuple[int, int, str], now: float) -> bool:
-    from datetime import datetime
-    from zoneinfo import ZoneInfo
+    from sayso._model.windows import wall_clock
 
     start, end, zone = hours
-    clock = datetime.fromtimestamp(now, ZoneInfo(zone))
+    clock = wall_clock(now, zone)
     minute = clock.hour * 60 + clock.minute
     return start <= minute < end if start < end else minute >= start or minute < end

@@ -43,6 +43,7 @@ class Entry:
         "when",
         "facts",
         "excepts",
+        "clues",
         "scope",
         "after",
         "hours",
@@ -63,6 +64,7 @@ class Entry:
         self.when: tuple[conditions.Condition, ...] = terms.get("when", ())
         self.facts: dict[str, tuple[tuple[str, Any], ...]] = terms.get("facts", {})
         self.excepts: tuple[Pattern, ...] = terms.get("excepts", ())
+        self.clues: tuple[str, ...] = terms.get("clues", ())
         self.scope: dict[str, tuple[globs.Glob, ...]] = terms.get("scope", {})
         self.after: tuple[str, ...] = terms.get("after", ())
         self.hours: tuple[int, int, str] | None = terms.get("hours")
@@ -73,7 +75,9 @@ class Entry:
     @classmethod
     def for_run(cls, text: str) -> Entry:
         pattern = patterns.cached(text)
-        rule = Rule(f"run:{mask_text(text)}", text, "allow", "the run's allow list", patterns.specificity(pattern))
+        rule = Rule(
+            f"run:{mask_text(text)}", text, "allow", "the run's allow list", patterns.specificity(pattern)
+        )
         return cls(rule, pattern, NO_FILE, {})
 
     @classmethod
@@ -106,7 +110,7 @@ class Entry:
         for name, tests in self.facts.items():
             if not conditions.fact_holds(tests, subject.fact(name), self.strict):
                 return False
-        for pattern in self.excepts:
+        for pattern in self.excepts and self._likely_excepts(subject):
             if (
                 patterns.covers(pattern, subject, anywhere=True)
                 if self.strict
@@ -116,6 +120,13 @@ class Entry:
         if self.expires is not None and self.expired(now):
             return False
         return not self.hours or conditions.within_hours(self.hours, time.time() if now is None else now)
+
+    def _likely_excepts(self, subject: Subject) -> Collection[Pattern]:
+        place = subject.place
+        if place is None or place.sweeps:
+            return self.excepts
+        text = " ".join(place.texts)
+        return [pattern for pattern, clue in zip(self.excepts, self.clues, strict=True) if clue in text]
 
 
 def scope_values(scope: Scope, field: str) -> list[str]:

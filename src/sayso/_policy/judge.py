@@ -155,6 +155,9 @@ class Judge:
         effect: Effect = best.rule.effect if best else "allow" if optional else self.default or "deny"
         if isinstance(subject, Command) and _covers_files(subject, effect, sure):
             self.covering.add(subject)
+        doubtful = possible or subject.unknown or subject.place
+        if optional and effect == "allow" and not doubtful:
+            return
         text, remark = subject.text, subject.remark()
         reason = by_rule(best, text, remark) if best else by_default(self.default, text, remark)
         if effect == "deny":
@@ -164,7 +167,8 @@ class Judge:
         if best and best.strictness == ASK:
             asks = ranking.asking(sure, self.layers)
             questions = [(entry.rule, by_rule(entry, text, remark), subject.cause()) for entry in asks]
-        questions += self._doubts(subject, sure, possible)
+        if doubtful:
+            questions += self._doubts(subject, sure, possible)
         if best is None and effect == "ask":
             # What can't be known explains more than that no rule matches it.
             questions.insert(len(questions) if subject.unknown else 0, (DEFAULT, reason, subject.cause()))
@@ -225,7 +229,7 @@ class Judge:
         self, subject: Subject, effect: Effect, reason: str, rule: Rule | None, cause: str = ""
     ) -> None:
         finding = Finding(subject.text, effect, reason, rule, cause or subject.cause())
-        if not self.findings or finding != self.findings[-1]:
+        if not self.findings or vars(finding) != vars(self.findings[-1]):
             self.findings.append(finding)
 
 

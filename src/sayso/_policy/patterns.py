@@ -89,6 +89,11 @@ def specificity(pattern: Pattern) -> int:
     return len(plain) - wildcards + (0 if wildcards else 1000)
 
 
+def clue(pattern: Pattern) -> str:
+    """A piece of text that is in the `texts` of every place that the pattern fits."""
+    return max(paths.index_glob(pattern[2]), key=len) if pattern[1] in ("read", "write") else ""
+
+
 def built_in(pattern: Pattern) -> str | None:
     """The built-in tool that the pattern names outright."""
     _, form, spec = pattern

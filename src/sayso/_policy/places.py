@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     Names = tuple[str, ...]
+    #: The workspace's folders, the home folder's spellings, and for each `~/` or `//` pattern that starts
+    #: with a link: where that leads, its anchor and its names.
+    Anchors = tuple[list[Names], list[Names], list[tuple[Names, str, Names]]]
 
 FOLDERS = ("workspace", "temp", "outside")
 MAX_PATH = 4096
@@ -20,36 +23,94 @@ _MAX_LINKS = 40
 
 
 def split(path: str) -> Names:
-    return tuple([name for name in path.split(os.sep) if name])
+    return tuple(filter(None, path.split(os.sep)))
 
 
-def status(path: str, *, follow: bool = True) -> os.stat_result | None:
+def status(path: str) -> os.stat_result | None:
     try:
-        return os.stat(path, follow_symlinks=follow)
+        return os.stat(path)
     except (OSError, ValueError):
         return None
 
 
-def ignores_case(path: str) -> bool:
-    """Whether the file system finds the nearest existing name on `path` in the other letter case."""
-    while True:
-        folder, name = os.path.split(path)
-        if not name:
-            return False
-        found = status(path, follow=False) if name.swapcase() != name else None
-        if found:
-            other = status(os.path.join(folder, name.swapcase()), follow=False)
-            # Two hard links to a file may differ by case alone.
-            single = stat.S_ISDIR(found.st_mode) or found.st_nlink == 1
-            if other is None or not os.path.samestat(found, other):
+class Disk:
+    """What one call has seen on disk. Each name is looked at once, and nothing outlasts the call."""
+
+    __slots__ = ("_seen", "_direct")
+
+    def __init__(self) -> None:
+        self._seen: dict[str, os.stat_result | None] = {}
+        #: Paths with no link on their way.
+        self._direct = {""}
+
+    def _entry(self, path: str) -> os.stat_result | None:
+        if path not in self._seen:
+            try:
+                self._seen[path] = os.lstat(path)
+            except OSError:
+                self._seen[path] = None
+        return self._seen[path]
+
+    def status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
+        try:
+            found = self._entry(path)
+        except ValueError:
+            return None
+        return status(path) if follow and found and stat.S_ISLNK(found.st_mode) else found
+
+    def is_link(self, path: str) -> bool:
+        found = self.status(path, follow=False)
+        return found is not None and stat.S_ISLNK(found.st_mode)
+
+    def real(self, path: str) -> str:
+        """`os.path.realpath`, which is left to do all but the usual case: a tidy path with no link."""
+        passed, rest = [], path
+        while rest not in self._direct:
+            folder, slash, name = rest.rpartition("/")
+            if not slash or name in ("", ".", ".."):
+                return os.path.realpath(path)
+            found = self._entry(rest)
+            if found and stat.S_ISLNK(found.st_mode):
+                return os.path.realpath(path)
+            passed.append(rest)
+            rest = folder
+        self._direct.update(passed)
+        return path or os.path.realpath(path)
+
+    def both_spellings(self, paths: Iterable[str]) -> list[str]:
+        ways: dict[str, None] = {}
+        for path in paths:
+            ways[path] = ways[self.real(path)] = None
+        return list(ways)
+
+    def ignores_case(self, path: str) -> bool:
+        """Whether the file system finds the nearest existing name on `path` in the other letter case."""
+        while True:
+            folder, _, name = path.rpartition(os.sep)
+            if not name:
                 return False
-            if single:
-                return True
-        path = folder
+            found = self.status(path, follow=False) if name.swapcase() != name else None
+            if found:
+                other = self.status(folder + os.sep + name.swapcase(), follow=False)
+                # Two hard links to a file may differ by case alone.
+                single = stat.S_ISDIR(found.st_mode) or found.st_nlink == 1
+                if other is None or not os.path.samestat(found, other):
+                    return False
+                if single:
+                    return True
+            path = folder
 
-
-def both_spellings(folders: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(way for folder in folders for way in (folder, os.path.realpath(folder))))
+    def stops(self, path: str, follow: bool) -> list[str]:
+        """The path in its real folder and, with `follow`, each link's target in turn."""
+        stops = []
+        for _ in range(_MAX_LINKS):
+            folder, name = os.path.split(path.rstrip(os.sep) or os.sep)
+            path = os.path.normpath(self.real(folder).rstrip(os.sep) + os.sep + name)
+            stops.append(path)
+            if not follow or not self.is_link(path):
+                break
+            path = os.path.join(os.path.dirname(path), os.readlink(path))
+        return stops
 
 
 def _pointer(file: str, prefix: str = "") -> str | None:
@@ -74,7 +135,7 @@ def _worktree(record: str) -> str | None:
 
 
 def worktrees(project: str) -> list[str]:
-    common = os.path.join(project, ".git")
+    common = project + os.sep + ".git"
     found = []
     record = _pointer(common, "gitdir: ")
     if record:
@@ -84,84 +145,84 @@ def worktrees(project: str) -> list[str]:
         if os.path.basename(common) == ".git":
             found.append(os.path.dirname(common))
     try:
-        names = sorted(os.listdir(os.path.join(common, "worktrees")))
+        names = sorted(os.listdir(common + os.sep + "worktrees"))
     except OSError:
         return found
     return found + [tree for name in names if (tree := _worktree(os.path.join(common, "worktrees", name)))]
 
 
-def linked_starts(starts: Iterable[tuple[str, Names]], home: str) -> list[tuple[Names, str, Names]]:
-    """For each `~/` or `//` pattern that starts with a link: where that leads, its anchor and its names."""
-    found = []
-    exists: dict[str, bool] = {}
-    for anchor, names in starts:
-        path = home if anchor == HOME else os.sep
-        for count, name in enumerate(names, 1):
-            path = os.path.join(path, name)
-            if path not in exists:
-                link = status(path, follow=False)
-                exists[path] = link is not None
-                if link and stat.S_ISLNK(link.st_mode):
-                    found.append((split(os.path.realpath(path)), anchor, names[:count]))
-            if not exists[path]:
-                break
-    return found
-
-
 class Ground:
-    """The folders that one call is judged against."""
+    """The folders that one call is judged against. `starts` are how the `~/` and `//` patterns begin."""
 
-    __slots__ = ("cwd", "home", "workspace", "links", "workspaces", "homes", "_temps")
+    __slots__ = ("disk", "cwd", "home", "workspace", "_starts", "_anchors", "_temps", "_folders")
 
-    def __init__(self, cwd: str | None, project: str, listed: Iterable[str]) -> None:
+    def __init__(
+        self, cwd: str | None, project: str, listed: Iterable[str], starts: Iterable[tuple[str, Names]]
+    ) -> None:
+        self.disk = Disk()
         self.cwd = os.path.abspath(cwd or os.getcwd())
         self.home = os.path.abspath(os.path.expanduser("~"))
-        project = os.path.abspath(project)
+        project = self.cwd if project == self.cwd else os.path.abspath(project)
         others = [os.path.abspath(os.path.expanduser(folder)) for folder in listed]
-        self.workspace = tuple(both_spellings([project, *worktrees(project), *others]))
-        self.links: list[tuple[Names, str, Names]] = []
-        self.workspaces = [split(folder) for folder in self.workspace]
-        self.homes = [split(folder) for folder in both_spellings([self.home])]
+        self.workspace = tuple(self.disk.both_spellings([project, *worktrees(project), *others]))
+        self._starts = starts
+        self._anchors: Anchors | None = None
         self._temps: list[Names] | None = None
+        self._folders = {project: "workspace"}
 
     def absolute(self, path: str) -> str:
         return os.path.join(self.cwd, os.path.expanduser(path))
 
+    def anchors(self) -> Anchors:
+        if self._anchors is None:
+            homes = self.disk.both_spellings([self.home])
+            self._anchors = list(map(split, self.workspace)), list(map(split, homes)), self._links()
+        return self._anchors
+
+    def _links(self) -> list[tuple[Names, str, Names]]:
+        found = []
+        for anchor, names in self._starts:
+            path = self.home.rstrip(os.sep) if anchor == HOME else ""
+            for count, name in enumerate(names, 1):
+                path += os.sep + name
+                link = self.disk.status(path, follow=False)
+                if link is None:
+                    break
+                if stat.S_ISLNK(link.st_mode):
+                    found.append((split(os.path.realpath(path)), anchor, names[:count]))
+        return list(dict.fromkeys(found))
+
     def temps(self) -> list[Names]:
         if self._temps is None:
             named = [os.environ.get("TMPDIR", ""), "/tmp", "/var/tmp"]
-            folders = both_spellings(os.path.abspath(folder) for folder in named if os.path.isabs(folder))
-            self._temps = [names for names in map(split, folders) if names and names not in self.homes]
+            folders = self.disk.both_spellings(map(os.path.abspath, filter(os.path.isabs, named)))
+            _, homes, _ = self.anchors()
+            self._temps = [names for names in map(split, folders) if names and names not in homes]
         return self._temps
+
+    def folder(self, path: str) -> str:
+        """Which of FOLDERS a command's working folder really lies in."""
+        if path not in self._folders:
+            self._folders[path] = self.places(path, "list", False)[-1].folder
+        return self._folders[path]
 
     def places(self, path: str, mode: str, recursive: bool) -> list[Place]:
         """The path as written, each link on its way, and its target, which comes last."""
+        disk = self.disk
         written = os.sep + os.path.normpath(path).lstrip(os.sep)
         # Deleting a link leaves its target alone.
         follow = mode != "delete" or os.path.basename(path) in ("", ".", "..")
         # Some tools take `..` off the text, and others leave it to the system.
-        stops = _stops(written, follow) + (_stops(path, follow) if ".." in path else [])
-        folded = ignores_case(stops[-1])
+        stops = disk.stops(written, follow) + (disk.stops(path, follow) if ".." in path else [])
+        folded = disk.ignores_case(stops[-1])
         if written not in stops:
             names = split(written)
             rest = _below(names, split(self.cwd))
-            if rest is not None and all(_below(names, folder) is None for folder in self.workspaces):
-                written = os.path.join(os.path.realpath(self.cwd), *rest)
+            if rest is not None and all(_below(names, split(folder)) is None for folder in self.workspace):
+                written = os.path.join(disk.real(self.cwd), *rest)
             stops.insert(0, written)
         ordered = reversed(dict.fromkeys(reversed(stops)))
         return [Place(self, stop, mode, recursive, folded) for stop in ordered]
-
-
-def _stops(path: str, follow: bool) -> list[str]:
-    stops = []
-    for _ in range(_MAX_LINKS):
-        folder, name = os.path.split(path.rstrip(os.sep) or os.sep)
-        path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
-        stops.append(path)
-        if not follow or not os.path.islink(path):
-            break
-        path = os.path.join(os.path.dirname(path), os.readlink(path))
-    return stops
 
 
 def _below(names: Names, folder: Names) -> Names | None:
@@ -171,32 +232,34 @@ def _below(names: Names, folder: Names) -> Names | None:
 class Place:
     """One absolute path, as patterns see it.
 
-    `views` has the path's names from each anchor that holds it. `sweeps` is set where the access goes
-    through everything below, and the rules for what lies there must hold: a search of the workspace and
-    a formatter run on its root are the exceptions, as every such rule would stop them.
+    `views` has the path's names from each anchor that holds it, and `texts` has them as an index takes them.
+    `sweeps` is set where the access goes through everything below, and the rules for what lies there must
+    hold: a search of the workspace and a formatter run on its root are the exceptions, as every such rule
+    would stop them.
     """
 
-    __slots__ = ("path", "names", "folded", "status", "views", "folder", "is_root", "sweeps", "engulfs")
+    __slots__ = ("path", "names", "folded", "status", "views", "texts", "folder", "sweeps", "engulfs")
 
     def __init__(self, ground: Ground, path: str, mode: str, recursive: bool, folded: bool) -> None:
         self.path = path
         self.folded = folded
         self.names = self.fold(split(path))
-        self.status = status(path, follow=mode != "delete")
+        self.status = ground.disk.status(path, follow=mode != "delete")
         is_folder = stat.S_ISDIR(self.status.st_mode) if self.status else recursive
-        inside = self._from(ground.workspaces)
-        views = {WORKSPACE: inside, HOME: self._from(ground.homes), ROOT: [self.names]}
-        for target, anchor, names in ground.links:
-            views[anchor] += [self.fold(names) + rest for rest in self._from([target])]
-        views[ANYWHERE] = inside or views[ROOT]
+        workspaces, homes, links = ground.anchors()
         tail = (CHILD,) if is_folder else ()
-        self.views = {anchor: [names + tail for names in view] for anchor, view in views.items()}
-        self.is_root = () in inside
-        passes = mode == "list" or (mode == "read" and bool(inside)) or (mode == "write" and self.is_root)
+        inside = self._from(workspaces, tail)
+        views = {WORKSPACE: inside, HOME: self._from(homes, tail), ROOT: [self.names + tail]}
+        for target, anchor, names in links:
+            views[anchor] += [self.fold(names) + rest for rest in self._from([target], tail)]
+        self.texts = set(map(paths.index_text, inside + views[HOME] + views[ROOT]))
+        views[ANYWHERE] = inside or views[ROOT]
+        self.views = views
+        passes = mode == "list" or (mode == "read" and bool(inside)) or (mode == "write" and tail in inside)
         self.sweeps = recursive and is_folder and not passes
         #: The anchors that are swept whole.
-        self.engulfs = [HOME] if self.sweeps and any(map(self.holds, ground.homes)) else []
-        if self.sweeps and mode == "delete" and any(map(self.holds, ground.workspaces)):
+        self.engulfs = [HOME] if self.sweeps and any(map(self.holds, homes)) else []
+        if self.sweeps and mode == "delete" and any(map(self.holds, workspaces)):
             self.engulfs.append(WORKSPACE)
         self.folder = "workspace" if inside else self._elsewhere(ground, recursive and mode != "list")
 
@@ -210,11 +273,16 @@ class Place:
     def within(self, names: Names) -> bool:
         return _below(self.names, self.fold(names)) is not None
 
-    def _from(self, folders: list[Names]) -> list[Names]:
-        return [rest for folder in folders if (rest := _below(self.names, self.fold(folder))) is not None]
+    def _from(self, folders: list[Names], tail: Names) -> list[Names]:
+        found = []
+        for folder in map(self.fold, folders) if self.folded else folders:
+            if self.names[: len(folder)] == folder:
+                found.append(self.names[len(folder) :] + tail)
+        return found
 
     def _elsewhere(self, ground: Ground, recursive: bool) -> str:
-        kept = [self.fold(folder) for folder in ground.workspaces + ground.homes]
+        workspaces, homes, _ = ground.anchors()
+        kept = [self.fold(folder) for folder in workspaces + homes]
         for temp in ground.temps():
             if self.within(temp):
                 if len(self.names) == len(temp):

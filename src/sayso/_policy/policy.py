@@ -13,7 +13,7 @@ from sayso._policy import conditions, judge, patterns, ranking
 from sayso._policy.entries import DENY, Entry
 from sayso._policy.judge import Judge
 from sayso._policy.patterns import NAME, tool_name
-from sayso._policy.places import Ground, linked_starts
+from sayso._policy.places import Ground
 from sayso._policy.protection import Protection
 from sayso._policy.rulebook import Rulebook
 from sayso._policy.subjects import ARGUMENTS, Command, Splitter, Subject
@@ -110,7 +110,7 @@ class Policy:
         seen: Collection[str] = frozenset(),
         extra: Iterable[tuple[Rule, str]] = (),
         granted: Collection[tuple[str, str, str]] = (),
-        protected: Collection[str] = (),
+        protected: Iterable[str] = (),
         now: float | None = None,
     ) -> Decision:
         """Allow, ask or deny. A call that can't be judged is denied; nothing is raised.
@@ -142,7 +142,7 @@ class Policy:
         seen: Collection[str],
         extra: Iterable[tuple[Rule, str]],
         granted: Collection[tuple[str, str, str]],
-        protected: Collection[str],
+        protected: Iterable[str],
         now: float | None,
     ) -> Decision:
         scope = call.scope
@@ -157,20 +157,20 @@ class Policy:
         matched: list[judge.Matched] = []
         for subject in subjects:
             sure, possible = self.rulebook.find(subject, scope, seen, now)
-            sure += functions + [entry for entry in run if patterns.covers(entry.pattern, subject)]
+            if functions or run:
+                sure += functions + [entry for entry in run if patterns.covers(entry.pattern, subject)]
             matched.append((subject, sure, possible))
         protection = Protection(ground, self.files, protected, self._secret_files()) if ground else None
         in_full = Judge(self.layers, self.default, granted, protection).decide(matched)
-        if not any(entry.observe for _, sure, possible in matched for entry in sure + possible):
+        if not [entry for _, sure, possible in matched for entry in sure + possible if entry.observe]:
             return in_full
         matched = [(subject, _enforced(sure), _enforced(possible)) for subject, sure, possible in matched]
         decision = Judge(self.layers, self.default, granted, protection).decide(matched)
         stricter = STRICTNESS[in_full.effect] > STRICTNESS[decision.effect]
         return decision.replace(observed=in_full) if stricter else decision
 
-    def _secret_files(self) -> list[str]:
-        paths = [terms["where"] for terms in self.sections["secret"] if terms["source"] == "file"]
-        return [self.file(path) for path in paths]
+    def _secret_files(self) -> Iterable[str]:
+        return (self.file(terms["where"]) for terms in self.sections["secret"] if terms["source"] == "file")
 
     def file(self, path: str) -> str:
         """Where a file that the policy names lies."""
@@ -184,8 +184,7 @@ class Policy:
                 raise InputError("its arguments are not a mapping of names to values")
         if name not in self._uses:
             return [Subject(call.tool, (name,), args)], None
-        ground = Ground(call.cwd, call.workspace or self.root, self._workspace)
-        ground.links = linked_starts(self._starts, ground.home)
+        ground = Ground(call.cwd, call.workspace or self.root, self._workspace, self._starts)
         splitter = Splitter(name, args, ground, lambda command: self._analyse(call, command, ground))
         for kind, path in self._uses[name]:
             splitter.add(kind, conditions.argument(args, path))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from sayso._policy import globs, paths
-from sayso._policy.places import both_spellings, split, status
+from sayso._policy.places import split
 from sayso._policy.subjects import Command, Path
 
 TYPE_CHECKING = False
@@ -34,15 +34,17 @@ _STORE = "sayso's store"
 
 
 class Protection:
-    __slots__ = ("_ground", "_files", "_protected", "_secrets", "_kept")
+    """The lists of files are read only once a subject is a path, and then only once."""
+
+    __slots__ = ("_ground", "_files", "_given", "_unusable", "_kept")
 
     def __init__(
         self, ground: Ground, files: Iterable[str], protected: Iterable[str], secrets: Iterable[str] = ()
     ) -> None:
-        self._secrets = both_spellings(map(os.path.abspath, secrets))
         self._ground = ground
         self._files = files
-        self._protected = both_spellings(map(os.path.abspath, protected))
+        self._given = protected, secrets
+        self._unusable: list[list[str]] = []
         self._kept: list[tuple[Names, str, os.stat_result | None]] | None = None
 
     def forbids(self, subject: Subject) -> str | None:
@@ -52,11 +54,17 @@ class Protection:
         place = subject.place
         if place is None:
             return None
-        if self._uses(place, self._protected, _BESIDE_STORE):
+        if not self._unusable:
+            spell = self._ground.disk.both_spellings
+            self._unusable = [spell(map(os.path.abspath, files)) for files in self._given]
+        protected, secrets = self._unusable
+        if self._uses(place, protected, _BESIDE_STORE):
             # Settings are among them only where they hold the token of a hook over HTTP.
             holds_token = ".claude" in place.names[-2:] and place.names[-1].endswith((".json", ".claude"))
+            if place.sweeps and any(place.holds(split(os.path.dirname(path))) for path in protected):
+                return f"that takes in all that the folder holds, and the agent may not use {_STORE}"
             return f"the agent may not use {_HOOKS if holds_token else _STORE}"
-        if self._uses(place, self._secrets, ("",)):
+        if secrets and self._uses(place, secrets, ("",)):
             return "the agent may not use a secret's file"
         changed = self._changes(subject, place) if subject.kind == "write" else None
         return changed and f"the agent may not change {changed}"
@@ -76,9 +84,13 @@ class Protection:
 
     def _uses(self, place: Place, files: Iterable[str], endings: tuple[str, ...]) -> bool:
         for path in files:
-            if any(place.within(split(path + ending)) for ending in endings):
+            # A file can hold the place only if its name is somewhere in the place's path.
+            near = place.folded or path.rpartition(os.sep)[2] in place.path
+            if near and any(place.within(split(path + ending)) for ending in endings):
                 return True
-            if (place.sweeps and place.holds(split(path))) or _is_linked(place, status(path)):
+            if place.sweeps and place.holds(split(path)):
+                return True
+            if place.status and _is_linked(place, self._ground.disk.status(path)):
                 return True
         return False
 
@@ -108,16 +120,17 @@ class Protection:
 
     def _kept_files(self) -> list[tuple[Names, str, os.stat_result | None]]:
         if self._kept is None:
-            files = dict.fromkeys(both_spellings(self._files), _POLICY)
+            disk = self._ground.disk
+            files = dict.fromkeys(disk.both_spellings(self._files), _POLICY)
             roots = (*self._ground.workspace, self._ground.home)
             folders = [(os.path.join(root, host), host) for root in roots for host in _SETTINGS]
             folders += [(os.environ[name], host) for name, host in _MOVED_BY.items() if os.environ.get(name)]
             settings = [os.path.join(root, _SERVERS) for root in roots]
             settings += [os.path.join(folder, name) for folder, host in folders for name in _SETTINGS[host]]
             for path in map(os.path.abspath, settings):
-                linked = os.path.lexists(path) or os.path.islink(os.path.dirname(path))
-                files.update(dict.fromkeys(both_spellings([path]) if linked else [path], _HOOKS))
-            self._kept = [(split(path), what, status(path)) for path, what in files.items()]
+                linked = disk.status(path, follow=False) or disk.is_link(os.path.dirname(path))
+                files.update(dict.fromkeys(disk.both_spellings([path]) if linked else [path], _HOOKS))
+            self._kept = [(split(path), what, disk.status(path)) for path, what in files.items()]
         return self._kept
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sayso._model.decision import Rule
-from sayso._policy import globs, index, paths, patterns, urls
+from sayso._policy import globs, index, patterns, urls
 from sayso._policy.entries import Entry
 from sayso._policy.patterns import MAYBE, NAME, PIPELINE, YES
 
@@ -89,7 +89,7 @@ class Rulebook:
 
 def _texts(subject: Subject) -> Collection[str]:
     if subject.place:
-        return {paths.index_text(names) for view in subject.place.views.values() for names in view}
+        return subject.place.texts
     if subject.address:
         return (f"{subject.address[1]} {urls.unquote(subject.address[3]).lower()}",)
     return subject.aliases or (" ",)

@@ -9,7 +9,7 @@ from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._model.values import plain
 from sayso._policy import urls, words
-from sayso._policy.places import MAX_PATH, status
+from sayso._policy.places import MAX_PATH
 from sayso._shell.parts import HAZARDS, KINDS, Part
 
 TYPE_CHECKING = False
@@ -79,16 +79,18 @@ class Command(Subject):
         self.unknown = part.unknown
         self.needs_rule = part.needs_rule or part.unknown is not None
         self.spellings = self._spell(part.spellings or ([(None,)] if part.unknown else []))
-        self.aliases = self.spellings + self._spell(part.aliases)
-        self.vague = any(words.UNKNOWN in text for text in self.aliases)
+        self.aliases = self.spellings + self._spell(part.aliases) if part.aliases else self.spellings
+        self.vague = words.UNKNOWN in "".join(self.aliases)
         #: The first command of a line carries the patterns that match the line as a whole.
         self.leads = False
         #: Each pipeline as spelt, and what patterns made of it. Shared along the line, to stay linear.
         self.tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
 
     def _spell(self, spellings: list[Any]) -> tuple[str, ...]:
-        texts = [words.spell(spelling) for spelling in spellings]
-        return tuple(dict.fromkeys(texts + [words.with_tilde(text, self.ground.home) for text in texts]))
+        texts, home = list(map(words.spell, spellings)), self.ground.home
+        if home in "".join(texts):
+            texts += [words.with_tilde(text, home) for text in texts]
+        return tuple(dict.fromkeys(texts))
 
     def cause(self) -> str:
         if self.part.kind == "inline":
@@ -107,7 +109,7 @@ class Command(Subject):
             return (part.hazard,) if part.hazard else ()
         if name == "branch":
             return tuple(part.branches)
-        return (part.cwd and self.ground.places(part.cwd, "list", False)[-1].folder,)
+        return (part.cwd and self.ground.folder(part.cwd),)
 
     def in_pipeline(self, glob: Glob) -> bool:
         line, texts = self.args["command"], self.part.pipelines
@@ -256,7 +258,7 @@ class Splitter:
         if text and text[0] == "~" and os.path.lexists(os.path.join(self.ground.cwd, text.split("/")[0])):
             spellings.append(os.path.join(self.ground.cwd, text))
         for path in spellings or [None]:
-            found = status(path) if path else None
+            found = self.ground.disk.status(path) if path else None
             recursive = search or bool(found and stat.S_ISDIR(found.st_mode))
             for subject in self._paths(path, text or "an unknown path", names, args, mode, recursive):
                 subject.whole = not partial
