@@ -31,7 +31,7 @@ def add_commands(commands: Commands) -> None:
         action="append",
         default=[],
         metavar="'NAME: VALUE'",
-        help="a header for --url, in which <env:VAR> is filled in (repeatable)",
+        help="a header for --url, which may hold <secret:NAME> and <env:VAR> (repeatable)",
     )
     add("--listen", metavar="[HOST:]PORT", help="serve HTTP in place of stdio (default host: 127.0.0.1)")
     add("--require-token", action="store_true", help="need a named token on loopback too")
@@ -79,7 +79,7 @@ def _serve(args: argparse.Namespace) -> int:
     from sayso.integrations._mcp.calls import ask_client
     from sayso.integrations._mcp.proxy import Proxy
 
-    settings = Settings(Watched(policy_path(args)).current, open_store(args)._database)
+    settings = Settings(Watched(policy_path(args)).current, open_store(args, creates=True)._database)
     settings.approver = "deny-all" if args.ask == "deny" else ask_client
     settings.wait = DEFAULT_WAIT if args.wait is None else args.wait
     connect = (
@@ -88,7 +88,9 @@ def _serve(args: argparse.Namespace) -> int:
         else start.to_command(args.command)
     )
     scope = Scope(user=user_name(), agent=args.agent, session=args.session)
-    proxy = Proxy(args.name, settings, connect, scope, dialogs=args.ask in (None, "client"))
+    proxy = Proxy(
+        args.name, settings, start.io_for(settings), connect, scope, dialogs=args.ask in (None, "client")
+    )
     start.serve(proxy, args.listen, args.require_token)
     return 0
 
@@ -99,7 +101,7 @@ def _options(args: argparse.Namespace) -> list[str]:
     given = {flag: getattr(args, flag) for flag in ("ask", "wait", "agent", "session")}
     # Clients hand servers little of the environment, and start them in folders of their own choosing.
     if args.store or os.environ.get("SAYSO_STORE") or os.environ.get("XDG_STATE_HOME"):
-        given["store"] = open_store(args).location
+        given["store"] = open_store(args, creates=True).location
     given = {"policy": load_policy(policy_path(args)).path, **given}
     return [f"--{flag}={value}" for flag, value in given.items() if value is not None]
 

@@ -39,8 +39,6 @@ class Settings:
     #: Files that no call may touch, beside the store's.
     protected: tuple[str, ...] = ()
     resolver: Callable[[str, Scope], Any] | None = None
-    #: The digest of the last policy whose secrets have been looked up, so that they are masked.
-    learnt_policy = ""
     #: Checks from Python, in the form of the policy's.
     checks: tuple[dict[str, Any], ...] = ()
     #: For one call that a framework can pause: a digest that keeps its requests apart, and finds them again.
@@ -78,6 +76,8 @@ class Tool:
     reports = False
     #: Whether its arguments are a conversation, in which a reference to a secret is only text.
     converses = False
+    #: For a result that is an envelope: the key of the data that schemas and marked fields are about.
+    payload: str | None = None
     #: Whether the caller gets a preview in place of a large result.
     preview = False
     #: The user's own function, for its annotations.

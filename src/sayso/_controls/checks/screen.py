@@ -115,9 +115,12 @@ class Inspection:
         return value
 
     def _scan(self, screen: Screen, value: Any, fit: bool) -> Any:
+        data, payload = value, self._flight.tool.payload
+        if fit and payload is not None and self._side == "output":
+            fit, data = payload in value, value.get(payload)
         for terms, complaint in screen.schemas if fit else ():
             try:
-                if reason := complaint(value):
+                if reason := complaint(data):
                     self.report(screen, terms, "schema", "block", reason)
             except Exception as error:
                 self.broke(screen, [terms], error)

@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 
 def marks_of(flight: Flight) -> list[Mark]:
     """The policy's come first, so that they decide who receives a field that code marks as well."""
+    within = () if flight.tool.payload is None else (flight.tool.payload,)
     listed = [
-        (path, terms["tools"], terms["hosts"])
+        ((*within, *path), terms["tools"], terms["hosts"])
         for terms in reversed(flight.policy.sections["secret"])
         if terms["source"] == "result_of" and is_among(flight.call.tool, terms["where"])
         for path in terms["fields"]
@@ -57,6 +58,7 @@ class Harvest:
         return [self._walk(value, self._marks, ("",), keep=False) for value in values]
 
     def _walk(self, value: Any, marks: list[Mark], place: tuple[str, ...], keep: bool = True) -> Any:
+        marks = _unfolded(marks)
         for path, tools, hosts in marks:
             if not path:
                 return self._replace(value, place, tools, hosts, keep)
@@ -73,10 +75,8 @@ class Harvest:
             return value
         changes = {}
         for key, item in simple.items() if type(simple) is dict else enumerate(simple):
-            below = [(path[1:], *rest) for path, *rest in marks if path[0] in ("*", str(key))]
-            below += [mark for mark in marks if mark[0][0] == "**"]
-            below += [(p[2:], *rest) for p, *rest in marks if p[0] == "**" and p[1:2] == (str(key),)]
-            if below and (new := self._walk(item, below, (*place, str(key)), keep)) is not item:  # type: ignore[arg-type]
+            below = _below(marks, str(key))
+            if below and (new := self._walk(item, below, (*place, str(key)), keep)) is not item:
                 changes[key] = new
         return with_parts(value, changes) if changes else value
 
@@ -102,6 +102,25 @@ class Harvest:
         terms = {"value": data, "tools": tools, "hosts": hosts, "tenant": scope.tenant}
         self._sealed[name] = seal(dump(terms).encode(), name)
         return reference(name)
+
+
+def _unfolded(marks: list[Mark]) -> list[Mark]:
+    """With each mark that starts with `**`, the same mark for this very depth."""
+    found: dict[Mark, None] = {}
+    for path, tools, hosts in marks:
+        found[path, tools, hosts] = None
+        while path[:1] == ("**",):
+            path = path[1:]
+            found[path, tools, hosts] = None
+    return list(found)
+
+
+def _below(marks: list[Mark], key: str) -> list[Mark]:
+    return [
+        (path if path[0] == "**" else path[1:], tools, hosts)
+        for path, tools, hosts in marks
+        if path[0] in ("**", "*", key)
+    ]
 
 
 def _is_foreign(value: Any) -> bool:

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any
 
 from sayso._controls import halt
 from sayso._controls.approval import give_answer
-from sayso._controls.settings import Tool
 from sayso._guard import handover, pipeline
 from sayso._model.call import Call
 from sayso._model.errors import Denied, Halted, InputError, NotAllowed, SaysoError, StoreError
@@ -160,7 +159,7 @@ class ToolCall:
         self._definition = catalog.definition(self.tool)
         args = _as_the_server_reads(self.args, self._definition.get("inputSchema"))
         call = Call(self.tool, args, relay.caller.scope)
-        flight = self.flight = relay.proxy.flight(call, Tool("coroutine", self._forward))
+        flight = self.flight = relay.proxy.flight(call, results.tool("coroutine", self._forward))
         meta = wire.meta(self._request)
         flight.label = next((meta[key][:200] for key in _LABELS if isinstance(meta.get(key), str)), None)
         # Gemini CLI gives its calls no id, in its hooks or here.
@@ -198,7 +197,7 @@ class ToolCall:
             await halt.look(flight)
         if (task := relay.tasks.created_by(self._request, result)) is not None:
             body = await self._fetched(task, result)
-        self._outcome = results.Outcome(body)
+        self._outcome = results.Outcome(body, flight)
         if self._outcome.failed:
             flight.ending["error"] = "The server reported an error"
         return self._outcome.view

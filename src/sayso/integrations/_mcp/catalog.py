@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sayso._guard.looping import LOOPING
 from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.digest import digest
@@ -59,7 +58,7 @@ class Catalog:
 
     def __init__(self, proxy: Proxy, server: Server, related: Deliver) -> None:
         self._proxy, self._server, self._related = proxy, server, related
-        self._database = proxy.settings.database
+        self._database, self._io = proxy.settings.database, proxy.io
         self._key = digest(canonical([proxy.settings.policy(False).path, proxy.name]))
         self._definitions: dict[str, dict[str, Any]] = {}
         self._accepted: dict[str, Fields] = {}
@@ -75,7 +74,7 @@ class Catalog:
         self._stale = 0.0
 
     async def names(self) -> list[str]:
-        return list(await LOOPING.run(self._database.read, definitions.accepted, self._key))
+        return list(await self._io.run(self._database.read, definitions.accepted, self._key))
 
     async def saw(self, listed: list[Any]) -> set[str]:
         """Take note of a page of tools, and return their names."""
@@ -86,7 +85,9 @@ class Catalog:
         self._definitions.update((tool, one) for tool, one, _ in seen)
         if not self._accepted or any(self._accepted.get(tool) != fields for tool, _, fields in seen):
             first = {tool: fields for tool, _, fields in reversed(seen)}
-            self._accepted = await LOOPING.run(self._database.write, definitions.first_seen, self._key, first)
+            self._accepted = await self._io.run(
+                self._database.write, definitions.first_seen, self._key, first
+            )
         for tool, one, fields in seen:
             if fields != self._accepted[tool]:
                 self._changes[tool] = Change(tool, self._accepted[tool], fields, one.get("description"))
@@ -101,12 +102,14 @@ class Catalog:
             self._changes[tool] = Change(tool, self._accepted[tool], {})
         if tool in self._changes:
             # Another process may have had it approved.
-            self._accepted = await LOOPING.run(self._database.read, definitions.accepted, self._key)
+            self._accepted = await self._io.run(self._database.read, definitions.accepted, self._key)
             self._settle(tool)
         return self._changes.get(tool)
 
     async def accept(self, change: Change, by: str) -> None:
-        await LOOPING.run(self._database.write, definitions.accept, self._key, change.tool, change.fields, by)
+        await self._io.run(
+            self._database.write, definitions.accept, self._key, change.tool, change.fields, by
+        )
         self._accepted[change.tool] = change.fields
         self._settle(change.tool)
 

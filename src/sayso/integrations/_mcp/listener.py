@@ -14,7 +14,6 @@ from typing import Any
 
 import uvicorn
 
-from sayso._guard.looping import LOOPING
 from sayso._model.call import Scope
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, StoreError
@@ -139,7 +138,7 @@ class Listener:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         read = self._proxy.settings.database.read
         try:
-            token: tokens.Token | None = await LOOPING.run(read, tokens.identify, secret.strip())
+            token: tokens.Token | None = await self._proxy.io.run(read, tokens.identify, secret.strip())
         except StoreError as error:
             warn(str(error))
             raise _Turned(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None

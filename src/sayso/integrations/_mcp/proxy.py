@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sayso._controls.flight import Flight
+from sayso._controls.io import IO
 from sayso._controls.settings import Run, Settings, Tool
-from sayso._guard.looping import LOOPING
 from sayso._model.call import Call, Scope
 from sayso.integrations._mcp.server import Server
 from sayso.integrations._mcp.wire import Deliver
@@ -19,12 +19,13 @@ class Proxy:
 
     name: str
     settings: Settings
+    io: IO
     connect: Callable[[Deliver, Callable[[], None]], Server]
     scope: Scope
     dialogs: bool
 
     def flight(self, call: Call, tool: Tool | None = None) -> Flight:
-        return Flight(self.settings, tool or Tool("function", dict), call, Run(call.scope), LOOPING)
+        return Flight(self.settings, tool or Tool("function", dict), call, Run(call.scope), self.io)
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,26 @@ sound, cursors and handles. A `blob` that holds text is shown as that text.
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from sayso._controls.flight import Flight
+from sayso._controls.secrets.fields import marks_of
+from sayso._controls.settings import Tool
 from sayso._guard import pipeline
 from sayso._model.errors import InputError, Refused
+from sayso._model.jsontext import canonical, parse
 from sayso._model.text import visible
 from sayso._model.values import MAX_DEPTH
 from sayso.integrations._mcp import wire
 from sayso.integrations._mcp.wire import Body
 
+_DATA = "structuredContent"
+_NEEDED = ("content", "error", "resultType")
 _HANDLES = frozenset({"requestState", "nextCursor", "taskId", "progressToken", wire.SUBSCRIPTION})
 #: Under these keys is the server's own data, in which no key has a meaning to MCP.
-_FREE = frozenset({"structuredContent", "data", "input"})
+_FREE = frozenset({_DATA, "data", "input"})
 _MEDIA = ("image", "audio")
 _SHAPELESS = "The result is withheld: a check masked the names of its parts"
 
@@ -72,14 +78,39 @@ def _restored(node: Any, view: Any, checked: Any) -> Any:
     return whole
 
 
+def tool(kind: str, invoke: Callable[[Mapping[str, Any]], Any]) -> Tool:
+    """A tool whose result is an Outcome's view."""
+    made = Tool(kind, invoke)
+    made.payload = _DATA
+    return made
+
+
+def _data_in(block: Any) -> Any:
+    """What a text block says as JSON, or else its text."""
+    text = wire.part(block).get("text")
+    try:
+        return parse(text) if isinstance(text, str) and text.lstrip()[:1] in ("{", "[") else text
+    except InputError:
+        return text
+
+
 class Outcome:
     """A call's result or error. `view` goes through the pipeline, and `body` takes what comes out."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, flight: Flight) -> None:
         self._body = body
         self._node = body.get("result", body)
         self.view = _shown(self._node)
         self.failed = "error" in body or self._node.get("isError") is True
+        sections = flight.policy.sections
+        self._marked = bool(sections["secret"] and marks_of(flight))
+        content = self._node.get("content")
+        self._blocks = content if isinstance(content, list) else []
+        wanted = self._marked or any(terms["schema"] is not None for terms in sections["check"])
+        if wanted and not self.failed and self.view.get(_DATA) is None:
+            # Many servers send their data only as text.
+            said = [_data_in(block) for block in self._blocks]
+            self.view[_DATA] = said[0] if len(said) == 1 else said
 
     def body(self, checked: Any, definition: dict[str, Any]) -> Body:
         if checked is self.view:
@@ -89,25 +120,41 @@ class Outcome:
             raise Refused(_SHAPELESS)
         if "error" in self._body:
             return wire.with_status(whole, wire.status_of(self._body))
+        if self._marked and whole.get(_DATA) != self.view.get(_DATA):
+            whole["content"] = self._with_references(whole)
+        if self._node.get(_DATA) is None:
+            whole.pop(_DATA, None)
         if not _fits(whole, self._node, definition.get("outputSchema")):
             # Clients raise on such a result, but take an error without it.
-            data = whole.pop("structuredContent", None)
+            data = whole.pop(_DATA, None)
             note = "sayso: the call ran, but its masked result no longer fits the tool's output schema."
-            said = whole.get("content") or [_text(wire.encode(data).decode())]
-            whole.update(isError=True, content=[_text(note), *said])
+            whole.update(isError=True, content=[_text(note), *(whole.get("content") or [_json(data)])])
         return {"result": whole}
 
+    def _with_references(self, whole: dict[str, Any]) -> list[Any]:
+        """Most models read only the text, so a block that repeats the data is written anew from it."""
+        given, taken = self.view[_DATA], whole.get(_DATA)
+        pairs = [(given, taken)]
+        if isinstance(given, list) and isinstance(taken, list) and len(given) == len(taken):
+            pairs += zip(given, taken, strict=True)
+        anew = {canonical(old): new for old, new in pairs if old != new}
+        return [
+            {**block, **_json(anew[key])} if (key := canonical(_data_in(old))) in anew else block
+            for old, block in zip(self._blocks, whole.get("content", ()), strict=False)
+        ]
 
-_NEEDED = ("content", "error", "resultType")
+
+def _json(data: Any) -> dict[str, str]:
+    return _text(data if isinstance(data, str) else json.dumps(data, ensure_ascii=False))
 
 
 def _fits(checked: dict[str, Any], given: dict[str, Any], schema: Any) -> bool:
-    if not isinstance(schema, dict) or checked.get("structuredContent") == given.get("structuredContent"):
+    if not isinstance(schema, dict) or checked.get(_DATA) == given.get(_DATA):
         return True
     from sayso._scan.schemas import validator
 
     try:
-        return validator(schema)(checked.get("structuredContent")) is None
+        return validator(schema)(checked.get(_DATA)) is None
     except InputError:
         return False
 

@@ -7,14 +7,18 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from sayso._controls.io import BLOCKING, IO
 from sayso._controls.settings import Settings
-from sayso._model.errors import InputError, SaysoError
+from sayso._guard.drivers import complete
+from sayso._guard.looping import LOOPING
+from sayso._model.errors import Denied, InputError, SaysoError
 from sayso.integrations._mcp import stdio
 from sayso.integrations._mcp.addresses import check_url, listening_address
 from sayso.integrations._mcp.child import Child
-from sayso.integrations._mcp.headers import read_headers
+from sayso.integrations._mcp.headers import read_headers, with_secrets
 from sayso.integrations._mcp.proxy import Proxy
 from sayso.integrations._mcp.server import Server
+from sayso.integrations._mcp.waiting import Hasty
 from sayso.integrations._mcp.wire import Deliver
 
 Connect = Callable[[Deliver, Callable[[], None]], Server]
@@ -29,17 +33,21 @@ def to_command(command: Sequence[str]) -> Connect:
     return partial(Child, command)
 
 
+def io_for(settings: Settings) -> IO:
+    return Hasty() if settings.database.local else LOOPING
+
+
 def to_url(url: str, header_lines: Sequence[str], name: str, settings: Settings) -> Connect:
     check_url(url)
     need("httpx2")
     from sayso.integrations._mcp.remote import Remote
 
-    given = read_headers(header_lines)
-
-    async def headers() -> dict[str, str]:
-        return given
-
-    return partial(Remote, url, headers)
+    headers = partial(with_secrets, read_headers(header_lines), settings, name, url)
+    try:
+        complete(headers(BLOCKING))
+    except Denied as error:
+        raise InputError(f"a --header can't be filled in: {error}") from None
+    return partial(Remote, url, partial(headers, LOOPING))
 
 
 def serve(proxy: Proxy, listen: str | None, require_token: bool) -> None:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from sayso._controls.settings import Tool
 from sayso._guard import pipeline
 from sayso._model.call import Call
 from sayso._model.errors import Refused, SaysoError
@@ -98,7 +97,6 @@ class Tasks:
 
     async def _again(self, call: Call, body: Body) -> Body:
         """Check a result whose call has ended. Nothing is charged or recorded."""
-        outcome = results.Outcome(body)
-        flight = self._relay.proxy.flight(call, Tool("function", lambda args: outcome.view))
-        flight.ran = True
+        flight = self._relay.proxy.flight(call, results.tool("function", lambda args: outcome.view))
+        outcome, flight.ran = results.Outcome(body, flight), True
         return outcome.body(await pipeline.second_half(flight), self._relay.catalog.definition(call.tool))
