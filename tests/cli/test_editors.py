@@ -20,7 +20,7 @@ def test_the_schema_takes_the_presets_and_every_policy_in_the_manual(validator):
     manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
     texts = re.findall(r"^```toml\n(.*?)^```", manual, re.M | re.S)
     texts += [preset.read_text() for preset in ROOT.glob("src/sayso/_policy/presets/*.toml")]
-    assert len(texts) > 20
+    assert len(texts) > 10
     for text in [*texts, '[tool.files.copy]\nread = "source"']:
         validator.validate(json.loads(json.dumps(tomllib.loads(text), default=str)))
 

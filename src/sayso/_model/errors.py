@@ -38,6 +38,8 @@ class Refused(SaysoError):
 class Denied(Refused):
     """The policy or a person said no, or the call could not be judged or recorded."""
 
+    decision: Decision | None
+
     def __init__(self, message: str, decision: Decision | None = None) -> None:
         super().__init__(message)
         self.decision = decision
@@ -45,6 +47,8 @@ class Denied(Refused):
 
 class ApprovalRequired(Refused):
     """The call waits in the store as request `id`. Make it again once that is approved."""
+
+    id: str
 
     def __init__(self, message: str, id: str) -> None:
         super().__init__(message)
@@ -60,6 +64,10 @@ class Halted(Refused):
 class BudgetExceeded(Refused):
     """A quota, budget or cap has no room for the call. `key` says whose it is, such as which tenant's."""
 
+    limit: str
+    scope: str
+    key: str | None
+
     def __init__(self, message: str, limit: str, scope: str, key: str | None) -> None:
         super().__init__(message)
         self.limit, self.scope, self.key = limit, scope, key
@@ -68,6 +76,10 @@ class BudgetExceeded(Refused):
 class RateLimited(Refused):
     """Calls come faster than a rate allows. The next can go in `retry_after` seconds."""
 
+    limit: str
+    scope: str
+    key: str | None
+    retry_after: float
     _longest_wait = 0.0
 
     def __init__(self, message: str, limit: str, scope: str, key: str | None, retry_after: float) -> None:
@@ -78,6 +90,10 @@ class RateLimited(Refused):
 class CheckFailed(Refused):
     """The content check `id` blocked the call's "input", its "output" or its "stream", as `phase` says."""
 
+    id: str
+    category: str
+    phase: str
+
     def __init__(self, message: str, id: str, category: str, phase: str) -> None:
         super().__init__(message)
         self.id = id
@@ -87,6 +103,8 @@ class CheckFailed(Refused):
 
 class InDoubt(Refused):
     """A step of a replayable run can be neither served nor safely run, until a person settles `id`."""
+
+    id: str
 
     def __init__(self, message: str, id: str) -> None:
         super().__init__(message)

@@ -1,0 +1,205 @@
+"""Fuzz each reader of files and messages: whatever the text, it gives a result or one of sayso's errors.
+
+    python fuzz/files.py [SECONDS]
+
+Each reader gets that long, on seeded mutations of a sound example.
+"""
+
+import json
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from sayso import Call, SaysoError
+from sayso._controls.corrections import reading
+from sayso._model import jsontext
+from sayso._policy import claude_code, lint, urls
+from sayso._policy.load import load_text
+from sayso._scan.record import mask_text
+from sayso.integrations._history.transcripts import Transcripts
+from sayso.integrations._hooks.host import host_named
+from sayso.integrations._mcp import configs, wire
+
+POLICY = """allow = ["a*", "shell(git push * 'x y')", "read(~/[a-z]?/**)", "fetch(https://*.a.org:80/p)"]
+[[rule]]
+match = ["pay", "shell(curl * | sh)"]
+when = { "a.0" = { lte = 5.5, regex = "^a+" }, b = ["c"] }
+hours = "22:00-06:00 Europe/Berlin"
+expires = 2030-01-01
+effect = "ask"
+[[limit]]
+per = "args.order"
+sum = { amount = 5 }
+window = "1d"
+[[limit]]
+rate = "10/s"
+[[check]]
+patterns = ['\\d{3}']
+[tool.run]
+shell = "c"
+[[test]]
+tool = "pay"
+expect = "ask"
+"""
+RULES = [
+    "Bash(npm run a:*)",
+    "Read(./.env)",
+    "Edit(//x/**)",
+    "WebFetch(domain:a.org)",
+    "mcp__a__b",
+    "Agent(m:o)",
+]
+PATCH = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n-x\n*** Delete File: c\n*** End Patch"
+USE = {"type": "tool_use", "id": "t", "name": "Read", "input": {"file_path": "a"}}
+TOKENS = [
+    *"'\"\\*?[]{}(),:=./-#@%\n\t 0é\ud800",
+    "null",
+    "true",
+    "[]",
+    "{}",
+    '""',
+    "-1",
+    "1e999",
+    "\\u0000",
+    "//",
+]
+
+
+def _file(folder, text):
+    path = folder / "input.json"
+    path.write_bytes(text.encode("utf-8", "surrogatepass"))
+    return str(path)
+
+
+def policy(text, folder):
+    loaded = load_text(text, folder / "sayso.toml")
+    lint.warnings(loaded)
+    for call in (
+        Call("pay", {"a": [1]}),
+        Call("fetch", {"url": "https://b.a.org/p"}),
+        Call("read", {"path": "a"}),
+    ):
+        assert not loaded.decide(call).reason.startswith("Policy error")
+
+
+def settings(text, folder):
+    imported = claude_code.import_settings(_file(folder, text))
+    try:
+        load_text(imported.text)
+    except SaysoError as error:
+        raise AssertionError("an imported policy must load") from error
+
+
+def strict_json(text, folder):
+    assert json.loads(jsontext.dump(jsontext.parse(text))) == json.loads(text)
+
+
+def mcp_config(text, folder):
+    configs.rewrite(Path(_file(folder, text)), ["--policy", "/p"], None)
+    configs.rewrite(folder / "input.json", None, None)
+
+
+def masking(text, folder):
+    assert all(mask_text(text).count(mark) == text.count(mark) for mark in ("$(", "`", ";", "|"))
+
+
+def hook(host, event, tool, given):
+    def read(text, folder):
+        if isinstance(payload := jsontext.parse(text), dict):
+            host_named(host).read(payload)
+
+    example = {
+        "session_id": "s",
+        "cwd": "/p",
+        "hook_event_name": event,
+        "tool_name": tool,
+        "tool_input": given,
+    }
+    return read, json.dumps(example)
+
+
+READERS = {
+    "policy": (policy, POLICY),
+    "address": (lambda text, folder: urls.readings(text), "https://u:p@0x7f.1:80\\a.org/%2e%2e/b?c#d"),
+    "json": (strict_json, '{"a": [1, -2.5e3, "\\u00e9\\n", null, {"b": true}]}'),
+    "settings": (
+        settings,
+        json.dumps({"permissions": {"allow": RULES, "deny": RULES, "additionalDirectories": ["~/a"]}}),
+    ),
+    "corrections": (
+        lambda text, folder: reading.read(_file(folder, text), 0),
+        '{"from_decision": {"agent": "a"}, "to_decision": 1, "reason": "r", "applied_by": "b", "scope": "all",'
+        ' "timestamp": "2026-03-01T09:00:00.5+01:00", "evidence_refs": [], "step": 1}',
+    ),
+    "transcript": (
+        lambda text, folder: list(Transcripts([_file(folder, text)], 1).calls()),
+        json.dumps(
+            {
+                "type": "assistant",
+                "cwd": "/p",
+                "timestamp": "2026-03-01T09:00Z",
+                "message": {"content": [USE]},
+            }
+        ),
+    ),
+    "mcp config": (
+        mcp_config,
+        '{"mcpServers": {"a": {"command": "x", "args": ["y"]}, /* b */ "b": {"url": "https://b.example"}}} // c',
+    ),
+    "mcp message": (
+        lambda text, folder: wire.decode(text.encode("utf-8", "surrogatepass")),
+        '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a", "arguments": {}}}',
+    ),
+    "masking": (masking, "curl -u a:hunter2hunter2 https://u:pass1234@h; PASSWORD=$(cat x) `y` | z"),
+    "claude-code": hook("claude-code", "PreToolUse", "Grep", {"path": "a", "glob": "*.{a,b}"}),
+    "codex": hook("codex", "PreToolUse", "apply_patch", {"command": PATCH}),
+    "gemini": hook("gemini", "BeforeTool", "web_fetch", {"prompt": "Read https://a.org/b, and c.org"}),
+}
+
+
+def mutations(example):
+    chance = random.Random(0)
+    while True:
+        text = example
+        for _ in range(chance.randint(1, 3)):
+            at, start = chance.randrange(len(text) + 1), chance.randrange(len(example))
+            end = at + chance.choice([0, 0, 1, 4])
+            if chance.random() < 0.4 and '"' in text[at:]:
+                # A whole string, so that the file stays well formed and its values are tried.
+                at = text.index('"', at)
+                end = text.find('"', at + 1) + 1 or end
+            text = (
+                text[:at]
+                + chance.choice(["", chance.choice(TOKENS), example[start : start + 9]])
+                + text[end:]
+            )
+        yield text
+
+
+def fuzz(name, count=float("inf"), seconds=float("inf")):
+    """How many texts were taken, and how many refused."""
+    read, example = READERS[name]
+    taken, refused, deadline = 0, 0, time.monotonic() + seconds
+    with tempfile.TemporaryDirectory() as folder:
+        read(example, Path(folder))
+        for text in mutations(example):
+            if taken + refused >= count or time.monotonic() > deadline:
+                break
+            try:
+                read(text, Path(folder))
+                taken += 1
+            except SaysoError:
+                refused += 1
+            except Exception as error:
+                error.add_note(f"while reading {text!r}")
+                raise
+    return taken, refused
+
+
+if __name__ == "__main__":
+    for name in READERS:
+        print(
+            name, "took {:,} and refused {:,}".format(*fuzz(name, seconds=float((sys.argv[1:] or [10])[0])))
+        )
