@@ -229,4 +229,8 @@ def _rejection(flight: Flight, request: Request) -> Denied:
 
 def rejection(flight: Flight, by: str, reason: str) -> Denied:
     flight.notes["rejected_by"] = by
-    return Denied(f"Rejected by {by}" + (f": {reason}" if reason else "."), flight.decision)
+    return Denied(rejection_text(by, reason), flight.decision)
+
+
+def rejection_text(by: str, reason: str) -> str:
+    return f"Rejected by {by}" + (f": {reason}" if reason else ".")
