@@ -11,6 +11,7 @@ from sayso._cli.terminal import local_time, open_store, print_json, say, table
 from sayso._model.errors import InputError
 from sayso._model.files import decode_text
 from sayso._model.references import checked_name
+from sayso._policy.secret_values import LARGEST, without_margins
 
 
 def add_commands(commands: Commands) -> None:
@@ -24,8 +25,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def put(args: argparse.Namespace) -> int:
-    from sayso._controls.secrets.sources import LARGEST, without_margins
-
     flags = argparse.ArgumentParser("sayso secret set", add_help=False, allow_abbrev=False)
     for flag in ("--store", "--policy"):
         flags.add_argument(flag)

@@ -127,10 +127,6 @@ class Flight:
         self.settings = settings
         self.database = settings.database
         self.policy = settings.policy(False)
-        if self.policy.sections["secret"] and settings.learnt_policy != self.policy.digest:
-            from sayso._controls.secrets.sources import learn
-
-            learn(settings, self.policy)
         self.tool = tool
         self.call = call
         self.run = run

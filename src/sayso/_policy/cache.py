@@ -28,12 +28,11 @@ def load_cached(path: str | os.PathLike[str], folder: str | os.PathLike[str]) ->
     file = os.path.join(folder, f"policy-{digest(os.fsencode(absolute))[:24]}")
     key = _key(_own_files(), absolute, os.path.expanduser("~"))
     data = _read(file, key)
-    if data is None or not sources.unchanged(data["sources"]):
+    stale = data is None or not sources.unchanged(data["sources"])
+    if stale:
         from sayso._policy.load import compile_policy
 
         data = compile_policy(path)
-        if (kept := _without_secrets(data)) is not None:
-            _write(file, key, kept)
     programs: list[Any] = []
 
     def load_programs() -> Any:
@@ -41,7 +40,11 @@ def load_cached(path: str | os.PathLike[str], folder: str | os.PathLike[str]) ->
             programs.append(_programs(os.path.join(folder, "programs")))
         return programs[0]
 
-    return Policy(data, load_programs)
+    # First, since it makes the values of its secrets known.
+    policy = Policy(data, load_programs)
+    if stale and (kept := _without_secrets(data)) is not None:
+        _write(file, key, kept)
+    return policy
 
 
 def _without_secrets(data: dict[str, Any]) -> dict[str, Any] | None:

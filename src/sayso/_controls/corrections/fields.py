@@ -40,6 +40,9 @@ def correction_of(given: Mapping[str, Any], now: float) -> Correction:
     decisions = [_data(given[name], name) for name in ("from_decision", "to_decision")]
     fields = {name: value for name, value in given.items() if value is not None}
     step = fields.get("step")
+    if isinstance(fields.get("action"), str):
+        # Unlike the other names, it may be a whole command.
+        fields["action"] = mask_text(fields["action"])
     return Correction(
         schema=one_of(fields.get("schema", SCHEMAS[0]), "schema", SCHEMAS),
         correction_id=name_of(fields.get("correction_id", new_id()), "correction_id"),

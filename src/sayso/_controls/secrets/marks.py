@@ -51,14 +51,19 @@ def declared_marks(
         (field_path(path), tuple(map(check_tool, [tools] if isinstance(tools, str) else tools)), ())
         for path, tools in given.items()
     ]
-    early = _Search(function, streams)
+    while isinstance(function := inspect.unwrap(function), functools.partial):
+        function = function.func
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    local = _enclosing(function)
+    early = _Search(function, streams, local)
     if not early.unknown:
         return (lambda: listed + early.marks) if listed or early.marks else None
 
     @functools.cache
     def late() -> list[Mark]:
         """A class may be defined further down than the tool that returns it."""
-        search = _Search(function, streams)
+        search = _Search(function, streams, local)
         if search.unread_mark:
             raise Denied(f"The tool's return type has a SecretField, but {search.unknown} is not defined.")
         return listed + search.marks
@@ -69,20 +74,21 @@ def declared_marks(
 class _Search:
     """The marks in a return type. `unknown` is a name in it that can't be looked up."""
 
-    def __init__(self, function: Callable[..., Any], streams: bool) -> None:
+    def __init__(self, function: Callable[..., Any], streams: bool, local: dict[str, Any]) -> None:
         self.unknown, self.unread_mark = "", False
-        while isinstance(function := inspect.unwrap(function), functools.partial):
-            function = function.func
-        if not inspect.isroutine(function):
-            function = type(function).__call__
-        names = {**getattr(function, "__globals__", {}), **_enclosing(function)}
+        names = {**getattr(function, "__globals__", {}), **local}
         hint = self._evaluated(_annotations(function).get("return"), names)
         if streams and get_origin(hint) in _STREAMS:
             hint = next(iter(get_args(hint)), None)
         #: The types that hold themselves, and those that are known to hold no mark.
         self._rings: set[Any] = set()
         self._bare: set[Any] = set()
-        self.marks: list[Mark] = [(path, tools, ()) for path, tools in self._walk(hint, names, ())]
+        # Looking at each type once shows whether there is any mark. Finding all can take more.
+        self._thorough = False
+        self.marks: list[Mark] = []
+        if list(self._walk(hint, names, ())):
+            self._thorough, self._bare = True, set()
+            self.marks = [(path, tools, ()) for path, tools in self._walk(hint, names, ())]
 
     def _evaluated(self, hint: Any, names: dict[str, Any]) -> Any:
         """A name that is missing, such as one imported only for type checkers, hides no mark beside it."""
@@ -104,7 +110,11 @@ class _Search:
     def _walk(self, hint: Any, names: dict[str, Any], within: tuple[Any, ...]) -> Iterator[tuple[Path, Path]]:
         hint = self._evaluated(hint, names)
         origin, args = get_origin(hint), get_args(hint)
-        if origin is Annotated:
+        if isinstance(hint, typing.TypeVar):
+            if f"~{hint.__name__}" in names:
+                given, scope = names[f"~{hint.__name__}"]
+                yield from self._walk(given, scope, within)
+        elif origin is Annotated:
             marks = [SecretField() if it is SecretField else it for it in args[1:]]
             if own := [it.tools for it in marks if isinstance(it, SecretField)]:
                 yield (), own[-1]
@@ -113,10 +123,10 @@ class _Search:
         elif origin in (typing.Union, types.UnionType, typing.Required, typing.NotRequired, typing.Final):
             for arg in args:
                 yield from self._walk(arg, names, within)
-        elif origin is not typing.Literal and not any(hint is outer for outer in within):
+        elif origin is not typing.Literal and not _is_within(hint, within):
             yield from self._parts(hint, names, (*within, hint))
-        elif isinstance(hint, type):
-            self._rings.add(hint)
+        elif isinstance(kind := origin or hint, type):
+            self._rings.add(kind)
 
     def _parts(
         self, hint: Any, names: dict[str, Any], within: tuple[Any, ...]
@@ -134,18 +144,29 @@ class _Search:
         elif args and issubclass(kind, Iterable) and not _has_fields(kind):
             parts = [(("*",), args[-1] if issubclass(kind, Mapping) else args[0], names)]
         elif _has_fields(kind):
-            parts = [(("**",), arg, names) for arg in args] if get_origin(hint) else []
-            parts += _fields(kind, names)
+            variables = zip(getattr(kind, "__parameters__", ()), args, strict=False)
+            parts = _fields(kind, names | {f"~{it.__name__}": (arg, names) for it, arg in variables})
         found = [
             ((*step, *path), tools)
             for step, part, scope in parts
             for path, tools in self._walk(part, scope, within)
-            if path or step != ("**",)
         ]
-        if not (found or args):
+        if not (found or args or (self._thorough and any(it in self._rings for it in _classes(within)))):
             self._bare.add(kind)
         # A type that holds itself has its marks at any depth.
         yield from (((("**", *path) if kind in self._rings else path), tools) for path, tools in found)
+
+
+def _classes(hints: tuple[Any, ...]) -> list[type]:
+    return [kind for hint in hints if isinstance(kind := get_origin(hint) or hint, type)]
+
+
+def _is_within(hint: Any, within: tuple[Any, ...]) -> bool:
+    """Whether a class, or an alias, is met again inside itself."""
+    kind = get_origin(hint) or hint
+    if isinstance(kind, type) and _has_fields(kind):
+        return kind in _classes(within)
+    return any(hint is it for it in within)
 
 
 def _has_fields(kind: type) -> bool:
@@ -176,15 +197,11 @@ def _annotations(thing: Any) -> dict[str, Any]:
 
 
 def _enclosing(function: Any) -> dict[str, Any]:
-    """The local names that a function uses, such as a class that is defined beside it."""
-    found = {}
-    for name, cell in zip(
-        getattr(getattr(function, "__code__", None), "co_freevars", ()),
-        getattr(function, "__closure__", None) or (),
-        strict=False,
-    ):
-        try:
-            found[name] = cell.cell_contents
-        except ValueError:
-            pass  # It has no value yet.
-    return found
+    """The local names where a function is being defined, such as a class beside it."""
+    outer = getattr(function, "__qualname__", "").rpartition(".<locals>")[0]
+    frame = inspect.currentframe()
+    while outer and frame is not None:
+        if frame.f_code.co_qualname == outer and frame.f_globals is getattr(function, "__globals__", None):
+            return dict(frame.f_locals)
+        frame = frame.f_back
+    return {}

@@ -32,7 +32,7 @@ def texts_of(value: Any, whole: bool = True) -> Iterator[str | bytes]:
 
 
 class Hider:
-    """Hides, from one call's output, the values of that call and the listed ones that this process has read."""
+    """Hides from a call's output its own values, and the listed ones that this process has read."""
 
     def __init__(self, flight: Flight) -> None:
         self._flight = flight

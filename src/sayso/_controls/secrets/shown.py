@@ -44,10 +44,12 @@ def shown(value: Any) -> Any:
 
 
 def shown_call(flight: Flight) -> Call:
-    args = shown_args(flight)
+    call, args = flight.call, shown_args(flight)
+    if call.scope.allow and (scope := shown(call.scope)) is not call.scope:
+        call = call.replace(scope=scope)
     try:
         if args == flight.encoded():
-            return flight.call
+            return call
     except InputError:
         pass
-    return flight.call.replace(args=decode(args))
+    return call.replace(args=decode(args))
