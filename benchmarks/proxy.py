@@ -96,9 +96,8 @@ def main():
             direct, proxied = measure(connect, era == "stateless")
             added = proxied / direct - 1
             worst = max(worst, added)
-            print(
-                f"{client:<12} {era}  direct {direct * 1e3:.2f} ms  proxied {proxied * 1e3:.2f} ms  +{added:.2f}x"
-            )
+            times = f"direct {direct * 1e3:.2f} ms  proxied {proxied * 1e3:.2f} ms"
+            print(f"{client:<12} {era}  {times}  adds {added:.2f}x")
     return worst <= TARGET
 
 

@@ -98,7 +98,7 @@ def test_a_wrapped_entry_runs_from_any_folder_with_no_environment(cli, config, p
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_comments_line_ends_links_and_modes_are_kept(cli, config, encoding):
-    text = '{\r\n\t// mine\r\n\t"servers": {\r\n\t\t"a": {"command": "x", "args": ["y"],}, /* too */\r\n\t}\r\n}\r\n'
+    text = '{\r\n\t// mine\r\n\t"servers": {\r\n"a": {"command": "x", "args": ["y"],}, /* too */\r\n}}\r\n'
     (real := config.with_name("real.json")).write_bytes(text.encode(encoding))
     real.chmod(0o640)
     config.symlink_to(real)

@@ -2,8 +2,11 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import pytest
 
@@ -284,3 +287,18 @@ def test_stdio_needs_nothing_beyond_the_base_install(puppet, write_policy, store
     options = {"input": call, "capture_output": True, "text": True}
     assert text(json.loads(subprocess.run([*start, "--", *puppet.command], **options).stdout)) == "done"
     assert "sayso[mcp]" in subprocess.run([*start, "--url", "http://127.0.0.1/mcp"], **options).stderr
+
+
+def test_a_call_cancelled_while_the_store_is_locked_never_runs(puppet, store, store_url, until):
+    if "://" in store_url:
+        pytest.skip("this locks a file")
+    wire = puppet(POLICY).shake_hands()
+    wire.call("act")
+    with closing(sqlite3.connect(store_url)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        wire.send(id=1, method="tools/call", params={"name": "act"})
+        time.sleep(0.3)
+        wire.send(method="notifications/cancelled", params={"requestId": 1})
+        time.sleep(0.1)
+    until(lambda: [call.status for call in store.calls()][1:] in (["cancelled"], ["refused"]))
+    assert wire.is_quiet() and len(wire.heard()) == 1

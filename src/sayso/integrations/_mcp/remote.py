@@ -118,7 +118,8 @@ class Remote(Server):
     async def _follow(self, reply: httpx2.Response, place: _Place, deliver: Deliver, id: Any) -> Body | None:
         """Pass events on until the answer to request `id`. Answers to others have not been checked."""
         with suppress(httpx2.ReadError, httpx2.RemoteProtocolError):
-            async for event in httpx2.EventSource(reply, max_event_size=wire.LONGEST_FROM_SERVER):
+            events = aiter(httpx2.EventSource(reply, max_event_size=wire.LONGEST_FROM_SERVER))
+            async for event in events:
                 place.event = event.id or place.event
                 if event.retry is not None:
                     place.delay = min(max(event.retry / 1000, 0.01), 60)
@@ -131,6 +132,10 @@ class Remote(Server):
                 if "method" in message:
                     await deliver(message)
                 elif id is not None and message.get("id") in (id, None):
+                    # Only a connection that was read to its end can be used again.
+                    with suppress(TimeoutError, httpx2.HTTPError):
+                        async with asyncio.timeout(0.02):
+                            await anext(events, None)
                     return wire.body_of(message)
         return None
 
