@@ -72,7 +72,7 @@ def stream(pipeline: Next, flight: Flight) -> Generator[Any, Any, Any]:
             # The collector may close a stream at any moment, even while a context variable is being set.
             context = copy_context()
             try:
-                while type(context.run(_step, chain, None, Abandoned())) is _Item:
+                while chain.cr_frame and type(context.run(_step, chain, None, Abandoned())) is _Item:
                     pass
             except Abandoned:
                 pass
@@ -113,7 +113,8 @@ async def stream_async(pipeline: Next, flight: Flight) -> AsyncGenerator[Any, An
             sent = yield got.value
         except GeneratorExit:
             try:
-                while await _Advance(chain, error=Abandoned()) is not None:
+                # In a cycle, the collector may have closed the chain already.
+                while chain.cr_frame and await _Advance(chain, error=Abandoned()) is not None:
                     pass
             except Abandoned:
                 pass

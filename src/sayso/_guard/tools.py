@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sayso._controls.flight import HandedOver, Thrown, ToolStopped
+from sayso._controls.io import BLOCKING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,6 +59,11 @@ async def _pump_async(flight: Flight, stream: AsyncGenerator[Any, Any]) -> None:
             except StopAsyncIteration:
                 return
             sent = await flight.emit(item)
+    except GeneratorExit:
+        # The collector is closing a lost stream. Nothing may suspend now, and the loop closes the tool.
+        flight.io = BLOCKING
+        raise
     finally:
         watch.stop()
-        await stream.aclose()
+        if flight.io.looping:
+            await stream.aclose()
