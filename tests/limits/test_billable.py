@@ -1,6 +1,8 @@
+from decimal import Decimal
+
 import pytest
 
-from sayso import ApprovalRequired, Billable, BudgetExceeded, Denied, SaysoError, current_intent
+from sayso import ApprovalRequired, Billable, BudgetExceeded, Denied, Guard, SaysoError, current_intent
 
 
 def test_a_billable_tool_reads_its_intent_as_rewritten(limited):
@@ -57,3 +59,19 @@ def test_an_approval_is_bound_to_the_intent_and_has_no_always(limited, changed):
         search()
     terms[changed] = approved
     assert search() == "found"
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("-inf"), Decimal("NaN"), Decimal("Infinity")])
+def test_an_intent_holds_no_number_that_is_not_finite(limited, number):
+    search = limited("").tool(lambda options: "found", name="search", billable="web.search")
+    with pytest.raises(Denied, match="not finite"):
+        search({"boost": [number]})
+    assert search({"$float": "nan", "text": '{"$float":"nan"}', "n": 2.0}) == "found"
+
+
+def test_an_observing_policy_lets_a_call_run_though_the_stores_key_is_out_of_reach(write_policy, tmp_path):
+    (tmp_path / "junk.db").write_text("junk" * 999)
+    policy = write_policy('mode = "observe"\n[[limit]]\nper = "args.query"\ncalls = 0')
+    billable = Billable("web.search", credential="a-key")
+    search = Guard(policy, tmp_path / "junk.db").tool(lambda query: "found", name="s", billable=billable)
+    assert search("tides") == "found"

@@ -31,6 +31,9 @@ if sys.platform == "win32":
     ) -> None:
         """There is no fork."""
 
+    def has_ended(process: int) -> bool:
+        return False
+
     def input_ready(stream: TextIO | None) -> bool:
         return True
 
@@ -41,6 +44,14 @@ if sys.platform == "win32":
 
 else:
     import fcntl
+
+    def has_ended(process: int) -> bool:
+        """Whether a process of this machine is known to be gone."""
+        try:
+            os.kill(process, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
 
     def try_lock(descriptor: int) -> bool:
         """Take an open file's lock if it is free. The system frees it when its holder dies."""

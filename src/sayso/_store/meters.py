@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from sayso._model.amounts import read, write
 from sayso._model.jsontext import dump, parse
+from sayso._model.system import has_ended
 from sayso._model.windows import Window
 
 TYPE_CHECKING = False
@@ -121,25 +122,34 @@ class Meter:
 
     def crowd(self) -> int:
         """How many calls of unknown size are running."""
-        count, _, until = self._more.get("crowd", (0, 0, 0))
-        return int(count) if self._tx.now < until else 0
+        return sum(self._running().values())
+
+    def _running(self) -> dict[str, int]:
+        """By process. "" stands for those of which it can't be told whether they live."""
+        counts, _, until = self._more.get("crowd", ({}, 0, 0))
+        if self._tx.now >= until:
+            return {}
+        return {
+            name: count for name, count in counts.items() if count and not (name and has_ended(int(name)))
+        }
 
     @property
     def largest(self) -> int:
         """The most that one of them is taken to use beyond its reservation."""
         return read(self._more.get("largest", "0"))
 
-    def join(self, least: int, patience: float) -> float:
+    def join(self, process: str, least: int, patience: float) -> float:
         """Count one more, for at most `patience` seconds. The result names the crowd, for `leave`."""
-        count, now = self.crowd(), float(self._tx.now)
-        since: float = self._more["crowd"][1] if count else now
-        self._more.update(crowd=(count + 1, since, now + patience), largest=write(max(self.largest, least)))
+        counts, now = self._running(), float(self._tx.now)
+        since: float = self._more["crowd"][1] if counts else now
+        counts[process] = counts.get(process, 0) + 1
+        self._more.update(crowd=(counts, since, now + patience), largest=write(max(self.largest, least)))
         return since
 
-    def leave(self, since: float, used: int) -> None:
-        count, began, until = self._more.get("crowd", (0, 0, 0))
-        if count and began == since:
-            self._more["crowd"] = (count - 1, began, until)
+    def leave(self, process: str, since: float, used: int) -> None:
+        counts, began, _ = self._more.get("crowd", ({}, 0, 0))
+        if began == since and counts.get(process):
+            counts[process] -= 1
         self._more["largest"] = write(max(self.largest, used))
 
     def save(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sayso._controls.flight import Rejudge
 from sayso._controls.limits import plan as planning
 from sayso._model.decision import Rule
-from sayso._model.errors import Denied, RateLimited
+from sayso._model.errors import Denied, RateLimited, StoreError
 from sayso._store import meters
 
 TYPE_CHECKING = False
@@ -39,7 +39,12 @@ async def within_limits(flight: Flight, next: Next) -> Any:
         raise Denied(flight.unmetered)
     limits, earlier = planning.matching(flight), flight.plan
     if planning.is_slow(flight, limits):
-        plan = await flight.io.run(planning.make, flight, limits)
+        try:
+            plan = await flight.io.run(planning.make, flight, limits)
+        except StoreError:
+            if not flight.policy.observe:
+                raise
+            plan = planning.Plan()
     else:
         plan = planning.make(flight, limits)
     plan.wait_ends = earlier.wait_ends if earlier else None

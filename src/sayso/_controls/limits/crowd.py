@@ -7,6 +7,7 @@ for them to settle. So a guess can delay a call, but is never charged and never 
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 
@@ -73,16 +74,17 @@ def can_wait(flight: Flight) -> bool:
 
 def join(flight: Flight, claim: Claim, meter: Meter) -> None:
     patience = LAPSE + (meter.largest / ONE if claim.limit["unit"] == "seconds" else 0)
-    since = meter.join(claim.least, patience)
-    flight.carried["crowds"] = {**flight.carried.get("crowds", {}), claim.id: since}
+    process = str(os.getpid()) if flight.database.local else ""
+    place = [process, meter.join(process, claim.least, patience)]
+    flight.carried["crowds"] = {**flight.carried.get("crowds", {}), claim.id: place}
 
 
 def leave(flight: Flight, tx: Transaction) -> None:
     """For a call that ends before its tool has run. `tally.py` does this for the others."""
     meters.lock(tx, list(flight.carried["crowds"]))
-    for meter_id, since in flight.carried["crowds"].items():
+    for meter_id, (process, since) in flight.carried["crowds"].items():
         meter = meters.load(tx, meter_id)
-        meter.leave(since, 0)
+        meter.leave(process, since, 0)
         meter.save()
 
 

@@ -6,7 +6,7 @@ from sayso._controls.limits import running
 from sayso._controls.limits.plan import argument
 from sayso._model.billable import Billable, Intent
 from sayso._model.digest import digest
-from sayso._model.errors import Denied, InputError
+from sayso._model.errors import Denied, InputError, StoreError
 from sayso._model.jsontext import canonical
 from sayso._model.text import name_of
 from sayso._scan.record import mask_text
@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from sayso._controls.flight import Flight
 
 MOST_ITEMS = 1_000_000
+#: How `Encoder` starts such numbers. A caller's own quotes are escaped, and a key's $ is doubled.
+_NOT_FINITE = tuple(
+    f'{{"${kind}":"{sign}{word}'
+    for kind, words in (("float", ("nan", "inf")), ("decimal", ("NaN", "sNaN", "Inf")))
+    for sign in ("", "-")
+    for word in words
+)
 
 
 def current_intent() -> Intent | None:
@@ -42,6 +49,8 @@ def form(flight: Flight, billable: Billable | str) -> None:
     if not isinstance(terms["epoch"], int | str | None):
         raise InputError("a billable tool's epoch must be a whole number or text")
     arguments = canonical(flight.encoded()).decode("utf-8", "surrogatepass")
+    if any(encoding in arguments for encoding in _NOT_FINITE):
+        raise Denied("A billable call's arguments can't hold a number that is not finite.")
     flight.intent = Intent(
         **terms,
         arguments=arguments,
@@ -63,4 +72,9 @@ def _fingerprint(flight: Flight, billable: Billable) -> str | None:
         return None
     if not isinstance(credential, str):
         raise InputError("a billable tool's credential must be text, or a function that returns it")
-    return digest(canonical(["credential", credential]), flight.database.key())[:16]
+    try:
+        return digest(canonical(["credential", credential]), flight.database.key())[:16]
+    except StoreError:
+        if not flight.policy.observe:
+            raise
+        return None

@@ -220,7 +220,8 @@ def _post(flight: Flight, tx: Transaction) -> None:
         if (over := budget.settle(flight, tx, meter, hold, actual)) and hold.amount:
             excess[hold.unit] = write(over)
         if hold.id in crowds:
-            meter.leave(crowds.pop(hold.id), over)
+            process, since = crowds.pop(hold.id)
+            meter.leave(process, since, over)
         for model, counts in owed:
             budget.owe(meter, model, counts)
         meter.save()
