@@ -151,7 +151,10 @@ def _check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
         effects[decision.effect] += 1
         if decision.effect != "allow":
             part = next((part for part in decision.findings if part.effect == decision.effect), None)
-            cause = (decision.effect, part.cause if part else tool)
+            # What asks is mostly what no rule names, but a denial has a rule to point to.
+            denier = decision.effect == "deny" and decision.rule
+            why = f"{denier.pattern} ({denier.origin})" if denier else part.cause if part else tool
+            cause = (decision.effect, why)
             causes[cause] += 1
             shown = shorten(visible(part.subject), 60) if part and tool == "shell" else gist(tool, given, 50)
             examples.setdefault(cause, f"{number}: {shown}")
