@@ -1,12 +1,17 @@
 """Who gets in, and what a bad request is told."""
 
 import re
+import signal
 import socket
+import sqlite3
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 from web.serving import POLICY, Client, Server
 
+from sayso import Store
 from sayso._web.app import ROUTES
 
 OPEN = {("GET", "/sign-in"), ("POST", "/sign-in"), ("GET", "/health")}
@@ -182,3 +187,28 @@ def test_serve_names_a_port_that_is_taken(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = cli("serve", "--port", taken.getsockname()[1])
     assert done.returncode == 2 and "already in use" in done.stderr
+
+
+def test_without_a_policy_it_shows_the_store_and_admits_no_call_until_interrupted(store_url, tmp_path):
+    line = [sys.executable, "-m", "sayso", "serve", "--port", "0", "--store", store_url]
+    with Store(store_url) as store:
+        secret = store.add_token("bot")
+    with subprocess.Popen(
+        line, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        link = urlsplit(process.stdout.readline().split()[-1])
+        refused = Client(link.port, {"Authorization": f"Bearer {secret}"}).begin("pay")
+        usage = Client(link.port, {"Authorization": f"Bearer {link.query[5:]}"}).get("/usage")
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=20)[1] == ""
+    assert refused.status == 503 and "--policy" in refused.json["message"] and "--policy" in usage.words
+
+
+def test_a_broken_store_admits_no_call_and_tells_strangers_nothing_of_itself(server, agent):
+    connection = sqlite3.connect(server.location, isolation_level=None)
+    connection.execute("DROP TABLE open_calls")
+    assert "can't be recorded" in agent.begin("pay").json["message"]
+    connection.execute("DROP TABLE tokens")
+    connection.close()
+    refused = agent.begin("pay")
+    assert refused.status == 503 and "store.db" not in refused.text

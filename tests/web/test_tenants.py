@@ -1,6 +1,6 @@
 """A tenant's token sees and changes nothing of another's, on any route."""
 
-from web.serving import eventually, leave_in_doubt, on_both
+from web.serving import Server, eventually, leave_in_doubt, on_both
 
 from sayso import Guard
 from sayso._web.app import ROUTES
@@ -84,3 +84,11 @@ def test_tenants_that_give_a_session_one_name_do_not_share_it(server):
         server.client(tenant, tenant=tenant).begin("pay", session=session, run=session)
     calls = list(server.store.calls())
     assert len({call.session for call in calls}) == len({call.run for call in calls}) == 3
+
+
+def test_calls_outside_any_session_share_no_history_between_tokens(store_url, write_policy):
+    policy = write_policy('default = "allow"\n[[rule]]\nmatch = "send"\nafter = "browse"\neffect = "deny"')
+    with Server(store_url, policy) as server:
+        acme, globex = (server.client(name, tenant=name) for name in ("acme", "globex"))
+        acme.begin("browse")
+        assert (acme.begin("send").status, globex.begin("send").status) == (403, 201)

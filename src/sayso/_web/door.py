@@ -31,8 +31,10 @@ _HEADERS = {
 }
 _RAW_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
 _LONGEST_ADDRESS = 16 * 1024
-#: Seconds between looks at whether a waiting call's client is still there.
-_PULSE = 0.1
+#: A body this small is read before its token is looked up, which saves a hook one change of thread.
+_SMALL_BODY = 64 * 1024
+#: Seconds after which a request is watched, to learn if its client goes.
+_BRIEF = 0.05
 
 
 class Door:
@@ -86,31 +88,48 @@ def _explained(error: Exception, visit: Visit) -> Problem:
 
 
 async def _let_in(visit: Visit, route: Route) -> Response:
-    console, loop = visit.console, asyncio.get_running_loop()
-    changes = route.method != "GET"
-    _check_origin(visit, changes)
-    if route.kinds:
-        # A cookie comes along unasked, so it changes things only through a form.
-        await loop.run_in_executor(console.page_threads, _identify, visit, not (changes and route.operation))
-        if visit.token.kind not in route.kinds:
-            raise forbidden(f"this needs a token of kind {' or '.join(route.kinds)}, not {visit.token.kind}")
-    if changes:
-        visit.body = await _read_body(visit.request, route.largest_body)
-        if visit.login and not hmac.compare_digest(
-            visit.field("csrf").encode(), visit.login.form_key.encode()
-        ):
-            raise forbidden("this form is from another site or an earlier sign-in; reload the page")
-    if route.kinds != AGENTS:
-        return await loop.run_in_executor(console.page_threads, route.handler, visit)
-    answer = loop.run_in_executor(console.call_threads, route.handler, visit)
+    console, headers, loop = visit.console, visit.request.headers, asyncio.get_running_loop()
+    threads = console.call_threads if route.kinds == AGENTS else console.page_threads
+    _check_origin(visit, route.method != "GET")
+    if route.method != "GET":
+        size = int(headers.get("content-length", "0").partition(",")[0])
+        if size > _SMALL_BODY or "transfer-encoding" in headers:
+            await loop.run_in_executor(threads, _authorise, visit, route)
+        visit.body = await _read_body(visit.request, size, route.largest_body)
+    answer = loop.run_in_executor(threads, _serve, visit, route)
+    # Only a request that waits is worth watching, and few do.
+    watchers: list[asyncio.Task[None]] = []
+    timer = loop.call_later(_BRIEF, lambda: watchers.append(loop.create_task(_watch(visit))))
     try:
-        while not (await asyncio.wait((answer,), timeout=_PULSE))[0]:
-            if await visit.request.is_disconnected():
-                raise ClientDisconnect
-        return answer.result()
+        return await answer
     finally:
         visit.is_abandoned = True
-        answer.cancel()
+        for pending in (timer, *watchers):
+            pending.cancel()
+
+
+async def _watch(visit: Visit) -> None:
+    while (await visit.request.receive())["type"] != "http.disconnect":
+        pass
+    visit.is_abandoned = True
+
+
+def _serve(visit: Visit, route: Route) -> Response:
+    _authorise(visit, route)
+    if visit.request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise Problem(415, "bad_request", "the body must not be compressed")
+    by_form = visit.login if route.method != "GET" else None
+    if by_form and not hmac.compare_digest(visit.field("csrf").encode(), by_form.form_key.encode()):
+        raise forbidden("this form is from another site or an earlier sign-in; reload the page")
+    return route.handler(visit)
+
+
+def _authorise(visit: Visit, route: Route) -> None:
+    if route.kinds:
+        # A cookie comes along unasked, so it changes things only through a form.
+        _identify(visit, takes_cookie=route.method == "GET" or route.operation is None)
+        if visit.token.kind not in route.kinds:
+            raise forbidden(f"this needs a token of kind {' or '.join(route.kinds)}, not {visit.token.kind}")
 
 
 def _check_address(visit: Visit) -> None:
@@ -132,10 +151,10 @@ def _check_address(visit: Visit) -> None:
 
 def _check_origin(visit: Visit, changes: bool) -> None:
     headers = visit.request.headers
-    own = [visit.console.origin]
-    if visit.request.url.hostname in LOOPBACK:
-        own.append(f"http://{headers['host'].lower()}")
-    foreign = "origin" in headers and headers["origin"] not in own
+    origin = headers.get("origin")
+    foreign = origin not in (None, visit.console.origin) and not (
+        origin == f"http://{headers['host'].lower()}" and visit.request.url.hostname in LOOPBACK
+    )
     if foreign or (changes and headers.get("sec-fetch-site", "none") not in ("none", "same-origin")):
         raise forbidden("this request comes from another origin")
 
@@ -153,15 +172,13 @@ def _identify(visit: Visit, takes_cookie: bool) -> None:
     visit.token, visit.desk, visit.login = token, Desk(visit.console, token), login
 
 
-async def _read_body(request: Request, largest: int) -> bytes:
-    too_large = Problem(413, "too_large", f"the body is larger than the limit of {largest:,} bytes")
-    if int(request.headers.get("content-length", "0").partition(",")[0]) > largest:
-        raise too_large
-    if request.headers.get("content-encoding", "identity").lower() != "identity":
-        raise Problem(415, "bad_request", "the body must not be compressed")
+async def _read_body(request: Request, size: int, largest: int) -> bytes:
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > largest:
-            raise too_large
+    if size <= largest:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > largest:
+                break
+    if max(size, len(body)) > largest:
+        raise Problem(413, "too_large", f"the body is larger than the limit of {largest:,} bytes")
     return bytes(body)

@@ -24,6 +24,8 @@ def settings_for(visit: Visit, approver: str, wait: float) -> Settings:
 
     settings = copy(visit.console.settings)
     settings.approver, settings.wait, settings.halt_when = approver, wait, unheard
+    # For `after` rules, this is the history of calls that name no session or run.
+    settings.id = f"token {visit.token.name}"
     return settings
 
 
