@@ -81,10 +81,6 @@ class Guard:
         if not (resolver is None or callable(resolver)):
             raise InputError("resolver is a function of a secret's name and a Scope")
         settings.resolver = resolver
-        if (first := watched.current(False)).sections["secret"]:
-            from sayso._controls.secrets.sources import learn
-
-            learn(settings, first)
         settings.rules = _functions(rules, "rules")
         settings.rewrites = _functions(rewrites, "rewrites")
         if checks:
@@ -122,6 +118,8 @@ class Guard:
 
         if function is None:
             return lambda function: self.tool(function, **options)
+        if isinstance(function, classmethod | staticmethod):
+            return type(function)(self.tool(function.__func__, **options))
         if not callable(function):
             raise InputError(f"guard.tool wraps a function; to name a tool, write name={function!r}")
         name = name_of(options.get("name") or getattr(function, "__name__", None), "a tool's name")
@@ -203,9 +201,12 @@ class Guard:
         if not (type(args) is dict or args is None or is_a(args, "_collections_abc", "Mapping")):
             raise InputError(f"args is a mapping of names to values, not {args!r:.60}")
         settings, run = self._settings, self._current.get()
-        here = os.path.abspath(cwd) if cwd else None
-        root = os.path.abspath(workspace) if workspace else None
-        call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
+        if cwd or workspace:
+            here = os.path.abspath(cwd) if cwd else None
+            root = os.path.abspath(workspace) if workspace else None
+            call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
+        else:
+            call = Call(tool, args or {}, run.scope)
         return by_policy_alone(settings, call, run) or in_full(settings, call, run, self._levels.get(tool))
 
     def auth(self, secret: str) -> Any:
