@@ -294,3 +294,21 @@ def test_decide_names_a_malformed_question(make_guard, arguments):
 
     with pytest.raises(InputError):
         make_guard(ALL).decide(*arguments)
+
+
+def test_class_and_static_methods_stay_what_they_are(make_guard):
+    guard = make_guard(ALL)
+
+    class Shop:
+        @guard.tool
+        @classmethod
+        def named(cls, suffix):
+            return cls.__name__ + suffix
+
+        @guard.tool
+        @staticmethod
+        def double(amount):
+            return amount * 2
+
+    assert (Shop().named("!"), Shop.named("?"), Shop().double(2)) == ("Shop!", "Shop?", 4)
+    assert [call.args for call in guard.store.calls()] == [{"suffix": "!"}, {"suffix": "?"}, {"amount": 2}]
