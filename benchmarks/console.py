@@ -169,9 +169,8 @@ def measure_pages(folder):
         for name in small:
             times = in_turns({"small": small[name], "large": large[name]}, 60)
             ratios.append(times["large"] / times["small"])
-            print(
-                f"{name:<26} {times['small'] * 1000:6.1f} ms {times['large'] * 1000:6.1f} ms  {ratios[-1]:.2f}x"
-            )
+            both = " ".join(f"{seconds * 1000:6.1f} ms" for seconds in times.values())
+            print(f"{name:<26} {both}  {ratios[-1]:.2f}x")
     return max(ratios) <= PAGE_TARGET
 
 

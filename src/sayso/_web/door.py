@@ -104,8 +104,9 @@ async def _let_in(visit: Visit, route: Route) -> Response:
         return await answer
     finally:
         visit.is_abandoned = True
-        for pending in (timer, *watchers):
-            pending.cancel()
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
 
 
 async def _watch(visit: Visit) -> None:
