@@ -55,6 +55,8 @@ async def obtain(flight: Flight, decision: Decision) -> None:
         flight.approver = request.answer["by"]
         return
     flight.was_held = True
+    if flight.settings.on_hold:
+        flight.settings.on_hold()
     flight.tell("held", request=request.id)
     if approver is None and sys.stdin and sys.stdin.isatty() and sys.stderr and sys.stderr.isatty():
         approver = "terminal"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from sayso._controls.io import BLOCKING
 from sayso._controls.settings import NO_RUN
 from sayso._model.digest import digest, new_id
-from sayso._model.event import Event
 from sayso._model.jsontext import canonical
 from sayso._model.text import warn
 from sayso._model.values import Encoder
@@ -173,6 +172,7 @@ class Flight:
         if not self.settings.listeners:
             return
         from sayso._controls.secrets.shown import shown, shown_call
+        from sayso._model.event import Event
 
         if self._told is None or self._told[0] is not self.call or self._told[1] is not self.decision:
             self._told = self.call, self.decision, shown_call(self), shown(self.decision)

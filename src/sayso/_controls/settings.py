@@ -35,6 +35,8 @@ class Settings:
     rewrites: tuple[Callable[[Call], Any], ...] = ()
     middleware: tuple[Callable[..., Any], ...] = ()
     listeners: tuple[Callable[[Event], object], ...] = ()
+    #: Called before a wait for approval. Unlike a listener, it needs no masked event.
+    on_hold: Callable[[], None] | None = None
     halt_when: Callable[[Call], Any] | None = None
     #: Files that no call may touch, beside the store's.
     protected: tuple[str, ...] = ()

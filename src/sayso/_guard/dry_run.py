@@ -26,8 +26,6 @@ def by_policy_alone(settings: Settings, call: Call, run: Run | None) -> Decision
     policy, database = settings.policy(False), settings.database
     if settings.rules or settings.rewrites or policy.after or policy.sections.get("agent"):
         return None
-    if policy.sections.get("secret") and settings.learnt_policy != policy.digest:
-        return None
     agents = []
     while run is not None:
         if run.ceiling is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sayso._model.errors import InputError
-from sayso._model.value import Value
+from sayso._model.value import Value, fill
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,4 +72,4 @@ class Call(Value):
         cwd: str | None = None,
         workspace: str | None = None,
     ) -> None:
-        self.__dict__.update(tool=tool, args=args, scope=scope, cwd=cwd, workspace=workspace)
+        fill(self, {"tool": tool, "args": args, "scope": scope, "cwd": cwd, "workspace": workspace})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._model.value import Value
+from sayso._model.value import Value, fill
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Finding(Value):
     cause: str
 
     def __init__(self, subject: str, effect: Effect, reason: str, rule: Rule | None, cause: str) -> None:
-        self.__dict__.update(subject=subject, effect=effect, reason=reason, rule=rule, cause=cause)
+        fill(self, {"subject": subject, "effect": effect, "reason": reason, "rule": rule, "cause": cause})
 
 
 class Decision(Value):
@@ -97,12 +97,13 @@ class Decision(Value):
     ) -> None:
         if effect not in STRICTNESS:
             raise ValueError(f'an effect is "allow", "ask" or "deny", not {effect!r}')
-        self.__dict__.update(
-            effect=effect,
-            reason=reason,
-            rule=rule,
-            rules=rules,
-            findings=findings,
-            asking=asking,
-            observed=observed,
-        )
+        fields = {
+            "effect": effect,
+            "reason": reason,
+            "rule": rule,
+            "rules": rules,
+            "findings": findings,
+            "asking": asking,
+            "observed": observed,
+        }
+        fill(self, fields)

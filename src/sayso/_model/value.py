@@ -35,6 +35,10 @@ class Value:
         return f"{type(self).__name__}({fields})"
 
 
+#: Gives a value all its fields at once, which is quicker for those that every decision makes.
+fill = vars(Value)["__dict__"].__set__
+
+
 class Report(Value):
     """A value that only sayso makes, from what the store holds. A subclass annotates its fields."""
 

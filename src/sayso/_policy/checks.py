@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -94,6 +93,8 @@ def _patterns(table: CheckTable) -> tuple[str, ...]:
 
 
 def _schema(schema: dict[str, Any] | str) -> dict[str, Any]:
+    import json
+
     from sayso._scan.schemas import validator
 
     try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import re
 import tomllib
@@ -46,6 +45,8 @@ def show(value: object) -> str:
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The end of a message about a word that isn't among `choices`."""
     choices = list(choices)
+    import difflib
+
     close = difflib.get_close_matches(str(word)[:80].lower(), choices, n=1)
     return f'did you mean "{close[0]}"?' if close else f"expected one of: {', '.join(choices)}"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from sayso._model.decision import STRICTNESS, Rule
+from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._policy import conditions, globs, patterns
 from sayso._scan.record import mask_text
 
@@ -28,6 +28,7 @@ class Entry:
     layer   Which file of the chain it is from.
     strict  Whether it asks or denies.
     firm    Whether it beats an allow under either precedence.
+    alone   For a rule that names one tool, how it words its decision where no other rule matches.
     """
 
     __slots__ = (
@@ -49,6 +50,7 @@ class Entry:
         "hours",
         "expires",
         "conditional",
+        "alone",
     )
 
     def __init__(self, rule: Rule, pattern: Pattern, layer: int, terms: dict[str, Any]) -> None:
@@ -71,6 +73,7 @@ class Entry:
         self.expires: float | None = terms.get("expires")
         self.firm = self.strict and bool(self.after)
         self.conditional = bool(terms.keys() - {"reason", "observe"})
+        self.alone: Decision | None = None
 
     @classmethod
     def for_run(cls, text: str) -> Entry:

@@ -66,6 +66,8 @@ def decide_plainly(
         finding = Finding(tool, effect, reason, None, tool)
         return Decision(effect, reason, findings=(finding,), asking=(DEFAULT,) if effect == "ask" else ())
     best = entries[0]
+    if len(entries) == 1 and best.alone is not None and tool == best.rule.pattern:
+        return best.alone
     if len(entries) > 1:
         entries = sorted(entries, key=ranking.rank, reverse=True)
         if any(entry.observe for entry in entries):
@@ -111,11 +113,16 @@ class Judge:
         acts = any(subject.needs_rule for subject, _, _ in matched if isinstance(subject, Command))
         for subject, sure, possible in matched:
             forbidden = self.protection and self.protection.forbids(subject)
+            if subject.guessed:
+                self._judge_guess(subject, sure, forbidden)
+                continue
             sure = [entry for entry in sure if self._bears_on(entry, subject, acts)]
             for entry in sure:
                 self.rules[entry.rule.id, entry.rule.pattern, entry.rule.origin] = entry
             if forbidden:
-                reason = f"{quoted(subject.text)} is denied: {forbidden}"
+                owner = subject.owner
+                hazard = f"{quoted(owner.text)} {owner.remark()}, and" if owner and owner.part.hazard else ""
+                reason = f"{hazard or quoted(subject.text)} is denied: {forbidden}"
                 self._note(subject, "deny", reason, SELF_PROTECTION, "self-protection")
             else:
                 self._judge(subject, sure, possible)
@@ -159,7 +166,9 @@ class Judge:
         if optional and effect == "allow" and not doubtful:
             return
         text, remark = subject.text, subject.remark()
-        reason = by_rule(best, text, remark) if best else by_default(self.default, text, remark)
+        reason = (
+            by_rule(best, text, remark) if best else by_default(self.default, text, subject.why_unmatched())
+        )
         if effect == "deny":
             self._note(subject, effect, reason, best.rule if best else None)
             return
@@ -176,6 +185,18 @@ class Judge:
             self._ask(subject, questions)
         elif not optional:
             self._note(subject, effect, reason, best.rule if best else None)
+
+    def _judge_guess(self, subject: Subject, sure: list[Entry], forbidden: str | None) -> None:
+        """A file that a command only may use asks, where a rule that names it would ask or deny."""
+        named = [entry for entry in sure if entry.pattern[1] != NAME and paths.is_narrow(entry.pattern[2])]
+        best = ranking.winner(named, self.layers) if named else None
+        lead = f"{quoted(subject.owner.text if subject.owner else '')} may {visible(subject.text)}"
+        if forbidden:
+            self._ask(subject, [(UNKNOWN, f"{lead}, and {forbidden}", subject.cause())])
+        elif best and best.strict:
+            rule = best.rule
+            reason = f"{lead}, which {_VERBS[rule.effect]} the rule {quoted(rule.pattern)} ({rule.origin})"
+            self._ask(subject, [(rule if best.strictness == ASK else UNKNOWN, reason, subject.cause())])
 
     def _doubts(self, subject: Subject, sure: list[Entry], possible: list[Entry]) -> list[Question]:
         """What holds a subject at ask, though a rule or the default allows it."""

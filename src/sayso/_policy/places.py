@@ -10,7 +10,7 @@ from sayso._policy.paths import ANYWHERE, CHILD, HOME, ROOT, WORKSPACE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     Names = tuple[str, ...]
     #: The workspace's folders, the home folder's spellings, and for each `~/` or `//` pattern that starts
@@ -44,12 +44,14 @@ class Disk:
         self._direct = {""}
 
     def _entry(self, path: str) -> os.stat_result | None:
-        if path not in self._seen:
+        seen = self._seen
+        if path not in seen:
+            folder = path.rpartition(os.sep)[0]
             try:
-                self._seen[path] = os.lstat(path)
+                seen[path] = None if folder and not seen.get(folder, True) else os.lstat(path)
             except OSError:
-                self._seen[path] = None
-        return self._seen[path]
+                seen[path] = None
+        return seen[path]
 
     def status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
         try:
@@ -151,6 +153,27 @@ def worktrees(project: str) -> list[str]:
     return found + [tree for name in names if (tree := _worktree(os.path.join(common, "worktrees", name)))]
 
 
+class Workspace:
+    """The project, its worktrees and the listed folders, in both spellings. Many commands never ask."""
+
+    __slots__ = ("_disk", "project", "_listed", "_folders")
+
+    def __init__(self, disk: Disk, project: str, listed: Iterable[str]) -> None:
+        self._disk = disk
+        self.project = project
+        self._listed = listed
+        self._folders: list[str] = []
+
+    def __iter__(self) -> Iterator[str]:
+        if not self._folders:
+            others = [os.path.abspath(os.path.expanduser(folder)) for folder in self._listed]
+            self._folders = self._disk.both_spellings([self.project, *worktrees(self.project), *others])
+        return iter(self._folders)
+
+    def __contains__(self, path: object) -> bool:
+        return path == self.project or path in iter(self)
+
+
 class Ground:
     """The folders that one call is judged against. `starts` are how the `~/` and `//` patterns begin."""
 
@@ -163,8 +186,7 @@ class Ground:
         self.cwd = os.path.abspath(cwd or os.getcwd())
         self.home = os.path.abspath(os.path.expanduser("~"))
         project = self.cwd if project == self.cwd else os.path.abspath(project)
-        others = [os.path.abspath(os.path.expanduser(folder)) for folder in listed]
-        self.workspace = tuple(self.disk.both_spellings([project, *worktrees(project), *others]))
+        self.workspace = Workspace(self.disk, project, listed)
         self._starts = starts
         self._anchors: Anchors | None = None
         self._temps: list[Names] | None = None
@@ -213,7 +235,9 @@ class Ground:
         # Deleting a link leaves its target alone.
         follow = mode != "delete" or os.path.basename(path) in ("", ".", "..")
         # Some tools take `..` off the text, and others leave it to the system.
-        stops = disk.stops(written, follow) + (disk.stops(path, follow) if ".." in path else [])
+        stops = disk.stops(written, follow)
+        if ".." in path and ".." in path.replace(os.sep, "/").split("/"):
+            stops += disk.stops(path, follow)
         folded = disk.ignores_case(stops[-1])
         if written not in stops:
             names = split(written)
@@ -221,6 +245,8 @@ class Ground:
             if rest is not None and all(_below(names, split(folder)) is None for folder in self.workspace):
                 written = os.path.join(disk.real(self.cwd), *rest)
             stops.insert(0, written)
+        if len(stops) == 1:
+            return [Place(self, stops[0], mode, recursive, folded)]
         ordered = reversed(dict.fromkeys(reversed(stops)))
         return [Place(self, stop, mode, recursive, folded) for stop in ordered]
 

@@ -91,7 +91,7 @@ class Policy:
         self.after: tuple[str, ...] = data["after"]
         self.sections = Sections(data["sections"])
         self.layers: ranking.Layers = data["layers"]
-        self.rulebook = Rulebook(data["entries"], data["index"])
+        self.rulebook = Rulebook(data["entries"], data["index"], self.layers)
         self._workspace: list[str] = data["workspace"]
         self._starts = data["index"]["starts"]
         self._programs = programs
@@ -102,6 +102,10 @@ class Policy:
             if uses:
                 kept = self._uses.get(name, []) if name not in dict(uses) else []
                 self._uses[name] = kept + uses
+        if self.sections["secret"]:
+            from sayso._policy.secret_values import learn
+
+            learn(self)
 
     def decide(
         self,
@@ -145,13 +149,13 @@ class Policy:
         protected: Iterable[str],
         now: float | None,
     ) -> Decision:
-        scope = call.scope
-        subjects, ground = self._split(call)
-        if ground is None and not (extra or granted or scope.allow):
-            sure, _ = self.rulebook.find(subjects[0], scope, seen, now)
+        scope, name = call.scope, tool_name(call.tool)
+        if name not in self._uses and type(call.args) is dict and not (extra or granted or scope.allow):
+            sure = self.rulebook.find_whole(call, name, seen, now)
             decision = judge.decide_plainly(call.tool, sure, self.layers, self.default)
-            if decision:
+            if decision is not None:
                 return decision
+        subjects, ground = self._split(call)
         functions = [Entry.for_function(rule, reason) for rule, reason in extra]
         run = [Entry.for_run(text) for text in scope.allow]
         matched: list[judge.Matched] = []
@@ -160,6 +164,8 @@ class Policy:
             if functions or run:
                 sure += functions + [entry for entry in run if patterns.covers(entry.pattern, subject)]
             matched.append((subject, sure, possible))
+            for guess in subject.guesses:
+                matched.append((guess, *self.rulebook.find(guess, scope, seen, now)))
         protection = Protection(ground, self.files, protected, self._secret_files()) if ground else None
         in_full = Judge(self.layers, self.default, granted, protection).decide(matched)
         if not [entry for _, sure, possible in matched for entry in sure + possible if entry.observe]:
@@ -192,7 +198,7 @@ class Policy:
 
     def _analyse(self, call: Call, command: str, ground: Ground) -> list[Part]:
         known: dict[tuple[Any, ...], list[Part]] = call.__dict__.setdefault("_parts", {})
-        key = command, ground.cwd, ground.home, ground.workspace
+        key = command, ground.cwd, ground.home, ground.workspace.project, *self._workspace
         if key not in known:
             from sayso._shell.analyser import analyse
 

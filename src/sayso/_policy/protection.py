@@ -26,7 +26,10 @@ _MOVED_BY = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex"}
 _SERVERS = ".mcp.json"
 _BESIDE_STORE = ("", "-wal", "-shm", "-journal")
 #: Programs whose output has names of their input's choosing, unlike a formatter's.
-_COPIERS = frozenset({"cp", "mv", "rsync", "scp", "tar", "unzip", "ditto", "cpio", "7z"})
+_COPIERS = frozenset(
+    {"cp", "mv", "rsync", "scp", "ditto", "patch", "git"}
+    | {"tar", "gtar", "bsdtar", "jar", "unzip", "unrar", "cpio", "7z", "7za", "7zz"}
+)
 
 _POLICY = "the policy's own files"
 _HOOKS = "the host's hook settings"
@@ -128,7 +131,7 @@ class Protection:
             settings = [os.path.join(root, _SERVERS) for root in roots]
             settings += [os.path.join(folder, name) for folder, host in folders for name in _SETTINGS[host]]
             for path in map(os.path.abspath, settings):
-                linked = disk.status(path, follow=False) or disk.is_link(os.path.dirname(path))
+                linked = disk.is_link(path.rpartition(os.sep)[0]) or disk.status(path, follow=False)
                 files.update(dict.fromkeys(disk.both_spellings([path]) if linked else [path], _HOOKS))
             self._kept = [(split(path), what, disk.status(path)) for path, what in files.items()]
         return self._kept

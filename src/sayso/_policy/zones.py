@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zoneinfo
 from functools import cache
 
 from sayso._policy.document import Fault, show
@@ -10,6 +9,8 @@ from sayso._policy.document import Fault, show
 
 @cache
 def _known() -> dict[str, str]:
+    import zoneinfo
+
     return {name.lower(): name for name in zoneinfo.available_timezones()}
 
 

@@ -19,11 +19,13 @@ from sayso._shell.walk import Walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from sayso._shell.catalog import Programs
 
 
 def analyse(
-    command: str, *, cwd: str | None, home: str, workspace: tuple[str, ...], programs: Programs
+    command: str, *, cwd: str | None, home: str, workspace: Iterable[str], programs: Programs
 ) -> list[Part]:
     """The parts of a command line, at least one. Never raises."""
     scene = Scene(home, workspace, programs)

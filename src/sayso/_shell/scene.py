@@ -10,6 +10,8 @@ from sayso._shell.values import HOLE, shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from sayso._shell.catalog import Programs
     from sayso._shell.parts import Mode
 
@@ -57,7 +59,7 @@ class Scene:
     zsh        Whether zsh may be what runs it.
     """
 
-    def __init__(self, home: str, workspace: tuple[str, ...], programs: Programs) -> None:
+    def __init__(self, home: str, workspace: Iterable[str], programs: Programs) -> None:
         self.home = home
         self.workspace = workspace
         self.programs = programs
@@ -98,6 +100,8 @@ class Scene:
     def in_workspace(self, path: str | None) -> bool:
         if path is None:
             return False
+        if path in self.workspace:
+            return True
         real = os.path.realpath(path)
         return any(inside(real, root) or inside(real, os.path.realpath(root)) for root in self.workspace)
 

@@ -73,14 +73,13 @@ def _serve(arguments: list[str]) -> None:
             loaded[:] = [load_cached(os.path.abspath(options["--policy"]), database.folder)]
         return loaded[0]
 
-    def allow_for_waiting(kind: str) -> None:
-        if kind == "held":
-            ends[0] = started + DEADLINE + wait
+    def allow_for_waiting() -> None:
+        ends[0] = started + DEADLINE + wait
 
     started = ends[0] - DEADLINE
     settings = Settings(policy, database)
     settings.approver, settings.wait = approver, wait
-    settings.listeners = (lambda event: allow_for_waiting(event.kind),)
+    settings.on_hold = allow_for_waiting
     project = os.environ.get(host.project_variable or "")
     reply = answer(host, sighting, settings, project, silent_allow="--silent-allow" in options)
     if reply is not None:
