@@ -70,6 +70,10 @@ def test_what_an_allow_covers(policy, pattern, command, effect):
         ("kubectl delete *", "kubectl -n prod --context=a delete pod x"),
         ("docker rm *", "docker --context x rm y"),
         ("pip install *", "python -m pip install x"),
+        ("rm -rf *", "rm -f --recursive build"),
+        ("git push --force *", "git push origin topic -f"),
+        ("git push -f *", "git push origin +topic"),
+        ("git push *", "/usr/lib/git-core/git-push"),
     ],
 )
 def test_a_deny_is_not_got_round(policy, pattern, command):

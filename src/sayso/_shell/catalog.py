@@ -35,6 +35,7 @@ _FLAG_KEYS = {
     "linker_flags": "linker_flags",
     "reports": "report",
     "plugins": "plugin",
+    "overrides": "override",
     "named_tasks": "task",
 }
 
@@ -58,6 +59,7 @@ class Entry:
     package = ""
     local = False
     forwards = False
+    leading = ""
     tasks = ""
     output = "text"
     special = ""

@@ -96,7 +96,7 @@ class Expansion:
         from sayso._shell.variables import risk
 
         scene = self.walk.scene
-        if why := risk(scene, name, exported=exported):
+        if why := risk(scene, name, value, exported=exported):
             scene.doubt(text, self.state.cwd, why)
         scene.spend(len(self.state.variables) // 16)
         self.state = self.state.set(name, unknown() if name in self.walk.frozen else value)

@@ -39,6 +39,8 @@ _LEVELS = {
     **dict.fromkeys(("run", "script", "inline"), "process_exec"),
     **dict.fromkeys(("network", "push", "install"), "network"),
 }
+#: Kinds whose arguments the catalog doesn't fully explain.
+_OPAQUE = ("other", "script", "inline", "network", "install", "discard", "rewrite")
 _UNLISTED = Entry({"flags": {}, "modes": {}})
 _NO_OPTIONS = Options()
 
@@ -95,6 +97,10 @@ class Invocation:
             unlisted(self)
         else:
             self.apply(entry)
+        if part.kind in _OPAQUE and self.arguments and not self.wrapped:
+            from sayso._shell.special.guesses import from_arguments
+
+            from_arguments(self)
         if self.fronts:
             part.spellings += [front + own for front in self.fronts for own in part.spellings]
         line = " ".join([shown(word) for word in words] if None in literal else words)
@@ -133,7 +139,8 @@ class Invocation:
         if len(self.arguments) == 1 and floor == "read" and self._only_describes_itself():
             # A runner loads the project's settings and plugins before it shows their flags.
             part.kind = "run" if entry.kind == "run" and self.arguments == ["--help"] else "read"
-            part.level, self.entry = _LEVELS[part.kind], _UNLISTED
+            part.level = _LEVELS[part.kind]
+            self.entry = Entry({**vars(_UNLISTED), "package": entry.package})
             return
         self.options = found = options.parse(entry, self.arguments, stop=entry.wraps >= 0)
         kinds = [floor]
@@ -241,6 +248,8 @@ class Invocation:
         elif found.strange and entry.wraps >= 0 and entry.kind == "read":
             self.doubt(f"the flag {shown(found.strange)} hides which command would run")
         elif loose or found.strange:
+            if found.strange and self.part.kind in ("read", "edit", "run", "commit"):
+                self.part.note = f"has a flag that is not known to be safe ({shown(found.strange)})"
             self.become("other")
 
     def become(self, kind: str) -> None:

@@ -69,6 +69,9 @@ def parse(entry: Entry, words: list[str], *, stop: bool) -> Options:
         if roles in ("", "attached"):
             found.flags.append((flag, "", piece_of(word, value or "")))
             continue
+        if entry.leading and not found.operands and value is None and flag not in entry.leading.split():
+            # Here it is the runner's own flag, and what looks like its value may be the task.
+            found.strange = found.strange or flag
         for role in roles.split():
             if value is not None:
                 found.flags.append((flag, role, piece_of(word, value)))

@@ -64,6 +64,8 @@ class Part:
     cwd        The folder in which it acts (`git -C` and the like applied); None if unknown.
     branches   For a push, the branches that it would update, with None for an unknown one.
     urls       The addresses that it is seen to fetch, with None for an unknown one.
+    guesses    Files that it may use, such as the operands of a program that isn't known.
+    note       What keeps it from being of a safer kind, to follow "which" in a reason.
     """
 
     __slots__ = (
@@ -81,6 +83,8 @@ class Part:
         "accesses",
         "branches",
         "urls",
+        "guesses",
+        "note",
     )
 
     def __init__(self, text: str, cwd: str | None) -> None:
@@ -98,6 +102,8 @@ class Part:
         self.accesses: list[Access] = []
         self.branches: list[str | None] = []
         self.urls: list[str | None] = []
+        self.guesses: list[Access] = []
+        self.note = ""
 
 
 #: Each kind of command, with the words that a reason uses for it.

@@ -86,6 +86,10 @@ def read(call: Invocation, role: str, word: str, *, recursive: bool = False) -> 
     call.access("read", word, recursive=recursive, whole=role == "print")
     if recursive and path is not None and _sweeps_credentials(call, path):
         call.become("credentials")
+    elif recursive and role == "read" and HOLE not in word and "search" not in call.entry.operands:
+        from sayso._shell.special.guesses import from_folder
+
+        from_folder(call, word)
 
 
 def _search_unknown(call: Invocation, word: str) -> None:
@@ -119,7 +123,7 @@ def _sweeps_credentials(call: Invocation, path: str) -> bool:
 
 def _source(call: Invocation, word: str) -> None:
     """Code or settings that a runner loads. Only the project's own make it a run of the project."""
-    if word == "-" or word == ":::" or word.startswith("@") or "://" in word:
+    if word == "-" or word == ":::" or word.lstrip().startswith(("@", "{")) or "://" in word:
         call.become("script")
         word = word.removeprefix("@")
     if HOLE in word:

@@ -36,11 +36,16 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
                 expansion.program = words[0].rpartition("/")[2]
     before = expansion.state
     environment: dict[str, str] = {}
+    folders: list[Assignment] = []
     for assignment in command.assignments:
         if assignment.name == "IFS" and words[:1] == ["read"]:
             expansion.text(assignment.value)
             continue
-        assign(expansion, assignment, exported=bool(words))
+        if words and words[0] + "()" not in before.variables and _names_folders(expansion, assignment):
+            folders.append(assignment)
+            expansion.state = expansion.state.set(assignment.name, expansion.text(assignment.value))
+        else:
+            assign(expansion, assignment, exported=bool(words))
         environment[assignment.name] = expansion.state.variables[assignment.name]
     if words and environment:
         # Whether these outlast the command depends on the shell and the command.
@@ -70,6 +75,12 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
         call.declared = declared
         call.judge()
         part = call.part
+        for assignment in folders:
+            from sayso._shell.variables import folder_risk
+
+            name = assignment.name
+            if why := folder_risk(call, name, environment[name], scene.parts[start:]):
+                scene.doubt(assignment.text, state.cwd, why)
         outcome = call.outcome or ([expansion.state], [expansion.state])
         if expansion.secret and not _only_tests_presence(words):
             # Even a command that prints nothing repeats its operand in an error.
@@ -84,6 +95,15 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
             # A file that can't be opened keeps the command from running.
             outcome = outcome[0], [*outcome[1], before] if before not in outcome[1] else outcome[1]
     return outcome
+
+
+def _names_folders(expansion: Expansion, assignment: Assignment) -> bool:
+    from sayso._shell.variables import names_folders
+
+    if not names_folders(expansion.walk.scene, assignment.name):
+        return False
+    pieces = assignment.value.pieces
+    return not (assignment.append or assignment.subscript or (pieces and isinstance(pieces[0], Array)))
 
 
 def _only_tests_presence(words: list[str]) -> bool:
@@ -134,7 +154,9 @@ def expand_redirects(expansion: Expansion, redirects: Sequence[Redirect]) -> lis
                 path = absolute(word, expansion.state.cwd)
                 downloaded = path is not None and normal(path) in walk.scene.downloads
                 walk.stdin = blend(expansion.piped) if word == PIPE else Origin(TEXT, download=downloaded)
-                walk.stdin = Origin(walk.stdin.sort, walk.stdin.hints, download=walk.stdin.download)
+                walk.stdin = Origin(
+                    walk.stdin.sort, walk.stdin.hints, download=walk.stdin.download, file=path
+                )
     return targets
 
 

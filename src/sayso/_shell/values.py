@@ -19,10 +19,10 @@ class Origin:
     """Where run-time text comes from. `hints` are words, or folders of names, that it may hold.
 
     `exact` is the text itself, where that is known. `abridged` says that the program which prints it
-    doesn't pass on all that it reads.
+    doesn't pass on all that it reads. `file` is the path that it is redirected from.
     """
 
-    __slots__ = ("sort", "hints", "download", "secret", "exact", "abridged")
+    __slots__ = ("sort", "hints", "download", "secret", "exact", "abridged", "file")
 
     def __init__(
         self,
@@ -33,6 +33,7 @@ class Origin:
         secret: bool = False,
         exact: str | None = None,
         abridged: bool = False,
+        file: str | None = None,
     ) -> None:
         self.sort = sort
         self.hints = hints
@@ -40,6 +41,7 @@ class Origin:
         self.secret = secret
         self.exact = exact
         self.abridged = abridged
+        self.file = file
 
     def key(self) -> tuple[object, ...]:
         return self.sort, self.hints, self.download, self.secret

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from sayso._shell import roles
+from sayso._shell.invocation import pattern_words
 from sayso._shell.scene import inside, normal
 from sayso._shell.values import HOLE, TEXT, Matched, Origin, Unknown, piece_of, splits
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 def remove(call: Invocation) -> None:
     for word in call.options.operands:
         delete(call, word, recursive=call.entry.recursive)
+    if call.program == "rm" and call.entry.recursive:
+        # A rule against `rm -rf` means it in any spelling.
+        forms = ("-r", "-rf", "-fr") if call.options.has("-f", "--force") else ("-r",)
+        call.part.aliases += [pattern_words(["rm", form, *call.options.operands]) for form in forms]
     # rm and rmdir are also PowerShell's and cmd's names.
     if any(word[1:2] == ":" or word.lower() == "/s" for word in call.arguments):
         from sayso._shell.special.windows import hazard_in
@@ -146,7 +151,7 @@ def _entries(call: Invocation, word: str) -> list[str]:
 
 def _may_be_folder(call: Invocation, word: str) -> bool:
     path = call.path(word)
-    if path is None or os.path.isdir(path):
+    if path is None or os.path.isdir(path) or word.endswith(("/", "/.")):
         return True
     return not os.path.isfile(path) and any(part.kind != "read" for part in call.scene.parts[:-1])
 
@@ -263,33 +268,6 @@ def chmod(call: Invocation) -> None:
         call.become("other")
     for word in files:
         call.access("write", word, recursive=call.entry.recursive)
-
-
-def tar(call: Invocation) -> None:
-    from sayso._shell import options
-
-    found = call.options
-    if call.arguments and not call.arguments[0].startswith("-"):
-        found = options.parse(call.entry, ["-" + call.arguments[0], *call.arguments[1:]], stop=False)
-        for _, role, value in found.flags:
-            if role not in ("", "text"):
-                roles.apply(call, role, value)
-    if found.strange or found.loose:
-        call.become("other")
-    archives = found.values("-f", "--file")
-    folders = found.values("-C", "--directory")
-    creates = found.has("-c", "--create")
-    if found.has("-x", "--extract") or len(folders) > 1 or any(":" in name for name in archives):
-        call.become("other")
-    for archive in archives:
-        roles.apply(call, "write" if creates else "read", archive)
-    if found.has("-x", "--extract"):
-        call.access("write", folders[-1] if folders else ".")
-    elif creates:
-        call.become("other")
-        for word in found.operands:
-            for folder in {"", *folders}:
-                roles.read(call, "read", os.path.join(folder, word), recursive=True)
 
 
 def on_device(call: Invocation) -> None:

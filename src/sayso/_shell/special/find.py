@@ -139,5 +139,6 @@ def fd(call: Invocation) -> None:
         command = [word if "{" not in word else "{}" for word in words[cut + 1 :]]
         if ";" in command:
             call.doubt("it runs more than one command")
+        filtered = bool(found.flags) or found.operands[:1] not in ([], ["."], [""])
         command += [] if "{}" in command else ["{}"]
-        _execute(call, command, listing, roots, filtered=bool(found.operands or found.flags), elsewhere=False)
+        _execute(call, command, listing, roots, filtered=filtered, elsewhere=False)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
+
 from sayso._shell import catalog, roles
 from sayso._shell.values import HOLE, is_name
 
@@ -61,6 +64,9 @@ def _from_file(call: Invocation, word: str) -> None:
 def interpreter(call: Invocation) -> None:
     found = call.options
     if call.entry.kind == "inline":
+        if call.program in ("fish", "csh", "tcsh") and found.operands:
+            # Their syntax is near enough to bash's for a deny to be found.
+            call.script(found.operands[0])
         if any(HOLE in word and call.is_download(word) for word in found.operands[:1]):
             call.part.hazard = "download-run"
     elif call.entry.kind == "run" or (call.entry.kind == "read" and not found.operands):
@@ -129,11 +135,27 @@ def _module(call: Invocation, words: list[str], *, tail: int) -> None:
         return
     call.part.needs_rule = call.part.kind != "read"
     inner = call.wrap([name, *words[1:]], tail=tail)
-    if inner and not call.scene.in_workspace(call.part.cwd):
+    if inner and (not call.scene.in_workspace(call.part.cwd) or _is_shadowed(inner, name)):
         # Python looks for the module in the current folder first.
         inner.become("script")
     if inner and not tail:
         inner.part.spellings += call.part.spellings
+
+
+def _is_shadowed(call: Invocation, module: str) -> bool:
+    """Whether a file in the folder would stand in for a reading module, or for one that it imports."""
+    if call.part.kind != "read":
+        return False
+    folder = call.part.cwd or ""
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return False
+    return any(
+        (stem := name.partition(".")[0]) in sys.stdlib_module_names or stem == module
+        for name in names
+        if name.endswith((".py", ".pyc", ".so")) or os.path.isfile(f"{folder}/{name}/__init__.py")
+    )
 
 
 def uv_run(call: Invocation) -> None:

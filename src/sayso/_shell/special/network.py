@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from sayso._shell import roles
 from sayso._shell.scene import normal
 from sayso._shell.values import HOLE, TEXT, TOKEN, Origin, origin_of
@@ -50,6 +52,9 @@ def transfer(call: Invocation) -> None:
             roles.read(call, "read", word, recursive=True)
         else:
             roles.write(call, word)
+            for source in operands[:-1]:
+                landing = word.rstrip("/") + "/" + _landing(source.rpartition(":")[2])
+                roles.write(call, landing, recursive=not os.path.isfile(call.path(source) or ""))
             if any(flag.startswith("--delete") for flag in call.arguments):
                 roles.apply(call, "scratch", word.rstrip("/") + "/" + _landing(operands[0]))
 
@@ -58,12 +63,22 @@ def _landing(source: str) -> str:
     return "" if source.endswith("/") else source.rpartition("/")[2]
 
 
+def _is_query(call: Invocation) -> bool:
+    """A GraphQL request changes nothing unless its document holds the keyword `mutation`."""
+    found = call.options
+    fields = found.values("-f", "-F", "--field", "--raw-field")
+    if found.operands != ["graphql"] or found.has("--input"):
+        return False
+    return not any(HOLE in field or "=@" in field or "mutation" in field.lower() for field in fields)
+
+
 def api(call: Invocation) -> None:
     """`gh api` only reads while its method is GET, and fields make it a POST unless told otherwise."""
     found = call.options
     methods = [method.upper() for method in found.values("-X", "--method")]
     sends = found.has("-f", "-F", "--field", "--raw-field", "--input")
-    if any(method not in ("GET", "HEAD") for method in methods) or (sends and not methods):
+    asks = _is_query(call)
+    if any(method not in ("GET", "HEAD") for method in methods) or (sends and not methods and not asks):
         call.become("network")
     _sent_files(call, "-F", "--field")
     headers = [header.lower() for header in found.values("-H", "--header")]
@@ -71,7 +86,7 @@ def api(call: Invocation) -> None:
         call.become("network")
     for word in found.operands:
         elsewhere = "://" in word and not word.startswith("https://api.github.com/")
-        if elsewhere or word.startswith("//") or word.strip("/") == "graphql":
+        if elsewhere or word.startswith("//") or ("graphql" in word.split("/") and not asks):
             call.become("network")
         if HOLE in word and origin_of(word).sort > TOKEN:
             call.become("other")

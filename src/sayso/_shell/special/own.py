@@ -14,3 +14,10 @@ def reading(call: Invocation) -> None:
     if call.options.strange or call.options.loose:
         call.become("govern")
     roles.apply_operands(call, call.options.operands)
+
+
+def governing(call: Invocation) -> None:
+    """Any other subcommand, which only reads when all that it is asked for is its help."""
+    *names, last = call.arguments or [""]
+    if last in ("-h", "--help") and len(names) < 2 and all(map(str.isalpha, names)):
+        call.part.kind, call.part.level = call.floor, "read_only"

@@ -6,6 +6,7 @@ import os
 
 from sayso._model.errors import InputError
 from sayso._model.files import read_text
+from sayso._shell.invocation import pattern_words
 from sayso._shell.special.git import top_level
 from sayso._shell.values import HOLE
 
@@ -20,6 +21,10 @@ def push(call: Invocation) -> None:
     found = call.options
     refspecs = found.operands[1:]
     branches = call.part.branches
+    if found.has("-f", "--force") or any(spec.startswith("+") for spec in refspecs):
+        # A rule against forcing means it in any spelling.
+        for flag in ("-f", "--force"):
+            call.part.aliases.append(pattern_words(["git", "push", flag, *found.operands]))
     if any(spec.startswith(("+", ":")) for spec in refspecs):
         call.become("rewrite")
     if (

@@ -42,3 +42,25 @@ def toolchain(call: Invocation) -> None:
     call.part.kind, call.part.needs_rule = call.floor, call.floor != "read"
     if inner := call.wrap([call.program, *call.arguments], tail=0):
         inner.part.spellings += call.part.spellings
+
+
+def environments(call: Invocation) -> None:
+    """tox and nox hand what follows `--` to the tests. Any other operand is a subcommand."""
+    operands = call.options.operands
+    if operands and (call.options.dashes != 0 or any(word.startswith("-") for word in operands)):
+        call.become("other")
+    roles.apply_operands(call, operands, "source*")
+
+
+def targeted(call: Invocation) -> None:
+    """A flag names the task, and further tasks may follow it."""
+    if not any(role == "task" for _, role, _ in call.options.flags):
+        call.become("script")
+    roles.apply_operands(call, call.options.operands, "task*")
+
+
+def go_tool(call: Invocation) -> None:
+    """`go tool staticcheck` builds the version that go.mod names, and runs it."""
+    if inner := call.wrap([call.part.name.rpartition(" ")[2], *call.arguments], tail=0):
+        inner.become("run")
+        inner.part.spellings += call.part.spellings

@@ -64,11 +64,3 @@ def yq(call: Invocation) -> None:
     roles.apply_operands(call, operands)
     if operands and (path := call.path(operands[0])) and os.path.isfile(path):
         roles.apply(call, "rewrite" if call.entry.kind == "edit" else "read", operands[0])
-
-
-def unzip(call: Invocation) -> None:
-    if call.arguments[:1] in (["-l"], ["-p"], ["-t"], ["-v"]) and not any(
-        word.startswith("-") for word in call.arguments[1:]
-    ):
-        call.part.kind, call.part.level = call.floor, "read_only"
-    roles.apply_operands(call, call.options.operands)

@@ -17,8 +17,12 @@ def unlisted(call: Invocation) -> None:
         part.hazard = "download-run"
     if HOLE in first:
         part.unknown = f"the program {shown(first)} is known only at run time"
+        if shown(first).strip('"${}') in ("SHELL", "BASH") and call.walk.input().download:
+            part.hazard = "download-run"
         return
     call.guess_subcommands([call.program])
+    if call.program.startswith("git-"):
+        part.aliases.append(("git", call.program[4:], *part.spellings[0][1:]))
     if "/" in first:
         part.kind, part.level = "script", "process_exec"
     name = call.program.lower().removesuffix(".exe").removesuffix(".com")

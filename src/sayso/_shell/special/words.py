@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sayso._shell.roles import apply, write
-from sayso._shell.values import HOLE, TOKEN, is_name, origin_of, shown
+from sayso._shell.values import HOLE, NAMES, TOKEN, is_name, origin_of, shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,11 +20,16 @@ def task(call: Invocation, word: str) -> None:
     if equals:
         from sayso._shell.variables import risk
 
-        if not value.isdigit() or not is_name(name) or risk(call.scene, name, exported=True):
+        plain = all(char.isalnum() or char in "_./" for char in value)
+        if plain and name in call.scene.lists("tasks")["selectors"]:
+            apply(call, "source", value)
+        elif not value.isdigit() or not is_name(name) or risk(call.scene, name, value, exported=True):
             call.become("script")
         return
     if call.program.startswith("gradle"):
         name = name.rpartition(":")[2]
+    elif call.program == "nx":
+        name = name.partition(":")[2] or name
     spaced = "".join(
         " " + c if c.isupper() and p.islower() else c for p, c in zip(" " + name, name, strict=False)
     )
@@ -35,6 +40,8 @@ def task(call: Invocation, word: str) -> None:
     plain = all(char.isalnum() or char in marks for char in name)
     usual = bool(pieces) and pieces[0].rstrip("0123456789") in lists["usual"]
     if name not in call.entry.tasks.split() and not (plain and usual and lists["risky"].isdisjoint(pieces)):
+        if call.part.kind == "run":
+            call.part.note = f"runs a task that is not named as a test, lint or build ({shown(word)})"
         call.become("script")
 
 
@@ -64,7 +71,9 @@ def repository(call: Invocation, word: str) -> None:
 
 def subject(call: Invocation, word: str) -> None:
     """What gh is asked about: a number, a branch or an address."""
-    if HOLE in word and origin_of(word).sort > TOKEN:
+    origin = origin_of(word)
+    is_branch = word == HOLE and origin.sort == NAMES and not origin.hints
+    if HOLE in word and origin.sort > TOKEN and not is_branch:
         call.become("other")
     elif "://" in word and not word.startswith("https://github.com/"):
         call.become("network")
@@ -141,6 +150,19 @@ def page(call: Invocation, word: str) -> None:
         apply(call, "print", word)
 
 
+def binary(call: Invocation, word: str) -> None:
+    """binutils take more arguments from `@file`, and repeat them in their errors."""
+    apply(call, "read", word.removeprefix("@") if word.startswith("@") else word)
+    if word.startswith("@"):
+        call.become("other")
+
+
+def override(call: Invocation, word: str) -> None:
+    """pytest's `-o name=value`. Some settings hold flags or paths."""
+    if word != "addopts=" and word.partition("=")[0] not in ("log_cli", "log_cli_level", "asyncio_mode"):
+        call.become("other")
+
+
 def topic(call: Invocation, word: str) -> None:
     """A manual page's name, or with a slash any file."""
     if "/" in word or HOLE in word:
@@ -154,11 +176,12 @@ def format(call: Invocation, word: str) -> None:
 
 
 def report(call: Invocation, word: str) -> None:
-    """`format:file`, or `format=file`."""
-    for separator in ":=":
-        target = word.partition(separator)[2]
-        if HOLE in word or (target and target != "skip-covered"):
-            write(call, target or word)
+    """`format:file` or `format=file`, or several with commas between."""
+    for choice in dict.fromkeys([word, *word.split(",")]):
+        for separator in ":=":
+            target = choice.partition(separator)[2]
+            if HOLE in choice or (target and target != "skip-covered"):
+                write(call, target or choice)
 
 
 def plugin(call: Invocation, word: str) -> None:
@@ -180,7 +203,7 @@ def linker_flags(call: Invocation, word: str) -> None:
         if (
             HOLE in flag
             or flag[0] == "@"
-            or (flag[0] == "-" and flag not in ("-s", "-w", "-X", "-N", "-l", "-m"))
+            or (flag[0] == "-" and flag not in ("-s", "-w", "-X", "-N", "-l", "-m", "-e"))
         ):
             call.become("script")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sayso._shell.values import A_TOKEN, HOLE, TEXT, Origin, blend, piece_of, splits, unknown
-from sayso._shell.variables import risk
+from sayso._shell.variables import folder_risk, names_folders, risk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,10 +17,13 @@ def env(call: Invocation) -> None:
         words = words[1:]
         call.doubt("it clears the environment, which can change what a command runs")
     call.environment = dict(call.environment)
+    folders = []
     while words and "=" in words[0].partition(HOLE)[0] and not splits(words[0]):
         name, _, value = words[0].partition("=")
         call.environment[name] = piece_of(words[0], value)
-        if why := risk(call.scene, name, exported=True):
+        if names_folders(call.scene, name):
+            folders.append((name, call.environment[name]))
+        elif why := risk(call.scene, name, value, exported=True):
             call.doubt(why)
         words = words[1:]
     for name in call.options.values("-u", "--unset"):
@@ -29,12 +32,16 @@ def env(call: Invocation) -> None:
             call.doubt("it unsets a variable that can change what a command runs")
     if call.options.has("-i", "--ignore-environment"):
         call.environment["HOME"] = unknown()
+    start = len(call.scene.parts)
     if words:
         call.wrap(words)
     elif call.program == "env":
         call.become("credentials")
     elif call.walk.input().download:
         call.part.hazard = "download-run"
+    for name, value in folders:
+        if why := folder_risk(call, name, value, call.scene.parts[start:]):
+            call.doubt(why)
 
 
 def xargs(call: Invocation) -> None:
@@ -68,6 +75,12 @@ def xargs(call: Invocation) -> None:
     call.walk.outputs.append(A_TOKEN)
     if not found.operands:
         call.scene.parts[-1].needs_rule = False
+
+
+def login(call: Invocation) -> None:
+    """With no command, su starts a shell that reads standard input."""
+    if not call.options.has("-c", "--command") and call.walk.input().download:
+        call.part.hazard = "download-run"
 
 
 def joined(call: Invocation) -> None:
