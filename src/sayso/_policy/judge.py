@@ -112,10 +112,10 @@ class Judge:
     def decide(self, matched: list[Matched]) -> Decision:
         acts = any(subject.needs_rule for subject, _, _ in matched if isinstance(subject, Command))
         for subject, sure, possible in matched:
-            forbidden = self.protection and self.protection.forbids(subject)
             if subject.guessed:
-                self._judge_guess(subject, sure, forbidden)
+                self._judge_guess(subject, sure)
                 continue
+            forbidden = self.protection and self.protection.forbids(subject)
             sure = [entry for entry in sure if self._bears_on(entry, subject, acts)]
             for entry in sure:
                 self.rules[entry.rule.id, entry.rule.pattern, entry.rule.origin] = entry
@@ -186,12 +186,12 @@ class Judge:
         elif not optional:
             self._note(subject, effect, reason, best.rule if best else None)
 
-    def _judge_guess(self, subject: Subject, sure: list[Entry], forbidden: str | None) -> None:
+    def _judge_guess(self, subject: Subject, sure: list[Entry]) -> None:
         """A file that a command only may use asks, where a rule that names it would ask or deny."""
         named = [entry for entry in sure if entry.pattern[1] != NAME and paths.is_narrow(entry.pattern[2])]
         best = ranking.winner(named, self.layers) if named else None
         lead = f"{quoted(subject.owner.text if subject.owner else '')} may {visible(subject.text)}"
-        if forbidden:
+        if forbidden := self.protection and self.protection.forbids(subject):
             self._ask(subject, [(UNKNOWN, f"{lead}, and {forbidden}", subject.cause())])
         elif best and best.strict:
             rule = best.rule

@@ -9,7 +9,7 @@ from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._model.values import plain
 from sayso._policy import urls, words
-from sayso._policy.places import MAX_PATH
+from sayso._policy.places import MAX_PATH, Place
 from sayso._shell.parts import HAZARDS, KINDS, Part
 
 TYPE_CHECKING = False
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from sayso._policy.globs import Glob
-    from sayso._policy.places import Ground, Place
+    from sayso._policy.places import Ground
 
 #: The argument that each built-in tool acts on.
 ARGUMENTS = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
@@ -35,6 +35,7 @@ class Subject:
     needs_rule False where only ask and deny rules matter.
     vague      Set where the index can't find all ask and deny rules that may match.
     unknown    Why it can't be known before it runs.
+    guesses    For a command, the files that it may use. They are `guessed`, and no subjects of the call.
     """
 
     kind = "tool"
@@ -43,6 +44,8 @@ class Subject:
     needs_rule = True
     vague = False
     unknown: str | None = None
+    guesses: tuple[Path, ...] = ()
+    guessed = False
     mode = ""
     whole = False
     place: Place | None = None
@@ -61,6 +64,10 @@ class Subject:
     def remark(self) -> str:
         """What a reason can add to the subject's text."""
         return ""
+
+    def why_unmatched(self) -> str:
+        """What a reason can add where no rule matches."""
+        return self.remark()
 
     def fact(self, name: str) -> tuple[Any, ...]:
         return ()
@@ -101,6 +108,12 @@ class Command(Subject):
         part = self.part
         return HAZARDS[part.hazard] if part.hazard else KINDS[part.kind] if part.kind != "other" else ""
 
+    def why_unmatched(self) -> str:
+        part = self.part
+        if part.kind in ("run", "commit") and self.fact("folder") != ("workspace",):
+            return f"{self.remark()} {'outside the workspace' if part.cwd else 'in an unknown folder'}"
+        return part.note if part.note and part.kind in ("other", "script") else self.remark()
+
     def fact(self, name: str) -> tuple[Any, ...]:
         part = self.part
         if name == "kind":
@@ -109,7 +122,10 @@ class Command(Subject):
             return (part.hazard,) if part.hazard else ()
         if name == "branch":
             return tuple(part.branches)
-        return (part.cwd and self.ground.folder(part.cwd),)
+        try:
+            return (part.cwd and self.ground.folder(part.cwd),)
+        except OSError:
+            return (None,)
 
     def in_pipeline(self, glob: Glob) -> bool:
         line, texts = self.args["command"], self.part.pipelines
@@ -225,8 +241,20 @@ class Splitter:
                     access.path, access.text, (kind,), shown, access.mode, access.recursive
                 ):
                     path.owner, path.own, path.whole = command, access.own, access.whole
+            if part.guesses:
+                command.guesses = self._guesses(command)
             for url in part.urls:
                 self._urls(url, ("fetch",), command)
+
+    def _guesses(self, command: Command) -> tuple[Path, ...]:
+        start, guesses = len(self.found), []
+        for guess in command.part.guesses:
+            args = {**self.args, "path": guess.path}
+            for path in self._paths(guess.path, guess.text, (guess.mode,), args, guess.mode, False):
+                path.owner, path.own, path.guessed = command, True, True
+                guesses.append(path)
+        del self.found[start:]
+        return tuple(guesses)
 
     def _urls(self, url: str | None, names: tuple[str, ...], owner: Command | None) -> None:
         args = {**self.args, "url": url}
@@ -279,7 +307,10 @@ class Splitter:
         if path is None or "\0" in path or len(path) > MAX_PATH:
             found = [Path(text, names, args, mode, recursive, None)]
         else:
-            places = self.ground.places(path, mode, recursive)
+            try:
+                places, blocked = self.ground.places(path, mode, recursive), False
+            except OSError:
+                places, blocked = [Place(self.ground, os.path.normpath(path), mode, recursive, False)], True
             found = [
                 Path(
                     text if place is places[0] else f"{text} ({place.path})",
@@ -291,6 +322,8 @@ class Splitter:
                 )
                 for place in places
             ]
+            if blocked and mode != "list":
+                found[0].unknown = "a link on its way can't be read"
         self.found += found
         return found
 
