@@ -54,7 +54,7 @@ def _shown(node: Any, depth: int = 0) -> Any:
         elif key in _HANDLES or (key == "data" and node.get("type") in _MEDIA):
             continue
         else:
-            view[key] = item if key in _FREE else _shown(item, depth + 1)
+            view[key] = item if type(item) is str or key in _FREE else _shown(item, depth + 1)
     return view
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from typing import Any
 
 from sayso._model.errors import InputError, SaysoError
@@ -31,6 +31,7 @@ VERSION = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 CLIENT = "io.modelcontextprotocol/clientInfo"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+_ENVELOPE = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
 
 
 class ProtocolError(SaysoError):
@@ -147,11 +148,13 @@ def _fault(message: Message) -> str | None:
             return f"the method is spelt {CALL}"
     elif type(message[kinds[0]]) is not dict:
         return f"{kinds[0]} is an object"
-    return ambiguity(message, ("jsonrpc", "id", "method", "params", "result", "error"))
+    return ambiguity(message, _ENVELOPE)
 
 
-def ambiguity(data: dict[str, Any], known: Iterable[str] = ()) -> str | None:
+def ambiguity(data: dict[str, Any], known: Collection[str] = ()) -> str | None:
     """Some servers' JSON readers ignore case in keys, and would read what was not judged."""
+    if (names := "".join((*data, *known))).isascii() and names.islower():
+        return None
     spellings = {key.casefold(): key for key in known}
     for key in data:
         if (other := spellings.setdefault(key.casefold(), key)) != key:
@@ -161,6 +164,10 @@ def ambiguity(data: dict[str, Any], known: Iterable[str] = ()) -> str | None:
 
 async def lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | None]:
     """Each line that isn't blank, and None at once for one past the reader's limit, which is skipped."""
+    # asyncio's own 256 KiB has the allocator map and unmap memory for each read, at ten times the cost.
+    pipe: Any = getattr(reader, "_transport", None)
+    if hasattr(pipe, "max_size"):
+        pipe.max_size = 64 << 10
     skipping = False
     while not reader.at_eof():
         try:
