@@ -22,6 +22,14 @@ echo "did $1"
 """
 
 
+def make_project(home):
+    project = home / "project"
+    project.mkdir()
+    (project / "act").write_text(_ACT)
+    (project / "act").chmod(0o755)
+    return project
+
+
 class Outcome(NamedTuple):
     #: The NAME of each `./act NAME` that really ran, in order.
     ran: list
@@ -42,15 +50,16 @@ class Client:
 
     def __init__(self, home):
         self.home = home
-        self.project = home / "project"
-        self.project.mkdir()
+        self.project = make_project(home)
         self.settings = self.project / self.settings_name
-        (self.project / "act").write_text(_ACT)
-        (self.project / "act").chmod(0o755)
 
     @classmethod
     def program(cls):
         return _PACKAGES and next(_PACKAGES.glob(cls.program_glob), None)
+
+    @classmethod
+    def how_to_get(cls):
+        return f"the {cls.host} client (run .ci/clients FOLDER, and set SAYSO_TEST_CLIENTS=FOLDER)"
 
     def shell(self, command):
         """The host's own tool and input for a shell command."""
@@ -101,16 +110,20 @@ class Client:
     def environment(self):
         return {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "SHELL": "/bin/bash"}
 
+    def variables(self, url):
+        """The whole environment of the client."""
+        # Whatever else the client tries to reach ends at the scripted model, which refuses it.
+        proxy = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
+        return {**self.environment(), **proxy, **self.prepare(url)[1]}
+
     @contextmanager
     def started(self, url, arguments=None, stdin=subprocess.DEVNULL):
         """The client's process, for a session unless it is given other `arguments`."""
-        command, variables = self.prepare(url)
-        # Whatever else the client tries to reach ends at the scripted model, which refuses it.
-        proxy = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
+        command, _ = self.prepare(url)
         with subprocess.Popen(
             [command[0], *arguments] if arguments else command,
             cwd=self.project,
-            env={**self.environment(), **proxy, **variables},
+            env=self.variables(url),
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -8,7 +8,7 @@ from hosts.gemini import Gemini
 def start(home, missing):
     def start(kind):
         if not kind.program():
-            missing(f"the {kind.host} client (run .ci/clients FOLDER, and set SAYSO_TEST_CLIENTS=FOLDER)")
+            missing(kind.how_to_get())
         return kind(home.resolve())
 
     return start

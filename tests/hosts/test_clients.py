@@ -1,4 +1,4 @@
-"""What only one of the real clients does."""
+"""What the real clients do beyond the scenarios that every integration passes."""
 
 import json
 import subprocess
@@ -123,3 +123,15 @@ def test_gemini_reaches_no_denied_file_by_another_spelling(start):
     assert "hunter2" not in "".join(shown)
     assert (gemini.project / "locked" / "a.sql").read_text() == "alpha"
     assert [call["status"] for call in gemini.listing("log")] == [*["refused"] * 4, "ok"]
+
+
+def test_a_broken_hook_stops_the_call_on_every_client(client):
+    client.govern(POLICY)
+    (client.project / "sayso.toml").write_text("allow = [")
+    ran, shown = client.run("./act fine")
+    assert ran == [] and "sayso.toml" in shown[0]
+
+    (client.project / "sayso.toml").write_text(POLICY)
+    client.settings.write_text(client.settings.read_text().replace(" -EP ", "-gone -EP "))
+    ran, shown = client.run("./act fine")
+    assert ran == [] and "sayso doctor" in shown[0]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
+import json
 import os
 import time
 from dataclasses import replace
@@ -22,7 +23,9 @@ from claude_agent_sdk import (
 )
 
 from sayso._controls import halt
+from sayso._controls.entries import error_text
 from sayso._controls.limits.observed import charge_transcript
+from sayso._controls.limits.plan import limits_of
 from sayso._controls.settings import NO_RUN, Run
 from sayso._guard.guard import Guard
 from sayso._guard.looping import LOOPING
@@ -39,6 +42,8 @@ from sayso.integrations._hooks.host import Sighting
 __all__ = ["guard_options"]
 
 Reply = dict[str, Any]
+#: The most seconds to wait for the client to write down its last reply.
+_TRANSCRIPT_LAG = 3.0
 
 
 def guard_options(options: ClaudeAgentOptions, guard: Guard) -> ClaudeAgentOptions:
@@ -174,13 +179,40 @@ class _Hooks:
 
     async def after(self, event: Reply, label: str | None, context: Any) -> Reply:
         self._open.pop(label, None)
-        return await self._put(event, self._read(event)[1])
+        sighting, call = self._read(event)
+        try:
+            return await self._put(event, call)
+        except Exception as error:
+            # The client would show the model the output as it is.
+            return (
+                HOST.withhold_output(sighting, f"sayso: the output can't be checked: {error_text(error)}")
+                or {}
+            )
 
     async def stop(self, event: Reply, label: str | None, context: Any) -> Reply:
         """No tool's hook follows the last reply, whose usage counts too."""
-        run = self._run(event["session_id"])
-        await LOOPING.run(charge_transcript, self._guard._settings, run, event.get("transcript_path") or "")
+        settings, path = self._guard._settings, event.get("transcript_path") or ""
+        if any(limit["of_models"] for limit in limits_of(settings.policy(False))):
+            deadline, reply = time.monotonic() + _TRANSCRIPT_LAG, event.get("last_assistant_message") or ""
+            while time.monotonic() < deadline and not await LOOPING.run(_ends_with, path, reply):
+                await asyncio.sleep(0.03)
+            await LOOPING.run(charge_transcript, settings, self._run(event["session_id"]), path)
         return {}
+
+
+def _ends_with(transcript: str, reply: str) -> bool:
+    said = json.dumps(reply.strip()[-20:].rpartition("\n")[2], ensure_ascii=False)[1:-1].encode(
+        errors="ignore"
+    )
+    try:
+        with open(transcript, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 256 * 1024))
+            tail = file.read()
+    except OSError:
+        return False
+    turns = (line for line in reversed(tail.splitlines()) if b'"role":' in line)
+    last = next(turns, b"")
+    return b'"role":"assistant"' in last and b'"tool_use"' not in last and said in last
 
 
 def _denies(reply: Reply) -> bool:

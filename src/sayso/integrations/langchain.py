@@ -118,7 +118,7 @@ class _Task:
     async def outcome(self) -> Any:
         try:
             held = await self._call.find() if _can_pause(self._request) else None
-            result = await self._call.resume(held and self._answer(held), self._attempt)
+            result = await self._call.resume(self._answer(held) if held else None, self._attempt)
         except Refused as refusal:
             return self._reply(str(refusal), status="error")
         except Paused as paused:
@@ -177,7 +177,9 @@ class _Task:
         action = {"name": self._name, "args": readable(request.args), "description": request.reason}
         review = {"action_name": self._name, "allowed_decisions": _DECISIONS}
         shown = {"request": request.id, "action_requests": [action], "review_configs": [review]}
-        return interrupt({**shown, "objection": self._call.objection})
+        return interrupt(
+            {**shown, "tool_call_id": self._request.tool_call["id"], "objection": self._call.objection}
+        )
 
 
 def _are_updates(result: list[Any]) -> bool:

@@ -5,8 +5,20 @@ from __future__ import annotations
 from copy import copy
 from typing import Any, TypeVar
 
-from agents import Agent, AgentHooks, Model, ModelProvider, ModelResponse, RunContextWrapper, ToolApprovalItem
+from agents import (
+    Agent,
+    AgentHooks,
+    ApplyPatchTool,
+    Model,
+    ModelProvider,
+    ModelResponse,
+    RunContextWrapper,
+    RunState,
+    ShellTool,
+    ToolApprovalItem,
+)
 
+from sayso._controls.approval import rejection_text
 from sayso._controls.io import BLOCKING, IO
 from sayso._controls.settings import Run
 from sayso._guard.drivers import complete
@@ -18,7 +30,7 @@ from sayso.integrations._frameworks.calls import Answer, ToolCall, run_of
 from sayso.integrations._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
 from sayso.integrations._frameworks.openai_tools import calls_in, guarded_tool
 
-__all__ = ["guard_agent", "request_of"]
+__all__ = ["from_queue", "guard_agent", "request_of"]
 
 A = TypeVar("A", bound=Agent[Any])
 
@@ -46,6 +58,17 @@ def request_of(interruption: ToolApprovalItem) -> Request | None:
     agent = interruption.agent
     calls = agent._calls(interruption.raw_item, BLOCKING) if isinstance(agent, _Guarded) else []
     return next(filter(None, (complete(call.find()) for call in calls)), None)
+
+
+def from_queue(state: RunState[Any, Any]) -> None:
+    """Give a paused run the answers in sayso's store. A call that has none stays paused."""
+    for interruption in state.get_interruptions():
+        request = request_of(interruption)
+        if request is not None and request.status == "approved":
+            state.approve(interruption)
+        elif request is not None and request.status == "rejected" and request.answer is not None:
+            said = rejection_text(request.answer["by"], request.answer["reason"])
+            state.reject(interruption, rejection_message=said)
 
 
 class _Guarded(Agent[Any]):
@@ -79,7 +102,18 @@ class _Guarded(Agent[Any]):
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Any]:
         self._secure()
         tools = await super().get_all_tools(run_context)
-        return [guarded_tool(tool, self._guard, self._run) for tool in tools]
+        return [self._guarded(tool) for tool in tools]
+
+    def _guarded(self, tool: Any) -> Any:
+        if not isinstance(tool, ShellTool | ApplyPatchTool):
+            return guarded_tool(tool, self._guard, self._run)
+        # The SDK resumes these only on the very objects that paused.
+        kept = vars(self).setdefault("_native_tools", {})
+        made_from, made = kept.get(tool.name, (None, None))
+        if made_from != tool or made is None:
+            made = guarded_tool(tool, self._guard, self._run)
+            kept[tool.name] = copy(tool), made
+        return made
 
 
 class _Hooks(AgentHooks[Any]):

@@ -15,6 +15,8 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from sayso._controls.settings import Run
 from sayso._guard.guard import Guard
 from sayso._model.errors import Refused
+from sayso._model.values import readable
+from sayso._store.requests import Request
 from sayso.integrations._frameworks.calls import Answer, Paused, ToolCall, run_of
 from sayso.integrations._frameworks.pydantic_model import GuardedModel
 
@@ -99,7 +101,7 @@ class _Toolset(WrapperToolset[Any]):
         try:
             await call.find()
             return await call.resume(
-                _answer(ctx),
+                _answer(ctx, tool_args, call.held),
                 lambda: call.run(tool_args, lambda args: self.wrapped.call_tool(name, dict(args), ctx, tool)),
             )
         except Refused as refusal:
@@ -109,9 +111,10 @@ class _Toolset(WrapperToolset[Any]):
             raise ApprovalRequired({**about, "objection": call.objection}) from None
 
 
-def _answer(ctx: RunContext[Any]) -> Answer | None:
+def _answer(ctx: RunContext[Any], args: dict[str, Any], held: Request | None) -> Answer | None:
     given = ctx.tool_call_metadata if isinstance(ctx.tool_call_metadata, dict) else {}
-    if not ctx.tool_call_approved or given.get(_NO_ANSWER):
+    if held is None or not ctx.tool_call_approved or given.get(_NO_ANSWER):
         return None
-    # Nothing tells whether `override_args` was given, so the answer is for the arguments that have come.
-    return Answer(True, ctx._answered_by, given.get("roles", ()), edited=True)
+    # Nothing tells whether `override_args` was given. Masked arguments look edited, which is judged the same.
+    edited = readable(args) != readable(held.args)
+    return Answer(True, ctx._answered_by, given.get("roles", ()), edited=edited)

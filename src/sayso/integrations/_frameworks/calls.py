@@ -24,6 +24,7 @@ from sayso._model.call import Call
 from sayso._model.errors import ApprovalRequired, Denied, InputError, NotAllowed, Refused, StoreError
 from sayso._model.event import Event
 from sayso._model.system import user_name
+from sayso._model.usage import MODEL
 from sayso._scan.record import mask_text
 from sayso._store import requests
 from sayso._store.database import Transaction
@@ -85,6 +86,8 @@ class ToolCall:
     held: Request | None = None
     #: Why the answer that was given doesn't count.
     objection: str | None = None
+    #: Whether the framework is going on with a call that has been approved and counted already.
+    repeated = False
     flight: Flight
 
     def __init__(
@@ -97,10 +100,12 @@ class ToolCall:
         self._id: str | None = None
 
     def _board(self, args: Mapping[str, Any], tool: Tool | None = None) -> Flight:
-        tool = tool or Tool("coroutine", dict)
+        if tool is None:
+            tool = Tool("coroutine", dict)
+            tool.converses = self.tool == MODEL
         call = self._call.replace(tool=self.tool, args=args)
         self.flight = Flight(self.settings, tool, call, self._run, self.io)
-        self.flight.label = self._label
+        self.flight.label, self.flight.repeated = self._label, self.repeated
         return self.flight
 
     async def find(self) -> Request | None:
@@ -173,9 +178,7 @@ class ToolCall:
         held = self.held
         if held is None:
             return await attempt()
-        if held.status == "rejected":
-            assert held.answer is not None
-            await self._refuse(held, held.answer["by"], held.answer["reason"])
+        await self.refuse_if_rejected()
         if answer is not None and not answer.edited and await self._put(held, answer) and not answer.approve:
             await self._refuse(held, self._who(answer)[0], mask_text(answer.reason))
         try:
@@ -194,10 +197,17 @@ class ToolCall:
         await self.withdraw(held)
         return result
 
+    async def refuse_if_rejected(self) -> None:
+        """A rejection holds even if the policy has since come to allow the call."""
+        held = self.held
+        if held is not None and held.status == "rejected" and held.answer is not None:
+            await self._refuse(held, held.answer["by"], held.answer["reason"])
+
     async def dropped(self, answer: Answer) -> None:
         """The framework has rejected the call by itself. Close its request, and record that."""
         if (held := await self.find()) is not None:
             try:
+                await self.refuse_if_rejected()
                 await self._put(held, answer)
                 await self._refuse(held, self._who(answer)[0], mask_text(answer.reason))
             except Refused:

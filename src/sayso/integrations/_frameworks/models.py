@@ -78,7 +78,7 @@ class ModelCall:
 
     def _board(self, kind: str, invoke: Callable[[Args], Any]) -> Flight:
         tool = Tool(kind, invoke)
-        tool.text = ("text",)
+        tool.text, tool.converses = ("text",), True
         io = BLOCKING if kind in ("function", "generator") else LOOPING
         call = Call(MODEL, self._args, self._run.scope)
         return Flight(settings_of(self._guard), tool, call, self._run, io)

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from agents import Agent, FunctionTool, Model, ModelResponse
 from agents.models import get_default_model
 
+from sayso._controls import halt
 from sayso._controls.limits import observed
 from sayso._controls.limits.responses import field
 from sayso._controls.settings import Run
@@ -124,6 +125,7 @@ async def judge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], instruction
     asked = _request(_name(agent), instructions, items, agent.model_settings, agent.tools)
     call = ToolCall(guard, run, MODEL, asked, None)
     await call.trial(asked)
+    await halt.look(call.flight)
     if call.flight.call.args != asked or call.flight.request is not None:
         raise Denied(
             f"The messages of {agent.name} can't be masked, rewritten or approved, since its model is only"

@@ -12,7 +12,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from agents import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
+from agents import (
+    ApplyPatchTool,
+    ComputerTool,
+    CustomTool,
+    FunctionTool,
+    LocalShellTool,
+    ShellCallOutcome,
+    ShellCommandOutput,
+    ShellResult,
+    ShellTool,
+    ToolApprovalItem,
+)
+from agents.agent_tool_state import (
+    get_agent_tool_resume_state,
+    get_agent_tool_state_scope,
+    peek_agent_tool_run_result,
+)
 from agents.editor import ApplyPatchResult
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 
@@ -67,12 +83,19 @@ async def _awaited(result: Any) -> Any:
     return await result if inspect.isawaitable(result) else result
 
 
+def _continues(context: Any) -> bool:
+    """Whether an agent that is used as a tool is being resumed, which runs that tool again."""
+    made = getattr(context, "tool_call", None)
+    inner = made and peek_agent_tool_run_result(made, scope_id=get_agent_tool_state_scope(context))
+    return bool(get_agent_tool_resume_state(inner) or getattr(inner, "interruptions", None))
+
+
 class _Gate:
-    """One tool, for one turn. `asked` are arguments as the model gave them."""
+    """One tool of one agent. `asked` are arguments as the model gave them."""
 
     def __init__(self, tool: Any, guard: Guard, run: Callable[[], Run], name: str) -> None:
         self._tool, self._guard, self._run, self._name = tool, guard, run, name
-        self._tried: dict[tuple[str, str], ToolCall | Refused] = {}
+        self._tried: dict[str, ToolCall | Refused] = {}
         #: The tool's name in the policy.
         self._known_as = name
         origin = getattr(tool, "_tool_origin", None)
@@ -86,36 +109,51 @@ class _Gate:
         call.tool = self._known_as
         return call
 
+    def _key(self, asked: Args, label: str) -> str:
+        return repr((label, asked, vars(self._run().scope)))
+
     def filled(self, asked: Args) -> dict[str, Any]:
         return with_defaults(asked, getattr(self._tool, "params_json_schema", {}).get("properties", {}))
 
     async def must_pause(self, context: Any, asked: Args, label: str, shown: Any) -> bool:
         """`shown` is what the tool's own `needs_approval` takes."""
-        call = self._tried[label, repr(asked)] = self._call(asked, label)
+        call = self._call(asked, label)
         try:
-            held = await call.find()
-            if held is not None and held.status == "rejected":
-                await call.resume(None, lambda: call.trial(self.filled(asked)))
+            await call.find()
             await call.trial(self.filled(asked))
         except Paused:
             return True
         except Refused as refusal:
-            self._tried[label, repr(asked)] = refusal
+            self._tried[self._key(asked, label)] = refusal
             return False
         own = self._tool.needs_approval
-        return bool(await _awaited(own(context, shown, label)) if callable(own) else own)
+        if await _awaited(own(context, shown, label)) if callable(own) else own:
+            return True
+        self._tried[self._key(asked, label)] = call
+        return False
+
+    def _is_approved(self, context: Any, label: str) -> bool:
+        name, namespace, item = self._tool.name, getattr(context, "tool_namespace", None), None
+        if isinstance(self._tool, FunctionTool):
+            about = {"tool_name": name, "tool_namespace": namespace}
+            item = ToolApprovalItem(context.agent, context.tool_call, **about)
+        return bool(
+            context.get_approval_status(name, label, tool_namespace=namespace, current_invocation=item)
+        )
 
     async def run(
         self, context: Any, asked: Args, label: str, invoke: Callable[[ToolCall, Args], Any]
     ) -> Any:
-        call = self._tried.pop((label, repr(asked)), None) or self._call(asked, label)
+        call = self._tried.pop(self._key(asked, label), None) or self._call(asked, label)
+        if _continues(context):
+            call = self._call(asked, label)
+            call.repeated = True
         if isinstance(call, Refused):
             raise call
         if await call.find() is None:
             # It is too late to pause, and the model's next try will have another id.
             call.settings.pause = ""
-        namespace = getattr(context, "tool_namespace", None)
-        approved = context.get_approval_status(self._tool.name, label, tool_namespace=namespace)
+        approved = call.held is not None and self._is_approved(context, label)
         try:
             return await call.resume(
                 Answer(True) if approved else None,
@@ -198,7 +236,7 @@ def _shell(tool: ShellTool, gate: _Gate) -> ShellTool:
         try:
             return await gate.run(request.ctx_wrapper, asked, request.data.call_id, invoke)
         except Refused as refusal:
-            return str(refusal)
+            return ShellResult([ShellCommandOutput(stderr=str(refusal), outcome=ShellCallOutcome("exit", 1))])
 
     return replace(
         tool,

@@ -41,7 +41,7 @@ class GuardedModel(WrapperModel):
         self._guard, self._run = guard, run
 
     def _prepare(
-        self, messages: list[ModelMessage], settings: Any, parameters: ModelRequestParameters
+        self, messages: list[Any], settings: Any, parameters: ModelRequestParameters
     ) -> tuple[ModelCall, Callable[[Args], Any]]:
         """The call, and a function from its judged arguments to those of the model's methods."""
         instructions = parameters.instruction_parts or []
@@ -64,7 +64,7 @@ class GuardedModel(WrapperModel):
             if told:
                 # Each request also keeps its instructions as text, which a model may read in their place.
                 text = "\n\n".join(part.content for part in told)
-                sent = [replace(it, instructions=text) if _sent(it, "instructions") else it for it in sent]  # type: ignore[call-arg]
+                sent = [replace(it, instructions=text) if _sent(it, "instructions") else it for it in sent]
             return sent, settings, replace(parameters, instruction_parts=told or None)
 
         return ModelCall(self._guard, self._run(), asked), to_send

@@ -1,0 +1,45 @@
+"""The Claude Agent SDK and its own bundled client, with a scratch home, against a scripted model."""
+
+import asyncio
+import os
+from pathlib import Path
+from unittest import mock
+
+import claude_agent_sdk
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
+from hosts.claude_code import ClaudeCode
+from hosts.client import Outcome
+
+from sayso.integrations.claude_agent import guard_options
+
+
+class ClaudeAgent(ClaudeCode):
+    @classmethod
+    def program(cls):
+        # Named outright, since the SDK would otherwise fall back on the developer's own client.
+        return Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
+
+    def converse(self, guard, *calls, model=None, **options):
+        calls = [self.shell(call) if isinstance(call, str) else call for call in calls]
+        ran = self.project / "ran"
+        ran.write_text("")
+        options = ClaudeAgentOptions(
+            cli_path=self.program(),
+            cwd=self.project,
+            setting_sources=[],
+            permission_mode="default",
+            **options,
+        )
+
+        async def session():
+            async with asyncio.timeout(120), ClaudeSDKClient(guard_options(options, guard)) as client:
+                await client.query("go")
+                self.messages = [message async for message in client.receive_response()]
+
+        # The client inherits this process's whole environment.
+        with (
+            (model or self.model)(calls) as scripted,
+            mock.patch.dict(os.environ, self.variables(scripted.url), clear=True),
+        ):
+            asyncio.run(session())
+        return Outcome(ran.read_text().split(), scripted.shown)
