@@ -57,8 +57,10 @@ def test_a_part_has_a_level(parts, command, level):
         "f0() { ls; }; " + "".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(22)),
         "ls; " * 10_001,
         "ls " + "a" * 2**20,
+        "tar xf a " + "-C a " * 20_000,
+        "mystery " + " ".join(f"{n}.txt" for n in range(20_000)),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_expansion_past_a_limit_is_unknown(parts, command):
     found = parts(command)

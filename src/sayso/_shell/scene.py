@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 #: The most work spent on one line, counted in commands, files, words made and folder entries seen.
 MAX_STEPS = 100_000
 _COMMAND_STEPS = 10
-_ACCESS_STEPS = 5
+ACCESS_STEPS = 5
 
 _SINKS = ("/dev/null", "/dev/tty", "/dev/zero")
 _OUTPUTS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
@@ -108,7 +108,7 @@ class Scene:
     def access(
         self, part: Part, mode: Mode, word: str, *, own: bool, recursive: bool = False, whole: bool = False
     ) -> None:
-        self.spend(_ACCESS_STEPS)
+        self.spend(ACCESS_STEPS)
         path = absolute(word, part.cwd)
         changes = mode in ("write", "delete")
         if path is not None and ("/dev" in path or "/proc" in path):

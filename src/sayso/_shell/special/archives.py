@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from sayso._shell.invocation import Invocation
     from sayso._shell.options import Options
 
+_MAX_FOLDERS = 8
+
 
 def _unpack(call: Invocation, folder: str, members: list[str]) -> None:
     """`members` are the names that were asked for, where nothing renames them."""
@@ -50,7 +52,7 @@ def tar(call: Invocation) -> None:
         call.become("other")
     for archive in archives:
         roles.apply(call, "write" if packs else "read", archive)
-    if unpacks and found.has("-P", "--absolute-names"):
+    if unpacks and (found.has("-P", "--absolute-names") or len(folders) > _MAX_FOLDERS):
         call.access("write", HOLE)
     elif unpacks and not found.has("-O", "--to-stdout"):
         renames = found.strange or found.has("--strip-components") or len(folders) > 1

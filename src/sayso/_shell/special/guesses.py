@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from sayso._shell.parts import Access
+from sayso._shell.scene import ACCESS_STEPS
 from sayso._shell.values import HOLE
 
 TYPE_CHECKING = False
@@ -70,6 +71,6 @@ def from_folder(call: Invocation, word: str) -> None:
 
 
 def _guess(call: Invocation, mode: Mode, name: str) -> None:
-    call.scene.spend(2)
+    call.scene.spend(ACCESS_STEPS)
     if path := call.path(call.scene.home + name[1:] if name.startswith("~/") else name):
         call.part.guesses.append(Access(mode, path, name, own=True))

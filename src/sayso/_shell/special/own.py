@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sayso._shell import roles
+from sayso._shell.values import HOLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ def reading(call: Invocation) -> None:
     """A subcommand that only reads, unless a flag that isn't listed changes that."""
     if call.options.strange or call.options.loose:
         call.become("govern")
+    if any("://" in store or HOLE in store for store in call.options.values("--store")):
+        call.become("network")
     roles.apply_operands(call, call.options.operands)
 
 
