@@ -5,7 +5,9 @@ import json
 import pytest
 from agents import ModelBehaviorError
 from frameworks.driver import Say
+from frameworks.on_langchain import LangChain, LangGraph
 from frameworks.on_openai import OpenAIAgents
+from frameworks.on_pydantic import PydanticAI
 from frameworks.policy import POLICY, record, refund, used
 
 from sayso import Guard, secret
@@ -89,9 +91,8 @@ def test_arguments_edited_at_approval_are_judged_again(framework, make_guard, sh
     assert guard.store.request(first).status != "used"
 
 
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, PydanticAI])
 def test_an_edit_is_approved_by_its_editor_only_under_the_rules_that_they_saw(framework, make_guard, shop):
-    if framework is OpenAIAgents:
-        pytest.skip("the SDK has no edit of its own")
     agent = framework(make_guard(POLICY), shop.tools, [refund(80), refund(90)]).start()
     larger = refund(600)[1]
     agent.resume(c0=Say(args=refund(70)[1]), c1=Say(by="fay", roles=["finance"], args=larger))

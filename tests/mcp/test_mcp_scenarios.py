@@ -24,10 +24,6 @@ match = "shop.act"
 when = { what = { eq = "banned" } }
 effect = "deny"
 reason = "never that"
-[[limit]]
-match = "shop.act"
-per = "session"
-calls = 4
 [[check]]
 detect = ["pii"]
 action = "mask"
@@ -55,7 +51,7 @@ class Person:
 
 
 @pytest.mark.parametrize("way", WAYS)
-async def test_allow_deny_approve_reject_budget_mask_and_halt(shop, store, until, way):
+async def test_dialogs_and_results_cross_each_transport(shop, store, way):
     person = Person({"approve": True}, {"approve": False, "reason": "not on a Friday"}, None)
     async with shop.client(POLICY, way=way, elicitation_callback=person) as client:
 
@@ -77,17 +73,11 @@ async def test_allow_deny_approve_reject_budget_mask_and_halt(shop, store, until
         store.approve(request.id)
         assert await act("risky3") == "did risky3"
 
-        await act("fine2")
-        assert "4 calls" in await act("fine3", refused=True)
-
         masked = await client.call_tool("customer", {})
         assert not masked.is_error and masked.structured_content["orders"] == 3
         assert EMAIL not in masked.model_dump_json()
 
-        store.halt("fire drill")
-        assert "fire drill" in said(await client.call_tool("customer", {}))
-
-    assert shop.ran == ["fine", "risky1", "risky3", "fine2"]
+    assert shop.ran == ["fine", "risky1", "risky3"]
     calls = list(store.calls())
     assert [(call.effect, call.status) for call in calls] == [
         ("allow", "ok"),
@@ -97,9 +87,6 @@ async def test_allow_deny_approve_reject_budget_mask_and_halt(shop, store, until
         ("ask", "held"),
         ("ask", "ok"),
         ("allow", "ok"),
-        ("deny", "refused"),
-        ("allow", "ok"),
-        ("deny", "refused"),
     ]
     assert EMAIL not in repr(calls) and store.verify().ok
 

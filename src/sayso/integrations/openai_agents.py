@@ -57,7 +57,11 @@ def request_of(interruption: ToolApprovalItem) -> Request | None:
     """The request in the store that a paused call waits as. Call it in the `guard.run` of that call."""
     agent = interruption.agent
     calls = agent._calls(interruption.raw_item, BLOCKING) if isinstance(agent, _Guarded) else []
-    return next(filter(None, (complete(call.find()) for call in calls)), None)
+    found = filter(None, (complete(call.find()) for call in calls))
+    # A patch has one for each path, and is approved only once they all are.
+    return min(
+        found, key=lambda request: (request.status != "rejected", request.status == "approved"), default=None
+    )
 
 
 def from_queue(state: RunState[Any, Any]) -> None:

@@ -49,9 +49,9 @@ def _usage(model: str | None, used: Any) -> Usage | None:
     )
 
 
-def _note_charged(response: Any) -> None:
-    for item in field(response, "output") or ():
-        if not isinstance(item, dict):
+def _note_charged(*items: Any) -> None:
+    for item in items:
+        if not isinstance(item, dict | None):
             _charged[id(item)] = item
 
 
@@ -89,7 +89,7 @@ class GuardedModel(Model):
             return response
 
         response: ModelResponse = await call.whole_async(invoke)
-        _note_charged(response)
+        _note_charged(*response.output)
         return response
 
     async def stream_response(self, *args: Any, **named: Any) -> AsyncIterator[Any]:
@@ -111,7 +111,7 @@ class GuardedModel(Model):
         async with aclosing(call.stream_async(invoke)) as pieces:
             async for piece in pieces:
                 event = piece["event"]
-                _note_charged(getattr(event, "response", None))
+                _note_charged(field(event, "item"), *(field(event, "response", "output") or ()))
                 yield event.model_copy(update={"delta": piece["text"]}) if event.type == _TEXT else event
 
 
@@ -135,7 +135,8 @@ async def judge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], instruction
 
 async def charge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], response: ModelResponse) -> None:
     usage = _usage(_name(agent), response.usage)
-    if usage is None or any(_charged.get(id(item)) is item for item in response.output):
+    marks = [_charged.get(id(item)) is item for item in response.output if not isinstance(item, dict)]
+    if usage is None or (any(marks) if marks else isinstance(agent.model, GuardedModel)):
         return
     if refusal := await LOOPING.run(observed.charge, guard._settings, run, usage):
         raise refusal
