@@ -89,7 +89,7 @@ def test_a_server_that_dies_fails_its_calls_and_then_the_proxy_ends(puppet, stor
     assert wire.process.wait(30) == 1
     assert {call.tool: call.status for call in store.calls()} == {
         "shop.act": "failed",
-        "shop.risky": "refused",
+        "shop.risky": "held",
     }
 
 
