@@ -23,6 +23,7 @@ def connect(puppet):
     return start
 
 
+@pytest.mark.parametrize("store_url", ["sqlite", "postgres"], indirect=True)
 def test_a_change_asks_once_and_another_change_asks_again(connect, store):
     assert text(connect({**dict(reversed(FIRST.items())), "_meta": {"build": 2}}).call("act")) == "done"
     wire = connect(CHANGED)

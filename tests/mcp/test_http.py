@@ -89,6 +89,7 @@ def test_beyond_loopback_it_refuses_to_start_without_tokens(cli, write_policy):
         assert done.returncode == 2 and "sayso token add" in done.stderr
 
 
+@pytest.mark.parametrize("store_url", ["sqlite", "postgres"], indirect=True)
 def test_a_token_says_who_calls_and_an_agents_never_approves(listen, store):
     acme = store.add_token("a", user="ann", roles=["staff"], tenant="acme", agent="support")
     globex, viewer = store.add_token("g", tenant="globex"), store.add_token("v", kind="viewer")

@@ -35,6 +35,7 @@ def hook(cli, write_policy, tmp_path):
     return run
 
 
+@pytest.mark.parametrize("store_url", ["sqlite", "postgres"], indirect=True)
 def test_claude_codes_prompt_is_the_only_one(hook, puppet, store):
     wire = puppet(POLICY, "--wait", "0").shake_hands(elicitation={})
     assert '"ask"' in hook("claude-code", "PreToolUse", "mcp__shop__act", tool_use_id="toolu_1")
