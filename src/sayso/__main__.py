@@ -13,6 +13,9 @@ def main() -> None:
     # A hook is mostly imports, in which the collector would look again and again, and find nothing.
     gc.set_threshold(100_000)
     try:
+        from sayso.integrations._hooks.importing import shorten_imports
+
+        shorten_imports()
         from sayso.integrations._hooks.process import serve
 
         serve(arguments[1:])

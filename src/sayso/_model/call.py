@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 #: Side-effect levels, rising. A tool that declares none ranks above them all.
 LEVELS = ("none", "read_only", "workspace_write", "process_exec", "network")
+#: The tool that stands for calls to a model.
+MODEL = "model"
 
 
 def level_named(value: str | None, what: str) -> str | None:

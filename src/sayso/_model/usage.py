@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sayso._model.amounts import amount_of
+from sayso._model.call import MODEL as MODEL
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.value import Value
@@ -19,8 +20,6 @@ TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tok
 TOKEN_UNITS = ("tokens", *TOKENS)
 #: The units of limit in which a model's use is counted.
 MODEL_UNITS = (*TOKEN_UNITS, "usd")
-#: The tool that stands for calls to a model.
-MODEL = "model"
 
 
 class Usage(Value):

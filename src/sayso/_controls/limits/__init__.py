@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from _contextvars import ContextVar
 
-from sayso._model.usage import MODEL
+from sayso._model.call import MODEL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
