@@ -4,7 +4,7 @@
 
 FILE has a line of {"tool", "args", "cwd"} for each command. None is run. They are judged under the
 `coding` preset, in a project that exists on disk, and each verdict must be that of `sayso check`.
-Those that bashlex can't parse are left out. Times are means for a command.
+Those that bashlex can't parse are left out. Times are the mean CPU time of a command.
 """
 
 import json
@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -49,7 +50,7 @@ def compare(guard, cases, project):
         for command, _ in cases:
             assert bashlex.parse(command)
 
-    return in_turns({"sayso": decide, "bashlex, parsing only": parse}, ROUNDS)
+    return in_turns({"sayso": decide, "bashlex, parsing only": parse}, ROUNDS, time.process_time)
 
 
 def measure(corpus=CORPUS):

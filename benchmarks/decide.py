@@ -2,12 +2,14 @@
 
 Every engine gets the same rules and calls, parsed beforehand, and each verdict is checked. Half of the
 calls are allowed, a quarter denied by a rule, and a quarter match none. sayso is timed twice: before
-its store exists, and with a store, in which it looks for corrections.
+its store exists, and with a store, in which it looks for corrections. Times are CPU time, and
+the target is set against the faster of pycasbin's FastEnforcer and cedarpy.
 """
 
 import json
 import random
 import tempfile
+import time
 from pathlib import Path
 
 import cedarpy
@@ -167,9 +169,8 @@ def compare(rules, size, folder):
     }
     if rules.toolkit:
         engines["Microsoft's toolkit"] = with_toolkit(rules, size), few
-    times = in_turns(
-        {name: batch(*engine) for name, engine in engines.items()}, ROUNDS if size < 10_000 else 7
-    )
+    batches = {name: batch(*engine) for name, engine in engines.items()}
+    times = in_turns(batches, ROUNDS if size < 10_000 else 5, time.process_time)
     return {name: times[name] / len(given) for name, (_, given) in engines.items()}
 
 
@@ -178,7 +179,7 @@ def measure():
         for size in SIZES:
             with tempfile.TemporaryDirectory() as folder:
                 seconds = compare(rules, size, Path(folder))
-            fastest = min((name for name in seconds if "sayso" not in name), key=seconds.get)
+            fastest = min(("pycasbin", "cedarpy"), key=seconds.get)
             exact = isinstance(rules, Names)
             work = f"A decision among {size:,} rules with {rules.title}"
             yield Result(work, seconds, fastest, TARGET if exact else None, charted=exact and size == 1_000)

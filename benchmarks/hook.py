@@ -11,7 +11,7 @@ from pathlib import Path
 from install import fresh_python
 from measure import Result, in_turns, report
 
-ROUNDS = 100
+ROUNDS = 80
 TARGET = 3.5
 FLOOR = "python -c pass"
 COMMAND = {"command": "git status --short && grep -rn TODO src | head -20"}

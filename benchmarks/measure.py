@@ -9,14 +9,14 @@ import time
 from dataclasses import dataclass
 
 
-def in_turns(rivals, rounds):
+def in_turns(rivals, rounds, clock=time.perf_counter):
     """The median seconds of each function in `rivals`, by name."""
     taken = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, work in rivals.items():
-            start = time.perf_counter()
+            start = clock()
             work()
-            taken[name].append(time.perf_counter() - start)
+            taken[name].append(clock() - start)
     return {name: statistics.median(times) for name, times in taken.items()}
 
 

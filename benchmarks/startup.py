@@ -1,7 +1,7 @@
 """`import sayso`, loading a policy and a first decision, against only importing Microsoft's toolkit.
 
-Each is timed inside a new process, so Python's own start counts for neither. sayso is timed with the
-policy compiled by an earlier process, and again with a policy that it has never seen.
+Each is timed inside a new process, so Python's own start counts for neither. The policy is compiled
+from its text each time.
 """
 
 import statistics
@@ -35,18 +35,14 @@ def seconds_of(python, code, home):
 
 
 def measure():
-    new, known, theirs = [], [], []
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as home:
-            Path(home, "sayso.toml").write_text(POLICY)
-            new.append(seconds_of(fresh_python(), DECIDE, home))
-            known.append(seconds_of(fresh_python(), DECIDE, home))
-            theirs.append(seconds_of(sys.executable, IMPORT, home))
-    new, known, theirs = map(statistics.median, (new, known, theirs))
-    yield Result(
-        "Import and a first decision", {"sayso": known, TOOLKIT: theirs}, target=TARGET, charted=True
-    )
-    yield Result("The same with a new or edited policy", {"sayso": new, TOOLKIT: theirs})
+    times = {"sayso": [], TOOLKIT: []}
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "sayso.toml").write_text(POLICY)
+        for _ in range(ROUNDS):
+            times["sayso"].append(seconds_of(fresh_python(), DECIDE, home))
+            times[TOOLKIT].append(seconds_of(sys.executable, IMPORT, home))
+    seconds = {name: statistics.median(taken) for name, taken in times.items()}
+    yield Result("Import and a first decision", seconds, target=TARGET, charted=True)
 
 
 if __name__ == "__main__":

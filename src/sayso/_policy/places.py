@@ -170,7 +170,7 @@ class Workspace:
             self._folders = self._disk.both_spellings([self.project, *worktrees(self.project), *others])
         return iter(self._folders)
 
-    def __contains__(self, path: object) -> bool:
+    def __contains__(self, path: str) -> bool:
         return path == self.project or path in iter(self)
 
 
