@@ -23,6 +23,10 @@ Row = tuple["Any", ...]
 PATIENCE = 10.0
 
 
+class WouldWait(BaseException):
+    """Work that was to be done at once has met a lock. It has committed nothing."""
+
+
 class Transaction:
     """`now` is the store's clock, read once. Nothing else may be used for windows and expiry."""
 
@@ -91,6 +95,10 @@ class Database:
     def read(self, work: Callable[..., T], *args: Any) -> T:
         """Run `work(tx, *args)` on one snapshot, holding up no writer."""
         raise NotImplementedError
+
+    def at_once(self, work: Callable[[], T]) -> T:
+        """Do `work`, which may use the store, or raise WouldWait. Once it has committed, it does wait."""
+        raise WouldWait
 
     def exists(self) -> bool:
         """False if using the store would create it."""

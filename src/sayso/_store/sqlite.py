@@ -16,7 +16,7 @@ import time
 from sayso._model import system
 from sayso._model.errors import StoreError
 from sayso._store import schema
-from sayso._store.database import PATIENCE, Database, Transaction
+from sayso._store.database import PATIENCE, Database, Transaction, WouldWait
 from sayso._store.reentry import undisturbed
 
 TYPE_CHECKING = False
@@ -73,6 +73,9 @@ class SQLiteTransaction(Transaction):
 
 class SQLite(Database):
     local = True
+    #: The thread that is inside `at_once`, and whether the connection waits for SQLite's own locks.
+    _hurried: int | None = None
+    _waits = True
 
     def __init__(self, path: str) -> None:
         self.location = path
@@ -90,6 +93,13 @@ class SQLite(Database):
 
     def read(self, work: Callable[..., T], *args: Any) -> T:
         return undisturbed(self._use, self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
+
+    def at_once(self, work: Callable[[], T]) -> T:
+        self._hurried = _thread.get_ident()
+        try:
+            return work()
+        finally:
+            self._hurried = None
 
     def exists(self) -> bool:
         return self._connection is not None or os.path.exists(self._path)
@@ -126,13 +136,22 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def _use(self, action: Callable[..., Any], *args: Any) -> Any:
-        if not self._turn.acquire(timeout=PATIENCE):
-            raise StoreError(f"the store {self.location} {_LOCKED}")
+        waits = self._hurried != _thread.get_ident()
+        if not self._turn.acquire(timeout=PATIENCE if waits else 0):
+            raise StoreError(f"the store {self.location} {_LOCKED}") if waits else WouldWait
         try:
-            return action(self._connection or self._connect(), *args)
+            if self._connection is None and not waits:
+                raise WouldWait
+            connection = self._connection or self._connect()
+            if waits != self._waits:
+                connection.execute(f"PRAGMA busy_timeout = {int(PATIENCE * 1000) if waits else 0}")
+                self._waits = waits
+            return action(connection, *args)
         except _sqlite3.Error as error:
-            self._disconnect()
             code = (getattr(error, "sqlite_errorname", None) or "_").split("_")[1]
+            if code == "BUSY" and not waits:
+                raise WouldWait from None
+            self._disconnect()
             cause = _CAUSES.get(code, "can't be used; run `sayso doctor`")
             raise StoreError(f"the store {self.location} {cause} ({error})") from error
         finally:
@@ -143,7 +162,10 @@ class SQLite(Database):
         try:
             if durable:
                 connection.execute("PRAGMA synchronous = FULL")
-            return self._transact(connection, "BEGIN IMMEDIATE", work, args)
+            result = self._transact(connection, "BEGIN IMMEDIATE", work, args)
+            if not self._waits:
+                self._hurried = None
+            return result
         finally:
             system.unlock(self._lock_file)
             if durable:
@@ -163,6 +185,8 @@ class SQLite(Database):
         # Polled, because a blocking lock has no time-out, and a stopped holder would hang every call.
         if system.try_lock(self._lock_file):
             return
+        if not self._waits:
+            raise WouldWait
         deadline, delay = time.monotonic() + PATIENCE, 0.0001
         while not system.try_lock(self._lock_file):
             if time.monotonic() > deadline:
@@ -224,7 +248,7 @@ class SQLite(Database):
         schema.migrate(tx, self._format(tx), _in_dialect)
 
     def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
+        connection, self._connection, self._waits = self._connection, None, True
         if connection is not None:
             connection.close()
         if self._lock_file >= 0:

@@ -34,7 +34,7 @@ def to_command(command: Sequence[str]) -> Connect:
 
 
 def io_for(settings: Settings) -> IO:
-    return Hasty() if settings.database.local else LOOPING
+    return Hasty(settings.database) if settings.database.local else LOOPING
 
 
 def to_url(url: str, header_lines: Sequence[str], name: str, settings: Settings) -> Connect:
