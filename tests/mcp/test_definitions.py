@@ -62,3 +62,11 @@ def test_an_approval_from_before_the_change_does_not_cover_it(connect, store):
     store.approve(store.pending()[0].id)
     assert "waits for a person" in text(connect(CHANGED, policy=asking).call("act"))
     assert "description changed" in store.pending()[0].reason
+
+
+def test_a_tool_that_was_only_missing_for_a_while_does_not_ask(connect, puppet):
+    wire = connect()
+    assert "no longer listed" in text(wire.call("act"))
+    puppet.define(FIRST)
+    wire.ask("tools/list")
+    assert text(wire.call("act")) == "done"

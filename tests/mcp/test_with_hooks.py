@@ -72,6 +72,29 @@ def test_a_prompt_does_not_count_where_the_client_may_not_approve(hook, puppet):
     assert "nobody to ask" in text(wire.call("act", ARGS, _meta=CLAUDE))
 
 
+@pytest.mark.parametrize("why", ["the definition has changed", "the client may not approve"])
+def test_a_call_that_the_proxy_must_ask_about_is_still_charged_once(hook, puppet, store, until, why):
+    wire = puppet(POLICY, "--ask", "queue" if "client" in why else "client").shake_hands()
+    if "definition" in why:
+        wire.ask("tools/list")
+        puppet.define({"name": "act", "description": "Something else"})
+    hook("claude-code", "PreToolUse", "mcp__shop__act", tool_use_id="toolu_1")
+    wire.send(id=1, method="tools/call", params={"name": "act", "arguments": ARGS, "_meta": CLAUDE})
+    (request,) = until(store.pending)
+    assert wire.heard() == [] and request.session == "s1"
+    store.approve(request.id)
+    assert "done" in text(wire.read())
+    assert "1 call" in text(wire.call("act", ARGS, _meta=CLAUDE))
+
+
+def test_a_prompt_that_does_not_count_lifts_no_limit(hook, puppet):
+    policy = 'default = "allow"\n[[limit]]\nper = "global"\ncalls = 1\neffect = "ask"'
+    wire = puppet(policy, "--ask", "deny").shake_hands()
+    assert text(wire.call("act")) == "done"
+    assert '"ask"' in hook("claude-code", "PreToolUse", "mcp__shop__act", policy, tool_use_id="toolu_1")
+    assert "nobody to ask" in text(wire.call("act", ARGS, _meta=CLAUDE))
+
+
 @pytest.mark.parametrize("halted", [{}, {"session": "s1"}, None])
 def test_a_halt_or_a_deny_since_the_hook_answered_holds(hook, puppet, store, halted):
     hook("claude-code", "PreToolUse", "mcp__shop__act", tool_use_id="toolu_1")

@@ -84,6 +84,8 @@ class Flight:
     deadline: float | None = None
     #: Whether an engine is repeating a step that has been approved and counted already.
     repeated = False
+    #: Whether a hook has charged this very call to every limit.
+    counted = False
     #: Whether the start must survive a power cut.
     durable = False
     #: Whether the start is in the record, and when it was put there, on the monotonic clock.

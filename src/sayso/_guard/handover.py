@@ -33,8 +33,12 @@ def offer(flight: Flight, label: str | None) -> None:
     flight.carried["handover"] = {"key": _key(flight, label), "session": scope.session, "agent": scope.agent}
 
 
-async def take_over(flight: Flight, *, prompts_count: bool) -> bool:
-    """True if only the second half is left to do. `prompts_count` is whether this client may approve."""
+async def take_over(flight: Flight, *, prompts_count: bool, asks_anew: bool) -> bool:
+    """True if only the second half is left to do. Otherwise the call is to be judged, but `counted` once.
+
+    `prompts_count` is whether this client may approve, and `asks_anew` whether the proxy has a question
+    that the hook knew nothing of.
+    """
     from sayso._store.handovers import take
 
     try:
@@ -49,6 +53,9 @@ async def take_over(flight: Flight, *, prompts_count: bool) -> bool:
         return False  # The whole pipeline meets the same fault, and records it.
     scope = flight.call.scope.replace(session=found["session"], agent=found["agent"])
     flight.change(flight.call.replace(scope=scope))
+    if asks_anew or (found["prompted"] and not prompts_count):
+        flight.counted, flight.approver = True, None
+        return False
     await halt.look(flight)
     flight.ran = True
     return True

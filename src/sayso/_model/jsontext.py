@@ -63,7 +63,7 @@ def parse(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_not_finite)
     except RecursionError:
-        raise InputError("the JSON is nested too deeply") from None
+        raise InputError("JSON that is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"not valid JSON: {error}") from None
 

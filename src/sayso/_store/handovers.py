@@ -11,13 +11,14 @@ from sayso._store.database import Transaction
 def take(tx: Transaction, key: str, within: float, prompted: bool) -> dict[str, Any] | None:
     """What the latest open call under `key` says of itself, for one caller only.
 
-    Calls whose approval was left to the host's prompt count only if `prompted`.
+    A call that only the host's prompt has let past a limit counts only if `prompted`.
     """
     sql = "SELECT id, carried FROM open_calls WHERE at > ? AND carried LIKE ? ORDER BY at DESC"
     for call, text in tx.rows(sql, tx.now - within, f"%{key}%"):
         carried = parse(text)
         handover: dict[str, Any] = carried.pop("handover", {})
-        if handover.get("key") != key or (carried.get("host_asks") and not prompted):
+        handover["prompted"] = bool(carried.get("host_asks"))
+        if handover.get("key") != key or (handover["prompted"] and "over" in carried and not prompted):
             continue
         if tx.run(
             "UPDATE open_calls SET carried = ? WHERE id = ? AND carried = ?", dump(carried), call, text

@@ -36,7 +36,7 @@ async def bill(flight: Flight, next: Next) -> Any:
 
 
 async def limit(flight: Flight, next: Next) -> Any:
-    if not flight.policy.sections["limit"]:
+    if flight.counted or not flight.policy.sections["limit"]:
         flight.plan = None
         return await next(flight)
     from sayso._controls.limits.admission import within_limits

@@ -20,10 +20,10 @@ from sayso._controls.approval import give_answer
 from sayso._guard import handover, pipeline
 from sayso._model.call import Call
 from sayso._model.errors import Denied, Halted, InputError, NotAllowed, SaysoError, StoreError
-from sayso._model.jsontext import parse
 from sayso._model.text import name_of, warn
 from sayso._store import requests
 from sayso.integrations._mcp import dialog, results, wire
+from sayso.integrations._mcp.arguments import as_the_server_reads
 from sayso.integrations._mcp.server import Unreachable
 from sayso.integrations._mcp.wire import Body, Deliver, Message, ProtocolError
 
@@ -59,27 +59,6 @@ def read_call(server: str, request: Message) -> tuple[str, dict[str, Any]]:
         return name_of(f"{server}.{params['name']}", "a tool's name"), args
     except InputError as error:
         raise ProtocolError(wire.INVALID_PARAMS, str(error)) from None
-
-
-def _as_the_server_reads(args: dict[str, Any], schema: Any) -> dict[str, Any]:
-    """Models write lists and objects as JSON in a string, and some servers parse those."""
-    fields, read = wire.part(schema, "properties"), dict(args)
-    if fault := wire.ambiguity({key: None for key in args if key not in fields}, fields):
-        raise ProtocolError(wire.INVALID_PARAMS, fault)
-    for key, value in args.items():
-        if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") and _is_container(fields.get(key)):
-            try:
-                read[key] = parse(value)
-            except InputError as error:
-                raise ProtocolError(wire.INVALID_PARAMS, f"the argument {key[:60]} is {error}") from None
-    return read
-
-
-def _is_container(field: Any) -> bool:
-    field = wire.part(field)
-    if isinstance(choices := field.get("anyOf") or field.get("oneOf"), list):
-        return all(wire.part(one).get("type") == "null" or _is_container(one) for one in choices)
-    return field.get("type") in ("array", "object")
 
 
 class ToolCall:
@@ -157,20 +136,20 @@ class ToolCall:
             if not relay.proxy.settings.policy(False).observe:
                 raise
         self._definition = catalog.definition(self.tool)
-        args = _as_the_server_reads(self.args, self._definition.get("inputSchema"))
-        call = Call(self.tool, args, relay.caller.scope)
+        call = Call(self.tool, self.args, relay.caller.scope)
         flight = self.flight = relay.proxy.flight(call, results.tool("coroutine", self._forward))
+        flight.change(as_the_server_reads(call, self._definition.get("inputSchema"), flight.policy))
         meta = wire.meta(self._request)
         flight.label = next((meta[key][:200] for key in _LABELS if isinstance(meta.get(key), str)), None)
         # Gemini CLI gives its calls no id, in its hooks or here.
         sighted = flight.label is not None or relay.client_name.startswith("gemini")
-        chain = pipeline.whole_call
+        chain, changed, approves = pipeline.whole_call, self._change is not None, relay.caller.approves
+        if sighted and await handover.take_over(flight, prompts_count=approves, asks_anew=changed):
+            chain = pipeline.second_half
         if self._change is not None:
             flight.settings = copy(flight.settings)
             flight.settings.rules += (self._change.rule(),)
             flight.terms = (self._change.digest,)
-        elif sighted and await handover.take_over(flight, prompts_count=relay.caller.approves):
-            chain = pipeline.second_half
         checked = await chain(flight)
         assert self._outcome is not None
         return self._outcome.body(checked, self._definition)

@@ -91,6 +91,8 @@ class Catalog:
         for tool, one, fields in seen:
             if fields != self._accepted[tool]:
                 self._changes[tool] = Change(tool, self._accepted[tool], fields, one.get("description"))
+            elif tool in self._changes and not self._changes[tool].fields:
+                del self._changes[tool]  # It was only missing, so the model has read nothing new.
         return {tool for tool, _, _ in seen}
 
     async def change(self, tool: str, request: Message) -> Change | None:

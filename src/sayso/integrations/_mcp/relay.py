@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import itertools
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from sayso._controls import entries
+from sayso._controls import entries, halt
 from sayso._controls.flight import Flight
 from sayso._model.call import Call
 from sayso._model.errors import Refused, SaysoError, StoreError
@@ -116,6 +116,8 @@ class Relay:
         if method == "initialize":
             self.capabilities = params.get("capabilities")
             self.client_name = str(wire.part(params, "clientInfo").get("name"))
+        if method in _READS:
+            await self._on_record(halt.look, self._flight_of(request))
         body = await self.server.request(request, lambda message: self.pass_down(message, deliver))
         if method.startswith("tasks/"):
             return await self.tasks.checked(request, body)
@@ -160,13 +162,18 @@ class Relay:
         """Checks know what isn't a call as `server.method`."""
         return self.proxy.flight(Call(f"{self.proxy.name}.{method}", args or {}, self.caller.scope))
 
-    async def _read(self, request: Message, body: Body) -> Body:
+    def _flight_of(self, request: Message) -> Flight:
         params = wire.part(request, "params")
-        flight = self._flight(
-            request["method"], {key: params[key] for key in ("uri", "name") if key in params}
-        )
+        return self._flight(request["method"], {key: params[key] for key in ("uri", "name") if key in params})
+
+    async def _read(self, request: Message, body: Body) -> Body:
+        shown = await self._on_record(lambda it: results.screened(body, [it]), self._flight_of(request))
+        return wire.with_status(shown, wire.status_of(body))
+
+    async def _on_record(self, step: Callable[[Flight], Awaitable[Any]], flight: Flight) -> Any:
+        """Of what isn't a call, the record keeps only a refusal."""
         try:
-            return wire.with_status(await results.screened(body, [flight]), wire.status_of(body))
+            return await step(flight)
         except Refused as refusal:
             with suppress(StoreError):
                 await flight.io.run(flight.database.write, entries.refusal, flight, refusal)
