@@ -167,3 +167,8 @@ def test_an_exception_is_masked_in_its_own_class_or_the_nearest_base(error, kind
     assert "[masked:secret]" in shown
     assert GITHUB not in shown + repr(result) + repr(vars(result))
     assert GITHUB in "".join(traceback.format_exception(error))
+
+
+def test_a_card_number_that_is_an_integer_is_masked_under_any_key_or_none():
+    value = {"number": 4111111111111111, "all": [4111111111111111], "at": 1766666666000, "n": 4111}
+    assert masked(value) == {**value, "number": "[masked:card]", "all": ["[masked:card]"]}

@@ -176,7 +176,13 @@ class Masker(Walk):
         return whole if isinstance(text, str) else whole.encode()
 
     def number(self, number: int, key: str) -> int | str:
-        return (key and 1000 <= number < 10**19 and self._field(key, str(number))) or number
+        if not 1000 <= number < 10**19:
+            return number
+        digits = str(number)
+        whole = self._field(key, digits) if key else None
+        # One as long as a card's number needs no key to say what it is.
+        masked = whole or (mask(self._scanner, digits, self.found, key) if len(digits) >= 12 else digits)
+        return number if masked is digits else masked
 
     def _field(self, key: str, text: str) -> str | None:
         for detector, is_match in self._scanner.fields:
