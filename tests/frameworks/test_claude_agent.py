@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
+from claude_agent_sdk import HookMatcher, PermissionResultAllow, PermissionResultDeny
 from frameworks.on_claude import ClaudeAgent
 from frameworks.policy import used
 from hosts.claude_code import Messages
@@ -128,3 +128,15 @@ def test_a_runs_ceiling_holds(claude, governed):
     with guard.run(ceiling="read_only"):
         ran, shown = claude.converse(guard, "./act fine", allowed_tools=["Bash"])
     assert ran == [] and "read_only" in shown[0]
+
+
+def test_input_that_a_hook_of_the_users_own_changes_is_judged(claude, governed):
+    guard, changes = governed(POLICY), {"./act fine1": "./act banned", "./act fine2": "./act fine3"}
+
+    async def rewrite(event, label, context):
+        changed = {"command": changes[event["tool_input"]["command"]]}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": changed}}
+
+    ran, shown = claude.converse(guard, *changes, hooks={"PreToolUse": [HookMatcher("Bash", [rewrite])]})
+    assert ran == ["fine3"] and "shell(./act banned)" in shown[0]
+    assert [call.args["command"] for call in guard.store.calls() if call.status == "ok"] == ["./act fine3"]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from frameworks.driver import Say
 from frameworks.on_langchain import LangChain, LangGraph
-from frameworks.policy import POLICY, record, refund
+from frameworks.policy import POLICY, record, refund, used
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
@@ -78,6 +78,22 @@ def test_a_tools_own_interrupt_passes_through(graph, make_guard):
     agent = graph(make_guard(POLICY), [customer], [("customer", {})]).start()
     asyncio.run(agent.go(Command(resume="Ann")))
     assert agent.shown["c0"] == "Ann"
+
+
+@pytest.mark.parametrize("edited", [None, 5, 90])
+def test_a_tool_that_interrupts_itself_is_asked_about_and_charged_once(graph, make_guard, edited):
+    def refund(order: str, amount: int) -> str:
+        """Refund."""
+        question = {"request": None, "tool_call_id": "c0"}
+        return f"{amount} to {interrupt(question)} by {interrupt(question)}"
+
+    guard = make_guard(POLICY + '[[limit]]\nmatch = "refund"\nper = "global"\ncalls = 1')
+    agent = graph(guard, [refund], [("refund", {"order": "A1", "amount": 80})]).start()
+    agent.resume(c0=Say(args=edited and {"order": "A1", "amount": edited}))
+    for answer in ("Ann", "card"):
+        asyncio.run(agent.go(Command(resume=answer)))
+    assert agent.shown["c0"] == f"{edited or 80} to Ann by card"
+    assert used(guard) == [1] and guard.store.pending() == []
 
 
 def test_a_command_is_masked_and_injected_arguments_are_not_recorded(graph, make_guard):

@@ -54,6 +54,10 @@ def guard_options(options: ClaudeAgentOptions, guard: Guard) -> ClaudeAgentOptio
     after, stop = HookMatcher(hooks=[hooks.after]), HookMatcher(hooks=[hooks.stop])  # type: ignore[list-item]
     ours = {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after, "Stop": stop}
     merged: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
+    merged["PreToolUse"] = [
+        replace(theirs, hooks=list(map(hooks.watched, theirs.hooks)))
+        for theirs in merged.get("PreToolUse", ())
+    ]
     for event, matcher in ours.items():
         merged[event] = [*merged.get(event, ()), matcher]
     return replace(options, hooks=merged, can_use_tool=options.can_use_tool and hooks.can_use_tool)
@@ -126,6 +130,23 @@ class _Hooks:
                 verdict = reply.setdefault("hookSpecificOutput", {"hookEventName": "PreToolUse"})
                 verdict["updatedInput"] = event["tool_input"]
         return reply
+
+    def watched(self, hook: Any) -> Any:
+        """The client runs hooks side by side, so `before` never sees another's `updatedInput`."""
+
+        async def judged(event: Reply, label: str | None, context: Any) -> Any:
+            reply = await hook(copy.deepcopy(event), label, context)
+            theirs = (reply or {}).get("hookSpecificOutput") or {}
+            changed = theirs.get("updatedInput")
+            if changed in (None, event["tool_input"]) or _denies(reply):
+                return reply
+            ours = await self.before({**event, "tool_input": changed}, label, context)
+            if _denies(ours):
+                return ours
+            changed = ours.get("hookSpecificOutput", {}).get("updatedInput", changed)
+            return {**reply, "hookSpecificOutput": {**theirs, "updatedInput": changed}}
+
+        return judged
 
     async def _wait(
         self, call: ToolCall, paused: Paused, event: Reply | None

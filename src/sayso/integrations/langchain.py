@@ -111,14 +111,26 @@ class _Task:
         self._name, self._args = request.tool_call["name"], request.tool_call["args"]
         self._call = ToolCall(guard, current_run(guard), self._name, self._args, request.tool_call["id"], io)
         self._message: ToolMessage | None = None
-        self._values: list[Any] | None = None
+        #: The resume values that were meant for sayso.
+        self._values: list[Any] = []
+        #: Whether no other value is left, and whether the tool has been started.
+        self._drained = self._started = False
         #: Which resume value has the arguments that are now in force.
         self._edit: int | None = None
 
     async def outcome(self) -> Any:
+        call, task = self._call, self._request.runtime.config.get("configurable", {}).get("checkpoint_ns", "")
         try:
-            held = await self._call.find() if _can_pause(self._request) else None
-            result = await self._call.resume(self._answer(held) if held else None, self._attempt)
+            held = await call.find() if _can_pause(self._request) else None
+            if held is None and call.settings.pause and (state := await call.continued(task)):
+                # The values that follow these are the tool's own.
+                self._values = [interrupt(None) for _ in range(state["answers"])]
+                self._use_edit(state["edit"])
+            result = await call.resume(self._answer(held) if held else None, self._attempt)
+        except GraphInterrupt:
+            if call.settings.pause and (call.repeated or self._started):
+                await call.suspend(task, {"answers": len(self._values), "edit": self._edit})
+            raise
         except Refused as refusal:
             return self._reply(str(refusal), status="error")
         except Paused as paused:
@@ -135,7 +147,7 @@ class _Task:
         return ToolMessage(content, tool_call_id=self._request.tool_call["id"], name=self._name, **fields)
 
     def _answer(self, held: Request) -> Answer | None:
-        values = self._values = _resume_values()
+        values = self._all_values()
         seen, edit = held._question.get("resumed", (len(values), None))
         answer = None
         if len(values) > seen:
@@ -144,15 +156,24 @@ class _Task:
                 self._call.objection = _FORM
             elif answer.edited:
                 edit = len(values) - 1
-        if edit is not None and edit < len(values):
-            self._edit, self._args = edit, _read(values[edit], self._name)[1] or {}
+        self._use_edit(edit)
         return answer
+
+    def _all_values(self) -> list[Any]:
+        if not self._drained:
+            self._values, self._drained = self._values + _resume_values(), True
+        return self._values
+
+    def _use_edit(self, edit: int | None) -> None:
+        if edit is not None and edit < len(self._values):
+            self._edit, self._args = edit, _read(self._values[edit], self._name)[1] or {}
 
     async def _attempt(self) -> Any:
         tool = self._request.tool
         args = with_defaults(self._args, tool.args if tool is not None else {})
 
         def start(judged: Mapping[str, Any]) -> Any:
+            self._started = True
             # A schema has defaults only as JSON, so the tool is left to fill in its own.
             given = {name: it for name, it in judged.items() if name in self._args or it != args.get(name)}
             return self._handler(self._request.override(tool_call={**self._request.tool_call, "args": given}))
@@ -171,8 +192,7 @@ class _Task:
         return result.content
 
     async def _pause(self, request: Request) -> Any:
-        values = _resume_values() if self._values is None else self._values
-        question = {**request._question, "resumed": [len(values), self._edit]}
+        question = {**request._question, "resumed": [len(self._all_values()), self._edit]}
         await self._io.run(self._call.settings.database.write, requests.restate, request, question)
         action = {"name": self._name, "args": readable(request.args), "description": request.reason}
         review = {"action_name": self._name, "allowed_decisions": _DECISIONS}

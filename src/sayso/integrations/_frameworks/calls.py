@@ -21,12 +21,14 @@ from sayso._guard.guard import Guard
 from sayso._guard.looping import LOOPING
 from sayso._guard.run import names, scope_name
 from sayso._model.call import Call
+from sayso._model.digest import digest, new_id
 from sayso._model.errors import ApprovalRequired, Denied, InputError, NotAllowed, Refused, StoreError
 from sayso._model.event import Event
+from sayso._model.jsontext import canonical
 from sayso._model.system import user_name
 from sayso._model.usage import MODEL
 from sayso._scan.record import mask_text
-from sayso._store import requests
+from sayso._store import record, requests
 from sayso._store.database import Transaction
 from sayso._store.requests import Request
 
@@ -123,6 +125,35 @@ class ToolCall:
         except (InputError, StoreError):
             self.settings.pause = ""  # The pipeline meets the same fault, and deals with it.
         return self.held
+
+    async def suspend(self, place: str, state: dict[str, Any]) -> None:
+        """The running tool has been interrupted at `place`, and the framework will start it again."""
+        try:
+            note = (self.settings.database.write, record.open_call, new_id(), self._at(place), state)
+            await self.io.run(*note)
+        except StoreError:
+            pass  # It will then count as a new call.
+
+    async def continued(self, place: str) -> dict[str, Any] | None:
+        """The state of a suspended call, for one caller only. It isn't asked about or counted again."""
+
+        def take(tx: Transaction) -> dict[str, Any] | None:
+            found = record.find_open_call(tx, self._at(place))
+            return found[2] if found and record.close_call(tx, found[0]) else None
+
+        def look() -> dict[str, Any] | None:
+            database = self.settings.database
+            return database.write(take) if database.read(record.find_open_call, self._at(place)) else None
+
+        try:
+            state = await self.io.run(look)
+        except StoreError:
+            return None
+        self.repeated = state is not None
+        return state
+
+    def _at(self, place: str) -> str:
+        return digest(canonical([self.settings.pause, place]))
 
     async def run(self, args: Mapping[str, Any], invoke: Callable[[Mapping[str, Any]], Any]) -> Any:
         """The tool's result, or Refused, or Paused."""
