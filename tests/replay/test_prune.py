@@ -2,6 +2,7 @@ import itertools
 import random
 import threading
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -137,16 +138,40 @@ def test_no_limit_forgets_what_it_still_counts(make_guard, monkeypatch, window):
     assert sql(guard, "SELECT n FROM charges") == []
 
 
-def test_live_calls_and_verifying_go_on_during_a_prune(guard, make_guard):
-    make_calls(guard, [0] * 60)
+def test_live_calls_and_verifying_go_on_during_a_prune(guard, make_guard, monkeypatch):
+    make_calls(guard, [0] * 20)
     other = make_guard(ALLOW)
-    pruning = threading.Thread(target=guard.store.prune, args=(day(1),))
-    pruning.start()
-    while pruning.is_alive():
+
+    def between_batches(seconds):
         make_calls(other, [2])
         assert other.store.verify()
+
+    monkeypatch.setattr(prune, "time", SimpleNamespace(sleep=between_batches))
+    guard.store.prune(day(1))
     kinds = [kind for (kind,) in sql(guard, "SELECT kind FROM entries ORDER BY seq")]
     assert set(days_left(guard)) == {2} and kinds[kinds.index("prune") :].count("call") > 1
+
+
+def test_a_check_that_a_prune_overtakes_looks_again_and_only_delays_the_next_prune(guard, monkeypatch):
+    make_calls(guard, range(4))
+    removed, page, pages = [], verify._page, itertools.count()
+    first, second = (
+        threading.Thread(target=lambda n=n: removed.append(guard.store.prune(day(n)))) for n in (1, 2)
+    )
+    read = guard.store._database.read
+
+    def overtaken(work, *args):
+        if work is page and threading.current_thread() is threading.main_thread():
+            pruning = {0: first, 1: second}.get(next(pages))
+            if pruning:
+                pruning.start()
+                pruning.join(30 if pruning is first else 0.3)
+        return read(work, *args)
+
+    monkeypatch.setattr(guard.store._database, "read", overtaken)
+    assert guard.store.verify()
+    second.join()
+    assert len(removed) == 2 and days_left(guard) == [2, 3]
 
 
 def test_an_entry_that_is_committed_while_verifying_is_not_damage(postgres_url, monkeypatch):

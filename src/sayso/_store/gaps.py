@@ -6,15 +6,29 @@ the gaps that exist after it, so one that no prune made is damage.
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sayso._model.digest import digest
 from sayso._model.jsontext import dump
-from sayso._store.database import Transaction
+from sayso._store.database import Database, Transaction
 
 #: The name of the hold, and of the lock, that a prune takes.
 PRUNING = "prune"
 _SELECT = "SELECT chain, first_n, last_n, previous, hash FROM gaps"
+
+
+@contextmanager
+def alone(database: Database) -> Iterator[None]:
+    """Wait for a turn in which nobody else cuts gaps. Checks take turns too, so `PRUNING` won't do."""
+    while (release := database.hold("gaps")) is None:
+        time.sleep(0.05)
+    try:
+        yield
+    finally:
+        release()
 
 
 class Gap(NamedTuple):

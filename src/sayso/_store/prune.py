@@ -45,7 +45,8 @@ def prune(database: Database, before: float, by: str) -> int:
             raise StoreError(
                 f"nothing was pruned, since that would hide damage to the record: {walk.problem}"
             )
-        removed = _entries(database, before, by, holder, walk)
+        with gaps.alone(database):
+            removed = _entries(database, before, by, holder, walk)
         while database.write(_leftovers, before) + database.write(contents.drop_unused, BATCH // 10):
             time.sleep(_BREATH)
         _charges(database, before)

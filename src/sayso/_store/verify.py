@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
 from sayso._model.digest import digest
@@ -134,10 +133,6 @@ def verify(database: Database, checkpoint: str | None = None) -> Verification:
     walk = Walk(database, expected)
     while walk.problem and database.read(gaps.every) != walk.gaps:
         # A prune has been at work meanwhile. Look again once it is done, and keep the next one out.
-        while (release := database.hold(gaps.PRUNING)) is None:
-            time.sleep(0.05)
-        try:
+        with gaps.alone(database):
             walk = Walk(database, expected)
-        finally:
-            release()
     return Verification(ok=walk.problem is None, entries=walk.sound, problem=walk.problem)
