@@ -36,6 +36,7 @@ TOKENS = [
     "S" + "G." + BODY[:22] + "." + BODY + "abcdefghijk",
     "hv" + "s." + BODY,
     "AGE-SECRET" + "-KEY-1" + BODY.upper() * 2,
+    "123456789:" + "AA" + BODY + "a",
     JWT,
 ]
 
@@ -73,6 +74,18 @@ PLACES = [
     "Server=db;User Id=sa;Password={};Encrypt=true",
     "//registry/:_authToken={}",
     "aws_secret_access_key = {}",
+    'password: str = "{}"',
+    "const apiKey: string = '{}';",
+    "<server><password>{}</password></server>",
+    "CREATE USER app WITH PASSWORD '{}';",
+    "ALTER USER app IDENTIFIED BY '{}';",
+    "aws configure set aws_secret_access_key {}",
+    "ENV DB_PASSWORD {}\n",
+    "machine box login me password {}",
+    "machine box\n  login me\n  password {}\n",
+    "- name: DB_PASSWORD\n  value: {}\n",
+    '{{"name": "API_KEY", "value": "{}"}}',
+    '<add key="DbPassword" value="{}"/>',
 ]
 
 

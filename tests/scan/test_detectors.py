@@ -41,11 +41,12 @@ def test_a_private_key_is_masked_when_cut_short_or_longer_than_the_hold_back():
 
 PERSONAL = {
     "card": [CARD, "4111 1111 1111 1111", "5500-0055-5555-5559", "3782 822463 10005", "378282246310005"],
-    "ssn": ["460-89-9847", "123-45-6789"],
+    "ssn": ["460-89-9847", "460 89 9847", "123-45-6789"],
     "iban": [
         "DE89370400440532013000",
         "GB82 WEST 1234 5698 7654 32",
         "no9386011117947",
+        "BE68\u00a05390\u00a00754\u202f7034",
         "BE68 5390 0754 7034",
     ],
     "email": ["a@example.com", "o'neil+tag@mail.example.co.uk", "josé@exämple.de"],
@@ -65,6 +66,15 @@ def test_personal_data_is_masked_by_kind(kind, text, around):
     [
         ("my SSN is 460899847", "my SSN is [masked:ssn]"),
         ("Tel: 020 7946 0958", "Tel: [masked:phone]"),
+        ("or 212 555 0123 now", "or [masked:phone] now"),
+        ("4111\u00a01111\u00a01111\u202f1111\u00a0123", "[masked:card]\u00a0123"),
+        ("4111.1111.1111.1111.", "[masked:card]."),
+        (f"STRIPE_KEY={BODY}", "STRIPE_KEY=[masked:secret]"),
+        ("postgres://app:secret@db/x", "postgres://app:[masked:secret]@db/x"),
+        ("postgres://app:Zq7/Xk2+Lm9=@db/x", "postgres://app:[masked:secret]@db/x"),
+        ("https://me:hunter2@host/a@b", "https://me:[masked:secret]@host/a@b"),
+        (private_key(2, "\nkeys/a.pem:7:"), "[masked:secret]"),
+        (private_key(2, "\nid_rsa:"), "[masked:secret]"),
         ("card 630427373398", "card [masked:card]"),
         ("4111 1111 1111 1111 123", "[masked:card] 123"),
         ("2024 4111 1111 1111 1111", "2024 [masked:card]"),
@@ -79,6 +89,12 @@ def test_neighbouring_words_and_numbers_are_taken_into_account(text, masked):
     "text",
     [
         "4111111111111112",
+        "the library identified by 'name'",
+        "7 460 89 9847, 460 89 9847 12, 3 212 555 0123, 212 555 0123 4, 100 200 3000, 1.4111.1111.1111.1111",
+        f"CACHE_KEY={BODY} GPG_KEY={BODY} PUBLIC_KEY={BODY} THEME_KEY='user_preferences_v2'",
+        "password: str = None, token: str = default_token, <password>${env.PW}</password>",
+        "- name: DB_PASSWORD\n  valueFrom: x\n- name: API_KEY\n  value: $(KEY)\nENV API_TOKEN $TOKEN",
+        "the login and password fields; WITH PASSWORD '%s'; http://localhost:PORT/@vite/client",
         "1700000000004 and card 1700000000004",
         f"0.{CARD}",
         f'{{"order_id": {CARD}}}',

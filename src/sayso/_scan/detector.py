@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 LOOK_BACK = 96
 #: Where a number or token can start. `\b` alone misses `card_4111…`, escaped text and coloured output.
 START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D]|\x1b\[[0-9;]*[mK])"
+#: Pages and documents group digits with spaces that don't break.
+WIDE_SPACES = "\u00a0\u2009\u202f"
 MASK_OPENING = "[masked:"
 _WORDS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
@@ -108,6 +110,18 @@ def is_fragment(data: bytes, start: int, end: int, joints: bytes = b".-") -> boo
     return (start > 1 and data[start - 1] in joints and data[start - 2 : start - 1].isdigit()) or (
         data[end + 1 : end + 2].isdigit() and data[end] in joints
     )
+
+
+def spaced(number: bytes) -> bytes:
+    """`number` with a plain space for each wide one."""
+    for space in "" if number.isascii() else WIDE_SPACES:
+        number = number.replace(space.encode(), b" ")
+    return number
+
+
+def is_in_a_row(data: bytes, end: int, before: bytes) -> bool:
+    """Whether numbers with spaces between them have more beside them, as in a table."""
+    return before.rstrip(b" ")[-1:].isdigit() or is_fragment(data, 0, end, b" ")
 
 
 def item_key(items: list[Any], index: int) -> str:

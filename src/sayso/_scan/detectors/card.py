@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, Detector, is_fragment, utf8, words
+from sayso._scan.detector import START, WIDE_SPACES, Detector, is_fragment, spaced, utf8, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +35,9 @@ _CARD_WORDS = frozenset(b"card cards cc ccn pan credit debit visa mastercard mae
 _OTHER_WORDS = frozenset(
     b"id ids uid at time timestamp ts ns nanos seed hash size bytes offset nonce inode checksum".split()
 )
+_SPACES = f" -{WIDE_SPACES}".encode()
+_JOINTS = _SPACES + b"."
+_GAP = f"[ {WIDE_SPACES}-]"
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
@@ -78,14 +81,16 @@ def _confirm(match: Any, before: bytes) -> Span | None:
         return None if _is_another_number(number, before) and not _is_named(before) else (start, end)
     if b"-" in number and is_fragment(data, start, start, b"-"):
         return None
+    if b"." in number and is_fragment(data, start, end, b"."):
+        return None
     # An expiry date or a security code may follow as one more group.
-    groups = number.replace(b"-", b" ").split()
+    groups = spaced(number).replace(b"-", b" ").replace(b".", b" ").split()
     if runs_on:
-        end -= len(groups.pop()) + 1
+        number = number[: -len(groups.pop())].rstrip(_JOINTS)
     while len(digits := b"".join(groups)) >= 12:
         if _is_card(digits, before):
-            return start, end
-        end -= len(groups.pop()) + 1
+            return start, start + len(number)
+        number = number[: -len(groups.pop())].rstrip(_JOINTS)
     return None
 
 
@@ -96,12 +101,16 @@ def _field(key: str, text: str) -> bool:
 
 
 def _hint(data: bytes) -> bool:
-    return len(data) >= 12 and data.translate(_DIGITS, b" -").find(b"000000000000") >= 0
+    if len(data) < 12:
+        return False
+    shape = data.translate(_DIGITS, _SPACES)
+    return shape.find(b"000000000000") >= 0 or shape.find(b"0000.0000.0000") >= 0
 
 
 CARD = Detector(
     "card",
-    START + r"(\d{12,19}|\d{4}[ -]\d{6}[ -]\d{4,5}|\d{4}[ -]\d{4}[ -]\d{4}(?:[ -]\d{1,4}(?:[ -]\d{3})?)?)",
+    START + rf"(\d{{12,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{4}}(?:\.\d{{4}}){{3}}"
+    rf"|\d{{4}}{_GAP}\d{{4}}{_GAP}\d{{4}}(?:{_GAP}\d{{1,4}}(?:{_GAP}\d{{3}})?)?)",
     _confirm,
     after=r"\.",
     hint=_hint,

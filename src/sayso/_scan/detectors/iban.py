@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, Detector
+from sayso._scan.detector import START, WIDE_SPACES, Detector
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ _COUNTRIES = {
 }
 _LENGTHS = {code.encode(): length for length, codes in _COUNTRIES.items() for code in codes.split()}
 _AS_DIGITS = {ord(char): str(int(char, 36)) for char in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
+_GAPS = f" -{WIDE_SPACES}".encode()
 _CODES = "|".join(" ".join(_COUNTRIES.values()).split())
 
 
@@ -44,8 +45,8 @@ def _confirm(match: Any, before: bytes) -> Span | None:
         return None
     length = _LENGTHS[written[:2]]
     # The pattern may have taken words that follow the number.
-    while len(number := written.translate(None, b" -")) > length:
-        written = written[: length - len(number)].rstrip(b" -")
+    while len(number := written.translate(None, _GAPS)) > length:
+        written = written[: length - len(number)].rstrip(_GAPS)
     end = start + len(written)
     if len(number) < length or data[end : end + 1].isalnum():
         return None
@@ -54,7 +55,7 @@ def _confirm(match: Any, before: bytes) -> Span | None:
 
 IBAN = Detector(
     "iban",
-    START + rf"((?:{_CODES}|{_CODES.lower()})\d\d(?:[ -]?[A-Za-z0-9]){{11,29}})",
+    START + rf"((?:{_CODES}|{_CODES.lower()})\d\d(?:[ {WIDE_SPACES}-]?[A-Za-z0-9]){{11,29}})",
     _confirm,
 )
 DETECTORS = (IBAN,)

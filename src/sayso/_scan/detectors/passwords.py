@@ -6,6 +6,7 @@ from sayso._scan.detector import MASK_OPENING, Detector, utf8, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from sayso._scan.detector import Span
@@ -21,6 +22,9 @@ _TOKEN_KINDS = frozenset(b"api access auth refresh bearer session secret private
 _NO_SECRET = frozenset(
     b"next page continuation pagination cancel cancellation sync idempotency request public publishable"
     b" eos bos pad unk sep cls mask start end stop max has is use".split()
+)
+_OTHER_KEYS = frozenset(
+    b"cache sort partition primary foreign row object storage gpg pgp pub host site lock".split()
 )
 _STAND_INS = frozenset(
     b"none null nil true false undefined string str bytes required optional redacted hidden masked empty"
@@ -210,9 +214,12 @@ def _hint_long_flag(data: bytes) -> bool:
     return False
 
 
+#: As in `password: str = …`.
+_TYPED = r": ?(?:&?str|[Ss]tring|SecretStr|Final|Optional\[str\]|str \| None) ?= ?"
+
 ASSIGNMENT = Detector(
     "secret",
-    rf"""({_NAME})(?:\\?["']\]?)?([ \t]{{0,16}}(?::=|=>|[:=])[ \t]{{0,8}}){_VALUE}""",
+    rf"""({_NAME})(?:\\?["']\]?)?({_TYPED}|[ \t]{{0,16}}(?::=|=>|[:=])[ \t]{{0,8}}){_VALUE}""",
     _confirm_assignment,
     signs=("=", ":"),
     hint=_hint_assignment,
@@ -227,9 +234,84 @@ LONG_FLAG = Detector(
 )
 
 
+def _confirm_command(match: Any, before: bytes) -> Span | None:
+    value = match.group(2)
+    secret = _is_secret(_rank(match.group(1)), value) and not _is_name(value)
+    return match.span(2) if secret else None
+
+
+def _confirm_statement(match: Any, before: bytes) -> Span | None:
+    value = match.group(1)
+    # In lower case these words are also prose.
+    if match.group().startswith(b"identified") and _is_name(value):
+        return None
+    return match.span(1) if _is_secret(_PASSWORD, value) and not _repeats_the_name(value) else None
+
+
+def _confirm_entry(match: Any, before: bytes) -> Span | None:
+    name, value = _last_name(before) + match.group(1), match.group(2)
+    return match.span(2) if _is_secret(_rank(name), value) and not _repeats_the_name(value) else None
+
+
+def _confirm_variable(match: Any, before: bytes) -> Span | None:
+    kind, value = words(_last_name(before) + b"_")[-1:], match.group(1)
+    if not kind or kind[0] in _NO_SECRET or kind[0] in _OTHER_KEYS or _stands_in(value):
+        return None
+    longest = max(value.replace(b"-", b"_").split(b"_"), key=len)
+    return match.span(1) if len(longest) >= 12 and _looks_random(longest) else None
+
+
+def _hint_name_before(*signs: bytes) -> Callable[[bytes], bool]:
+    def hint(data: bytes) -> bool:
+        squeezed = data.translate(_FOLD, _PADDING + b",\r\n")
+        return any(name.endswith(_SQUEEZED) for sign in signs for name in squeezed.split(sign)[:-1])
+
+    return hint
+
+
+_PLAIN = r"""([^\s"'`\\,;()<>\[\]{}|]+)"""
+#: A space alone says too little, so only where a Dockerfile, `aws configure set` or .netrc has one.
+COMMAND = Detector(
+    "secret",
+    rf"""(?:\bENV|configure set|\slogin [\w.@+-]+)\s{{1,9}}([\w.]*(?:{_NAME})) ["']?{_PLAIN}""",
+    _confirm_command,
+    signs=("ENV", "configure set", "login "),
+    hint=lambda data: max(map(data.translate(_FOLD, _PADDING).find, _SQUEEZED)) >= 0,
+)
+STATEMENT = Detector(
+    "secret",
+    r"(?:PASSWORD|(?:with|encrypted|login) password|IDENTIFIED (?:WITH \w+ )?BY|identified by) '([^'\s]+)'",
+    _confirm_statement,
+    signs=(" '",),
+    hint=lambda data: max(map(data.lower().find, (b"password '", b"identified "))) >= 0,
+)
+ELEMENT = Detector(
+    "secret",
+    rf"({_NAME})>([^\s<>]+)</",
+    _confirm_entry,
+    signs=("</",),
+    hint=_hint_name_before(b">"),
+)
+#: A name and then its value, as Kubernetes, ECS and .NET list their settings.
+ENTRY = Detector(
+    "secret",
+    rf"""({_NAME})["']?,?\s{{1,32}}["']?[Vv]alue["']?(?:: ?|=)["']?{_PLAIN}""",
+    _confirm_entry,
+    signs=("alue",),
+    hint=_hint_name_before(b"value="),
+)
+#: A provider's name says nothing, as in `STRIPE_KEY`, so the value must.
+VARIABLE = Detector(
+    "secret",
+    r"""_KEY["']? ?[:=] ?["']?([\w+/=-]{16,})""",
+    _confirm_variable,
+    signs=("_KEY",),
+)
+
+
 def _literal(match: Any, group: int) -> Span | None:
     value = match.group(group)
-    if _stands_in(value) or value.lower() in (b"pass", b"password", b"passwd", b"pwd", b"secret", b"token"):
+    if _stands_in(value) or value.lower() in (b"pass", b"password", b"passwd", b"pwd", b"token"):
         return None
     span: Span = match.span(group)
     return span
@@ -237,9 +319,10 @@ def _literal(match: Any, group: int) -> Span | None:
 
 URL_PASSWORD = Detector(
     "secret",
-    r"""://[^\s:/?#\\"'<>\[]*:([^\s/?#\\"'<>]+)@""",
+    # People leave a `/` in a password unescaped. What is before it has a letter, so it is no port.
+    r"""://[^\s:/?#\\"'<>\[]*:([^\s/?#\\"'<>]+|\d*[A-Za-z][\w+!*.-]*[/?#][\w+/?#!*=.-]*[\w+!*=])@""",
     lambda match, before: _literal(match, 1),
-    needle=r"://[^\s/]*@",
+    needle=r"://[^\s/]*:\S*@",
     signs=("@",),
     hint=lambda data: data.find(b"://") >= 0,
 )
@@ -321,4 +404,7 @@ PROGRAM_FLAG = Detector(
     signs=(" -p", " -u ", " --user", " -a "),
     hint=_hint_flag,
 )
-DETECTORS = (URL_PASSWORD, HEADER, BEARER, COOKIE, PROGRAM_FLAG, LONG_FLAG, ASSIGNMENT)
+DETECTORS = (
+    *(URL_PASSWORD, HEADER, BEARER, COOKIE, PROGRAM_FLAG, LONG_FLAG, ASSIGNMENT),
+    *(COMMAND, STATEMENT, ELEMENT, ENTRY, VARIABLE),
+)

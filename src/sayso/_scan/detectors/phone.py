@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import Detector, is_fragment, utf8, words
+from sayso._scan.detector import Detector, is_fragment, is_in_a_row, utf8, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,6 +52,11 @@ def _confirm(match: Any, before: bytes) -> Span | None:
     if group == 2:
         return start, end
     digits = data[start:end].translate(None, _DIGITS_ONLY)
+    groups = data[start:end].split()
+    # North America's codes and exchanges start with 2 to 9.
+    american = list(map(len, groups)) == [3, 3, 4] and min(groups[:2]) >= b"200"
+    if american and not is_in_a_row(data, end, before):
+        return start, end
     return (start, end) if 9 <= len(digits) <= 12 and _is_named(before) else None
 
 
@@ -84,7 +89,7 @@ PHONE = Detector(
     rf"|((?:\([2-9]\d\d\) ?\d{{3}}[ .-]\d{{4}}|\b{_AMERICAN}){_EXTENSION})"
     r"|(\(0\d{1,4}\) ?\d{3,4}[ -]?\d{3,4}|\b0\d{1,4}(?:[ -]\d{2,8}){1,4}|\b\d{3} \d{3} \d{4}|\b\d{10,11})",
     _confirm,
-    after="[.-]",
+    after="[ .-]",
     field=_field,
 )
 DETECTORS = (PHONE,)

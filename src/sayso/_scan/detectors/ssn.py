@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, Detector, is_fragment, utf8, words
+from sayso._scan.detector import START, Detector, is_fragment, is_in_a_row, utf8, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,8 @@ def _confirm(match: Any, before: bytes) -> Span | None:
     if is_fragment(match.string, start, end) or not _is_issued(number.translate(None, b" .-")):
         return None
     # Any nine digits are in range, so only the usual grouping speaks for itself.
-    return (start, end) if b"-" in number or _is_named(before) else None
+    usual = b"-" in number or (b" " in number and not is_in_a_row(match.string, end, before))
+    return (start, end) if usual or _is_named(before) else None
 
 
 def _field(key: str, text: str) -> bool:
@@ -38,7 +39,7 @@ SSN = Detector(
     "ssn",
     START + r"(\d{3}-\d\d-\d{4}|\d{3} \d\d \d{4}|\d{3}\.\d\d\.\d{4}|\d{9})\b",
     _confirm,
-    after="[.-]",
+    after="[ .-]",
     field=_field,
 )
 DETECTORS = (SSN,)

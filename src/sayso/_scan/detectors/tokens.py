@@ -38,7 +38,8 @@ PROVIDERS = (
 )
 _PREFIXES = tuple(prefix for prefixes, _ in PROVIDERS for prefix in prefixes.split())
 _RUN = bytes(97 if byte < 128 and (chr(byte).isalnum() or byte in b"_-") else 32 for byte in range(256))
-_PLACES = tuple(prefix.encode() for prefix in _PREFIXES)
+_TELEGRAM = r"(?:bot)?\d{8,10}:AA[\w-]{32,}"
+_PLACES = (*(prefix.encode() for prefix in _PREFIXES), b":AA")
 
 
 def _confirm_token(match: Any, before: bytes) -> Span | None:
@@ -62,7 +63,7 @@ def _alternatives(prefixes: str) -> str:
 
 TOKEN = Detector(
     "secret",
-    START + "(" + "|".join(_alternatives(prefixes) + rest for prefixes, rest in PROVIDERS) + ")",
+    START + "(" + "|".join(_alternatives(prefixes) + rest for prefixes, rest in PROVIDERS) + f"|{_TELEGRAM})",
     _confirm_token,
     hint=_hint_token,
 )
@@ -73,7 +74,8 @@ _LABEL = "[A-Z0-9 ]{0,12}PRIVATE KEY(?: BLOCK)?-----"
 _BREAK = r"""(?:[\s"',>#*→:|-]|\\+[nr]?)"""
 _HEADERS = rf"(?:{_BREAK}+(?:Proc-Type|DEK-Info|Version|Comment): [\w ,.()/:-]+)*"
 _BASE64 = "[A-Za-z0-9+/=]"
-_GAP = rf"(?:{_BREAK}+(?:[\d+]+{_BREAK}+)?)"
+#: A search's output starts each line with the file's name.
+_GAP = rf"(?:{_BREAK}+(?:[\w./-]+:)?(?:[\d+]+{_BREAK}+)?)"
 
 PRIVATE_KEY = Detector(
     "secret",
