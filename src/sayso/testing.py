@@ -39,6 +39,7 @@ class Clock:
 
     @property
     def now(self) -> datetime:
+        """The time that it shows."""
         return moment(self._seconds())
 
     def set(self, now: datetime | str) -> None:

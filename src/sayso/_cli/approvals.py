@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from sayso._cli.flags import add_role
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import gist, local_time, open_store, print_json, say, table
+from sayso._store.requests import SPANS
 
 
 def add_commands(commands: Commands) -> None:
@@ -29,13 +31,14 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--reason", default="", help="what the agent is told")
 
     commands.add("standing", standing, "List the standing approvals.", policy=False, json=True)
-    commands.add("revoke", revoke, "End a standing approval.", policy=False).add_argument("id")
+    parser = commands.add("revoke", revoke, "End a standing approval.", policy=False)
+    parser.add_argument("id", help="as `sayso standing` shows it")
 
 
 def _add_answer_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", help="the request's id, or its first few characters")
     parser.add_argument("--as", dest="by", metavar="NAME", help="who decides (default: your account)")
-    parser.add_argument("--role", action="append", default=[], help="a role of theirs (repeatable)")
+    add_role(parser)
 
 
 def pending(args: argparse.Namespace) -> int:
@@ -69,8 +72,7 @@ def pending(args: argparse.Namespace) -> int:
 def approve(args: argparse.Namespace) -> int:
     store = open_store(args)
     request = store.approve(args.id, by=args.by, roles=args.role, always=args.always, pattern=args.pattern)
-    span = {None: "once", "session": "for this session", "forever": "from now on"}[args.always]
-    say(f"Approved {span}: {args.pattern or gist(request.tool, request.args)}")
+    say(f"Approved {SPANS[args.always]}: {args.pattern or gist(request.tool, request.args)}")
     if args.always:
         say(f"To end that, run `sayso revoke {request.id}`.")
     return 0

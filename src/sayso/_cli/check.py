@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from sayso._cli.flags import add_role, add_scope_flags
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import STYLES, add_scope_flags, gist, policy_path, print_json, progress, say, table
+from sayso._cli.terminal import STYLES, gist, policy_path, print_json, progress, read_input, say, table
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text, read_text
 from sayso._model.jsontext import parse
-from sayso._model.text import shorten, visible
+from sayso._model.text import counted, shorten, visible
 
 if TYPE_CHECKING:
     from sayso._guard.guard import Guard
@@ -33,7 +33,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--shell", metavar="COMMAND", help="a shell command")
     parser.add_argument("--file", help='JSON Lines of {"tool", "args", "cwd"?}; - for stdin')
     add_scope_flags(parser, ("session", "agent", "user", "tenant"), "decide for this {}")
-    parser.add_argument("--role", action="append", default=[], help="a role of the user's (repeatable)")
+    add_role(parser, "the user's")
     about = "Run the policy's [[test]]s, and warn of rules that can never decide."
     commands.add("test", test, about, store=False)
 
@@ -128,13 +128,7 @@ def _calls_in(text: str, name: str) -> Iterator[tuple[int, str, dict[str, Any], 
 
 def _check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
     name = "stdin" if args.file == "-" else args.file
-    if args.file == "-":
-        data = sys.stdin.buffer.read(LONGEST_FILE + 1)
-        if len(data) > LONGEST_FILE:
-            raise InputError(f"stdin: is larger than the limit of {LONGEST_FILE:,} bytes")
-        text = decode_text(data, name)
-    else:
-        text = read_text(name, LONGEST_FILE)
+    text = read_input(args.file, LONGEST_FILE)
     total = sum(1 for _ in _calls_in(text, name))
     effects: Counter[str] = Counter()
     causes: Counter[tuple[str, str]] = Counter()
@@ -166,7 +160,7 @@ def _check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
 def _summarise(
     total: int, effects: Counter[str], causes: Counter[tuple[str, str]], examples: dict[tuple[str, str], str]
 ) -> None:
-    say(f"{total:,} call{'s' * (total != 1)}")
+    say(counted(total, "call"))
     for effect, style in STYLES.items():
         say((f"  {effect:<5}", style), f" {effects[effect]:>7,} {effects[effect] / max(total, 1):>7.1%}")
     for effect, heading in (("ask", "why they ask"), ("deny", "why they are denied")):
@@ -187,7 +181,7 @@ def test(args: argparse.Namespace) -> int:
     for warning in lint.warnings(policy):
         say(("warning: ", "yellow"), visible(warning))
     results = lint.run_tests(policy)
-    failed = [result for result in results if result.decision.effect != result.expected]
+    failed = [result for result in results if not result.passed]
     for result in failed:
         call = gist(result.call.tool, result.call.args)
         say(

@@ -8,6 +8,7 @@ import sys
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import open_store, print_json, say
 from sayso._controls.offload import text_of
+from sayso._model.text import counted
 from sayso._scan.detector import utf8
 
 
@@ -39,5 +40,5 @@ def show(args: argparse.Namespace) -> int:
 
 def erase(args: argparse.Namespace) -> int:
     calls = open_store(args).erase(args.digest, args.reason)
-    say(f"Erased the content of {calls} call{'s' * (calls != 1)}." if calls else "It was erased already.")
+    say(f"Erased the content of {counted(calls, 'call')}." if calls else "It was erased already.")
     return 0

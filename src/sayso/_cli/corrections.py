@@ -6,11 +6,12 @@ import argparse
 import shlex
 from typing import Any
 
+from sayso._cli.flags import add_since
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import open_store, print_json, say, table
 from sayso._model.errors import InputError
 from sayso._model.jsontext import parse
-from sayso._model.text import shorten, visible
+from sayso._model.text import counted, shorten, visible
 from sayso._store.corrections import Correction
 
 _SCOPES = "this_run, this_persona or all"
@@ -24,24 +25,24 @@ def add_commands(commands: Commands) -> None:
     add("call", nargs="?", metavar="CALL", help="the id of a recorded call that should have gone otherwise")
     add("--from", dest="from_decision", metavar="JSON", help="the decision that was made, or its effect")
     add("--to", dest="to_decision", metavar="JSON", help="the one that should have been")
-    add("--reason")
+    add("--reason", help="why it was overruled, or why it is lifted")
     add("--by", dest="applied_by", metavar="NAME", help="who overruled it (default: this account)")
     add("--scope", help=f"{_SCOPES}; the last two lower the ceiling to read_only (default: this_run)")
-    add("--actor", dest="actor_id", metavar="AGENT")
-    add("--action")
-    add("--trace-id", metavar="ID")
-    add("--step")
-    add("--evidence", dest="evidence_refs", metavar="REF", action="append", help="repeatable")
-    add("--metadata", metavar="JSON")
+    add("--actor", dest="actor_id", metavar="AGENT", help="the agent that it is about")
+    add("--action", help="what the agent did, such as a tool's name")
+    add("--trace-id", metavar="ID", help="the run or trace in which it happened")
+    add("--step", help="the step within that")
+    add("--evidence", dest="evidence_refs", metavar="REF", action="append", help="a reference (repeatable)")
+    add("--metadata", metavar="JSON", help="an object of your own, kept with it")
     add("--file", help="import a JSON or JSON Lines file: all of it, or nothing")
     add("--lift", metavar="ID", help="end a correction's hold on the ceiling")
     about = "List corrections, oldest first."
-    add = commands.add("corrections", corrections, about, policy=False, json=True).add_argument
+    parser = commands.add("corrections", corrections, about, policy=False, json=True)
+    add = parser.add_argument
     add("--actor", metavar="AGENT", help="only those of this agent, and those of scope all")
-    add("--action")
+    add("--action", help="only those of this action")
     add("--scope", help=_SCOPES)
-    add("--since", metavar="TIME", help="such as 2026-03-01T09:00:00Z, or 2h for 2 hours ago")
-    add("--until", metavar="TIME")
+    add_since(parser, until=True)
     add("--limit", type=int, metavar="N", help="the last N")
 
 
@@ -62,7 +63,7 @@ def correct(args: argparse.Namespace) -> int:
         if given or args.call is not None or args.lift is not None:
             raise InputError("--file takes every field from the file; give it alone")
         made = store.import_corrections(args.file)
-        lines = [f"Imported {len(made):,} new correction{'s' * (len(made) != 1)}."]
+        lines = [f"Imported {counted(len(made), 'new correction')}."]
         if tightening := sum(one.tightens for one in made):
             lines.append(f"Lowering a ceiling to read_only: {tightening:,}. `sayso corrections` shows which.")
     elif args.lift is not None:

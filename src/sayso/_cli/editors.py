@@ -15,7 +15,7 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add(
         "completion", completion, "Print a shell's completion script.", policy=False, store=False
     )
-    parser.add_argument("shell", choices=("bash", "zsh", "fish"))
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell that will read it")
 
 
 def schema(args: argparse.Namespace) -> int:

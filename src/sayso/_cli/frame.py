@@ -15,24 +15,11 @@ from sayso._model.text import visible
 
 #: The modules that have an `add_commands`, in the order of the help text.
 GROUPS = (
-    "setup",
-    "check",
-    "hook",
-    "mcp",
-    "approvals",
-    "halts",
-    "corrections",
-    "tokens",
-    "secrets",
-    "record",
-    "contents",
-    "recovery",
-    "history",
-    "move",
-    "sessions",
-    "usage",
-    "serve",
-    "editors",
+    *("setup", "check", "mcp", "serve"),  # Getting started.
+    *("approvals", "halts", "corrections"),  # Answering and stopping agents.
+    *("record", "sessions", "usage", "contents", "history"),  # Seeing what they did.
+    *("tokens", "secrets", "recovery", "move"),  # Looking after the store.
+    *("editors", "hook"),  # For other programs.
 )
 
 Run = Callable[[argparse.Namespace], int]

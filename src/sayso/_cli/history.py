@@ -8,6 +8,7 @@ import sys
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from sayso._cli.flags import add_since
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
 from sayso._model.text import visible
@@ -40,7 +41,7 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="read Claude Code's transcripts, not the store (default: those of this folder)",
     )
-    parser.add_argument("--since", metavar="TIME", help="such as 2026-03-01, or 30d for 30 days ago")
+    add_since(parser)
 
 
 def _source(args: argparse.Namespace) -> Record | Transcripts:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import sys
 
+from sayso._cli.flags import add_scope_flags, add_since
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import (
     STYLES,
-    add_scope_flags,
     gist,
     hanging,
     local_time,
@@ -16,21 +16,18 @@ from sayso._cli.terminal import (
     print_json,
     say,
 )
+from sayso._model.call import SCOPE_NAMES
 from sayso._model.text import shorten, visible
 from sayso._store.calls import SHORT_ID
 
-_SCOPES = ("run", "session", "agent", "user", "tenant")
 _SHOWN = 50
 
 
 def add_commands(commands: Commands) -> None:
     parser = commands.add("log", log, "List recorded calls, oldest first.", policy=False, json=True)
-    add_scope_flags(parser, (*_SCOPES, "tool"), "only calls of this {}")
-    parser.add_argument("--effect", choices=STYLES, type=str.lower)
-    parser.add_argument(
-        "--since", metavar="TIME", help="such as 2026-03-01, 2026-03-01T09:00Z, or 2h for 2 hours ago"
-    )
-    parser.add_argument("--until", metavar="TIME")
+    add_scope_flags(parser, (*SCOPE_NAMES, "tool"), "only calls of this {}")
+    parser.add_argument("--effect", choices=STYLES, type=str.lower, help="only calls that were decided so")
+    add_since(parser, until=True)
     parser.add_argument("--open", action="store_true", help="only calls that have started and not ended")
     parser.add_argument(
         "--limit", type=int, metavar="N", help=f"the last N (default: {_SHOWN}, or all with --json)"
@@ -38,7 +35,9 @@ def add_commands(commands: Commands) -> None:
 
 
 def log(args: argparse.Namespace) -> int:
-    filters = {name: getattr(args, name) for name in (*_SCOPES, "tool", "effect", "since", "until", "open")}
+    filters = {
+        name: getattr(args, name) for name in (*SCOPE_NAMES, "tool", "effect", "since", "until", "open")
+    }
     limit = _SHOWN if args.limit is None and not args.json else args.limit
     calls = open_store(args).calls(**filters, limit=limit)
     if args.json:

@@ -6,11 +6,10 @@ import argparse
 import sys
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import gist, local_time, open_store, print_json, say
+from sayso._cli.terminal import gist, local_time, open_store, print_json, read_input, say
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text, read_text
 from sayso._model.jsontext import parse
-from sayso._model.text import visible
+from sayso._model.text import counted, visible
 
 _LARGEST_CHECKPOINTS = 64 * 1024 * 1024
 
@@ -18,7 +17,7 @@ _LARGEST_CHECKPOINTS = 64 * 1024 * 1024
 def add_commands(commands: Commands) -> None:
     about = "List the steps that are in doubt, or say how one ended."
     parser = commands.add("settle", settle, about, policy=False, json=True)
-    parser.add_argument("id", nargs="?", metavar="ID")
+    parser.add_argument("id", nargs="?", metavar="ID", help="the step to settle; without it, they are listed")
     outcome = parser.add_mutually_exclusive_group()
     outcome.add_argument("--result", metavar="JSON", help="it took effect; the run gets this result")
     outcome.add_argument("--afresh", action="store_true", help="it had no effect; the run makes the call")
@@ -65,11 +64,8 @@ def settle(args: argparse.Namespace) -> int:
 
 
 def verify(args: argparse.Namespace) -> int:
-    store, against = open_store(args), None
-    if args.against == "-":
-        against = decode_text(sys.stdin.buffer.read(_LARGEST_CHECKPOINTS), "stdin")
-    elif args.against is not None:
-        against = read_text(args.against, _LARGEST_CHECKPOINTS)
+    store = open_store(args)
+    against = None if args.against is None else read_input(args.against, _LARGEST_CHECKPOINTS)
     # Made first, so that all that it stands for is then verified.
     checkpoint = store.checkpoint() if args.checkpoint else None
     result = store.verify(against)
@@ -87,5 +83,5 @@ def verify(args: argparse.Namespace) -> int:
 def prune(args: argparse.Namespace) -> int:
     store = open_store(args)
     count = store.prune(args.before)
-    say(f"Pruned {count:,} {'entry' if count == 1 else 'entries'} from {store.location}.")
+    say(f"Pruned {counted(count, 'entry', 'entries')} from {store.location}.")
     return 0

@@ -7,9 +7,8 @@ import getpass
 import sys
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import local_time, open_store, print_json, say, table
+from sayso._cli.terminal import local_time, open_store, print_json, read_input, say, table
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text
 from sayso._model.references import checked_name
 from sayso._policy.secret_values import LARGEST, without_margins
 
@@ -17,11 +16,12 @@ from sayso._policy.secret_values import LARGEST, without_margins
 def add_commands(commands: Commands) -> None:
     actions = commands.group("secret", "Keep secrets in the store's encrypted vault.")
     parser = actions.add("set", put, "Set a secret, from a prompt or from standard input.", policy=False)
-    parser.add_argument("name")
+    parser.add_argument("name", help="as in the policy's [secret.NAME]")
     # Else argparse would print a value that was given here.
     parser.add_argument("more", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     actions.add("list", show, "List the names in the vault.", policy=False, json=True)
-    actions.add("remove", remove, "Remove a secret from the vault.", policy=False).add_argument("name")
+    parser = actions.add("remove", remove, "Remove a secret from the vault.", policy=False)
+    parser.add_argument("name", help="as `sayso secret list` shows it")
 
 
 def put(args: argparse.Namespace) -> int:
@@ -37,10 +37,7 @@ def put(args: argparse.Namespace) -> int:
         except EOFError:
             value = ""
     else:
-        data = sys.stdin.buffer.read(LARGEST + 1)
-        if len(data) > LARGEST:
-            raise InputError(f"the input is larger than the limit of {LARGEST:,} bytes")
-        value = decode_text(data, "standard input")
+        value = read_input("-", LARGEST)
     open_store(args, creates=True).set_secret(name, without_margins(value))
     say(f"Set {name}. A policy uses it with `vault = true` under [secret.{name}].")
     return 0

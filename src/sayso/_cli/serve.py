@@ -6,8 +6,9 @@ import argparse
 import sys
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import policy_path, say
+from sayso._cli.terminal import policy_path_if_any, say
 from sayso._model.errors import InputError, SaysoError
+from sayso._model.text import install_extra
 
 DEFAULT_PORT = 7297
 
@@ -37,13 +38,10 @@ def serve(args: argparse.Namespace) -> int:
         from sayso._web import app
         from sayso._web.console import LOOPBACK, Console
     except ModuleNotFoundError as error:
-        raise SaysoError(f"`serve` needs sayso's `web` extra; install that ({error})") from error
+        raise SaysoError(f"`serve` needs an extra ({error}); {install_extra('web')}") from error
     if args.host not in LOOPBACK and args.url is None:
         raise InputError("with a --host that is not loopback, give --url: the address that people will open")
-    try:
-        policy = policy_path(args)
-    except InputError:
-        policy = None
+    policy = policy_path_if_any(args)
     listener = app.listen(args.host, args.port)
     console = Console(args.store, policy, args.url, link=not args.no_link)
     host = f"[{args.host}]" if ":" in args.host else args.host

@@ -9,8 +9,9 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sayso._cli.flags import add_hook_flags, add_host
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import open_store, policy_path, say
+from sayso._cli.terminal import open_store, policy_path, policy_path_if_any, say
 from sayso._model.errors import InputError
 from sayso._model.text import visible
 from sayso.integrations._hooks import HOSTS
@@ -18,8 +19,6 @@ from sayso.integrations._hooks import HOSTS
 if TYPE_CHECKING:
     from sayso.integrations._setup.host import Host
 
-#: Hosts keep their time-outs in timers that overflow after some weeks.
-_LONGEST_WAIT = 7 * 24 * 3600
 _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
@@ -28,22 +27,12 @@ def add_commands(commands: Commands) -> None:
 
     about = "Print a policy made from a coding agent's own permission rules."
     parser = commands.add("import", import_rules, about, policy=False, store=False)
-    parser.add_argument("host", choices=["claude-code"])
+    parser.add_argument("host", choices=["claude-code"], help="the coding agent")
     parser.add_argument("file", help="its settings, such as .claude/settings.json")
 
     parser = commands.add("install", install, "Put a coding agent under the policy, by adding sayso's hook.")
     _add_place(parser)
-    parser.add_argument(
-        "--ask",
-        choices=("host", "queue", "deny"),
-        help="where `ask` goes: the host's own prompt (default), the queue, or nowhere, for unattended runs",
-    )
-    parser.add_argument(
-        "--wait", metavar="SECONDS", type=_seconds, help="how long a queued call waits (default: 300)"
-    )
-    parser.add_argument(
-        "--silent-allow", action="store_true", help="leave allowed calls to the host's own rules"
-    )
+    add_hook_flags(parser)
     parser.add_argument(
         "--url", help="for claude-code: ask the `sayso serve` at this address, in place of a process"
     )
@@ -57,14 +46,8 @@ def add_commands(commands: Commands) -> None:
 
 
 def _add_place(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("host", choices=HOSTS)
+    add_host(parser)
     parser.add_argument("--user", action="store_true", help="for all your projects, not only this one")
-
-
-def _seconds(text: str) -> int:
-    if not text.isdecimal() or int(text) > _LONGEST_WAIT:
-        raise argparse.ArgumentTypeError(f"give a whole number of seconds, up to {_LONGEST_WAIT}")
-    return int(text)
 
 
 def init(args: argparse.Namespace) -> int:
@@ -158,10 +141,7 @@ def doctor(args: argparse.Namespace) -> int:
     from sayso.integrations._setup.doctor import examine
     from sayso.integrations._setup.install import find_project
 
-    try:
-        policy = policy_path(args)
-    except InputError:
-        policy = None  # A hook may still name one.
+    policy = policy_path_if_any(args)  # Without one, a hook may still name its own.
     sound = True
     for level, subject, text in examine(find_project(), policy, args.store):
         say((f"{level:8}", _LEVEL_STYLES[level]), f"{subject}: {visible(text)}")

@@ -1,4 +1,4 @@
-"""What commands share: finding the policy and the store, and printing others' text as text."""
+"""What commands share: finding the policy, the store and their input, and printing others' text as text."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sayso._guard.store import Store
+from sayso._model.brief import in_brief
 from sayso._model.errors import InputError
+from sayso._model.files import decode_text, read_text, within_limit
 from sayso._model.jsontext import dump
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
@@ -39,6 +41,13 @@ def policy_path(args: argparse.Namespace) -> str:
     raise InputError("there is no sayso.toml here or in a folder above; run `sayso init`, or give --policy")
 
 
+def policy_path_if_any(args: argparse.Namespace) -> str | None:
+    try:
+        return policy_path(args)
+    except InputError:
+        return None
+
+
 def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:
     """`creates` is for a command that is often the first to use a store."""
     store = Store(args.store)
@@ -47,6 +56,13 @@ def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:
         warn(f"there is no store at {store.location} yet, so this one is new and empty")
     store._policy = policy_path(args) if args.policy else None
     return store
+
+
+def read_input(name: str, limit: int) -> str:
+    """The text of a file, or of standard input for `-`."""
+    if name != "-":
+        return read_text(name, limit)
+    return decode_text(within_limit(sys.stdin.buffer.read(limit + 1), limit, "stdin"), "stdin")
 
 
 @cache
@@ -60,12 +76,11 @@ def _console(stream: Any) -> Console:
 def say(*cells: Cell) -> None:
     """Print a line. Unseen characters are escaped, and nothing is read as markup."""
     if not sys.stdout.isatty():
-        print("".join(visible(cell if isinstance(cell, str) else cell[0], lines=True) for cell in cells))
+        print("".join(visible(_pair(cell)[0], lines=True) for cell in cells))
         return
     from rich.text import Text
 
-    pairs = [(cell, "") if isinstance(cell, str) else cell for cell in cells]
-    line = Text.assemble(*((visible(text, lines=True), style) for text, style in pairs))
+    line = Text.assemble(*((visible(text, lines=True), style) for text, style in map(_pair, cells)))
     _console(sys.stdout).print(line, soft_wrap=True)
 
 
@@ -162,15 +177,4 @@ def local_time(moment: datetime) -> str:
 
 def gist(tool: str, args: Mapping[str, Any], length: int = 80) -> str:
     """A call on one line."""
-    main = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}.get(tool, "")
-    if isinstance(args.get(main), str):
-        text = args[main][: length + 1]
-    else:
-        text = ", ".join(f"{name}={readable(value)!r:.{length}}" for name, value in args.items())
-    return f"{tool}({shorten(visible(text), length)})"
-
-
-def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
-    """`help` has a place for each name."""
-    for name in names:
-        parser.add_argument(f"--{name}", metavar="NAME", help=help.format(name))
+    return f"{tool}({shorten(visible(in_brief(tool, args, length + 1)), length)})"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
+from sayso._cli.flags import add_role
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import local_time, open_store, print_json, say, table
 from sayso._store.tokens import KINDS
@@ -13,7 +14,7 @@ from sayso._store.tokens import KINDS
 def add_commands(commands: Commands) -> None:
     actions = commands.group("token", "Name those who reach the MCP proxy or the console over a network.")
     parser = actions.add("add", add, "Make a token, and print its secret this once.", policy=False)
-    parser.add_argument("name")
+    parser.add_argument("name", help="what lists and the record call it")
     parser.add_argument(
         "--kind",
         choices=KINDS,
@@ -21,11 +22,12 @@ def add_commands(commands: Commands) -> None:
         help="an agent (default) calls and never approves; a viewer reads; an approver also answers",
     )
     parser.add_argument("--user", metavar="NAME", help="whom it stands for (default: the token's name)")
-    parser.add_argument("--role", action="append", default=[], help="a role of theirs (repeatable)")
+    add_role(parser)
     parser.add_argument("--tenant", metavar="NAME", help="the tenant that it is confined to")
     parser.add_argument("--agent", metavar="NAME", help="the agent that its calls are made by")
     actions.add("list", show, "List the tokens.", policy=False, json=True)
-    actions.add("revoke", revoke, "End a token, from its next use.", policy=False).add_argument("name")
+    parser = actions.add("revoke", revoke, "End a token, from its next use.", policy=False)
+    parser.add_argument("name", help="as `sayso token list` shows it")
 
 
 def add(args: argparse.Namespace) -> int:

@@ -9,8 +9,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import Cell, open_store, policy_path, print_json, say, table
-from sayso._model.errors import InputError
+from sayso._cli.terminal import Cell, open_store, policy_path_if_any, print_json, say, table
 from sayso._model.values import readable
 
 if TYPE_CHECKING:
@@ -30,10 +29,7 @@ def add_commands(commands: Commands) -> None:
 
 def usage(args: argparse.Namespace) -> int:
     store = open_store(args)
-    try:
-        policy = policy_path(args)
-    except InputError:
-        policy = None
+    policy = policy_path_if_any(args)
     limits = [] if policy is None else store.usage(policy)
     tools = store.profile(since=args.since)
     if args.json:

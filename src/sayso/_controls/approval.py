@@ -14,6 +14,7 @@ from sayso._controls import halt
 from sayso._controls.admit import rehearse
 from sayso._controls.entries import rule_data, shown_args
 from sayso._controls.flight import Rejudge
+from sayso._model.call import scope_names
 from sayso._model.errors import ApprovalRequired, Denied, NotAllowed, PolicyError
 from sayso._model.system import user_name
 from sayso._model.text import warn
@@ -166,7 +167,7 @@ def _open_request(flight: Flight, decision: Decision) -> Request:
         "always": not _once_only(flight, decision),
         "policy": flight.policy.path,
         "exact": exact,
-        **{name: getattr(scope, name) for name in ("run", "session", "agent", "user", "tenant")},
+        **scope_names(scope),
     }
 
     made: list[Request] = []

@@ -49,6 +49,7 @@ class Session(_Entered):
         return list(complete(self._conduct.messages()))
 
     def observations(self) -> list[Any]:
+        """The observations, as stored, oldest first."""
         return list(complete(self._conduct.observations()))
 
     def finish(self, final_text: str = "") -> str | None:
@@ -69,25 +70,32 @@ class AsyncSession(_Entered):
     """What `async with guard.session(...)` gives: a Session whose methods never block the event loop."""
 
     async def steps(self) -> AsyncIterator[int]:
+        """As `Session.steps`, for `async for`."""
         while (step := await self._conduct.next_step()) is not None:
             yield step
 
     async def add_message(self, role: Role, content: object) -> None:
+        """As `Session.add_message`."""
         await self._conduct.add_message(role, content)
 
     async def add_observation(self, content: object) -> None:
+        """As `Session.add_observation`."""
         await self._conduct.add_observation(content)
 
     async def messages(self) -> list[dict[str, Any]]:
+        """As `Session.messages`."""
         return await self._conduct.messages()
 
     async def observations(self) -> list[Any]:
+        """As `Session.observations`."""
         return await self._conduct.observations()
 
     async def finish(self, final_text: str = "") -> str | None:
+        """As `Session.finish`."""
         return await self._conduct.finish(final_text)
 
     async def abort(self, reason: str = "") -> None:
+        """As `Session.abort`."""
         await self._conduct.abort(reason)
 
 

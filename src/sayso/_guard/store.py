@@ -46,6 +46,7 @@ class Store:
         return self._database.read(requests.pending)
 
     def request(self, id: str) -> requests.Request:
+        """A request, pending or not, by its id or the first few characters of it."""
         return self._database.read(requests.get, id)
 
     def approve(
@@ -88,6 +89,7 @@ class Store:
         return request
 
     def standing(self) -> list[grants.StandingApproval]:
+        """The standing approvals that are in force."""
         return self._database.read(grants.standing)
 
     def revoke(self, id: str, *, by: str | None = None) -> None:
@@ -122,6 +124,7 @@ class Store:
         return self._database.write(halts.resume, *covered, _person(by))
 
     def halts(self) -> list[halts.Halt]:
+        """The halts that are in force."""
         return self._database.read(halts.halts)
 
     def correct(self, call: str | None = None, /, **fields: Any) -> Correction:
@@ -187,11 +190,13 @@ class Store:
         return secret
 
     def tokens(self) -> list[Token]:
+        """The named tokens, without their secrets."""
         from sayso._store import tokens
 
         return self._database.read(tokens.tokens)
 
     def revoke_token(self, name: str, *, by: str | None = None) -> None:
+        """End a token, from its next use."""
         from sayso._store import tokens
 
         self._database.write(tokens.revoke, name_of(name, "a token's name"), _person(by), durable=True)
@@ -209,6 +214,7 @@ class Store:
         return self._database.read(vault.listing)
 
     def remove_secret(self, name: str, *, by: str | None = None) -> None:
+        """Take a secret out of the vault."""
         from sayso._model.references import checked_name
         from sayso._store import vault
 
@@ -279,6 +285,7 @@ class Store:
         return self._database.read(sessions.listing, status, calls.at_most(limit))
 
     def session(self, id: str) -> RecordedSession:
+        """One session, with its status and terms."""
         from sayso._store import sessions
 
         return self._database.read(sessions.get, name_of(id, "session"))
@@ -290,6 +297,7 @@ class Store:
         return sessions.messages(self._database, name_of(session, "session"))
 
     def observations(self, session: str) -> list[Any]:
+        """A session's observations, oldest first."""
         from sayso._store import sessions
 
         return sessions.observations(self._database, name_of(session, "session"))
@@ -347,6 +355,7 @@ class Store:
         return move(self._database, connect(url), _person(by))
 
     def close(self) -> None:
+        """Let go of the connections. They are opened again if they are needed."""
         self._database.close()
 
     def __enter__(self) -> Self:

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 LEVELS = ("none", "read_only", "workspace_write", "process_exec", "network")
 #: The tool that stands for calls to a model.
 MODEL = "model"
+#: The argument that each built-in tool acts on.
+ARGUMENTS = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
+#: The names in a Scope, each of which calls can be listed by.
+SCOPE_NAMES = ("run", "session", "agent", "user", "tenant")
 
 
 def level_named(value: str | None, what: str) -> str | None:
@@ -50,6 +54,11 @@ class Scope(Value):
 
 
 NO_SCOPE = Scope()
+
+
+def scope_names(holder: object) -> dict[str, Any]:
+    """Whose a scope, a request or a recorded call is."""
+    return {name: getattr(holder, name) for name in SCOPE_NAMES}
 
 
 class Call(Value):

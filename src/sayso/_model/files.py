@@ -25,8 +25,12 @@ def read_bytes(path: str, limit: int) -> bytes:
             data = file.read(limit + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: can't be read: {getattr(error, 'strerror', None) or error}") from error
+    return within_limit(data, limit, path)
+
+
+def within_limit(data: bytes, limit: int, name: str) -> bytes:
     if len(data) > limit:
-        raise InputError(f"{path}: is larger than the limit of {limit:,} bytes")
+        raise InputError(f"{name}: is larger than the limit of {limit:,} bytes")
     return data
 
 

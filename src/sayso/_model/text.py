@@ -20,6 +20,15 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def install_extra(name: str) -> str:
+    """The fix for a missing optional dependency."""
+    return f'install "sayso[{name}]"'
+
+
 def warn(message: str) -> None:
     """Tell the operator, through the logger "sayso", of a fault that stops no call."""
     import logging

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sayso._model.call import LEVELS
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, PolicyError
-from sayso._model.files import decode_text
+from sayso._model.files import decode_text, within_limit
 from sayso._model.values import Encoder
 from sayso._policy import compiling, index, patterns, sources
 from sayso._policy.document import Document, keys_of, show, suggest
@@ -111,9 +111,7 @@ class _Chain:
             data = sources.read(path) if data is None else data
             if not preset:
                 self.sources[absolute] = digest(data)
-            if len(data) > sources.MAX_BYTES:
-                raise InputError(f"{path}: is larger than the limit of {sources.MAX_BYTES:,} bytes")
-            text = decode_text(data, path)
+            text = decode_text(within_limit(data, sources.MAX_BYTES, path), path)
         except InputError as error:
             raise PolicyError(str(error)) from None
         real = os.path.realpath(path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from sayso._model.call import LEVELS, NO_SCOPE
+from sayso._model.call import ARGUMENTS, LEVELS, MODEL, NO_SCOPE
 from sayso._model.decision import STRICTNESS, Decision, Finding
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
@@ -16,7 +16,7 @@ from sayso._policy.patterns import NAME, tool_name
 from sayso._policy.places import Ground
 from sayso._policy.protection import Protection
 from sayso._policy.rulebook import Rulebook
-from sayso._policy.subjects import ARGUMENTS, Command, Splitter, Subject
+from sayso._policy.subjects import Command, Splitter, Subject
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -255,7 +255,7 @@ class Policy:
         if tool and tool.level:
             return str(tool.level)
         if name not in self._uses:
-            return "read_only" if name == "model" else None
+            return "read_only" if name == MODEL else None
         levels = [_LEVELS.get(kind, "none") for kind, _ in self._uses[name]]
         if "none" in levels:
             try:

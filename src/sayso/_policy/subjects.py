@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from sayso._policy.globs import Glob
     from sayso._policy.places import Ground
 
-#: The argument that each built-in tool acts on.
-ARGUMENTS = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
 MAX_TARGETS = 10_000
 _WHERE = {"workspace": "in the workspace", "temp": "in the temp folder", "outside": "outside the workspace"}
 

@@ -9,7 +9,7 @@ A request stays live, and so the only one for its call, until the caller has had
 
 from __future__ import annotations
 
-from sayso._model.call import Scope
+from sayso._model.call import SCOPE_NAMES, Scope
 from sayso._model.digest import short_id
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.jsontext import dump, parse
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 LIFETIME = 24 * 3600.0
 SHORTEST_PREFIX = 4
 _SELECT = "SELECT id, status, at, expires, question, answer FROM requests"
-_SCOPE = ("run", "session", "agent", "user", "tenant")
+#: How long an approval lasts, in words, by its `always`.
+SPANS = {None: "once", "session": "for this session", "forever": "from now on"}
 
 
 class Request(Report):
@@ -65,7 +66,7 @@ class Request(Report):
 def _request(tx: Transaction, row: Row) -> Request:
     request_id, status, at, expires, question, answer = row
     question, answer = parse(question), answer and parse(answer)
-    shown = ("cwd", "reason", "rules", "parts", "always", *_SCOPE)
+    shown = ("cwd", "reason", "rules", "parts", "always", *SCOPE_NAMES)
     return Request(
         id=request_id,
         status="expired" if status in ("pending", "approved") and expires <= tx.now else status,
@@ -80,7 +81,7 @@ def _request(tx: Transaction, row: Row) -> Request:
 
 
 def _note(tx: Transaction, request: Request, event: str, **more: Any) -> None:
-    scope = Scope(**{name: getattr(request, name) for name in _SCOPE})
+    scope = Scope(**{name: getattr(request, name) for name in SCOPE_NAMES})
     record.append(tx, "approval", {"event": event, "id": request.id, **more}, tool=request.tool, scope=scope)
 
 

@@ -10,6 +10,7 @@ import os
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import StoreError
 from sayso._model.system import make_private_folder, open_private, state_folder
+from sayso._model.text import install_extra
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def _cipher(create: bool) -> tuple[AESGCM, str]:
     try:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
     except ImportError:
-        raise SealError('encryption needs the cryptography package; install "sayso[vault]"') from None
+        raise SealError(f"encryption needs the cryptography package; {install_extra('vault')}") from None
     secret = _secret(create)
     return AESGCM(bytes.fromhex(digest(secret, b"sayso seal"))), digest(secret, b"sayso key id")[:8]
 

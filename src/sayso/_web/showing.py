@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
 
+from sayso._model.brief import in_brief
+from sayso._model.call import ARGUMENTS
 from sayso._model.text import shorten, visible
 from sayso._model.values import readable
 
-#: The argument that says most of a call to a built-in tool.
-_MAIN = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
 #: Matching lines can take time by the square of their number, and worse. Longer changes are shown whole.
 _LONGEST_MATCHED = 400
 #: Each is an element of the page. A text with more is shown escaped, with none marked.
@@ -47,10 +47,7 @@ def text_of(value: Any) -> str:
 
 def gist(tool: str, args: Mapping[str, Any], length: int = 140) -> str:
     """The arguments on one line, for lists."""
-    main = args.get(_MAIN.get(tool, ""))
-    if not isinstance(main, str):
-        main = ", ".join(f"{name}={readable(value)!r:.{length}}" for name, value in args.items())
-    return shorten(main, length)
+    return shorten(in_brief(tool, args, length + 1), length)
 
 
 def diff(old: str, new: str) -> list[tuple[str, str]]:
@@ -81,7 +78,7 @@ def _is_edit(value: Any) -> bool:
 
 def blocks(tool: str, args: Mapping[str, Any], prefix: str = "") -> list[Block]:
     found = []
-    main, is_edit = _MAIN.get(tool), _is_edit(args)
+    main, is_edit = ARGUMENTS.get(tool), _is_edit(args)
     for name in sorted(args, key=lambda name: name != main):
         value, label = args[name], f"{prefix}{name}"
         if is_edit and name in ("old_string", "new_string"):

@@ -12,6 +12,7 @@ import time
 from sayso._model import amounts
 from sayso._model.digest import digest
 from sayso._model.jsontext import dump, parse
+from sayso._model.text import install_extra
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def unpriced(model: str) -> str:
 
     if not model:
         return 'a usage named no model; add [price."*"] to the policy to price it'
-    extra = "" if find_spec("genai_prices") else ', or install "sayso[prices]"'
+    extra = "" if find_spec("genai_prices") else f", or {install_extra('prices')}"
     return (
         f"the model {model} has no known price; add [price.{dump(model)}] to the policy,"
         f" with input and output in dollars a million tokens{extra}"

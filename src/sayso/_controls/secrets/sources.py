@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.references import checked_name
+from sayso._model.text import install_extra
 from sayso._policy import secret_values
 from sayso._policy.secret_values import usable
 from sayso._scan.detector import utf8
@@ -53,7 +54,7 @@ def _from_keyring(service: str, user: str) -> str | None:
     try:
         import keyring
     except ImportError:
-        raise InputError('it is in the keyring; install "sayso[keyring]"') from None
+        raise InputError(f"it is in the keyring; {install_extra('keyring')}") from None
     try:
         return keyring.get_password(service, user)
     except Exception as error:

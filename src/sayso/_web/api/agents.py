@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from sayso._guard import hosted
 from sayso._model import errors
-from sayso._model.call import Call, Scope
+from sayso._model.call import Call, Scope, scope_names
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, Refused
 from sayso._model.text import name_of
@@ -66,7 +66,7 @@ def finish_call(visit: Visit) -> Response:
     begun, settings = visit.desk.call(visit.id), settings_for(visit, "queue", 0)
     if begun.status != "open":
         raise Problem(409, "not_open", "this call has been finished already, or was never admitted")
-    whose = {name: getattr(begun, name) for name in ("run", "session", "agent", "user", "tenant")}
+    whose = scope_names(begun)
     call = Call(begun.tool, given.args, Scope(**whose, roles=tuple(begun.roles)), cwd=begun.cwd)
     label = begun.details.get("label")
     if not hosted.is_open(settings, call, label):

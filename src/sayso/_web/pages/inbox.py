@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from sayso._model.errors import InputError
 from sayso._model.jsontext import parse
-from sayso._store.requests import Request, objection
+from sayso._store.requests import SPANS, Request, objection
 from sayso._store.steps import StepInDoubt
 from sayso._web import render, showing
 from sayso._web.problem import Problem
@@ -67,7 +67,7 @@ def _ending(visit: Visit, card: str) -> str:
 def approve(visit: Visit) -> Response:
     always, pattern = visit.field("always") or None, visit.field("pattern") or None
     request = visit.desk.approve(visit.id, always, pattern)
-    span = {None: "once", "session": "for this session", "forever": "from now on"}[always]
+    span = SPANS[always]
     return visit.done(f"Approved {span}: {pattern or _named(request)}", "/")
 
 

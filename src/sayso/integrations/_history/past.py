@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from sayso._controls.corrections.operating import find as find_corrections
-from sayso._model.call import Call, Scope
+from sayso._model.call import Call, Scope, scope_names
 from sayso._model.decision import Decision
 from sayso._policy import ceilings
 from sayso._policy.policy import Policy
@@ -62,8 +62,7 @@ def _unjudged(call: RecordedCall) -> str | None:
 
 
 def _past(call: RecordedCall) -> Past:
-    names = {name: getattr(call, name) for name in ("run", "session", "agent", "user", "tenant")}
-    scope = Scope(**names, roles=tuple(call.roles), allow=tuple(call.details.get("allow", ())))
+    scope = Scope(**scope_names(call), roles=tuple(call.roles), allow=tuple(call.details.get("allow", ())))
     effect = call.details.get("observed", {}).get("effect") or call.details.get("decided") or call.effect
     answer = None
     if call.approver:
@@ -102,8 +101,7 @@ class Record:
                 yield past
         # The record has a call's answer only if its agent came back for it.
         for request in self._database.read(requests.answered_and_unused, self._filters["since"] or 0):
-            names = {name: getattr(request, name) for name in ("run", "session", "agent", "user", "tenant")}
-            call = Call(request.tool, request.args, Scope(**names), cwd=request.cwd)
+            call = Call(request.tool, request.args, Scope(**scope_names(request)), cwd=request.cwd)
             answer = "rejected" if request.status == "rejected" else "approved"
             yield Past(
                 request.id, request.time, call, "ask", False, answer, MASKED if is_masked(call.args) else None

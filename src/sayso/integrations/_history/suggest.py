@@ -14,6 +14,7 @@ from sayso._model.decision import Decision
 from sayso._model.errors import InputError, PolicyError
 from sayso._model.files import decode_text, encoding_of, read_bytes
 from sayso._model.saving import replace_file
+from sayso._model.text import counted
 from sayso._policy import lint, sources
 from sayso._policy.load import load_text
 from sayso._policy.policy import Policy
@@ -35,7 +36,7 @@ class Suggestion:
     saved: int = 0
 
     def toml(self, **more: str) -> str:
-        lines = [f"# Would have saved {self.saved:,} prompt{'s' * (self.saved != 1)}.", "[[rule]]"]
+        lines = [f"# Would have saved {counted(self.saved, 'prompt')}.", "[[rule]]"]
         return (
             "\n".join(lines + [f"{key} = {_inline(value)}" for key, value in {**self.rule, **more}.items()])
             + "\n"

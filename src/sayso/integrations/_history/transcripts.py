@@ -15,7 +15,7 @@ from sayso._model.errors import InputError
 from sayso._model.files import encoding_of
 from sayso._model.jsontext import parse
 from sayso._model.system import user_name
-from sayso._model.text import name_of
+from sayso._model.text import counted, name_of
 from sayso.integrations._history.past import Past
 from sayso.integrations._hooks.claude_code import HOST, translate
 
@@ -71,7 +71,7 @@ class Transcripts:
         return (past for past in self.calls() if past.answer)
 
     def notes(self) -> list[str]:
-        read = f"Read {self._lines:,} lines of {len(self._files):,} transcript{'s' * (len(self._files) != 1)}"
+        read = f"Read {self._lines:,} lines of {counted(len(self._files), 'transcript')}"
         return [
             f"{read}; {self._misread:,} not understood"
             + f" (first: {self._first})" * bool(self._misread)

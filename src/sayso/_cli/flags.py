@@ -1,0 +1,52 @@
+"""Arguments that several commands take, so that each is spelt and explained once."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+
+from sayso.integrations._hooks import HOSTS
+
+#: Hosts keep their time-outs in timers that overflow after some weeks.
+_LONGEST_WAIT = 7 * 24 * 3600
+
+
+def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
+    """`help` has a place for each name."""
+    for name in names:
+        parser.add_argument(f"--{name}", metavar="NAME", help=help.format(name))
+
+
+def add_role(parser: argparse.ArgumentParser, whose: str = "theirs") -> None:
+    parser.add_argument("--role", action="append", default=[], help=f"a role of {whose} (repeatable)")
+
+
+def add_since(parser: argparse.ArgumentParser, *, until: bool = False) -> None:
+    about = "only from then on, such as 2026-03-01, 2026-03-01T09:00Z, or 2h for 2 hours ago"
+    parser.add_argument("--since", metavar="TIME", help=about)
+    if until:
+        parser.add_argument("--until", metavar="TIME", help="only up to then")
+
+
+def add_host(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("host", choices=HOSTS, help="the coding agent")
+
+
+def add_hook_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ask",
+        choices=("host", "queue", "deny"),
+        help="where `ask` goes: the host's own prompt (default), the queue, or nowhere, for unattended runs",
+    )
+    parser.add_argument(
+        "--wait", metavar="SECONDS", type=_seconds, help="how long a queued call waits (default: 300)"
+    )
+    parser.add_argument(
+        "--silent-allow", action="store_true", help="leave allowed calls to the host's own rules"
+    )
+
+
+def _seconds(text: str) -> int:
+    if not text.isdecimal() or int(text) > _LONGEST_WAIT:
+        raise argparse.ArgumentTypeError(f"give a whole number of seconds, up to {_LONGEST_WAIT}")
+    return int(text)
