@@ -128,11 +128,45 @@ def test_no_allow_covers_a_rejected_call_and_no_deny_an_approved_one(make_guard,
         ["git push origin a", "git push origin b", "npm install a", "npm install b"],
         ["docker run a", "docker run b", "xargs ./a", "xargs ./b"],
         ["docker exec app a", "docker exec app b", "psql db -c a", "psql db -c b"],
+        ["docker compose up", "docker compose ps", "aws s3 ls", "aws s3 mb b", "aws s3 presign b"],
+        ["docker compose -f a.yml run app ls", "docker compose -f a.yml run app pwd"],
+        ["docker compose -f a.yml up", "docker compose -f a.yml ps"],
+        ["kubectl get pods", "kubectl get svc", "kubectl get -n a pods", "kubectl get -n a svc"],
     ],
 )
 def test_nothing_is_proposed_that_would_run_any_code(cli, write_policy, tmp_path, commands):
     file = transcript(tmp_path / "t.jsonl", commands, write_policy(CODING).parent)
     assert lines(cli("suggest", "--transcripts", file, "--json")) == []
+
+
+def test_a_rule_names_the_whole_subcommand(cli, write_policy, tmp_path):
+    commands = ["docker compose up -d", "docker compose up web", "docker compose down"]
+    commands += ["gcloud compute instances list", "gcloud compute instances list --zone a"]
+    commands += ["kubectl get pods", "kubectl get pods -n a", "fly logs web", "fly logs db"]
+    file = transcript(tmp_path / "t.jsonl", commands, write_policy(CODING).parent)
+    assert [it["match"] for it in lines(cli("suggest", "--transcripts", file, "--json"))] == [
+        "shell(docker compose up *)",
+        "shell(fly logs *)",
+        "shell(gcloud compute instances list *)",
+        "shell(kubectl get pods *)",
+    ]
+
+
+def test_no_allow_of_a_tool_leaves_open_what_it_runs_or_where_it_goes(make_guard, cli):
+    guard = make_guard(CODING)
+    for n in (1, 2):
+        make(guard, "ide.executeCode", True, text=f"print({n})")
+        make(guard, "db.run_sql", True, query=f"select {n}")
+        make(guard, "job", True, options={"command": f"ls {n}"})
+        make(guard, "invite", True, recipients=[f"{n}@a.example"])
+        make(guard, "mail", True, to=f"{n}@a.example", body=f"Hello {n}")
+        make(guard, "pay", True, payment={"amount": 10 * n}, **{"tip": 5} if n == 2 else {})
+        make(guard, "github.search_code", True, query=f"word {n}")
+    assert {it["match"]: it.get("when") for it in lines(cli("suggest", "--json"))} == {
+        "mail": {"to": {"in": ["1@a.example", "2@a.example"]}},
+        "pay": {"payment.amount": {"gte": 0, "lte": 20}, "tip": {"gte": 0, "lte": 5}},
+        "github.search_code": None,
+    }
 
 
 def test_a_correction_becomes_a_deny_rule(make_guard, cli):

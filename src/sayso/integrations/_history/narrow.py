@@ -6,11 +6,12 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from decimal import Decimal
+from itertools import takewhile
 from typing import Any
 
 from sayso._policy.subjects import Command, Path, Subject, Url
 from sayso._shell.parts import Part
+from sayso.integrations._history.bounds import terms_for_tool
 
 #: A rule's keys, but for its effect.
 Terms = dict[str, Any]
@@ -25,6 +26,15 @@ _RUNS_OPERANDS = re.compile(
     r"(\S*/)?(ssh|mosh|su|psql|mysql|sqlite3|duckdb|mongosh|redis-cli|osascript|tmux|screen|at|git config"
     r"|(docker|podman|kubectl)\S* (compose )?run|\S+ (\S+ )?(exec|eval|shell|ssh|runner|console)) "
 )
+#: What a program is told to do. The words up to it, as in `aws s3 ls`, are all part of the command's name.
+_VERB = re.compile(
+    r"(add|apply|build|check|copy|cp|create|delete|deploy|describe|destroy|diff|down|drop|eval|exec|explain|get"
+    r"|inspect|install|list|logs?|ls|plan|ps|pull|push|put|remove|restart|rm|run|set|shell|show|ssh|start|status"
+    r"|stop|sync|test|up|update|view)([-:].*)?"
+)
+_BARE_WORD = re.compile(r"[a-z][a-z0-9-]*")
+#: These read whatever kind of thing comes next, and secrets are one kind.
+_READS_ANY_KIND = re.compile(r"(\S*/)?(kubectl|oc) (get|describe)")
 _PROBE = "sayso-probe"
 _LONGEST = 200
 
@@ -60,15 +70,30 @@ def _command_family(part: Part) -> tuple[str, ...] | None:
     unclear = len(words) <= named or any(word[:1] == "-" for word in words[: named + 1])
     if unclear or part.kind in _EXACT or part.urls or _RUNS_OPERANDS.match(" ".join(words[:4]) + " "):
         return ("exact", part.kind, *words)
-    return ("shell", part.kind, *map(_general, words[: named + 1]))
+    head = words[: _name_length(words, named)]
+    if len(head) > named + 1 and head[-1] in ("run", "exec", "eval", "shell", "ssh"):
+        return ("exact", part.kind, *words)
+    return ("shell", part.kind, *map(_general, head))
+
+
+def _name_length(words: list[str], operand: int) -> int:
+    """How many words say what a command does, given the place of its first operand."""
+    length = operand + 1
+    if _READS_ANY_KIND.fullmatch(" ".join(words[:length])):
+        return len(words) if words[length:] and words[length][:1] == "-" else length + 1
+    if not _BARE_WORD.fullmatch(words[operand]):
+        return length
+    for place in range(operand, len(words)):
+        if _VERB.fullmatch(words[place]):
+            return place + 1
+    return length + len(list(takewhile(_BARE_WORD.fullmatch, words[length:])))
 
 
 def terms_for(
     key: tuple[str, ...], members: Sequence[Subject], allow: bool, analyse: Analyse
 ) -> Terms | None:
     if key[0] == "tool":
-        when = _bounds([member.args for member in members], allow)
-        return {"match": key[1], **({"when": when} if when else {})}
+        return terms_for_tool(key[1], [member.args for member in members], allow)
     if key[0] == "fetch":
         return {"match": f"fetch({key[1]})"}
     if key[0] in ("read", "write"):
@@ -118,21 +143,3 @@ def _for_paths(key: tuple[str, ...], paths: list[Path], allow: bool) -> Terms | 
 
 def _literal(text: str) -> str:
     return re.sub(r"[*?\[\\]", r"\\\g<0>", text)
-
-
-def _bounds(calls: list[dict[str, Any]], allow: bool) -> dict[str, Any]:
-    """Conditions that all the calls meet: the range of each amount, and the values of each choice."""
-    when: dict[str, Any] = {}
-    for name in calls[0]:
-        values = [call.get(name) for call in calls]
-        if not isinstance(name, str) or not name.isidentifier():
-            continue
-        if all(type(it) in (int, float, Decimal) for it in values) and not re.search(r"(^|_)id$", name):
-            numbers: list[Any] = [float(it) if isinstance(it, Decimal) else it for it in values]
-            low, high = min(numbers), max(numbers)
-            when[name] = {"gte": min(low, 0), "lte": high} if allow else {"gte": low}
-        elif all(type(it) in (str, bool, int) and len(str(it)) <= 60 for it in values):
-            choices = list(dict.fromkeys(values))
-            if len(choices) <= 3 and (not allow or 2 * len(choices) <= len(values)):
-                when[name] = {"in": choices}
-    return when

@@ -1,0 +1,74 @@
+"""The narrowest rule that covers some calls of a tool that is known only by its name and arguments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+#: Words that, in the name of a tool or of an argument, say that it runs what it is given.
+_RUNS_CODE = re.compile(
+    r"\b(bash|sh|shell|powershell|terminal|cmd|commands?|exec|eval|evaluate|repl|script|sql|python|javascript"
+    r"|js|interpreter|(run|execute) (code|query|cell))\b"
+)
+_HOLDS_CODE = re.compile(rf"{_RUNS_CODE.pattern}|^(source )?code$|^(argv|program|expression|statement)$")
+#: Words that, ending the name of an argument, say where a call's effect goes.
+_TARGET = re.compile(
+    r"\b(to|cc|bcc|recipient|payee|email|address|phone|account|iban|wallet|url|uri|host|domain|endpoint"
+    r"|destination|dest|target|channel|owner|repo|repository|branch|bucket|database|table|path|file"
+    r"|filename|folder|directory|env|environment)(e?s)?$"
+)
+_MOST_CHOICES, _MOST_TARGETS = 3, 10
+_LONGEST_CHOICE, _LONGEST_TARGET = 60, 200
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+
+
+def _leaves(args: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value, by the dotted path that a condition would name."""
+    for name, value in args.items():
+        if isinstance(name, str) and name.isidentifier():
+            if isinstance(value, dict):
+                yield from _leaves(value, f"{prefix}{name}.")
+            elif value is not None:
+                yield prefix + name, value
+
+
+def _choices(values: list[Any], most: int, longest: int) -> list[Any]:
+    """The different values, if a condition can list them all."""
+    if not all(type(it) in (str, bool, int) and len(str(it)) <= longest for it in values):
+        return []
+    choices = list(dict.fromkeys(values))
+    return choices if len(choices) <= most else []
+
+
+def terms_for_tool(tool: str, calls: list[dict[str, Any]], allow: bool) -> dict[str, Any] | None:
+    """Conditions that all the calls meet: the range of each amount, and the values of each choice or target.
+
+    No allow leaves open what is run, or where it goes.
+    """
+    flat = [dict(_leaves(call)) for call in calls]
+    runs_code = _RUNS_CODE.search(_words(tool.rpartition(".")[2]))
+    when: dict[str, Any] = {}
+    for path in dict.fromkeys(path for call in flat for path in call):
+        name, values = _words(path.rpartition(".")[2]), [call.get(path) for call in flat]
+        given = [it for it in values if it is not None]
+        is_text = any(isinstance(it, str | bytes | list | tuple) for it in given)
+        if allow and is_text and (runs_code or _HOLDS_CODE.search(name)):
+            return None
+        if allow and _TARGET.search(name) and not all(type(it) is bool for it in given):
+            if not (targets := _choices(given, _MOST_TARGETS, _LONGEST_TARGET)):
+                return None
+            when[path] = {"in": targets}
+        elif all(type(it) in (int, float, Decimal) for it in given) and not re.search(r"\bid$", name):
+            numbers = [float(it) if isinstance(it, Decimal) else it for it in given]
+            low, high = min(numbers), max(numbers)
+            when[path] = {"gte": min(low, 0), "lte": high} if allow else {"gte": low}
+        elif (choices := _choices(values, _MOST_CHOICES, _LONGEST_CHOICE)) and (
+            not allow or 2 * len(choices) <= len(values)
+        ):
+            when[path] = {"in": choices}
+    return {"match": tool, **({"when": when} if when else {})}
