@@ -4,12 +4,13 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scan.samples import BODY, CARD, GITHUB, PLACES, TOKENS, private_key
+from scan.samples import BODY, CARD, GITHUB, PLACES, TOKENS, private_key, scanner
 
 from sayso._model.values import Encoder, decode
 from sayso._scan.detector import utf8
 from sayso._scan.record import DETECTORS, mask_data, mask_text
 from sayso._scan.search import Search
+from sayso._scan.values import Masker
 
 SEARCHES = [Search(detector) for detector in DETECTORS]
 
@@ -127,3 +128,13 @@ def test_ordinary_arguments_load_no_pattern_engine():
         "print(*{'re', 're2', 'functools', 'typing'} & (set(sys.modules) - before))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
+
+
+def test_a_settings_value_is_judged_by_the_name_beside_it():
+    settings = [{"name": "DB_PASSWORD", "value": "swordfish"}, {"Key": "region", "Value": "north1"}]
+    masked = [{"name": "DB_PASSWORD", "value": "[masked:secret]"}, settings[1]]
+    assert mask_data(settings) == masked == Masker(scanner("secrets")).mask(settings)
+
+
+def test_a_redirection_is_not_taken_for_an_xml_element():
+    assert mask_text("echo password>notes1.txt</dev/null") == "echo password>notes1.txt</dev/null"

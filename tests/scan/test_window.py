@@ -21,7 +21,9 @@ BLOCKING = [Scanner(DETECTORS, blocking=DETECTORS, hold_back=size) for size in (
 PIECES = [
     *(CARD, "4111 1111 1111 1111", "460-89-9847", "460899847", "GB82 WEST 1234 5698 7654 32", "+14155552671"),
     *("(415) 555-2671", "josé@example.com", GITHUB, JWT, private_key(1), private_key(1)[:60], BODY),
-    *(place.format("hunter2x") for place in PLACES[::2]),
+    *(place.format("hunter2x") for place in PLACES),
+    *("460 89 9847", "212 555 0123", "4111\u00a01111\u202f1111\u00a01111", "4111.1111.1111.1111"),
+    *("BE68\u00a05390\u00a00754\u00a07034", "://a:b/c@", f"A_KEY={BODY}", private_key(2, "\nk.pem:1:")),
     *(
         "ACME-1234",
         "<<",

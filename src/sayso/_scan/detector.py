@@ -17,6 +17,7 @@ LOOK_BACK = 96
 START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D]|\x1b\[[0-9;]*[mK])"
 #: Pages and documents group digits with spaces that don't break.
 WIDE_SPACES = "\u00a0\u2009\u202f"
+VALUE_KEYS = ("value", "Value")
 MASK_OPENING = "[masked:"
 _WORDS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
@@ -132,6 +133,14 @@ def item_key(items: list[Any], index: int) -> str:
     if name[:2] == "--":
         return name if name.replace("-", "_").isidentifier() else ""
     return name if len(items) == 2 and name.lower() in ("authorization", "cookie", "x-api-key") else ""
+
+
+def entry_key(mapping: dict[Any, Any], key: str) -> str:
+    """The name that a setting's value stands under, as in `{"name": "DB_PASSWORD", "value": "…"}`."""
+    for label in ("name", "Name", "key", "Key"):
+        if type(name := mapping.get(label)) is str and len(name) <= 80:
+            return name
+    return key
 
 
 def with_unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -9,7 +9,15 @@ from __future__ import annotations
 
 from sayso._model.values import wrapper
 from sayso._scan import known
-from sayso._scan.detector import item_key, label_of, mask_of, with_masks, with_unique_keys
+from sayso._scan.detector import (
+    VALUE_KEYS,
+    entry_key,
+    item_key,
+    label_of,
+    mask_of,
+    with_masks,
+    with_unique_keys,
+)
 from sayso._scan.detectors import named
 from sayso._scan.detectors.card import CARD
 from sayso._scan.detectors.passwords import COOKIE, is_secret_field, may_name_a_secret
@@ -150,7 +158,7 @@ def _mapping(data: dict[str, Any], outer: str) -> Any:
             ordinary = name is key and key.isidentifier() and len(key) < 40 and not may_name_a_secret(key)
             if ordinary and len(_ordinary_keys) < 2000:
                 _ordinary_keys.add(key)
-        new = _data(item, key)
+        new = _data(item, entry_key(data, key) if key in VALUE_KEYS else key)
         if new is not item or name is not key:
             changes[key] = name, new
     return with_unique_keys([changes.get(pair[0], pair) for pair in data.items()]) if changes else data

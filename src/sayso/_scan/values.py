@@ -7,7 +7,7 @@ import sys
 
 from sayso._model.errors import InputError
 from sayso._model.values import MAX_DEPTH, is_a, plain, type_name
-from sayso._scan.detector import item_key, mask_of, with_unique_keys
+from sayso._scan.detector import VALUE_KEYS, entry_key, item_key, mask_of, with_unique_keys
 from sayso._scan.window import Blocked, mask
 
 TYPE_CHECKING = False
@@ -76,7 +76,8 @@ class Walk:
         pairs = []
         for key, item in mapping.items():
             name = self.mask(key, "", depth) if keys else key
-            new = self.mask(item, key if isinstance(key, str) else "", depth)
+            label = key if isinstance(key, str) else ""
+            new = self.mask(item, entry_key(mapping, label) if label in VALUE_KEYS else label, depth)
             changed = changed or name is not key or new is not item
             pairs.append((name, new))
         return with_unique_keys(pairs) if changed else mapping

@@ -287,8 +287,9 @@ STATEMENT = Detector(
 )
 ELEMENT = Detector(
     "secret",
-    rf"({_NAME})>([^\s<>]+)</",
+    rf"({_NAME})>([^\s<>]+)</[\w:.-]*(?:{_NAME})>",
     _confirm_entry,
+    needle=r">[^\s<>]+</",
     signs=("</",),
     hint=_hint_name_before(b">"),
 )
