@@ -138,9 +138,8 @@ def main():
     times = measure()
     floor, peer = times["two bare commits"], times["LangGraph"]
     for name, seconds in times.items():
-        print(
-            f"{name:<32} {seconds * 1e6:6.0f} µs  {floor / seconds:4.0%} of the floor  {peer / seconds:.1f}x LangGraph"
-        )
+        shares = f"{floor / seconds:4.0%} of the floor  {peer / seconds:.1f}x LangGraph"
+        print(f"{name:<32} {seconds * 1e6:6.0f} µs  {shares}")
     return floor / times["sayso"] >= 1 / 3 and peer / times["sayso"] >= 3
 
 

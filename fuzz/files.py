@@ -130,8 +130,8 @@ READERS = {
     ),
     "corrections": (
         lambda text, folder: reading.read(_file(folder, text), 0),
-        '{"from_decision": {"agent": "a"}, "to_decision": 1, "reason": "r", "applied_by": "b", "scope": "all",'
-        ' "timestamp": "2026-03-01T09:00:00.5+01:00", "evidence_refs": [], "step": 1}',
+        '{"from_decision": {"agent": "a"}, "to_decision": 1, "reason": "r", "applied_by": "b",'
+        ' "scope": "all", "timestamp": "2026-03-01T09:00:00.5+01:00", "evidence_refs": [], "step": 1}',
     ),
     "transcript": (
         lambda text, folder: list(Transcripts([_file(folder, text)], 1).calls()),
@@ -146,7 +146,8 @@ READERS = {
     ),
     "mcp config": (
         mcp_config,
-        '{"mcpServers": {"a": {"command": "x", "args": ["y"]}, /* b */ "b": {"url": "https://b.example"}}} // c',
+        '{"mcpServers": {"a": {"command": "x", "args": ["y"]}, /* b */'
+        ' "b": {"url": "https://b.example"}}} // c',
     ),
     "mcp message": (
         lambda text, folder: wire.decode(text.encode("utf-8", "surrogatepass")),

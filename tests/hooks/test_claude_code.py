@@ -141,7 +141,8 @@ def test_a_halt_ends_the_turn(hook, store_url):
         "[]",
         '{"hook_event_name": "PreToolUse", "tool_na',
         '{"hook_event_name": "PreToolUse"}',
-        '{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/", "tool_name": "Bash", "tool_input": {}}',
+        '{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/", "tool_name": "Bash",'
+        ' "tool_input": {}}',
         '{"hook_event_name": "preToolUse", "cursor_version": "2", "tool_name": "Shell", "tool_input": {}}',
         '{"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": {}}',
         pytest.param("[" * 100_000, id="deep"),

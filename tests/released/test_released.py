@@ -18,15 +18,16 @@ formats = pytest.mark.parametrize("format", range(1, FORMAT + 1))
 #: The fields of each listing's JSON lines. More may come; none may go.
 JSON_FIELDS = {
     "check a": "effect reason rule",
-    "pending": "id status time expires tool args cwd reason rules parts always run session agent user tenant answer",
+    "pending": "id status time expires tool args cwd reason rules parts always"
+    " run session agent user tenant answer",
     "standing": "id time tool args pattern rules policy session agent user tenant by",
     "halt --list": "scope name reason by time",
-    "log": "id seq time tool args effect status reason rule rules policy approver result content error seconds"
-    " usage run session agent user tenant roles cwd workspace details",
+    "log": "id seq time tool args effect status reason rule rules policy approver result content"
+    " error seconds usage run session agent user tenant roles cwd workspace details",
     "corrections": "schema correction_id timestamp scope from_decision to_decision reason applied_by actor_id"
     " action trace_id step evidence_refs metadata lifted",
-    "sessions": "id status time updated agent user tenant task cwd model max_steps verify max_repairs final_text"
-    " steps repairs",
+    "sessions": "id status time updated agent user tenant task cwd model max_steps verify max_repairs"
+    " final_text steps repairs",
     "settle": "id call time run tool args reason",
     "backtest empty.toml": "id time tool args was effect reason rule",
 }

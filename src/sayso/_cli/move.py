@@ -18,6 +18,6 @@ def move(args: argparse.Namespace) -> int:
     entries = open_store(args).move(args.url)
     say(f"Moved to {Store(args.url).location}. Its record of {entries:,} entries verifies.")
     say(
-        "The old store is halted. Set SAYSO_STORE to the new one, and run `sayso install` again for each host."
+        "The old store is halted. Set SAYSO_STORE to the new one, and install each hook again."
     )
     return 0

@@ -85,7 +85,7 @@ else:
         return not (stream and stream.isatty()) or bool(select.select([stream], [], [], 0)[0])
 
     def socket_ready(descriptor: int, seconds: float, *, write: bool) -> bool:
-        """Wait until a socket can be read or, with `write`, written. (`select` can't take high descriptors.)"""
+        """Wait until a socket can be read or, with `write`, written. `poll` takes any descriptor."""
         import select
 
         poll = select.poll()

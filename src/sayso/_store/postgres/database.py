@@ -32,6 +32,8 @@ _SETTINGS = (
     "SELECT set_config('search_path', ?, ?), set_config('idle_in_transaction_session_timeout', '8s', ?),"
     " set_config('extra_float_digits', '1', ?)"
 )
+_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _RECEIPT = "WITH old AS (DELETE FROM receipts WHERE id = ?) INSERT INTO receipts VALUES (?, 0)"
 #: A deadlock, and a failure to serialise.
 _TRANSIENT = ("40P01", "40001")
@@ -52,11 +54,11 @@ class Postgres(Database):
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
         self._check_format()
-        return undisturbed(self._transact, work, args, "BEGIN ISOLATION LEVEL READ COMMITTED", durable)
+        return undisturbed(lambda: self._transact(work, args, _WRITING, durable))
 
     def read(self, work: Callable[..., T], *args: Any) -> T:
         self._check_format()
-        return undisturbed(self._transact, work, args, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        return undisturbed(lambda: self._transact(work, args, _READING))
 
     def subscribe(self, wake: Callable[[], object]) -> Callable[[], None]:
         return self._listener.subscribe(wake)
