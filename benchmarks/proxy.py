@@ -1,7 +1,7 @@
 """What the MCP proxy adds to a call, against one direct stdio call to the Python SDK's own server.
 
-The proxy runs the `coding` preset, and records every call. The target is for calls by the SDK's client.
-A bare client, which only writes and reads lines, is timed too: its direct call is as quick as one can be.
+The proxy runs the `coding` preset, and records every call. The target holds for the SDK's client, and for a
+bare one that only writes and reads lines, whose direct call is as quick as one can be.
 """
 
 import json
@@ -95,7 +95,7 @@ def main():
         for era in ("handshake", "stateless"):
             direct, proxied = measure(connect, era == "stateless")
             added = proxied / direct - 1
-            worst = max(worst, added if connect is sdk_client else 0)
+            worst = max(worst, added)
             times = f"direct {direct * 1e3:.2f} ms  proxied {proxied * 1e3:.2f} ms"
             print(f"{client:<12} {era}  {times}  adds {added:.2f}x")
     return worst <= TARGET
