@@ -72,10 +72,16 @@ class DieBeforeReporting(Interceptor):
 class Job:
     @workflow.run
     async def run(self, tool: str, name: str, amount: int) -> str:
+        if name == "twice":
+            await self.step(tool, name, amount)
+        return await self.step(tool, name, amount)
+
+    async def step(self, tool: str, name: str, amount: int) -> str:
         try:
             done = await workflow.execute_activity(
                 tool,
                 Order(name, amount),
+                activity_id="the-same",
                 start_to_close_timeout=timedelta(seconds=4),
                 retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.1), backoff_coefficient=1),
             )

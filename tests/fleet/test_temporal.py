@@ -145,3 +145,11 @@ def test_an_idempotent_activity_runs_again_uncharged(fleet):
 
     assert asyncio.run(main()) == "done killed-during"
     assert fleet.effects() == ["killed-during"] * 2
+
+
+def test_an_activity_that_uses_an_earlier_ones_id_is_a_call_of_its_own(fleet):
+    async def main():
+        return await fleet.result(await fleet.start("pay", "twice"))
+
+    assert asyncio.run(main()) == "BudgetExceeded, NON_RETRYABLE_FAILURE"
+    assert fleet.effects() == ["twice"]

@@ -68,10 +68,8 @@ class GuardInterceptor(Interceptor):
         tool = Tool("coroutine", invoke)
         tool.function, tool.idempotent = input.fn, info.activity_type in self._idempotent
         tool.retried_outside = True
-        # An activity's id is only a counter within its run, and a run's id is unique by itself.
-        step = f"temporal/{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
         scope = {"session": info.workflow_id, **(self._scope(info, args) if self._scope else {})}
-        context = self._guard.run(step, replay=True, **scope)
+        context = self._guard.run(_run_id(info), replay=True, **scope)
         try:
             await context.__aenter__()
         except (Refused, StoreError) as error:
@@ -90,6 +88,16 @@ class GuardInterceptor(Interceptor):
             raise ApplicationError(str(error), type=type(error).__name__, non_retryable=True) from None
         finally:
             await context.__aexit__()
+
+
+def _run_id(info: activity.Info) -> str:
+    """The same for every attempt at an activity, and for no other activity."""
+    id = f"temporal/{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
+    # A workflow may use an id again once its activity has ended. A local activity has no lasting time:
+    # it is scheduled anew when its worker is replaced.
+    if info.workflow_run_id and not info.is_local:
+        return f"{id}/{info.scheduled_time.timestamp():.3f}"
+    return id
 
 
 def _later(error: Exception, *details: str) -> ApplicationError:
