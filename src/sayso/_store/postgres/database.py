@@ -39,7 +39,10 @@ _RECEIPT = "WITH old AS (DELETE FROM receipts WHERE id = ?) INSERT INTO receipts
 _TRANSIENT = ("40P01", "40001")
 #: Connecting again won't mend these.
 _HOPELESS = re.compile(r"password|does not exist|pg_hba|no such|invalid|permission denied")
-_FIXES = {"42501": "grant this role what the manual lists", "53100": "free some space on the server"}
+_FIXES = {
+    "42501": "use an operator's role to operate, or for calls, grant this role what the manual lists",
+    "53100": "free some space on the server",
+}
 
 
 class Postgres(Database):
