@@ -11,9 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 from sayso._cli.flags import add_role, add_scope_flags
 from sayso._cli.frame import Commands
-from sayso._cli.terminal import STYLES, gist, policy_path, print_json, progress, read_input, say, table
+from sayso._cli.terminal import (
+    STYLES,
+    gist,
+    input_bytes,
+    policy_path,
+    print_json,
+    progress,
+    say,
+    table,
+)
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
+from sayso._model.files import decode_lines
 from sayso._model.jsontext import parse
 from sayso._model.text import counted, shorten, visible
 
@@ -106,11 +116,11 @@ def _explain(decision: Decision) -> None:
         )
 
 
-def _calls_in(text: str, name: str) -> Iterator[tuple[int, str, dict[str, Any], str | None]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any], str | None]]:
+    for number, line in decode_lines(data, name):
         try:
+            if line.lstrip().startswith("[") or line.strip() == "{":
+                raise InputError("each line must be an object of its own; `jq -c` writes JSON that way")
             row = parse(line)
             if not isinstance(row, dict) or not isinstance(row.get("tool"), str):
                 raise InputError(
@@ -127,13 +137,12 @@ def _calls_in(text: str, name: str) -> Iterator[tuple[int, str, dict[str, Any], 
 
 
 def _check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
-    name = "stdin" if args.file == "-" else args.file
-    text = read_input(args.file, LONGEST_FILE)
-    total = sum(1 for _ in _calls_in(text, name))
+    data, name = input_bytes(args.file, LONGEST_FILE)
+    total = sum(1 for _ in _calls_in(data, name))
     effects: Counter[str] = Counter()
     causes: Counter[tuple[str, str]] = Counter()
     examples: dict[tuple[str, str], str] = {}
-    calls = _calls_in(text, name)
+    calls = _calls_in(data, name)
     for number, tool, given, cwd in (
         calls if args.json and sys.stdout.isatty() else progress(calls, "Deciding", total)
     ):

@@ -13,6 +13,7 @@ from sayso._cli.flags import add_hook_flags, add_host
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import open_store, policy_path, policy_path_if_any, say
 from sayso._model.errors import InputError
+from sayso._model.saving import unwritable
 from sayso._model.text import visible
 from sayso.integrations._hooks import HOSTS
 
@@ -59,7 +60,7 @@ def init(args: argparse.Namespace) -> int:
     except FileExistsError:
         raise InputError(f"{path} exists already, and was left as it is") from None
     except OSError as error:
-        raise InputError(f"{path}: can't be written: {error.strerror}") from error
+        raise unwritable(path, error) from error
     say(f"Wrote {path}. Next, run `sayso install HOST`, where HOST is one of: {', '.join(HOSTS)}.")
     return 0
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from sayso._guard.store import Store
 from sayso._model.brief import in_brief
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text, read_text, within_limit
+from sayso._model.files import decode_text, read_bytes, within_limit
 from sayso._model.jsontext import dump
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
@@ -58,11 +58,15 @@ def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:
     return store
 
 
-def read_input(name: str, limit: int) -> str:
-    """The text of a file, or of standard input for `-`."""
+def input_bytes(name: str, limit: int) -> tuple[bytes, str]:
+    """All of a file, or of standard input for `-`, and what messages call it."""
     if name != "-":
-        return read_text(name, limit)
-    return decode_text(within_limit(sys.stdin.buffer.read(limit + 1), limit, "stdin"), "stdin")
+        return read_bytes(name, limit), name
+    return within_limit(sys.stdin.buffer.read(limit + 1), limit, "stdin"), "stdin"
+
+
+def read_input(name: str, limit: int) -> str:
+    return decode_text(*input_bytes(name, limit))
 
 
 @cache

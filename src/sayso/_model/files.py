@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import os
+
 from sayso._model.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 _MARKS = (
     (b"\xff\xfe\x00\x00", "utf-32"),
@@ -40,13 +46,49 @@ def decode_text(data: bytes, name: str) -> str:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}:{line}: is not UTF-8 text; save the file as UTF-8") from error
+        raise _not_text(f"{name}:{line}") from error
+    return _without_nul(text, name).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_lines(data: bytes, name: str) -> Iterator[tuple[int, str]]:
+    """The lines that aren't blank, with their numbers. Only one is held as text at a time."""
+    import io
+
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "surrogateescape")
+    try:
+        for number, line in enumerate(lines, 1):
+            if not line.isspace():
+                line.encode()  # Fails on what was escaped, now that its line is known.
+                yield number, _without_nul(line.removesuffix("\n"), name)
+    except UnicodeEncodeError:
+        raise _not_text(f"{name}:{number}") from None
+    except UnicodeDecodeError:
+        raise _not_text(name) from None
+
+
+def _not_text(place: str) -> InputError:
+    return InputError(f"{place}: is not UTF-8 text; save the file as UTF-8")
+
+
+def _without_nul(text: str, name: str) -> str:
     if "\0" in text:
         raise InputError(
             f"{name}: holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8"
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def read_text(path: str, limit: int) -> str:
     return decode_text(read_bytes(path, limit), path)
+
+
+def for_config(text: str) -> str:
+    """Text with this machine's paths, for a program that passes it on as UTF-8 whatever the locale here."""
+    try:
+        return os.fsencode(text).decode()
+    except UnicodeError:
+        raise InputError(f"a path in {text!a} is not UTF-8, so no config file can hold it") from None
+
+
+def from_config(text: str) -> str:
+    return os.fsdecode(text.encode("utf-8", "surrogatepass"))

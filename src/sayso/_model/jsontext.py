@@ -51,10 +51,10 @@ _scan: Any = _json.make_scanner(_Strict)  # type: ignore[arg-type]
 
 def parse(text: str) -> Any:
     """One JSON value. Trailing values, duplicate keys and non-finite numbers are refused."""
-    text = text.strip(_SPACE)
+    bare = text.strip(_SPACE)
     try:
-        value, end = _scan(text, 0)
-        if end == len(text):
+        value, end = _scan(bare, 0)
+        if end == len(bare):
             return value
     except Exception:
         pass  # The accelerator can only describe a fault with the `json` package loaded.
@@ -64,6 +64,10 @@ def parse(text: str) -> Any:
         return json.loads(text, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_not_finite)
     except RecursionError:
         raise InputError("JSON that is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        from sayso._model.jsonfaults import cause_of
+
+        raise InputError(f"not valid JSON: {cause_of(error)}") from None
     except ValueError as error:
         raise InputError(f"not valid JSON: {error}") from None
 

@@ -97,15 +97,7 @@ def _read(file: str, key: bytes) -> Any:
 
 
 def _write(file: str, key: bytes, data: Any) -> None:
+    from sayso._model.saving import save_cache
+
     payload = marshal.dumps(data)
-    draft = f"{file}.{os.urandom(6).hex()}"
-    try:
-        os.makedirs(os.path.dirname(file), mode=0o700, exist_ok=True)
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
-            stream.write(digest(key + payload).encode() + payload)
-        os.replace(draft, file)
-    except OSError:
-        try:
-            os.unlink(draft)
-        except OSError:
-            pass
+    save_cache(file, digest(key + payload).encode() + payload)

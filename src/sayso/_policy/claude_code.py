@@ -13,7 +13,7 @@ from typing import Any
 
 import tomlkit
 
-from sayso._model import jsontext
+from sayso._model import jsontext, tomltext
 from sayso._model.errors import InputError
 from sayso._model.files import read_text
 from sayso._model.text import shorten, visible
@@ -297,13 +297,5 @@ def _write(
     for note in left_out:
         document.add(tomlkit.comment(f"Left out: {note}"))
     if rules:
-        document["rule"] = [{key: _inline(value) for key, value in rule.items()} for rule in rules]
+        document["rule"] = [{key: tomltext.inline(value) for key, value in rule.items()} for rule in rules]
     return tomlkit.dumps(document)
-
-
-def _inline(data: Any) -> Any:
-    if not isinstance(data, dict):
-        return data
-    table = tomlkit.inline_table()
-    table.update({key: _inline(value) for key, value in data.items()})
-    return table

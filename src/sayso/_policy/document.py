@@ -13,6 +13,7 @@ import msgspec.inspect
 
 from sayso._model.errors import PolicyError
 from sayso._model.text import shorten, visible
+from sayso._model.tomltext import syntax_error
 from sayso._policy.lines import Key, locate, long_key
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -89,7 +90,7 @@ class Document:
         except RecursionError:
             raise PolicyError(f"{shown}:1: {too_deep}") from None
         except ValueError as error:
-            raise PolicyError(_syntax_error(shown, text, str(error))) from None
+            raise PolicyError(syntax_error(shown, text, str(error))) from None
         self._lines = locate(text)
         for key in self._lines:
             if len(key) > MAX_NESTING:
@@ -137,21 +138,6 @@ class Document:
             return msgspec.convert(fields, struct)
         except msgspec.ValidationError as error:
             raise self.error(key, _fault(str(error), known, title)) from None
-
-
-def _syntax_error(shown: str, text: str, message: str) -> str:
-    found = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", message)
-    lines = text.rstrip("\n").split("\n")
-    line = int(found[1]) if found and found[1] else len(lines)
-    message = visible(shorten(message[: found.start()] if found else message, 200))
-    source = "".join(lines[line - 1 : line])
-    if any(quote in source for quote in "“”‘’"):  # noqa: RUF001
-        message += '; use straight quotes (")'
-    elif "\\" in source and "\\" in message:
-        message += "; put text with backslashes in single quotes"
-    elif odd := next((char for char in source if not char.isprintable() and char != "\t"), None):
-        message += f"; the line holds the unseen character {visible(odd)}"
-    return f"{shown}:{line}: not valid TOML: {message}"
 
 
 def _fault(message: str, known: dict[str, list[str]], title: str) -> Fault:

@@ -10,6 +10,7 @@ from typing import Any
 from sayso._controls.corrections.fields import correction_of
 from sayso._model.errors import InputError
 from sayso._model.files import read_text
+from sayso._model.jsonfaults import cause_of
 from sayso._model.jsontext import parse
 from sayso._store.corrections import Correction
 
@@ -45,7 +46,7 @@ def _records(text: str, path: str) -> Iterator[tuple[str, Any]]:
             end = decoder.raw_decode(text, start)[1]
             value = parse(text[start:end])
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{error.lineno}: not valid JSON: {_fault(error)}") from None
+            raise InputError(f"{path}:{error.lineno}: not valid JSON: {cause_of(error)}") from None
         except RecursionError:
             raise InputError(f"{path}:{line}: the JSON is nested too deeply") from None
         except ValueError as error:
@@ -54,14 +55,3 @@ def _records(text: str, path: str) -> Iterator[tuple[str, Any]]:
             yield from ((f"{path}: correction {number}", item) for number, item in enumerate(value, 1))
         else:
             yield f"{path}:{line}", value
-
-
-def _fault(error: json.JSONDecodeError) -> str:
-    text, at = error.doc, error.pos
-    if text.startswith("```", at):
-        return "remove the Markdown fence"
-    if text.startswith(("//", "/*", "#"), at):
-        return "remove the comment"
-    if text[:at].rstrip().endswith(",") and text.startswith(("]", "}"), at):
-        return "remove the comma before the closing bracket"
-    return f"{error.msg}: column {error.colno}"

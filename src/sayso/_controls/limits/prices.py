@@ -105,15 +105,12 @@ def _kept(model: str, folder: str) -> Price | None:
             return None if kept is None else dict(kept)
     except (OSError, ValueError, TypeError):
         pass  # Looked up again below.
+    from sayso._model.saving import save_cache
+
     price = _look_up(model)
     # A miss is kept for less long, since an upgrade may cure it.
     period = 86400 if price else _REMEMBERED
-    try:
-        with open(draft := f"{path}.{os.getpid()}", "wb") as out:
-            out.write(dump([(time.time() // period + 1) * period, price]).encode())
-        os.replace(draft, path)
-    except OSError:
-        pass  # Only speed is lost.
+    save_cache(path, dump([(time.time() // period + 1) * period, price]).encode())
     return price
 
 

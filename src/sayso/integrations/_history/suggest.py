@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-import tomlkit
-
+from sayso._model import tomltext
 from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError, PolicyError
-from sayso._model.files import decode_text, encoding_of, read_bytes
+from sayso._model.files import encoding_of, read_bytes, read_text
 from sayso._model.saving import replace_file
 from sayso._model.text import counted
 from sayso._policy import lint, sources
@@ -38,25 +36,17 @@ class Suggestion:
     def toml(self, **more: str) -> str:
         lines = [f"# Would have saved {counted(self.saved, 'prompt')}.", "[[rule]]"]
         return (
-            "\n".join(lines + [f"{key} = {_inline(value)}" for key, value in {**self.rule, **more}.items()])
+            "\n".join(
+                lines + [f"{key} = {tomltext.spell(value)}" for key, value in {**self.rule, **more}.items()]
+            )
             + "\n"
         )
-
-
-def _inline(value: object) -> str:
-    if isinstance(value, dict):
-        return (
-            "{ "
-            + ", ".join(f"{tomlkit.key(key).as_string()} = {_inline(it)}" for key, it in value.items())
-            + " }"
-        )
-    return str(tomlkit.item(value).as_string())
 
 
 class Suggester:
     def __init__(self, policy: Policy, answers: Iterable[Past], enough_rejections: int) -> None:
         self._policy, self._enough_rejections = policy, enough_rejections
-        self._text = decode_text(read_bytes(policy.path, sources.MAX_BYTES), policy.path)
+        self._text = read_text(policy.path, sources.MAX_BYTES)
         self._yes: list[Past] = []
         self._no: list[Past] = []
         for past in answers:
@@ -157,10 +147,7 @@ class Suggester:
         encoding = encoding_of(data)
         old = data.decode(encoding)
         new = old + added.replace("\n", "\r\n" if "\r\n" in old else "\n")
-        try:
-            replace_file(Path(path).resolve(), new.encode(encoding))
-        except OSError as error:
-            raise InputError(f"{path}: can't be written: {error.strerror}") from error
+        replace_file(path, data, new.encode(encoding))
 
 
 def _used(decision: Decision) -> set[int]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +12,9 @@ from typing import Any
 
 import tomlkit
 
-from sayso._model import jsontext
+from sayso._model import jsontext, tomltext
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text, read_bytes
+from sayso._model.files import decode_text, for_config, read_bytes
 from sayso.integrations._mcp.entries import Entry, Unfit, Wrapper
 from sayso.integrations._mcp.wire import part
 from sayso.integrations._setup import jsonedit
@@ -27,6 +26,8 @@ _HOMES = (("mcpServers",), ("servers",), ("mcp", "servers"), ("mcp_servers",))
 _STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]|\\.)*+"|(,)(?=\s*+[]}])')
 
 Route = tuple[str, ...]
+#: Where a server is, with its entry before and after.
+Change = tuple[Route, Entry, Entry]
 
 
 @dataclass(frozen=True)
@@ -48,40 +49,34 @@ class _Json:
         self.text = "".join(text[a + 1 : b] for a, b in zip([-1, *commas], [*commas, len(text)], strict=True))
         self.data = jsontext.parse(jsonedit.without_comments(self.text))
 
-    def change(self, route: Route, old: Entry, new: Entry) -> None:
-        for key, value in new.items():
-            if key not in old:
-                self.text = jsonedit.append(self.text, route, value, key)
-            elif value != old[key]:
-                self.text = jsonedit.replace(self.text, (*route, key), value)
-        for key in old.keys() - new.keys():
-            self.text = jsonedit.remove(self.text, (*route, key))
+    def changed(self, changes: list[Change]) -> str:
+        return jsonedit.update(self.text, changes)
 
 
 class _Toml:
-    def __init__(self, text: str) -> None:
-        self.text, self.data = text, tomllib.loads(text)
+    def __init__(self, text: str, name: str) -> None:
+        self.text, self.data = text, tomltext.parse(text, name)
 
-    def change(self, route: Route, old: Entry, new: Entry) -> None:
+    def changed(self, changes: list[Change]) -> str:
         document = tomlkit.parse(self.text)
-        table: Any = document
-        for step in route:
-            table = table[step]
-        for key, value in new.items():
-            if value != old.get(key):
-                if isinstance(value, dict):
-                    items, value = value, tomlkit.inline_table()
-                    value.update(items)
-                table[key] = value
-        for key in old.keys() - new.keys():
-            del table[key]
-        self.text = tomlkit.dumps(document)
+        for route, old, new in changes:
+            table: Any = document
+            for step in route:
+                table = table[step]
+            for key, value in new.items():
+                if value != old.get(key):
+                    table[key] = tomltext.inline(value)
+            for key in old.keys() - new.keys():
+                del table[key]
+        return tomlkit.dumps(document)
 
 
 def _open(text: str, path: Path) -> _Json | _Toml:
+    if path.suffix.lower() == ".toml":
+        return _Toml(text, str(path))
     try:
-        return _Toml(text) if path.suffix.lower() == ".toml" else _Json(text)
-    except ValueError as error:
+        return _Json(text)
+    except InputError as error:
         raise InputError(f"{path}: {error}; repair the file first") from None
 
 
@@ -95,7 +90,9 @@ def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list
     """Wrap each server, or the one called `only`, in a proxy with these flags. With none, unwrap."""
     saved = read_bytes(str(path), SIZE_LIMIT)
     config = _open(decode_text(saved, str(path)), path)
-    wrapper = Wrapper(os.path.abspath(sys.executable), tuple(options or ()), isinstance(config, _Toml))
+    python, *flags = map(for_config, (os.path.abspath(sys.executable), *(options or ())))
+    wrapper = Wrapper(python, tuple(flags), isinstance(config, _Toml))
+    changes: list[Change] = []
     outcomes, wanted = [], dict(_servers(config.data))
     for route, old in list(wanted.items()):
         if only in (None, name := route[-1]):
@@ -105,15 +102,16 @@ def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list
                 outcomes.append(Outcome(name, False, left=str(unfit)))
                 continue
             if new != old:
-                config.change(route, old, new)
+                changes.append((route, old, new))
             outcomes.append(
                 Outcome(name, new != old, remote="--url" in new.get("args", ()) and "command" not in old)
             )
     if not outcomes:
         places = ", ".join(".".join(home) for home in _HOMES)
         raise InputError(f"{path}: has no MCP server{f' {only!r}' if only else 's'} under any of {places}")
-    if any(outcome.changed for outcome in outcomes):
-        if dict(_servers(_open(config.text, path).data)) != wanted:
+    if changes:
+        text = config.changed(changes)
+        if dict(_servers(_open(text, path).data)) != wanted:
             raise InputError(f"{path}: is laid out in a way that sayso can't edit safely; edit it by hand")
-        rewrite_file(path, saved, config.text)
+        rewrite_file(path, saved, text)
     return outcomes

@@ -5,13 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sayso._model import jsontext
-from sayso._model.errors import InputError
+from sayso._model import jsontext, tomltext
 from sayso._model.files import read_text
 from sayso.integrations._setup.host import Host, dig
 from sayso.integrations._setup.line import HookLine
@@ -57,10 +55,7 @@ class Codex(Host):
 
 
 def _config(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(str(path), SIZE_LIMIT)) if os.path.exists(path) else {}
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+    return tomltext.parse(read_text(str(path), SIZE_LIMIT), str(path)) if os.path.exists(path) else {}
 
 
 def _approved(entry: Entry, path: Path, config: dict[str, Any]) -> bool:

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from sayso._controls.limits.observed import unmeasurable
 from sayso._guard.store import Store
 from sayso._model.errors import InputError, SaysoError
+from sayso._model.files import from_config
 from sayso._policy import lint
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
@@ -177,7 +178,7 @@ def _sound_line(host: Host, settings: Settings) -> HookLine:
 def _sound_handler(host: Host, entry: Entry) -> HookLine:
     where, handler = f"the {entry.event} hook", entry.handler
     try:
-        line = HookLine.parse(handler["command"])
+        line = HookLine.parse(from_config(handler["command"]))
     except InputError as error:
         raise InputError(f"{where} {error}") from None
     if line.host != host.name:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso._model.files import for_config
 from sayso.integrations._setup.line import HookLine
 from sayso.integrations._setup.settings import Settings
 
@@ -51,7 +52,7 @@ class Host(ABC):
     def handler(self, line: HookLine) -> dict[str, Any]:
         # A host that times a hook out may run the tool, so the hook's deadline must come first.
         timeout = (line.deadline + _MARGIN) * self.timeout_units_per_second
-        handler = {"type": "command", "command": str(line), "timeout": timeout}
+        handler = {"type": "command", "command": for_config(str(line)), "timeout": timeout}
         return {**handler, "onFailure": "block"} if self.can_fail_closed else handler
 
     def denies(self, reply: dict[str, Any]) -> str | None:

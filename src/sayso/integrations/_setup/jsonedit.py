@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +32,10 @@ class _Node:
 
 def _locate(bare: str, route: Route) -> _Node:
     """The value at `route` in valid JSON."""
+    return _descend(_outline(bare), route)
+
+
+def _outline(bare: str) -> _Node:
     top = _Node(0, -1, len(bare))
     open_nodes, key = [top], None
     for token in _TOKEN.finditer(bare):
@@ -45,7 +50,10 @@ def _locate(bare: str, route: Route) -> _Node:
             key = None
             if token[0] in ("{", "["):
                 open_nodes.append(node)
-    node = top.children[0]
+    return top.children[0]
+
+
+def _descend(node: _Node, route: Route) -> _Node:
     for step in route:
         node = node.children[step]
     return node
@@ -56,8 +64,8 @@ def _margin(text: str, position: int) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def _spell(value: Any, text: str, margin: str) -> str:
-    return json.dumps(value, indent=_step(text)).replace("\n", "\n" + margin)
+def _spell(value: Any, step: str, margin: str) -> str:
+    return json.dumps(value, indent=step).replace("\n", "\n" + margin)
 
 
 def _step(text: str) -> str:
@@ -65,12 +73,13 @@ def _step(text: str) -> str:
     return first[0] if first else "  "
 
 
-def append(text: str, route: Route, value: Any, key: str | None = None) -> str:
+def append(text: str, route: Route, value: Any, key: str | None = None, *, step: str = "") -> str:
     """Adds `value` at the end of the list at `route`, or under `key` to the object there."""
     parent = _locate(without_comments(text), route)
     outer = _margin(text, parent.start)
-    margin = outer + _step(text)
-    item = "\n" + margin + (f"{json.dumps(key)}: " if key else "") + _spell(value, text, margin)
+    step = step or _step(text)
+    margin = outer + step
+    item = "\n" + margin + (f"{json.dumps(key)}: " if key else "") + _spell(value, step, margin)
     # After any comment, so that it stays beside what it speaks of.
     end = len(text[: parent.end - 1].rstrip())
     if not parent.children:
@@ -79,9 +88,10 @@ def append(text: str, route: Route, value: Any, key: str | None = None) -> str:
     return f"{text[:last]},{text[last:end]}{item}{text[end:]}"
 
 
-def replace(text: str, route: Route, value: Any) -> str:
+def replace(text: str, route: Route, value: Any, *, step: str = "") -> str:
     node = _locate(without_comments(text), route)
-    return text[: node.value_start] + _spell(value, text, _margin(text, node.start)) + text[node.end :]
+    spelt = _spell(value, step or _step(text), _margin(text, node.start))
+    return text[: node.value_start] + spelt + text[node.end :]
 
 
 def remove(text: str, route: Route) -> str:
@@ -98,3 +108,26 @@ def remove(text: str, route: Route) -> str:
         return before.rstrip() + after.lstrip()
     ends_in_comment = without_comments(before.rstrip() + "x")[-1] != "x"
     return (before if ends_in_comment and not after.startswith("\n") else before.rstrip()) + after
+
+
+def update(text: str, changes: Iterable[tuple[Route, dict[str, Any], dict[str, Any]]]) -> str:
+    """Turns the object at each route from one value into another, key by key. None may lie in another.
+
+    Each is edited apart from the rest, so that a large file is read once and not once a key.
+    """
+    top, step = _outline(without_comments(text)), _step(text)
+    places = [(_descend(top, route), old, new) for route, old, new in changes]
+    pieces, done = [], 0
+    for node, old, new in sorted(places, key=lambda place: place[0].start):
+        margin = _margin(text, node.start)
+        piece = margin + text[node.value_start : node.end]
+        for key, value in new.items():
+            if key not in old:
+                piece = append(piece, (), value, key, step=step)
+            elif value != old[key]:
+                piece = replace(piece, (key,), value, step=step)
+        for key in old.keys() - new.keys():
+            piece = remove(piece, (key,))
+        pieces += [text[done : node.value_start], piece[len(margin) :]]
+        done = node.end
+    return "".join(pieces) + text[done:]

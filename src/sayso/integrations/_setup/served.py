@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from sayso._guard.store import Store
 from sayso._model import jsontext
 from sayso._model.errors import InputError
+from sayso._model.saving import unwritable
 from sayso._model.system import open_private, user_name
 from sayso._model.text import shorten
 from sayso._store import tokens
@@ -83,7 +84,7 @@ def _keep_private(path: Path) -> None:
         os.close(open_private(str(path)))
         path.chmod(0o600)
     except OSError as error:
-        raise InputError(f"{path}: can't be written: {error.strerror}") from error
+        raise unwritable(path, error) from error
 
 
 def _try(host: Host, handler: dict[str, Any], project: Path) -> None:

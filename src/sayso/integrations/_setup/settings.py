@@ -14,7 +14,7 @@ from sayso._model.saving import replace_file
 from sayso.integrations._setup import jsonedit
 from sayso.integrations._setup.line import is_ours, is_served
 
-SIZE_LIMIT = 4 << 20
+SIZE_LIMIT = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -111,14 +111,8 @@ def rewrite_file(path: Path, saved: bytes, text: str) -> bytes:
     """Replaces `saved` all at once, through any link and with its mode. Returns what the file now holds."""
     # No byte order mark, which Codex and Gemini can't read past.
     data = text.replace("\n", "\r\n" if b"\r" in saved else "\n").encode()
-    if data == saved:
-        return data
-    if (read_bytes(str(path), len(saved) + SIZE_LIMIT) if os.path.exists(path) else b"") != saved:
-        raise InputError(f"{path}: was changed by another program just now; try again")
-    try:
-        replace_file(Path(os.path.realpath(path)), data)
-    except OSError as error:
-        raise InputError(f"{path}: can't be written: {error.strerror or error}") from error
+    if data != saved:
+        replace_file(path, saved, data)
     return data
 
 

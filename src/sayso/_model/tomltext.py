@@ -1,0 +1,50 @@
+"""TOML text: reading it with errors that name the line and the fix, and spelling a value on one line."""
+
+import re
+import tomllib
+from typing import Any
+
+from sayso._model.errors import InputError
+from sayso._model.text import shorten, visible
+
+
+def parse(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{name}:1: is nested deeper than can be read") from None
+    except ValueError as error:
+        raise InputError(syntax_error(name, text, str(error))) from None
+
+
+def syntax_error(name: str, text: str, message: str) -> str:
+    found = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", message)
+    lines = text.rstrip("\n").split("\n")
+    line = int(found[1]) if found and found[1] else len(lines)
+    message = visible(shorten(message[: found.start()] if found else message, 200))
+    source = "".join(lines[line - 1 : line])
+    if source.lstrip().startswith("```"):
+        message += "; remove the Markdown fence"
+    elif any(quote in source for quote in "“”‘’"):  # noqa: RUF001
+        message += '; use straight quotes (")'
+    elif "\\" in source and "\\" in message:
+        message += "; put text with backslashes in single quotes"
+    elif odd := next((char for char in source if not char.isprintable() and char != "\t"), None):
+        message += f"; the line holds the unseen character {visible(odd)}"
+    return f"{name}:{line}: not valid TOML: {message}"
+
+
+def spell(value: object) -> str:
+    import tomlkit
+
+    if not isinstance(value, dict):
+        return str(tomlkit.item(value).as_string())
+    pairs = ", ".join(f"{tomlkit.key(key).as_string()} = {spell(item)}" for key, item in value.items())
+    return f"{{ {pairs} }}" if pairs else "{}"
+
+
+def inline(value: object) -> Any:
+    """`value` for a tomlkit document, which would give a mapping a [table] of its own."""
+    import tomlkit
+
+    return tomlkit.value(spell(value)) if isinstance(value, dict) else value
