@@ -4,6 +4,7 @@ import queue
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import asynccontextmanager
@@ -93,12 +94,26 @@ def proxy_command(write_policy, store_url):
     return command
 
 
+@pytest.fixture(scope="session")
+def warm_python():
+    """A command that runs a script in a process that has imported the SDK already."""
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory() as folder:
+        script = [str(SERVERS / "warm.py"), f"{folder}/socket"]
+        with subprocess.Popen(
+            [sys.executable, *script], stdin=-1, stdout=-1, env={"HOME": folder}
+        ) as process:
+            assert process.stdout.readline() == b"ready\n"
+            yield [sys.executable, "-S", *script]
+            process.terminate()
+
+
 class Shop:
     """The SDK's client and servers/shop.py, with the proxy between them."""
 
-    def __init__(self, log, serving, proxy_command):
+    def __init__(self, log, serving, proxy_command, python):
         self._log, self._serving, self._proxy_command = log, serving, proxy_command
-        self.command = [sys.executable, str(SERVERS / "shop.py"), str(log)]
+        self.command = [*python, str(SERVERS / "shop.py"), str(log)]
 
     @property
     def ran(self):
@@ -127,8 +142,8 @@ class Shop:
 
 
 @pytest.fixture
-def shop(tmp_path, serving, proxy_command):
-    return Shop(tmp_path / "ran", serving, proxy_command)
+def shop(tmp_path, serving, proxy_command, warm_python):
+    return Shop(tmp_path / "ran", serving, proxy_command, warm_python)
 
 
 class Wire:
