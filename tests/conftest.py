@@ -124,7 +124,7 @@ def cli(tmp_path, store_url):
             input=input,
             capture_output=True,
             text=isinstance(input, str),
-            cwd=tmp_path / "project",
+            cwd=options.pop("cwd", tmp_path / "project"),
             env={**os.environ, "SAYSO_STORE": store_url, **options.pop("env", {})},
             timeout=120,
             **options,

@@ -88,6 +88,41 @@ def test_transcripts_are_judged_and_strange_lines_counted(cli, write_policy, tmp
     assert TOKEN not in shown + cli("backtest", "sayso.toml", "--transcripts", file, "--json").stdout
 
 
+def test_a_new_user_is_led_to_the_transcripts_from_anywhere_in_the_project(
+    make_guard, cli, write_policy, home
+):
+    guard, project = make_guard(CODING), write_policy(CODING).parent
+    for command in (["backtest", "sayso.toml"], ["suggest"]):
+        assert "add --transcripts" in cli(*command).stdout
+    make(guard, "shell", True, command="./once.sh")
+    for command in (["backtest", "sayso.toml"], ["suggest"]):
+        assert "--transcripts" not in cli(*command).stdout
+    folder = home / ".claude" / "projects" / "".join(c if c.isalnum() else "-" for c in str(project))
+    folder.mkdir(parents=True)
+    transcript(folder / "s.jsonl", ["frob"], project)
+    (project / "src").mkdir()
+    shown = cli("backtest", "../sayso.toml", "--transcripts", cwd=project / "src").stdout
+    assert "no rule for frob" in shown
+
+
+@pytest.mark.parametrize(
+    ("error", "was"),
+    [
+        ("Exit code 1\nPermission denied", ["allow"] * 2),
+        ("<tool_use_error>InputValidationError: Bash failed</tool_use_error>", []),
+        ("Permission to use Bash with command frob has been denied.", ["deny"] * 2),
+        ([{"type": "text", "text": "[Request interrupted by user for tool use]"}], ["deny"] * 2),
+    ],
+)
+def test_only_a_call_that_ran_counts_as_approved(cli, write_policy, tmp_path, error, was):
+    file = transcript(tmp_path / "t.jsonl", ["frob"] * 2, write_policy(CODING).parent)
+    file.write_text(
+        file.read_text().replace('"ok", "is_error": false', f'{json.dumps(error)}, "is_error": true')
+    )
+    assert [it["was"] for it in lines(cli("backtest", "sayso.toml", "--transcripts", file, "--json"))] == was
+    assert bool(lines(cli("suggest", "--transcripts", file, "--json"))) == ("allow" in was)
+
+
 def test_suggestions_are_narrow_and_applying_them_keeps_the_file(make_guard, cli, write_policy):
     guard = make_guard(CODING)
     for command in ("./deploy.sh staging --fast", "./deploy.sh staging", "./once.sh"):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sayso._cli.flags import add_since
@@ -39,7 +39,7 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
         "--transcripts",
         nargs="*",
         metavar="PATH",
-        help="read Claude Code's transcripts, not the store (default: those of this folder)",
+        help="read Claude Code's transcripts, not the store (default: those of this project)",
     )
     add_since(parser)
 
@@ -51,7 +51,7 @@ def _source(args: argparse.Namespace) -> Record | Transcripts:
     since = None if args.since is None else instant(args.since, "since")
     if args.transcripts is None:
         return Record(open_store(args)._database, since)
-    return Transcripts(args.transcripts or [usual_folder(os.getcwd())], since)
+    return Transcripts(args.transcripts or [usual_folder(Path.cwd())], since)
 
 
 def _shown(past: Past) -> dict[str, object]:
@@ -66,6 +66,12 @@ def _shown(past: Past) -> dict[str, object]:
 def _note(args: argparse.Namespace, lines: list[str]) -> None:
     for line in lines:
         print(visible(line), file=sys.stderr if args.json else sys.stdout)
+
+
+def _elsewhere(args: argparse.Namespace, found: int) -> list[str]:
+    """For a new user, whose record has nothing to go on yet."""
+    is_new = not found and args.transcripts is None
+    return ["To use Claude Code's past sessions in this project, add --transcripts."] * is_new
 
 
 def backtest(args: argparse.Namespace) -> int:
@@ -90,7 +96,7 @@ def backtest(args: argparse.Namespace) -> int:
         + ", …" * (count > len(first))
         for reason, (count, first) in trial.unjudged.items()
     ]
-    _note(args, unjudged + source.notes())
+    _note(args, unjudged + source.notes() + _elsewhere(args, trial.effects.total() + len(unjudged)))
     return 0
 
 
@@ -139,5 +145,5 @@ def suggest(args: argparse.Namespace) -> int:
             f"Added to {policy.path}." if args.apply else "Copy those that you want, or add all with --apply."
         )
     # As comments, so that the whole output is TOML.
-    _note(args, [f"# {line}" for line in source.notes() + lines])
+    _note(args, [f"# {line}" for line in source.notes() + lines + _elsewhere(args, suggester.prompts)])
     return 0

@@ -59,6 +59,8 @@ class Backtest:
         else:
             parts = (part.cause for part in decision.findings if part.effect == decision.effect)
             cause = next(parts, past.call.tool)
+            if decision.rule is None:
+                cause = f"no rule for {cause}"
         key = past.effect, decision.effect, cause
         if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
             key = past.effect, decision.effect, "others"

@@ -23,15 +23,27 @@ from sayso.integrations._hooks.claude_code import HOST, translate
 _OTHER = re.compile(
     r"summary|system|attachment|progress|queue-operation|last-prompt|file-history-snapshot|custom-title"
     r"|api-request.*|atis-latch|call-started|tools-used|cost-state"
+    r"|ai-title|attribution-snapshot|pr-link|worktree-state"
 )
 _SAID_NO = "The user doesn't want to proceed"
+#: How results begin, for a call that the host found invalid, and for one that it stopped.
+_INVALID = "<tool_use_error>"
+_STOPPED = re.compile(
+    r"Permission (to use|for this)|Claude requested permissions|\[Request interrupted|(Hook )?PreToolUse:"
+    r"|.* denied by your permission settings"
+)
 #: Copies of a call are close together, as when a resumed session repeats its parent's lines.
 _REMEMBERED = 100_000
 
 
-def usual_folder(project: str) -> str:
+def usual_folder(start: Path) -> str:
+    """That of the nearest folder in which Claude Code has run, up to the project's root."""
     settings = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    return os.path.join(settings, "projects", re.sub(r"[^A-Za-z0-9]", "-", project))
+    places = [start, *start.parents]
+    roots = (n for n, it in enumerate(places) if (it / "sayso.toml").exists() or (it / ".git").exists())
+    names = (re.sub(r"[^A-Za-z0-9]", "-", str(it)) for it in places[: next(roots, 0) + 1])
+    folders = [os.path.join(settings, "projects", name) for name in names]
+    return next(filter(os.path.isdir, folders), folders[-1])
 
 
 class Transcripts:
@@ -93,7 +105,7 @@ class Transcripts:
                     if block["type"] == "tool_use":
                         waiting[block["id"]] = self._use(entry, block, project)
                     elif block["type"] == "tool_result" and block["tool_use_id"] in waiting:
-                        yield _ended(waiting.pop(block["tool_use_id"]), entry, block)
+                        yield from _ended(waiting.pop(block["tool_use_id"]), entry, block)
             except (ValueError, KeyError, TypeError, AttributeError):
                 self._first = self._first if self._misread else f"{file.name}:{number}"
                 self._misread += 1
@@ -108,13 +120,18 @@ class Transcripts:
         return Past(str(block["id"]), time, call, "allow", True)
 
 
-def _ended(past: Past, entry: dict[str, Any], block: dict[str, Any]) -> Past:
-    rejected = block.get("is_error") and _SAID_NO in str(block.get("content"))[:200]
-    if rejected or entry.get("toolDenialKind"):
+def _ended(past: Past, entry: dict[str, Any], block: dict[str, Any]) -> Iterator[Past]:
+    """The call with its outcome, unless it never came as far as a decision."""
+    said = block.get("content") or "" if block.get("is_error") else ""
+    error = (said if isinstance(said, str) else "".join(part.get("text", "") for part in said))[:200]
+    rejected = _SAID_NO in error
+    if rejected or entry.get("toolDenialKind") or _STOPPED.match(error):
         past.effect, past.ran, past.answer = "deny", False, "rejected" if rejected else "unclear"
+    elif error.startswith(_INVALID):
+        return
     else:
         past.answer = "approved"
-    return past
+    yield past
 
 
 def _lines(file: Path) -> Iterator[tuple[int, str]]:
