@@ -66,6 +66,17 @@ def test_an_agents_text_stays_text_in_slack(make_guard, inbox):
     assert "&lt;!channel&gt;\\u202e\\nx" in body["text"] and body["mrkdwn"] is False
 
 
+def test_a_notice_shows_a_command_as_typed_and_any_script_as_written(make_guard, inbox):
+    guard = make_guard(f'default = "ask"\n[[notify]]\nurl = "{inbox.url}"\nformat = "slack"')
+    for tool, args, shown in (
+        ("shell", {"command": 'frob "é"\nls'}, 'shell frob "é"\\nls\n'),
+        ("mail", {"to": "山田"}, 'mail {"to": "山田"}\n'),
+    ):
+        with pytest.raises(ApprovalRequired):
+            guard.tool(lambda **args: None, name=tool)(**args)
+        assert shown in json.loads(inbox.get(timeout=30)[0])["text"]
+
+
 def test_a_hook_runs_a_command_before_it_ends(write_policy, cli):
     command = json.dumps(
         [sys.executable, "-c", "import sys; open('told', 'w').write(sys.stdin.read()); print(1)"]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import base64
 import hmac
+import json
 import os
 import subprocess
 import threading
@@ -17,6 +18,7 @@ import urllib.request
 from collections.abc import Mapping
 from typing import Any
 
+from sayso._model.call import ARGUMENTS
 from sayso._model.jsontext import dump
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
@@ -72,7 +74,10 @@ def _deliver(table: Mapping[str, Any], event: str, request: Request, folder: str
 
 
 def _summary(event: str, request: Request) -> str:
-    call = f"{request.tool} {shorten(visible(dump(readable(request.args))), 500)}"
+    args = readable(request.args)
+    main = args.get(ARGUMENTS.get(request.tool))
+    text = main if isinstance(main, str) and len(args) == 1 else json.dumps(args, ensure_ascii=False)
+    call = f"{request.tool} {shorten(visible(text[:501]), 500)}"
     scope = ((name, getattr(request, name)) for name in ("agent", "user", "tenant"))
     who = ", ".join(f"{name} {value}" for name, value in scope if value)
     if event == "waiting" or request.answer is None:
