@@ -139,7 +139,7 @@ def test_a_bad_request_gets_a_4xx_that_names_the_cause(server, agent, approver):
         (begin(b"[]"), 400, "JSON object"),
         (begin(b'{"tool": "a", "tool": "b"}'), 400, "given twice"),
         (begin(b'{"tool": "pay", "args": {"n": NaN}}'), 400, "finite"),
-        (begin(b'{"tool": "\xff"}'), 400, "UTF-8"),
+        (begin(b'{"tool": "\xff"}'), 400, "the body is not UTF-8"),
         (begin(b"[" * 100_000), 400, "nested"),
         (begin(b'{"tool": "pay", "args": ' + b'{"a":' * 200 + b"1" + b"}" * 201), 400, "nested"),
         (begin(b"", content_length=str(2**30)), 413, "limit of 16,777,216"),

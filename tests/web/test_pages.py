@@ -56,14 +56,14 @@ def test_always_makes_a_standing_approval_that_can_be_revoked(server, agent, app
 
 @on_both
 def test_a_step_in_doubt_is_settled_in_the_inbox(server, approver):
-    leave_in_doubt(server)
+    leave_in_doubt(server, "acme")
     page = approver.get("/")
-    assert "In doubt" in page.words and "order A1" in page.words
+    assert "In doubt" in page.words and "order A1" in page.words and "tenantacme" in page.words
     action = re.search('action="(.*?/settle)"', page.text)[1]
     assert "double quotes" in approver.submit(action, outcome="done", result="paid").words
     assert approver.submit(action, outcome="done", result='{"receipt": 7}').status == 303
     guard = Guard(server.policy, server.store)
-    with guard.run("run-A1", replay=True):
+    with guard.run("run-A1", tenant="acme", replay=True):
         assert guard.tool(lambda order: "ran again", name="pay")("A1") == {"receipt": 7}
     assert "0 waiting" in approver.get("/").words
 

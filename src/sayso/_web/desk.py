@@ -98,17 +98,17 @@ class Desk:
         return Problem(409, "already_decided", str(error))
 
     def in_doubt(self) -> list[StepInDoubt]:
-        return [step for step in self._store.in_doubt() if self._tenant is None or self._find(step.call)]
+        return [step for step in self._store.in_doubt() if self._tenant is None or self.find(step.call)]
 
     def settle(self, call: str, outcome: Any, result: Any, reason: str) -> None:
         self._store.settle(self.call(call).id, outcome, result, reason=reason, by=self._token.user)
 
-    def _find(self, id: str) -> RecordedCall | None:
+    def find(self, id: str) -> RecordedCall | None:
         found = self._database.read(calls.page, {"id": name_of(id, "a call's id")}, 1)
         return found[0] if found and self._is_own(found[0]) else None
 
     def call(self, id: str) -> RecordedCall:
-        call = self._find(id)
+        call = self.find(id)
         if call is None:
             raise absent("call")
         return call

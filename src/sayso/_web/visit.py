@@ -87,7 +87,11 @@ class Visit:
         return self.form.get(name, "").replace("\r\n", "\n").strip()
 
     def json(self) -> dict[str, Any]:
-        data = parse(decode_text(self.body, "the body")) if self.body else {}
+        try:
+            text = decode_text(self.body, "the body")
+        except InputError:
+            raise InputError("the body is not UTF-8 text") from None
+        data = parse(text) if self.body else {}
         if not isinstance(data, dict):
             raise InputError("the body must be a JSON object")
         return data

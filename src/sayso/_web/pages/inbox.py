@@ -23,7 +23,7 @@ def _waiting(visit: Visit) -> dict[str, Request | StepInDoubt]:
 
 def _card(visit: Visit, item: Request | StepInDoubt) -> str:
     if isinstance(item, StepInDoubt):
-        return render.fragment(visit, "step-card", step=item)
+        return render.fragment(visit, "step-card", step=item, call=visit.desk.find(item.call))
     why_not = objection(item.rules, item.user, visit.token.user, visit.token.roles)
     return render.fragment(visit, "request-card", request=item, objection=why_not, outcome=outcome(item))
 
