@@ -3,6 +3,7 @@
 import html
 import http.client
 import json
+import os
 import re
 import subprocess
 import sys
@@ -143,5 +144,6 @@ def eventually(look, seconds=30):
     return found
 
 
+_STORES = os.environ.get("SAYSO_TEST_STORES", "sqlite,postgres").split(",")
 #: For a test whose SQL matters.
-on_both = pytest.mark.parametrize("store_url", ["sqlite", "postgres"], indirect=True)
+on_both = pytest.mark.parametrize("store_url", _STORES, indirect=True)
