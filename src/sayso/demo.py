@@ -16,7 +16,7 @@ from sayso import ApprovalRequired, Guard, Refused
 
 __all__: list[str] = []
 
-POLICY = """\
+_POLICY = """\
 default = "ask"
 allow = ["lookup_*"]
 deny = ["delete_*"]
@@ -28,7 +28,7 @@ effect = "allow"
 """
 
 #: The tool calls that the model asks for, in turn.
-PLAN: list[tuple[str, dict[str, Any]]] = [
+_PLAN: list[tuple[str, dict[str, Any]]] = [
     ("lookup_order", {"order": "A1"}),
     ("refund", {"order": "A1", "amount": 20}),
     ("delete_customer", {"name": "acme"}),
@@ -60,7 +60,7 @@ def _operator(guard: Guard, *arguments: str) -> None:
 
 def _agent(guard: Guard) -> None:
     tools = _tools(guard)
-    for name, args in PLAN:
+    for name, args in _PLAN:
         print(f"\nagent: {name}({', '.join(f'{key}={value!r}' for key, value in args.items())})")
         try:
             print(f"  allowed: {tools[name](**args)}")
@@ -76,8 +76,8 @@ def _agent(guard: Guard) -> None:
 def _main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         policy = Path(folder, "sayso.toml")
-        policy.write_text(POLICY)
-        print(f"# sayso.toml\n{POLICY}", end="")
+        policy.write_text(_POLICY)
+        print(f"# sayso.toml\n{_POLICY}", end="")
         with Guard(policy, store=Path(folder, "store.db"), approver="queue") as guard:
             with guard.run("ticket-42", agent="support"):
                 _agent(guard)

@@ -8,7 +8,7 @@ import sys
 from sayso._cli.frame import Commands
 from sayso._cli.terminal import policy_path_if_any, say
 from sayso._model.errors import InputError, SaysoError
-from sayso._model.text import install_extra
+from sayso._model.text import install_extra, url_host
 
 DEFAULT_PORT = 7297
 
@@ -44,8 +44,7 @@ def serve(args: argparse.Namespace) -> int:
     policy = policy_path_if_any(args)
     listener = app.listen(args.host, args.port)
     console = Console(args.store, policy, args.url, link=not args.no_link)
-    host = f"[{args.host}]" if ":" in args.host else args.host
-    url = console.origin or f"http://{host}:{listener.getsockname()[1]}"
+    url = console.origin or f"http://{url_host(args.host)}:{listener.getsockname()[1]}"
 
     def ready() -> None:
         if console.link_secret:

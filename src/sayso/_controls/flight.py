@@ -14,7 +14,7 @@ from sayso._store.sealing import outside_key
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
     from sayso._controls.io import IO
     from sayso._controls.limits.plan import Plan
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sayso._model.decision import Decision
     from sayso._store.database import Transaction
 
+    E = TypeVar("E", bound=BaseException)
     Next = Callable[["Flight"], Awaitable[Any]]
     Stage = Callable[["Flight", Next], Awaitable[Any]]
     Step = Callable[["Flight", Transaction], None]
@@ -48,6 +49,11 @@ class ToolStopped(Exception):
 
     def __init__(self, error: StopIteration) -> None:
         self.error = error
+
+
+def own_error(raised: E) -> E | StopIteration:
+    """What the tool itself raised."""
+    return raised.error if isinstance(raised, ToolStopped) else raised
 
 
 class Thrown:

@@ -30,7 +30,7 @@ class IO:
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a user's function, sync or async, that may be slow."""
         result = function(*args)
-        return _finish(result) if hasattr(result, "__await__") else result
+        return _await_in_thread(result) if hasattr(result, "__await__") else result
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -47,7 +47,16 @@ class IO:
             unsubscribe()
 
 
-def _finish(awaitable: Any) -> Any:
+def finished(work: Any) -> Any:
+    """The result of a coroutine that waits only through the blocking I/O object."""
+    try:
+        work.send(None)
+    except StopIteration as end:
+        return end.value
+    raise AssertionError("blocking I/O never suspends")
+
+
+def _await_in_thread(awaitable: Any) -> Any:
     """Await from sync code, in a thread, since this one may already be running a loop."""
     import asyncio
     import contextvars

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sayso._controls import entries, halt
 from sayso._controls.decide import judge
-from sayso._controls.flight import Rejudge, ToolStopped
+from sayso._controls.flight import Rejudge, own_error
 from sayso._controls.limits import running
 from sayso._model.decision import STRICTNESS
 from sayso._model.digest import digest
@@ -145,7 +145,7 @@ async def attempts(flight: Flight, next: Next, retry: Retry, readmission: tuple[
         try:
             return await next(flight)
         except Exception as raised:
-            error = raised.error if isinstance(raised, ToolStopped) else raised
+            error = own_error(raised)
             if delivered or attempt > retry.retries or not await _is_worth_retrying(flight, retry, error):
                 raise
             run = flight.step.place.run if flight.step else flight.call.scope.run

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 
 from sayso._controls import entries, offload
-from sayso._controls.flight import HandedOver, ToolStopped
-from sayso._controls.io import BLOCKING
+from sayso._controls.flight import HandedOver, own_error
+from sayso._controls.io import BLOCKING, finished
 from sayso._model.errors import Denied, InputError, Refused, StoreError
 from sayso._model.text import warn
 from sayso._scan.record import mask_text
@@ -51,10 +51,7 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
 
     def finish_late(flight: Flight, status: str) -> None:
         flight.io = BLOCKING
-        try:
-            finish(flight, status).send(None)
-        except StopIteration:
-            pass
+        finished(finish(flight, status))
 
     async def stage(flight: Flight, next: Next) -> Any:
         flight.admission = admission
@@ -64,7 +61,7 @@ def settle(admission: tuple[Step, ...], settlement: tuple[Step, ...]) -> Stage:
             raise
         except BaseException as error:
             if flight.admitted:
-                cause = error.error if isinstance(error, ToolStopped) else error
+                cause = own_error(error)
                 flight.ending.setdefault("error", entries.error_text(cause))
                 await finish(flight, "failed" if isinstance(error, Exception) else "cancelled")
                 raise

@@ -57,7 +57,7 @@ def _step(chain: Chain, sent: Any = None, error: BaseException | None = None) ->
 
 
 def complete(chain: Any) -> Any:
-    """The result of a coroutine that waits only through the blocking I/O object."""
+    """`io.finished` for a chain, in which middleware may await and a tool may raise StopIteration."""
     return _step(chain).value
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError
 from sayso._model.system import user_name
 from sayso._model.text import name_of
@@ -251,7 +252,7 @@ class Store:
         limit: int | None = None,
     ) -> Iterator[calls.RecordedCall]:
         """Calls, oldest first. `tool` may hold `*`; `open` keeps those with no end; `limit` the last N."""
-        if effect not in (None, "allow", "ask", "deny"):
+        if effect not in (None, *EFFECTS):
             raise InputError(f'effect is "allow", "ask" or "deny", not {effect!r}')
         given = {"tool": tool, "run": run, "session": session, "agent": agent, "user": user, "tenant": tenant}
         times = {"since": since, "until": until}

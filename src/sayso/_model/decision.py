@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
     Effect = Literal["allow", "ask", "deny"]
 
-STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+EFFECTS = ("allow", "ask", "deny")
+STRICTNESS = {effect: rank for rank, effect in enumerate(EFFECTS)}
 
 
 class Rule(Value):

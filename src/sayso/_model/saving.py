@@ -31,6 +31,15 @@ def replace_file(path: str | os.PathLike[str], saved: bytes, data: bytes) -> Non
         raise unwritable(path, error) from error
 
 
+def rewrite_text(path: str | os.PathLike[str], saved: bytes, text: str) -> bytes:
+    """Put `text` in place of `saved`, with its line endings. Returns what the file now holds."""
+    # No byte order mark, which Codex and Gemini can't read past.
+    data = text.replace("\n", "\r\n" if b"\r" in saved else "\n").encode()
+    if data != saved:
+        replace_file(path, saved, data)
+    return data
+
+
 def save_cache(path: str, data: bytes) -> None:
     """Write what can be worked out again, for its owner alone. A failure only costs time."""
     try:

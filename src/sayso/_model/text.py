@@ -24,6 +24,11 @@ def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def url_host(host: str) -> str:
+    """An IPv6 address needs brackets before a port can follow it."""
+    return f"[{host}]" if ":" in host else host
+
+
 def install_extra(name: str) -> str:
     """The fix for a missing optional dependency."""
     return f'install "sayso[{name}]"'

@@ -24,6 +24,11 @@ def of_agents(policy: Policy, agents: Collection[str | None]) -> list[Ceiling]:
     ]
 
 
+def hold_to_agent(policy: Policy, call: Call, decision: Decision) -> Decision:
+    """For a call outside any run, on which only its agent's ceiling in the policy bears."""
+    return hold(policy, call, decision, of_agents(policy, [call.scope.agent]))
+
+
 def level_of(policy: Policy, call: Call, declared: str | None) -> str | None:
     """The higher of the policy's level and the one declared in code. None ranks above all."""
     level = policy.level(call)

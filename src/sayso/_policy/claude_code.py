@@ -14,6 +14,7 @@ from typing import Any
 import tomlkit
 
 from sayso._model import jsontext, tomltext
+from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError
 from sayso._model.files import read_text
 from sayso._model.text import shorten, visible
@@ -21,7 +22,6 @@ from sayso._policy.load import load_text
 from sayso._policy.patterns import check_pattern
 from sayso._policy.sources import MAX_BYTES
 
-_EFFECTS = ("allow", "ask", "deny")
 #: `Tool`, `Tool(what)`, and the `Tool:*` that people write for the first.
 _RULE = re.compile(r"([\w*.-]+)\s*(?::\*|\((.*)\))?", re.DOTALL)
 _PARAMETER = re.compile(r"(\w+)\s*:\s*(.*)", re.DOTALL)
@@ -54,10 +54,10 @@ def import_settings(path: str) -> Imported:
     own = os.path.realpath(folder) == os.path.realpath(os.path.expanduser("~/.claude"))
     translator = _Translator(os.getcwd() if own else root, own)
 
-    lists: dict[str, list[str]] = {effect: [] for effect in _EFFECTS}
+    lists: dict[str, list[str]] = {effect: [] for effect in EFFECTS}
     rules: list[dict[str, Any]] = []
     left_out: list[str] = []
-    for effect in _EFFECTS:
+    for effect in EFFECTS:
         for rule in _strings(given, effect, path):
             try:
                 found = translator.translate(rule, strict=effect != "allow")
@@ -99,7 +99,7 @@ def _permissions(path: str) -> dict[str, tuple[str, Any]]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     top = _by_lower_case(data, "the settings", path)
-    misplaced = [key for name, (key, _) in top.items() if name in _EFFECTS]
+    misplaced = [key for name, (key, _) in top.items() if name in EFFECTS]
     if misplaced:
         raise InputError(f'{path}: "{misplaced[0]}" belongs inside "permissions"; move it there')
     if "permissions" not in top:

@@ -42,7 +42,7 @@ def run_tests(policy: Policy) -> list[Result]:
         earlier = [patterns.cached(text) for text in test["after"]]
         seen = {text for text in policy.after if any(_contains(patterns.cached(text), e) for e in earlier)}
         decision = policy.decide(call, seen=seen)
-        decision = ceilings.hold(policy, call, decision, ceilings.of_agents(policy, [call.scope.agent]))
+        decision = ceilings.hold_to_agent(policy, call, decision)
         if policy.observe and decision.observed:
             decision = decision.observed
         results.append(Result(test["origin"], call, test["expect"], decision))

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sayso._model.call import LEVELS
+from sayso._model.decision import EFFECTS
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, PolicyError
 from sayso._model.files import decode_text, within_limit
@@ -156,7 +157,7 @@ class _Chain:
 
     def _add_rules(self, document: Document, settings: Settings, layer: int, observe: bool) -> None:
         first = len(self.entries)
-        for effect in ("allow", "ask", "deny"):
+        for effect in EFFECTS:
             try:
                 parsed = compiling.parse_all(getattr(settings, effect), effect, allow=effect == "allow")
             except ValueError as error:

@@ -108,7 +108,11 @@ def _call(row: Row) -> RecordedCall:
             details=body,
         )
     except (ValueError, TypeError, AttributeError) as error:
-        raise StoreError(f"the record's entry at seq {seq} is damaged; run `sayso verify`") from error
+        raise damaged(seq) from error
+
+
+def damaged(seq: int) -> StoreError:
+    return StoreError(f"the record's entry at seq {seq} is damaged; run `sayso verify`")
 
 
 def literally(text: str) -> str:
@@ -124,12 +128,9 @@ def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
     return sql + "".join(f" AND {_FILTERS[name]}" for name in given), list(given.values())
 
 
-def page(
-    tx: Transaction, filters: Mapping[str, Any], size: int, newest_first: bool = False
-) -> list[RecordedCall]:
+def page(tx: Transaction, filters: Mapping[str, Any], size: int) -> list[RecordedCall]:
     where, values = _where(filters)
-    order = "DESC" if newest_first else "ASC"
-    return [_call(row) for row in tx.rows(f"{_SELECT}{where} ORDER BY c.seq {order} LIMIT ?", *values, size)]
+    return [_call(row) for row in tx.rows(f"{_SELECT}{where} ORDER BY c.seq LIMIT ?", *values, size)]
 
 
 def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int) -> Iterator[RecordedCall]:

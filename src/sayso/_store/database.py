@@ -9,6 +9,7 @@ import os
 
 from sayso._model.errors import InputError, StoreError
 from sayso._model.system import state_folder
+from sayso._model.text import install_extra
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -151,7 +152,7 @@ def connect(location: str | os.PathLike[str] | None) -> Database:
         try:
             from sayso._store.postgres.database import Postgres
         except ImportError as error:
-            raise StoreError("a PostgreSQL store needs sayso's `postgres` extra; install that") from error
+            raise StoreError(f"a PostgreSQL store needs an extra; {install_extra('postgres')}") from error
         return Postgres(location)
     if "://" in location:
         raise InputError(

@@ -5,9 +5,9 @@ from __future__ import annotations
 import heapq
 from typing import TYPE_CHECKING
 
-from sayso._model.errors import StoreError
 from sayso._model.jsontext import parse
 from sayso._model.value import Report
+from sayso._store.calls import damaged
 
 if TYPE_CHECKING:
     from sayso._store.database import Database, Row, Transaction
@@ -42,7 +42,7 @@ class _Totals:
             ending = parse(body)
             seconds = float(ending.get("seconds") or 0)
         except (ValueError, TypeError, AttributeError) as error:
-            raise StoreError(f"the record's entry at seq {end} is damaged; run `sayso verify`") from error
+            raise damaged(end) from error
         self.failures += ending.get("status") == "failed"
         self.seconds += seconds
         self.slowest = max(self.slowest, seconds)

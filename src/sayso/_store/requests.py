@@ -9,7 +9,7 @@ A request stays live, and so the only one for its call, until the caller has had
 
 from __future__ import annotations
 
-from sayso._model.call import SCOPE_NAMES, Scope
+from sayso._model.call import SCOPE_NAMES, Scope, scope_names
 from sayso._model.digest import short_id
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.jsontext import dump, parse
@@ -81,7 +81,7 @@ def _request(tx: Transaction, row: Row) -> Request:
 
 
 def _note(tx: Transaction, request: Request, event: str, **more: Any) -> None:
-    scope = Scope(**{name: getattr(request, name) for name in SCOPE_NAMES})
+    scope = Scope(**scope_names(request))
     record.append(tx, "approval", {"event": event, "id": request.id, **more}, tool=request.tool, scope=scope)
 
 

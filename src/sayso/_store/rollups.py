@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
+from sayso._model.decision import EFFECTS
 from sayso._store.database import Database, Row, Transaction
 
 HOUR = 3600
@@ -17,7 +18,6 @@ BLOCK = 62
 #: What calls are indexed by, the most telling first. Sessions and runs have the record's own indexes.
 FACETS = ("user", "agent", "tool", "tenant", "effect")
 EVERYONE = ""
-_EFFECTS = ("allow", "ask", "deny")
 _BATCH = 2000
 #: How far behind the other chains a new entry is sought first.
 _NEAR = 500
@@ -87,7 +87,7 @@ def _statements(batch: _Batch) -> list[Row]:
     bitmaps: dict[tuple[str, int], int] = {}
     for seq, _, kind, at, session, *facets in batch.rows:
         tenant, effect = facets[-2:]
-        is_call = kind == "call" and effect in _EFFECTS
+        is_call = kind == "call" and effect in EFFECTS
         places: list[tuple[str, str, str | int]] = [("activity", "session", session)] if session else []
         if is_call:
             places.append(("hourly", "hour", int(at // HOUR)))
@@ -101,7 +101,7 @@ def _statements(batch: _Batch) -> list[Row]:
                 count = counts.setdefault((table, column, whose, name), [0, 0, 0, seq, seq])
                 count[4] = seq
                 if is_call:
-                    count[_EFFECTS.index(effect)] += 1
+                    count[EFFECTS.index(effect)] += 1
     return [
         *((_COUNT.format(*key[:2]), *key[2:], *count) for key, count in counts.items()),
         *((_POST, *key, bits) for key, bits in bitmaps.items()),

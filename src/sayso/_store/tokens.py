@@ -56,6 +56,12 @@ def new_secret() -> str:
     return PREFIX + os.urandom(32).hex()
 
 
+def secret_in(authorization: str) -> str | None:
+    """The secret in an Authorization header. None unless it is a bearer's."""
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
 def add(tx: Transaction, name: str, secret: str, terms: Mapping[str, Any]) -> None:
     """`terms` are a Token's fields, but for its name and time."""
     sql = "INSERT INTO tokens (name, digest, at, terms) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"

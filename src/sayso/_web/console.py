@@ -11,6 +11,7 @@ from sayso._controls.settings import Settings
 from sayso._guard.store import Store
 from sayso._model.errors import InputError
 from sayso._model.system import user_name
+from sayso._model.text import url_host
 from sayso._model.times import moment
 from sayso._policy.watch import Watched
 from sayso._store import tokens
@@ -31,7 +32,7 @@ def origin_of(url: str) -> str:
         port = "" if parts.port in (None, {"http": 80, "https": 443}[parts.scheme]) else f":{parts.port}"
         host = (parts.hostname or "").encode("idna").decode()
         if host and not (parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc):
-            return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"
+            return f"{parts.scheme}://{url_host(host)}{port}"
     except (ValueError, KeyError):
         pass
     raise InputError("a console's address is a scheme and a host, with no path: https://sayso.example.com")

@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from sayso._model.errors import SaysoError
 from sayso._model.text import shorten
+from sayso._store.tokens import secret_in
 from sayso._web import render
 from sayso._web.console import LOOPBACK, Console
 from sayso._web.desk import Desk
@@ -161,12 +162,12 @@ def _check_origin(visit: Visit, changes: bool) -> None:
 
 
 def _identify(visit: Visit, takes_cookie: bool) -> None:
-    scheme, _, secret = visit.request.headers.get("authorization", "").partition(" ")
+    secret = secret_in(visit.request.headers.get("authorization", ""))
     login = None
-    if scheme.lower() != "bearer":
+    if secret is None:
         login = visit.console.logins.find(visit.request.cookies.get(visit.cookie_name, ""))
         secret = login.secret if login and takes_cookie else ""
-    token = visit.console.identify(secret.strip()) if secret.strip() else None
+    token = visit.console.identify(secret) if secret else None
     if token is None:
         unknown = "that token is unknown, or was revoked"
         raise Problem(401, "unauthorized", unknown if secret else "send a token as Authorization: Bearer")

@@ -6,7 +6,7 @@ call that no check covers.
 
 from __future__ import annotations
 
-from sayso._controls.flight import ToolStopped
+from sayso._controls.flight import ToolStopped, own_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,6 +97,6 @@ async def check_output(flight: Flight, next: Next) -> Any:
         result = await inspection.masked(result, fit=stream is None)
         inspection.conclude()
         return result
-    cause = await inspection.masked(error.error if isinstance(error, ToolStopped) else error, fit=False)
+    cause = await inspection.masked(own_error(error), fit=False)
     inspection.conclude()
     raise ToolStopped(cause) if isinstance(error, ToolStopped) else cause

@@ -35,8 +35,8 @@ class Claim:
 
     __slots__ = ("limit", "id", "holder", "amount", "least")
 
-    def __init__(self, limit: Limit, id: str, holder: str | None, amount: int = 0) -> None:
-        self.limit, self.id, self.holder, self.amount = limit, id, holder, amount
+    def __init__(self, limit: Limit, id: str, holder: str | None) -> None:
+        self.limit, self.id, self.holder, self.amount = limit, id, holder, 0
         #: For a call of unknown size, what it may well use beyond `amount`.
         self.least = 0
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from sayso._controls.flight import Abandoned, Thrown, ToolStopped
+from sayso._controls.flight import Abandoned, Thrown, ToolStopped, own_error
 from sayso._controls.replay import copies
 from sayso._controls.replay.exact import Reviver, Unfit
 from sayso._controls.replay.journal import DISPATCHED, NEW, REFUSED, Journal, Turn
@@ -122,7 +122,7 @@ async def _run(flight: Flight, next: Next, turn: Turn) -> Any:
         if isinstance(error, Abandoned) and not flight.tool.idempotent:
             draft.abandon()
         elif isinstance(error, Exception) and not (isinstance(error, _INTERRUPTIONS) or flight.cut_short):
-            draft.fail(error.error if isinstance(error, ToolStopped) else error)
+            draft.fail(own_error(error))
         else:
             raise
         await flight.io.run(_keep, flight, turn, draft)

@@ -7,12 +7,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sayso._controls.io import BLOCKING, IO
+from sayso._controls.io import BLOCKING, IO, finished
 from sayso._controls.limits import running
 from sayso._controls.secrets.resolving import Supply
 from sayso._model.call import Scope
 from sayso._model.errors import Denied, InputError
 from sayso._model.references import BEARER, checked_name
+from sayso._model.text import url_host
 from sayso._policy.receivers import check_host, is_towards
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ class _Auth:
 
     def sync_auth_flow(self, request: Any) -> Generator[Any, Any, None]:
         if any(_prefix(value) is not None for _, value in request.headers.raw):
-            fill, outer = _finished(self._filler(BLOCKING)), request.extensions.get("trace")
+            fill, outer = finished(self._filler(BLOCKING)), request.extensions.get("trace")
 
             def trace(event: str, info: dict[str, Any]) -> None:
                 if outer is not None:
@@ -111,16 +112,7 @@ class _Auth:
 
 def _origin(url: Any) -> str:
     host = url.host.decode("latin-1")
-    return f"{url.scheme.decode()}://{f'[{host}]' if ':' in host else host}:{url.origin.port}"
-
-
-def _finished(work: Any) -> Any:
-    """The result of a coroutine that waits only through the blocking I/O object."""
-    try:
-        work.send(None)
-    except StopIteration as end:
-        return end.value
-    raise AssertionError("blocking I/O never suspends")
+    return f"{url.scheme.decode()}://{url_host(host)}:{url.origin.port}"
 
 
 def httpx_auth(settings: Settings, name: str, scope: Callable[[], Scope], looping: IO) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from sayso._controls import halt
-from sayso._controls.flight import Thrown, ToolStopped
+from sayso._controls.flight import Thrown, ToolStopped, own_error
 from sayso._controls.secrets import fields, names_in
 from sayso._controls.secrets.masking import HiddenItems, Hider, texts_of
 from sayso._controls.secrets.resolving import Supply, replaced
@@ -58,7 +58,7 @@ async def supply(flight: Flight, next: Next, names: list[str]) -> Any:
     except GeneratorExit:
         raise
     except BaseException as raised:
-        error = raised.error if isinstance(raised, ToolStopped) else raised
+        error = own_error(raised)
         try:
             masked = hider.result(error)
         except Exception as refusal:

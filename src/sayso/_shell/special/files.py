@@ -28,10 +28,10 @@ def remove(call: Invocation) -> None:
         call.part.hazard = call.part.hazard or hazard_in(call.scene, call.part.text)
 
 
-def delete(call: Invocation, word: str, *, recursive: bool, own: bool = True) -> None:
+def delete(call: Invocation, word: str, *, recursive: bool) -> None:
     path = call.path(word)
     recursive = recursive and not (path is not None and os.path.isfile(path))
-    call.access("delete", word, own=own, recursive=recursive)
+    call.access("delete", word, own=True, recursive=recursive)
     if path is not None:
         _forget_folders(call, normal(path))
     emptied = _emptied(call, word) if call.entry.recursive or recursive else None

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from sayso.integrations._hooks.host import Reply
 
-_TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 #: For these the host's prompt is the tool: an allow would answer for the user.
 _DIALOGS = ("AskUserQuestion", "ExitPlanMode")
 _FILE_TOOLS = {
@@ -60,7 +60,7 @@ class ClaudeCode(Host):
             raise InputError(
                 "this input is Cursor's, which sayso doesn't support; turn off its third-party hooks"
             )
-        if event not in _TOOL_EVENTS:
+        if event not in TOOL_EVENTS:
             if event != "PermissionRequest" and "tool_name" in payload:
                 raise InputError(
                     f"the event {event[:40]!r} is not Claude Code's; install sayso for that host"

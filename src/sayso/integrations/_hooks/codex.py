@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from sayso.integrations._hooks.host import Reply
 
-_TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse")
+TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse")
 _FILE_MARKS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 _OTHER_MARKS = ("*** Begin Patch", "*** End Patch", "*** End of File")
 
@@ -56,7 +56,7 @@ class Codex(Host):
 
     def read(self, payload: dict[str, Any]) -> Sighting | None:
         event = field(payload, "hook_event_name", str)
-        if event not in _TOOL_EVENTS:
+        if event not in TOOL_EVENTS:
             if "tool_name" in payload or "cursor_version" in payload:
                 raise InputError(f"the event {event[:40]!r} is not Codex's; install sayso for that host")
             return None

@@ -15,10 +15,10 @@ import tomlkit
 from sayso._model import jsontext, tomltext
 from sayso._model.errors import InputError
 from sayso._model.files import decode_text, for_config, read_bytes
+from sayso._model.saving import rewrite_text
 from sayso.integrations._mcp.entries import Entry, Unfit, Wrapper
 from sayso.integrations._mcp.wire import part
 from sayso.integrations._setup import jsonedit
-from sayso.integrations._setup.settings import rewrite_file
 
 #: Claude Code keeps its history in the same file.
 SIZE_LIMIT = 64 << 20
@@ -113,5 +113,5 @@ def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list
         text = config.changed(changes)
         if dict(_servers(_open(text, path).data)) != wanted:
             raise InputError(f"{path}: is laid out in a way that sayso can't edit safely; edit it by hand")
-        rewrite_file(path, saved, text)
+        rewrite_text(path, saved, text)
     return outcomes

@@ -14,7 +14,7 @@ import uvicorn
 from sayso._model.call import Scope
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, StoreError
-from sayso._model.text import warn
+from sayso._model.text import url_host, warn
 from sayso._store import tokens
 from sayso.integrations._mcp import mirrors, wire
 from sayso.integrations._mcp.addresses import host_of, is_loopback
@@ -76,14 +76,14 @@ class Listener:
     async def _identify(self, headers: dict[str, str]) -> tokens.Token | None:
         if "authorization" not in headers and not self._guarded:
             return None
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        secret = tokens.secret_in(headers.get("authorization", "")) or ""
         read = self._proxy.settings.database.read
         try:
-            token: tokens.Token | None = await self._proxy.io.run(read, tokens.identify, secret.strip())
+            token: tokens.Token | None = await self._proxy.io.run(read, tokens.identify, secret)
         except StoreError as error:
             warn(str(error))
             raise TurnedAway(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None
-        if token is None or scheme.lower() != "bearer":
+        if token is None:
             raise TurnedAway(401, "send `Authorization: Bearer TOKEN`, with a token from `sayso token add`")
         if token.kind == "viewer":
             raise TurnedAway(403, "a viewer's token can't make calls")
@@ -255,7 +255,7 @@ def serve(proxy: Proxy, host: str, port: int, require_token: bool) -> None:
         listening = _bind(host, port)
     except OSError as error:
         raise InputError(f"can't listen on {host}:{port}: {error.strerror}") from None
-    name = f"[{host}]" if ":" in host else host
+    name = url_host(host)
     print(
         f"sayso: listening at http://{name}:{listening.getsockname()[1]}{PATH}", file=sys.stderr, flush=True
     )

@@ -12,6 +12,7 @@ from sayso._controls.settings import Settings
 from sayso._guard.drivers import complete
 from sayso._guard.looping import LOOPING
 from sayso._model.errors import Denied, InputError, SaysoError
+from sayso._model.text import install_extra
 from sayso.integrations._mcp import stdio
 from sayso.integrations._mcp.addresses import check_url, listening_address
 from sayso.integrations._mcp.child import Child
@@ -26,7 +27,7 @@ Connect = Callable[[Deliver, Callable[[], None]], Server]
 
 def need(module: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise InputError("MCP over HTTP needs an extra; run: pip install 'sayso[mcp]'")
+        raise InputError(f"MCP over HTTP needs an extra; {install_extra('mcp')}")
 
 
 def to_command(command: Sequence[str]) -> Connect:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso.integrations._hooks.claude_code import TOOL_EVENTS
 from sayso.integrations._setup.host import Host
-from sayso.integrations._setup.settings import Settings
+from sayso.integrations._setup.settings import SettingsFile
 
 MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
@@ -20,7 +21,7 @@ MANAGED = Path(
 class ClaudeCode(Host):
     name = "claude-code"
     title = "Claude Code"
-    events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+    events = TOOL_EVENTS
     encodings = ("utf-8", "utf-8-sig")
 
     def project_file(self, project: Path) -> Path:
@@ -36,7 +37,7 @@ class ClaudeCode(Host):
     def write_request(self, path: str) -> dict[str, Any]:
         return {"tool_name": "Write", "tool_input": {"file_path": path, "content": ""}}
 
-    def obstacles(self, settings: Settings, project: Path) -> Iterator[str]:
+    def obstacles(self, settings: SettingsFile, project: Path) -> Iterator[str]:
         managed = self.read(MANAGED)
         if managed.data.get("allowManagedHooksOnly"):
             yield f'{MANAGED} sets "allowManagedHooksOnly"; ask its administrator to add the hook there'

@@ -11,15 +11,16 @@ from typing import Any
 
 from sayso._model import jsontext, tomltext
 from sayso._model.files import read_text
+from sayso.integrations._hooks.codex import TOOL_EVENTS
 from sayso.integrations._setup.host import Host, dig
 from sayso.integrations._setup.line import HookLine
-from sayso.integrations._setup.settings import SIZE_LIMIT, Entry, Settings
+from sayso.integrations._setup.settings import SIZE_LIMIT, Entry, SettingsFile
 
 
 class Codex(Host):
     name = "codex"
     title = "Codex"
-    events = ("PreToolUse", "PermissionRequest", "PostToolUse")
+    events = TOOL_EVENTS
 
     def project_file(self, project: Path) -> Path:
         return project / ".codex" / "hooks.json"
@@ -35,7 +36,7 @@ class Codex(Host):
         if line.ask in (None, "host"):
             yield "Codex can't ask for a hook, so such calls wait for `sayso approve`; see `sayso pending`."
 
-    def obstacles(self, settings: Settings, project: Path) -> Iterator[str]:
+    def obstacles(self, settings: SettingsFile, project: Path) -> Iterator[str]:
         own, local = self.user_file().with_name("config.toml"), project / ".codex" / "config.toml"
         config = _config(own)
         for path in (local, own):

@@ -20,7 +20,7 @@ from sayso._store.database import connect
 from sayso.integrations._setup import HOSTS, served
 from sayso.integrations._setup.host import Host
 from sayso.integrations._setup.line import HookLine, is_served
-from sayso.integrations._setup.settings import Entry, Settings
+from sayso.integrations._setup.settings import Entry, SettingsFile
 from sayso.integrations._setup.trial import try_hook
 
 
@@ -112,7 +112,7 @@ class _Doctor:
             twice = f"The hook is in {' and '.join(installed)}, so a call may be judged and counted twice"
             yield Remark("warning", host.name, f"{twice}; uninstall one")
 
-    def _hook(self, host: Host, settings: Settings, own_store: str) -> Iterator[Remark]:
+    def _hook(self, host: Host, settings: SettingsFile, own_store: str) -> Iterator[Remark]:
         again = f"run `sayso install {host.name}{' --user' * (settings.path == host.user_file())}` again"
         if any(is_served(entry.handler) for entry in settings.entries()):
             served_faults = list(host.obstacles(settings, self.project))
@@ -158,7 +158,7 @@ class _Doctor:
                 yield Remark("ok", host.name, f"{settings.path}: the hook runs, and denied a trial call")
 
 
-def _sound_line(host: Host, settings: Settings) -> HookLine:
+def _sound_line(host: Host, settings: SettingsFile) -> HookLine:
     """The line that the host runs on every event. InputError if any of its handlers is amiss."""
     if settings.encoding not in host.encodings:
         raise InputError(f"{host.title} can't read a file in {settings.encoding}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from sayso.integrations._setup.host import Host, dig
 from sayso.integrations._setup.line import HookLine
-from sayso.integrations._setup.settings import Settings
+from sayso.integrations._setup.settings import SettingsFile
 
 _SYSTEM = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 
@@ -42,7 +42,7 @@ class Gemini(Host):
         if line.ask in (None, "host"):
             yield "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
 
-    def obstacles(self, settings: Settings, project: Path) -> Iterator[str]:
+    def obstacles(self, settings: SettingsFile, project: Path) -> Iterator[str]:
         system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(_SYSTEM, "settings.json"))
         strongest_first = [self.read(path) for path in (system, *reversed(self.files(project)))]
         for other in strongest_first:

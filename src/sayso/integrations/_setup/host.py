@@ -9,7 +9,7 @@ from typing import Any
 
 from sayso._model.files import for_config
 from sayso.integrations._setup.line import HookLine
-from sayso.integrations._setup.settings import Settings
+from sayso.integrations._setup.settings import SettingsFile
 
 #: Seconds between the hook's own deadline and the host's, for a slow start.
 _MARGIN = 10
@@ -38,7 +38,7 @@ class Host(ABC):
         """The host's own `tool_name` and `tool_input` for writing a file."""
 
     @abstractmethod
-    def obstacles(self, settings: Settings, project: Path) -> Iterator[str]:
+    def obstacles(self, settings: SettingsFile, project: Path) -> Iterator[str]:
         """What, in the host's other settings, keeps it from running the hooks in `settings`."""
 
     def files(self, project: Path) -> list[Path]:
@@ -60,8 +60,8 @@ class Host(ABC):
         own = reply.get("hookSpecificOutput", {})
         return own.get("permissionDecisionReason") if own.get("permissionDecision") == "deny" else None
 
-    def read(self, path: Path) -> Settings:
-        return Settings(path, comments=self.comments)
+    def read(self, path: Path) -> SettingsFile:
+        return SettingsFile(path, comments=self.comments)
 
 
 def dig(data: Any, *keys: str) -> Any:

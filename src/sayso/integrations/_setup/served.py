@@ -18,12 +18,12 @@ from sayso._model import jsontext
 from sayso._model.errors import InputError
 from sayso._model.saving import unwritable
 from sayso._model.system import open_private, user_name
-from sayso._model.text import shorten
+from sayso._model.text import shorten, url_host
 from sayso._store import tokens
 from sayso.integrations._hooks.process import DEADLINE, DEFAULT_WAIT
 from sayso.integrations._setup.host import Host, dig
 from sayso.integrations._setup.line import SERVED_PATH
-from sayso.integrations._setup.settings import Settings
+from sayso.integrations._setup.settings import SettingsFile
 
 
 def _address(url: str) -> tuple[str, int]:
@@ -41,7 +41,7 @@ def _handler(server: tuple[str, int], options: dict[str, str], secret: str) -> d
     name, port = server
     return {
         "type": "http",
-        "url": f"http://{f'[{name}]' if ':' in name else name}:{port}{SERVED_PATH}?{urlencode(options)}",
+        "url": f"http://{url_host(name)}:{port}{SERVED_PATH}?{urlencode(options)}",
         "headers": {"Authorization": f"Bearer {secret}"},
         "timeout": DEADLINE + int(options.get("wait", DEFAULT_WAIT)),
         # Or a call would run whenever the server is down.
@@ -50,7 +50,7 @@ def _handler(server: tuple[str, int], options: dict[str, str], secret: str) -> d
 
 
 def _secret(handler: dict[str, Any]) -> str:
-    return str(dig(handler, "headers", "Authorization") or "").removeprefix("Bearer ")
+    return tokens.secret_in(str(dig(handler, "headers", "Authorization"))) or ""
 
 
 def install(
@@ -120,7 +120,7 @@ def _try(host: Host, handler: dict[str, Any], project: Path) -> None:
         raise InputError("the server let through a call that it must deny")
 
 
-def check(host: Host, settings: Settings, project: Path) -> None:
+def check(host: Host, settings: SettingsFile, project: Path) -> None:
     """InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
     entries = settings.entries()
     first = entries[0].handler

@@ -10,7 +10,7 @@ from typing import Any
 from sayso._model import jsontext
 from sayso._model.errors import InputError
 from sayso._model.files import decode_text, encoding_of, read_bytes
-from sayso._model.saving import replace_file
+from sayso._model.saving import rewrite_text
 from sayso.integrations._setup import jsonedit
 from sayso.integrations._setup.line import is_ours, is_served
 
@@ -32,7 +32,7 @@ class Entry:
         return "hooks", self.event, self.group_index, "hooks", self.index
 
 
-class Settings:
+class SettingsFile:
     """The file at `path`, which need not exist. Edits reach the disk with `save`."""
 
     def __init__(self, path: Path, *, comments: bool = False) -> None:
@@ -103,17 +103,8 @@ class Settings:
 
     def save(self) -> bool:
         """False if the file is up to date."""
-        before, self._saved = self._saved, rewrite_file(self.path, self._saved, self.text)
+        before, self._saved = self._saved, rewrite_text(self.path, self._saved, self.text)
         return before != self._saved
-
-
-def rewrite_file(path: Path, saved: bytes, text: str) -> bytes:
-    """Replaces `saved` all at once, through any link and with its mode. Returns what the file now holds."""
-    # No byte order mark, which Codex and Gemini can't read past.
-    data = text.replace("\n", "\r\n" if b"\r" in saved else "\n").encode()
-    if data != saved:
-        replace_file(path, saved, data)
-    return data
 
 
 def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
