@@ -50,7 +50,8 @@ def test_malformed_messages_get_an_error_and_never_reach_the_server(puppet):
         ('{"id":7,"method":"tools/call","params":{"name":"act"}}', -32600, 7),
         ("[" * 100_000, -32700, None),
         ('{"jsonrpc":"2.0","method":"\udcff"}', -32700, None),
-        (f'{{{CALL},"params":{{"name":"act","arguments":{{"a":"{"x" * (40 << 20)}"}}}}}}', -32600, None),
+        (f'{{{CALL},"params":{{"name":"act","arguments":{{"a":"{"x" * (40 << 20)}"}}}}}}', -32600, 7),
+        (f'{{"jsonrpc":"2.0","id":7,"result":{{"a":"{"x" * (17 << 20)}"}}}}', -32600, None),
     ]:
         wire.write(line.encode("utf-8", "surrogateescape"))
         reply = wire.read()
@@ -302,3 +303,12 @@ def test_a_call_cancelled_while_the_store_is_locked_never_runs(puppet, store, st
         time.sleep(0.1)
     until(lambda: [call.status for call in store.calls()][1:] in (["cancelled"], ["refused"]))
     assert wire.is_quiet() and len(wire.heard()) == 1
+
+
+def test_an_answer_past_the_limit_fails_only_its_own_call(puppet):
+    wire = puppet(POLICY).shake_hands()
+    wire.send(id=1, method="tools/call", params={"name": "act", "arguments": {"reply": None}})
+    endless = {"raw": '{"jsonrpc":"2.0","id":ID,"result":' + " " * 1000, "times": 70_000, "reply": None}
+    reply = wire.call("act", endless, id=2)
+    assert reply["id"] == 2 and "past the limit" in reply["error"]["message"] and wire.is_quiet()
+    wire.send(method="notifications/cancelled", params={"requestId": 1})

@@ -102,9 +102,9 @@ class Child(Server):
         assert process.stdout is not None
         try:
             async for line in wire.lines(process.stdout):
-                if line is None:
+                if isinstance(line, wire.Overlong):
                     limit = wire.LONGEST_FROM_SERVER
-                    self._fail(None, f"the server sent a message past the limit of {limit:,} bytes")
+                    self._fail(line.answers, f"the server sent a message past the limit of {limit:,} bytes")
                     continue
                 try:
                     await self._route(wire.decode(line))

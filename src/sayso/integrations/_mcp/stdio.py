@@ -86,9 +86,9 @@ class _Output(asyncio.BaseProtocol):
 async def _converse(relay: Relay, deliver: Deliver) -> None:
     async for line in wire.lines(await _input()):
         try:
-            if line is None:
-                limit = wire.LONGEST_FROM_CLIENT
-                raise ProtocolError(wire.INVALID_REQUEST, f"the message is past the limit of {limit:,} bytes")
+            if isinstance(line, wire.Overlong):
+                why = f"the message is past the limit of {wire.LONGEST_FROM_CLIENT:,} bytes"
+                raise ProtocolError(wire.INVALID_REQUEST, why, line.request)
             message = wire.decode(line)
             if wire.is_request(message):
                 relay.begin(message, deliver)

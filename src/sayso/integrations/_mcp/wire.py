@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from typing import Any
 
@@ -32,6 +33,9 @@ CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 CLIENT = "io.modelcontextprotocol/clientInfo"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _ENVELOPE = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
+_HEAD = re.compile(
+    rb'\s*\{\s*(?:"jsonrpc":\s*"2.0",\s*)?"id":\s*(-?\d+|"[^"\\]*"),\s*"(method|result|error)"'
+)
 
 
 class ProtocolError(SaysoError):
@@ -162,8 +166,19 @@ def ambiguity(data: dict[str, Any], known: Collection[str] = ()) -> str | None:
     return None
 
 
-async def lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | None]:
-    """Each line that isn't blank, and None at once for one past the reader's limit, which is skipped."""
+class Overlong:
+    """A line past the limit. Its start may say which request it is, or which it answers."""
+
+    def __init__(self, start: bytes) -> None:
+        found = _HEAD.match(start)
+        id = _likely_id(b'{"id":%b}' % found[1]) if found else None
+        asks = found is not None and found[2] == b"method"
+        self.request: Any = id if asks else None
+        self.answers: Any = None if asks else id
+
+
+async def lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | Overlong]:
+    """Each line that isn't blank. One past the reader's limit is reported at once, and skipped."""
     # asyncio's own 256 KiB has the allocator map and unmap memory for each read, at ten times the cost.
     pipe: Any = getattr(reader, "_transport", None)
     if hasattr(pipe, "max_size"):
@@ -175,9 +190,9 @@ async def lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | None]:
         except asyncio.IncompleteReadError as end:
             line = end.partial
         except asyncio.LimitOverrunError as overrun:
-            await reader.readexactly(overrun.consumed)
+            start = (await reader.readexactly(overrun.consumed))[:512]
             if not skipping:
-                yield None
+                yield Overlong(start)
             skipping = True
             continue
         except OSError:
