@@ -16,7 +16,7 @@ from sayso._scan.detectors import named
 from sayso._scan.patterns import user_pattern
 from sayso._scan.record import mask_data
 from sayso._scan.scanner import Scanner
-from sayso._scan.window import TextWindow, mask
+from sayso._scan.window import Window, mask
 
 MB = 1_000_000
 PROSE = " ".join(" ".join(topics.values()).split())
@@ -66,11 +66,11 @@ def growth(name, ours, make):
 
 
 def hold_back(ours):
-    window, held, sizes = TextWindow(ours), 0, []
+    window, held, sizes = Window(ours), 0, []
     start = time.process_time()
     for place in range(0, len(PROSE), 16):
         chunk = PROSE[place : place + 16]
-        held += len(chunk) - len(window.feed(chunk))
+        held += len(chunk) - len(window.feed(chunk.encode()).decode())
         sizes.append(held)
     each = (time.process_time() - start) / len(sizes)
     print(

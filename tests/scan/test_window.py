@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from scan.samples import BODY, CARD, GITHUB, JWT, PLACES, private_key, scanner
 
 from sayso._model.errors import InputError
+from sayso._scan.detector import Detector, utf8
 from sayso._scan.detectors import named
-from sayso._scan.patterns import literal, user_pattern
+from sayso._scan.patterns import user_pattern
 from sayso._scan.scanner import Scanner
-from sayso._scan.window import Blocked, TextWindow, Window, mask
+from sayso._scan.window import Blocked, Window, mask
 
 PATTERNS = [r"ACME-\d{4}\b", r"(?s)<<.*?>>", r"é+日", r"(?m)^key$", r"(?i)x[ab]*y|xa"]
-DETECTORS = [*named("pii"), *named("secrets"), *map(user_pattern, PATTERNS), literal("pä ss😀")]
+DETECTORS = [*named("pii"), *named("secrets"), *map(user_pattern, PATTERNS), Detector("secret", "pä ss😀")]
 SCANNERS = [Scanner(DETECTORS, hold_back=size) for size in (3, 24, 4096)]
 BLOCKING = [Scanner(DETECTORS, blocking=DETECTORS, hold_back=size) for size in (3, 24, 4096)]
 PIECES = [
@@ -59,6 +60,14 @@ def chunks(text, sizes):
             return
         yield text[start : start + size]
         start += size
+
+
+class TextWindow(Window):
+    def feed(self, chunk):
+        return super().feed(utf8(chunk)).decode("utf-8", "surrogatepass")
+
+    def finish(self):
+        return super().finish().decode("utf-8", "surrogatepass")
 
 
 def streamed(scanner, text, sizes):
@@ -181,12 +190,10 @@ def test_an_endless_candidate_leaks_nothing_and_takes_bounded_memory():
 
 
 def test_matches_that_overlap_share_one_mask():
-    assert mask(Scanner([literal("abcd"), literal("cdef")]), "-abcdef-") == "-[masked:secret]-"
-
-
-def test_a_literal_value_is_found_as_json_and_urls_spell_it():
-    masked = mask(Scanner([literal('pä"ss w')]), r'pä"ss w, p\u00e4\"ss w, p%C3%A4%22ss%20w')
-    assert masked == ", ".join(["[masked:secret]"] * 3)
+    assert (
+        mask(Scanner([Detector("secret", "abcd"), Detector("secret", "cdef")]), "-abcdef-")
+        == "-[masked:secret]-"
+    )
 
 
 def test_a_long_text_is_masked_as_its_lines_are():

@@ -5,10 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable
 
-from sayso.integrations._hooks import HOSTS
-
-#: Hosts keep their time-outs in timers that overflow after some weeks.
-_LONGEST_WAIT = 7 * 24 * 3600
+from sayso.integrations._hooks import HOSTS, LONGEST_WAIT
 
 
 def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
@@ -47,6 +44,6 @@ def add_hook_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _seconds(text: str) -> int:
-    if not text.isdecimal() or int(text) > _LONGEST_WAIT:
-        raise argparse.ArgumentTypeError(f"give a whole number of seconds, up to {_LONGEST_WAIT}")
+    if not text.isdecimal() or int(text) > LONGEST_WAIT:
+        raise argparse.ArgumentTypeError(f"give a whole number of seconds, up to {LONGEST_WAIT}")
     return int(text)

@@ -11,6 +11,7 @@ from sayso._controls import entries, halt
 from sayso._controls.decide import judge
 from sayso._controls.flight import Rejudge, own_error
 from sayso._controls.limits import running
+from sayso._model.amounts import whole_number
 from sayso._model.decision import STRICTNESS
 from sayso._model.digest import digest
 from sayso._model.errors import ApprovalRequired, Denied, InputError, RateLimited, Refused, StoreError
@@ -56,8 +57,7 @@ class Retry(Value):
         when: Callable[[Exception], bool | None] | None = None,
         insist: bool = False,
     ) -> None:
-        if type(retries) is not int or retries < 0:
-            raise InputError(f"retries is a whole number, 0 or more, not {retries!r}")
+        whole_number(retries, "retries")
         for name, number, least in (("delay", delay, 0), ("factor", factor, 1), ("max_delay", max_delay, 0)):
             if not _is_number(number) or number < least:
                 raise InputError(f"{name} is a finite number, {least} or more, not {number!r}")

@@ -33,6 +33,12 @@ def amount_of(value: Any, name: str) -> int:
     raise InputError(f"{name} must be a finite number from 0 to 1e{_DIGITS}, not {shorten(shown, 40)}")
 
 
+def whole_number(value: object, name: str, least: int = 0) -> int:
+    if type(value) is not int or value < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r:.60}")
+    return value
+
+
 def _rounded_up(number: str) -> int:
     mantissa, _, exponent = number.partition("e")
     whole, _, fraction = mantissa.partition(".")

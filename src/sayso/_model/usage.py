@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from sayso._model.amounts import amount_of
-from sayso._model.call import MODEL as MODEL
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.value import Value

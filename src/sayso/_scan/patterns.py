@@ -6,7 +6,6 @@ import re2
 
 from sayso._model.errors import InputError
 from sayso._scan.detector import Detector, utf8
-from sayso._scan.known import spellings
 from sayso._scan.search import options
 
 #: One element of RE2's syntax. A pattern is compiled before it is split, so it is well formed.
@@ -58,19 +57,11 @@ def compile_pattern(pattern: str) -> re2._Regexp:
     raise InputError(reason)
 
 
-def user_pattern(pattern: str, kind: str = "pattern") -> Detector:
+def user_pattern(pattern: str) -> Detector:
     """A detector for a user's pattern, in RE2's syntax."""
     if compile_pattern(pattern).search(b"") is not None:
         raise InputError("it matches empty text, and so everywhere; use + where it has * or ?")
     if (r"\C", True) in _elements(pattern):
         raise InputError(r"\C would split a character; use . instead")
     compile_pattern(under_way(pattern))
-    return Detector(kind, pattern)
-
-
-def literal(value: str, kind: str = "secret") -> Detector:
-    """A detector for one exact value, also as JSON, Python's `repr` and a URL would spell it."""
-    if not value:
-        raise InputError("an empty value can't be looked for")
-    longest_first = sorted(spellings(value), key=lambda spelling: (-len(spelling), spelling))
-    return Detector(kind, "|".join("".join(_escape(spelling)) for spelling in longest_first))
+    return Detector("pattern", pattern)

@@ -216,22 +216,6 @@ class Window:
             self._spans = [(start - gone, index, end - gone) for start, index, end in self._spans]
 
 
-class TextWindow:
-    """One stream of text. Lone surrogates pass through as they are."""
-
-    __slots__ = ("found", "_window")
-
-    def __init__(self, scanner: Scanner) -> None:
-        self._window = Window(scanner)
-        self.found = self._window.found
-
-    def feed(self, chunk: str) -> str:
-        return self._window.feed(utf8(chunk)).decode("utf-8", "surrogatepass")
-
-    def finish(self) -> str:
-        return self._window.finish().decode("utf-8", "surrogatepass")
-
-
 def mask(scanner: Scanner, text: AnyStr, found: dict[Detector, int] | None = None, key: str = "") -> AnyStr:
     """A whole text, masked; the same object if nothing matches. Matches are counted into `found`."""
     data = utf8(text) if isinstance(text, str) else text

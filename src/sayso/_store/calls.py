@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._model.errors import InputError, StoreError
+from sayso._model.errors import StoreError
 from sayso._model.jsontext import parse
 from sayso._model.times import moment
 from sayso._model.value import Report
@@ -164,9 +164,9 @@ def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tup
 
 def at_most(limit: int | None) -> int:
     """A query's `limit`, as SQL takes it."""
-    if limit is not None and (type(limit) is not int or limit < 0):
-        raise InputError(f"limit must be a whole number, 0 or more, not {limit!r}")
-    return 2**62 if limit is None else min(limit, 2**62)
+    from sayso._model.amounts import whole_number
+
+    return 2**62 if limit is None else min(whole_number(limit, "limit"), 2**62)
 
 
 def calls(database: Database, filters: Mapping[str, Any], limit: int | None) -> Iterator[RecordedCall]:

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 from sayso._controls.limits.standing import LimitUsage
+from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of
 from sayso._model.times import instant
@@ -120,7 +121,7 @@ class Desk:
         for name, value in filters.items():
             if name in ("since", "until"):
                 filters[name] = instant(value, name)
-            elif name == "effect" and value not in ("allow", "ask", "deny"):
+            elif name == "effect" and value not in EFFECTS:
                 raise InputError(f"effect is allow, ask or deny, not {value[:40]!r}")
             elif name == "text" and len(value) > _LONGEST_TEXT:
                 raise InputError(f"the text to find is longer than the limit of {_LONGEST_TEXT:,} characters")

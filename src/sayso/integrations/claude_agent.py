@@ -41,7 +41,7 @@ from sayso.integrations._hooks.host import Sighting
 
 __all__ = ["guard_options"]
 
-Reply = dict[str, Any]
+_Reply = dict[str, Any]
 #: The most seconds to wait for the client to write down its last reply.
 _TRANSCRIPT_LAG = 3.0
 
@@ -69,7 +69,7 @@ class _Hooks:
         self._project = os.path.abspath(options.cwd or os.getcwd())
         self._made_in = guard._current.get()
         #: The events of calls that have been let through and have not ended, by their ids.
-        self._open: dict[str | None, Reply] = {}
+        self._open: dict[str | None, _Reply] = {}
 
     def _run(self, session: str) -> Run:
         current = self._guard._current.get()
@@ -80,14 +80,14 @@ class _Hooks:
         )
         return run
 
-    def _read(self, event: Reply) -> tuple[Sighting, ToolCall]:
+    def _read(self, event: _Reply) -> tuple[Sighting, ToolCall]:
         sighting = HOST.read(event)
         assert sighting is not None
         run = sighting.run = self._run(sighting.session)
         sighting.session = run.scope.session or sighting.session
         return sighting, ToolCall(self._guard, run, sighting.tool, sighting.args, sighting.label)
 
-    async def _put(self, event: Reply, call: ToolCall) -> Reply:
+    async def _put(self, event: _Reply, call: ToolCall) -> _Reply:
         """The reply of a coding agent's hook to the same event, or Paused."""
         sighting, settings, refusals = self._read(event)[0], copy.copy(call.settings), []
 
@@ -104,7 +104,7 @@ class _Hooks:
             raise paused
         return reply or {}
 
-    async def before(self, event: Reply, label: str | None, context: Any) -> Reply:
+    async def before(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         sighting, call = self._read(event)
         if self._ask is not None:
             await call.find()
@@ -134,7 +134,7 @@ class _Hooks:
     def watched(self, hook: Any) -> Any:
         """The client runs hooks side by side, so `before` never sees another's `updatedInput`."""
 
-        async def judged(event: Reply, label: str | None, context: Any) -> Any:
+        async def judged(event: _Reply, label: str | None, context: Any) -> Any:
             reply = await hook(copy.deepcopy(event), label, context)
             theirs = (reply or {}).get("hookSpecificOutput") or {}
             changed = theirs.get("updatedInput")
@@ -149,8 +149,8 @@ class _Hooks:
         return judged
 
     async def _wait(
-        self, call: ToolCall, paused: Paused, event: Reply | None
-    ) -> tuple[Answer | None, Reply | None]:
+        self, call: ToolCall, paused: Paused, event: _Reply | None
+    ) -> tuple[Answer | None, _Reply | None]:
         """The callback's answer and edited input, or nothing if the store or a halt has the answer first."""
         request, database, asking = paused.request, call.settings.database, None
         deadline = time.monotonic() + call.settings.wait
@@ -184,7 +184,7 @@ class _Hooks:
         await call.withdraw(request)
         return Denied(f"This call is not approved: {call.objection or request.reason}")
 
-    async def can_use_tool(self, name: str, given: Reply, context: ToolPermissionContext) -> Any:
+    async def can_use_tool(self, name: str, given: _Reply, context: ToolPermissionContext) -> Any:
         """The client's own prompts. What they let through with other input is a new call."""
         assert self._ask is not None
         result = await self._ask(name, copy.deepcopy(given), context)
@@ -198,7 +198,7 @@ class _Hooks:
             return PermissionResultDeny(message=reply["hookSpecificOutput"]["permissionDecisionReason"])
         return replace(result, updated_input=self._open[context.tool_use_id]["tool_input"])
 
-    async def after(self, event: Reply, label: str | None, context: Any) -> Reply:
+    async def after(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         self._open.pop(label, None)
         sighting, call = self._read(event)
         try:
@@ -210,7 +210,7 @@ class _Hooks:
                 or {}
             )
 
-    async def stop(self, event: Reply, label: str | None, context: Any) -> Reply:
+    async def stop(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         """No tool's hook follows the last reply, whose usage counts too."""
         settings, path = self._guard._settings, event.get("transcript_path") or ""
         if any(limit["of_models"] for limit in limits_of(settings.policy(False))):
@@ -236,11 +236,11 @@ def _ends_with(transcript: str, reply: str) -> bool:
     return b'"role":"assistant"' in last and b'"tool_use"' not in last and said in last
 
 
-def _denies(reply: Reply) -> bool:
+def _denies(reply: _Reply) -> bool:
     return bool(reply.get("hookSpecificOutput", {}).get("permissionDecision") == "deny")
 
 
-def _answer(result: Any, given: Reply) -> tuple[Answer, Reply | None]:
+def _answer(result: Any, given: _Reply) -> tuple[Answer, _Reply | None]:
     if not isinstance(result, PermissionResultAllow):
         return Answer(False, reason=getattr(result, "message", "")), None
     edited = None if result.updated_input in (None, given) else result.updated_input

@@ -10,10 +10,11 @@ from opentelemetry import metrics, trace
 
 from sayso import __version__
 from sayso._controls.entries import stored_form
+from sayso._model.call import MODEL
 from sayso._model.errors import ApprovalRequired
 from sayso._model.event import Event
 from sayso._model.text import shorten
-from sayso._model.usage import MODEL, TOKENS
+from sayso._model.usage import TOKENS
 from sayso._model.values import decode, readable
 
 __all__ = ["Telemetry"]

@@ -9,11 +9,11 @@ from sayso._controls.flight import Flight
 from sayso._controls.limits import budget, plan
 from sayso._controls.settings import Tool
 from sayso._model.amounts import write
-from sayso._model.call import Call
+from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest
 from sayso._model.errors import StoreError
 from sayso._model.text import warn
-from sayso._model.usage import MODEL, TOKENS
+from sayso._model.usage import TOKENS
 from sayso._store import meters, record
 
 TYPE_CHECKING = False
@@ -47,8 +47,7 @@ class _Bill:
         call, parents = Call(MODEL, {"model": model}, flight.call.scope), plan.lineage(flight.run)
         self.claims: list[Claim] = []
         for limit in _model_limits(flight.policy):
-            key = flight.database.key() if limit["per"].startswith("args.") else b""
-            self.claims += plan.claims_on(limit, call, parents, key)
+            self.claims += plan.claims_on(limit, call, parents, plan.key_for(flight, limit))
         self.price: Price | None = None
         if any(claim.limit["unit"] == "usd" for claim in self.claims):
             self.price = plan.price_of(flight, self.model)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from sayso._model.amounts import ONE, amount_of, write
-from sayso._model.call import Call
+from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest
 from sayso._model.errors import BudgetExceeded, InputError
 from sayso._model.jsontext import canonical
 from sayso._model.text import shorten, visible
-from sayso._model.usage import MODEL, MODEL_UNITS, TOKEN_UNITS
+from sayso._model.usage import MODEL_UNITS, TOKEN_UNITS
 from sayso._model.values import Encoder
 from sayso._policy import conditions
 
@@ -115,8 +115,13 @@ def _spelling(value: Any) -> str:
         return canonical(Encoder().encode(value)).decode("utf-8", "replace")
 
 
+def key_for(flight: Flight, limit: Limit) -> bytes:
+    """The store's key, for a limit by an argument, whose value may be a secret."""
+    return flight.database.key() if limit["per"].startswith("args.") else b""
+
+
 def claims_on(limit: Limit, call: Call, parents: list[Scope], key: bytes = b"") -> Iterator[Claim]:
-    """`key` is the store's, for a limit by an argument. Calls that lack the scope share one allowance."""
+    """`key` is from `key_for`. Calls that lack the scope share one allowance."""
     per = limit["per"]
     names: list[str | None]
     if per.startswith("args."):
@@ -179,7 +184,7 @@ def make(flight: Flight, limits: list[Limit]) -> Plan:
 
         plan.request = estimate(call.args)
     for limit in limits:
-        key = flight.database.key() if limit["per"].startswith("args.") else b""
+        key = key_for(flight, limit)
         if limit["unit"] in ("depth", "subagents"):
             if not parents:
                 continue

@@ -13,8 +13,9 @@ from sayso._controls.limits.plan import model_asked_for, price_of, tokens
 from sayso._controls.limits.responses import Reading
 from sayso._controls.limits.sizes import bytes_in, estimate, tokens_in
 from sayso._model.amounts import ONE, amount_of, write
+from sayso._model.call import MODEL
 from sayso._model.errors import InputError
-from sayso._model.usage import MODEL, MODEL_UNITS, TOKEN_UNITS, TOKENS, Usage
+from sayso._model.usage import MODEL_UNITS, TOKEN_UNITS, TOKENS, Usage
 from sayso._store import meters
 
 TYPE_CHECKING = False

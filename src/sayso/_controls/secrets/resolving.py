@@ -28,7 +28,6 @@ async def resolve(
     tool: str,
     value: Any,
     *,
-    scope: Scope = NO_SCOPE,
     io: IO = BLOCKING,
     url: str | None = None,
     within: bool = False,
@@ -38,7 +37,7 @@ async def resolve(
     url     Where the value is sent. A secret whose `hosts` cover it needs no `tools`.
     within  Also resolve references inside longer text. Only for text that the operator wrote.
     """
-    supply = Supply(settings, settings.policy(False), tool, scope, io, () if url is None else (url,))
+    supply = Supply(settings, settings.policy(False), tool, NO_SCOPE, io, () if url is None else (url,))
     supply.by_host = url is not None
     finder = _Replace({}, within)
     finder.mask(value)

@@ -11,6 +11,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from sayso._model.amounts import whole_number
 from sayso._model.call import Scope
 from sayso._model.errors import InputError
 from sayso._model.jsontext import dump
@@ -46,8 +47,8 @@ def checked_terms(given: Mapping[str, Any]) -> dict[str, Any]:
     """The terms that were given, as they are stored."""
     terms = {name: value for name, value in given.items() if value is not None}
     for name, least in (("max_steps", 1), ("max_repairs", 0)):
-        if name in terms and not (type(terms[name]) is int and terms[name] >= least):
-            raise InputError(f"{name} must be a whole number, {least} or more, not {terms[name]!r:.60}")
+        if name in terms:
+            whole_number(terms[name], name, least)
     for name in terms.keys() & {"task", "verify"}:
         terms[name] = text(terms[name], name)
         if not terms[name].strip():

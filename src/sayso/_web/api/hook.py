@@ -12,13 +12,13 @@ from sayso._model.errors import InputError
 from sayso._web import render
 from sayso._web.api.calling import own_name, scope_of, settings_for
 from sayso._web.visit import AGENTS, Operation, Route, Visit
+from sayso.integrations._hooks import LONGEST_WAIT
 from sayso.integrations._hooks.answer import answer
 from sayso.integrations._hooks.claude_code import HOST
 from sayso.integrations._hooks.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
 from sayso.integrations._setup import HOSTS
 from sayso.integrations._setup.line import SERVED_PATH
 
-_LONGEST_WAIT = 7 * 24 * 3600
 _QUERY = {
     "ask": "Where `ask` goes: host (its own prompt, the default), queue or deny.",
     "wait": f"Seconds that a queued call waits (default: {DEFAULT_WAIT}).",
@@ -36,7 +36,7 @@ def claude_code_hook(visit: Visit) -> Response:
         raise InputError(f"ask is one of {', '.join(ASK)}")
     if project is not None and not (os.path.isabs(project) and project.isprintable()):
         raise InputError("project must be an absolute path")
-    settings = settings_for(visit, ASK[ask], visit.number("wait", DEFAULT_WAIT, _LONGEST_WAIT))
+    settings = settings_for(visit, ASK[ask], visit.number("wait", DEFAULT_WAIT, LONGEST_WAIT))
     silent = bool(visit.number("silent_allow", 0, 1))
     sighting = HOST.read(visit.json())
     if sighting is None:

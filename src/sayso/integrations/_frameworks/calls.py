@@ -20,13 +20,12 @@ from sayso._guard import pipeline
 from sayso._guard.guard import Guard
 from sayso._guard.looping import LOOPING
 from sayso._guard.run import names, scope_name
-from sayso._model.call import Call
+from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest, new_id
 from sayso._model.errors import ApprovalRequired, Denied, InputError, NotAllowed, Refused, StoreError
 from sayso._model.event import Event
 from sayso._model.jsontext import canonical
 from sayso._model.system import user_name
-from sayso._model.usage import MODEL
 from sayso._scan.record import mask_text
 from sayso._store import record, requests
 from sayso._store.database import Transaction

@@ -14,9 +14,9 @@ from sayso._guard import drivers
 from sayso._guard.guard import Guard
 from sayso._guard.looping import LOOPING
 from sayso._guard.pipeline import whole_call
-from sayso._model.call import Call
+from sayso._model.call import MODEL, Call
 from sayso._model.errors import Denied
-from sayso._model.usage import MODEL, Usage
+from sayso._model.usage import Usage
 from sayso.integrations._frameworks.calls import settings_of
 
 Args = Mapping[str, Any]

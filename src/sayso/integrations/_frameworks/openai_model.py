@@ -16,8 +16,9 @@ from sayso._controls.limits.responses import field
 from sayso._controls.settings import Run
 from sayso._guard.guard import Guard
 from sayso._guard.looping import LOOPING
+from sayso._model.call import MODEL
 from sayso._model.errors import Denied
-from sayso._model.usage import MODEL, Usage
+from sayso._model.usage import Usage
 from sayso.integrations._frameworks import models
 from sayso.integrations._frameworks.calls import ToolCall, run_of
 from sayso.integrations._frameworks.models import Args, ModelCall

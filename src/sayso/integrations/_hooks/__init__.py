@@ -5,3 +5,5 @@ HOSTS = {
     "codex": "codex",
     "gemini": "gemini",
 }
+#: Seconds. Hosts keep their time-outs in timers that overflow after some weeks.
+LONGEST_WAIT = 7 * 24 * 3600
