@@ -178,8 +178,10 @@ def test_a_rule_names_the_whole_subcommand(cli, write_policy, tmp_path):
     commands = ["docker compose up -d", "docker compose up web", "docker compose down"]
     commands += ["gcloud compute instances list", "gcloud compute instances list --zone a"]
     commands += ["kubectl get pods", "kubectl get pods -n a", "fly logs web", "fly logs db"]
+    commands += ["git fetch origin main", "git fetch origin main", "git fetch origin a/b", "git fetch origin"]
     file = transcript(tmp_path / "t.jsonl", commands, write_policy(CODING).parent)
     assert [it["match"] for it in lines(cli("suggest", "--transcripts", file, "--json"))] == [
+        "shell(git fetch origin *)",
         "shell(docker compose up *)",
         "shell(fly logs *)",
         "shell(gcloud compute instances list *)",

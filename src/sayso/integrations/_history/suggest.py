@@ -63,6 +63,7 @@ class Suggester:
         allows = self._candidates([past for past in self._yes if past.id in self._asked], "allow")
         denies = self._candidates(said_no, "deny")
         found = self._harmless(allows, self._no) + self._harmless(denies, self._yes)
+        found = self._distinct(found)
         # Rules save some prompts only together, so dropping one can leave another idle.
         while True:
             self._credit(found)
@@ -70,6 +71,23 @@ class Suggester:
             if len(useful) == len(found):
                 return sorted(found, key=lambda it: (it.rule["effect"], -it.saved, it.rule["match"]))
             found = useful
+
+    def _distinct(self, found: list[Suggestion]) -> list[Suggestion]:
+        """Without the allows that a shorter pattern covers, provided that its conditions do too."""
+        allows = [it for it in found if it.rule["effect"] == "allow"]
+        stems = {it.rule["match"][:-2] for it in allows if it.rule["match"].endswith(" *)")}
+        longer = [
+            it
+            for it in allows
+            if any(it.rule["match"].startswith(stem) and it.rule["match"] != f"{stem}*)" for stem in stems)
+        ]
+        if not longer:
+            return found
+        fewer = [it for it in found if it not in longer]
+        self._credit(found)
+        saved = self.saved
+        self._credit(fewer)
+        return fewer if self.saved == saved else found
 
     def _at_issue(self, past: Past, allow: bool) -> list[Subject]:
         """The parts of a call that the person's word was about."""
