@@ -21,9 +21,9 @@ from measure import Result, in_turns, report
 from sayso import Guard
 
 SIZES = (10, 1_000, 10_000)
-ROUNDS, CALLS = 15, 200
+ROUNDS, CALLS = 9, 4_000
 TARGET = 0.1
-#: Peers that try every rule get fewer calls, of about this many rules in all.
+#: Peers get the first of the calls: a tenth or, if they try every rule, about this many rules in all.
 RULES_A_ROUND = 20_000
 STORED = "sayso with a store"
 CASBIN_MODEL = """
@@ -160,11 +160,12 @@ def compare(rules, size, folder):
         even = chance.randrange(0, size, 2)
         n = (even, even + 1, even, even + size)[index % 4]
         calls.append((*rules.call(n), n < size and allows(n)))
-    few = calls[: max(4, RULES_A_ROUND // size // 4 * 4)]
+    some = calls[: CALLS // 10]
+    few = some[: max(4, RULES_A_ROUND // size // 4 * 4)]
     engines = {
         "sayso": (with_sayso(rules, size, folder, False), calls),
         STORED: (with_sayso(rules, size, folder, True), calls),
-        "pycasbin": (with_casbin(rules, size), calls if rules.casbin_keys else few),
+        "pycasbin": (with_casbin(rules, size), some if rules.casbin_keys else few),
         "cedarpy": (with_cedar(rules, size), few),
     }
     if rules.toolkit:
