@@ -102,7 +102,7 @@ class SQLite(Database):
             self._hurried = None
 
     def exists(self) -> bool:
-        return self._connection is not None or os.path.exists(self._path)
+        return self._connection is not None or os.access(self._path, os.F_OK)
 
     def hold(self, name: str) -> Callable[[], None] | None:
         from sayso._store import holds
