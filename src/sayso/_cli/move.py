@@ -17,7 +17,5 @@ def add_commands(commands: Commands) -> None:
 def move(args: argparse.Namespace) -> int:
     entries = open_store(args).move(args.url)
     say(f"Moved to {Store(args.url).location}. Its record of {entries:,} entries verifies.")
-    say(
-        "The old store is halted. Set SAYSO_STORE to the new one, and install each hook again."
-    )
+    say("The old store is halted. Set SAYSO_STORE to the new one, and install each hook again.")
     return 0
