@@ -73,12 +73,14 @@ class Trial:
     """
 
     store: Store
+    clock: Clock
+    asked: list[Request]
 
     def __init__(self, guard: Guard, *, now: datetime | str | None = None) -> None:
         if not isinstance(guard, Guard):
             raise InputError(f"Trial takes a Guard; write Trial(Guard({guard!r}))")
         self.clock = Clock(now)
-        self.asked: list[Request] = []
+        self.asked = []
         self._guard = guard
         self._script: deque[Callable[[str], object]] = deque()
         self._undo = ExitStack()
@@ -109,6 +111,7 @@ class Trial:
         folder = undo.enter_context(tempfile.TemporaryDirectory(prefix="sayso-trial-"))
         self.store = undo.enter_context(Store(os.path.join(folder, "store.db")))
         database = self.store._database
+        database.throwaway = True
         database.clock, database.advance = self.clock._seconds, self.clock.advance
         for owner, name, value in (
             (guard, "store", self.store),

@@ -8,6 +8,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from sayso import ApprovalRequired, PolicyError
+from sayso.testing import Trial
 
 KEY = "whsec_" + "c2lnbmluZyBrZXkgZm9yIHRlc3Rz"
 
@@ -75,6 +76,14 @@ def test_a_notice_shows_a_command_as_typed_and_any_script_as_written(make_guard,
         with pytest.raises(ApprovalRequired):
             guard.tool(lambda **args: None, name=tool)(**args)
         assert shown in json.loads(inbox.get(timeout=30)[0])["text"]
+
+
+def test_a_users_own_tests_tell_nobody(make_guard, inbox):
+    guard = make_guard(f'ask = ["pay"]\n[[notify]]\nurl = "{inbox.url}"\nformat = "slack"')
+    with Trial(guard) as trial:
+        trial.store.approve(hold(guard))
+    settle_threads()
+    assert inbox.empty()
 
 
 def test_a_hook_runs_a_command_before_it_ends(write_policy, cli):

@@ -16,7 +16,7 @@ def topics():
             yield pytest.param([line.replace("⏎", "\n").split(maxsplit=1) for line in lines], id=title)
 
 
-@pytest.mark.parametrize("cases", topics())
+@pytest.mark.parametrize("cases", list(topics()))
 def test_commands_get_their_effect(coding, cases):
     decisions = [(command, expected, coding(command)) for expected, command in cases]
     wrong = [

@@ -57,7 +57,7 @@ def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any]
                 raise InputError('"cwd" must be text')
         except InputError as error:
             # The parser counts lines within the one that it was given.
-            raise InputError(f"{name}:{number}: line {number}: {str(error).replace('line 1 ', '')}") from None
+            raise InputError(f"{name}:{number}: {str(error).replace('line 1 ', '')}") from None
         yield number, row["tool"], row.get("args", {}), row.get("cwd")
 
 

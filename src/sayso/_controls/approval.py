@@ -76,7 +76,8 @@ async def obtain(flight: Flight, decision: Decision) -> None:
 
 def give_answer(flight: Flight, request_id: str, *answer: Any) -> None:
     """Record an answer that was given where the call waits."""
-    notify(flight.policy, "decided", flight.database.write(requests.answer, request_id, *answer))
+    request = flight.database.write(requests.answer, request_id, *answer)
+    _notify(flight.database, flight.policy, "decided", request)
 
 
 def notify_decided(database: Database, request: Request, named: str | None) -> None:
@@ -89,13 +90,13 @@ def notify_decided(database: Database, request: Request, named: str | None) -> N
         from sayso._policy.cache import load_cached
 
         try:
-            notify(load_cached(path, database.folder), "decided", request)
+            _notify(database, load_cached(path, database.folder), "decided", request)
         except PolicyError as error:
             warn(f"no notice of request {request.id} was sent: {error}")
 
 
-def notify(policy: Policy, event: str, request: Request) -> None:
-    if policy.sections["notify"]:
+def _notify(database: Database, policy: Policy, event: str, request: Request) -> None:
+    if policy.sections["notify"] and not database.throwaway:
         from sayso._controls import notices
 
         notices.send(policy, event, request)
@@ -197,7 +198,7 @@ def _open_request(flight: Flight, decision: Decision) -> Request:
     created = flight.database.write(find_or_create, True)
     assert created is not None
     if made and made[-1] is created:
-        notify(flight.policy, "waiting", created)
+        _notify(flight.database, flight.policy, "waiting", created)
     return created
 
 

@@ -54,6 +54,8 @@ class Guard:
     resolver    A function of a secret's name and a Scope, for the secrets that say `resolver = true`.
     """
 
+    store: Store
+
     def __init__(
         self,
         policy: str | os.PathLike[str] = "sayso.toml",

@@ -36,6 +36,8 @@ def _person(by: str | None) -> str:
 class Store:
     """The approvals, halts and record at a path or URL. `by` is who acts; the default is the account."""
 
+    location: str
+
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
         self._database = connect(location)
         self.location = self._database.location

@@ -81,6 +81,8 @@ class Database:
     files: tuple[str, ...]
     folder: str
     local = False
+    #: Whether it belongs to a test of the user's, of whose requests nobody is to be told.
+    throwaway = False
     clock: Callable[[], float] | None = None
     advance: Callable[[float], None] | None = None
     _key = b""
