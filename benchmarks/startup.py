@@ -1,7 +1,7 @@
 """`import sayso`, loading a policy and a first decision, against only importing Microsoft's toolkit.
 
-Each is timed inside a new process, so Python's own start counts for neither. The policy is compiled
-from its text each time.
+Each is timed inside a new process, so Python's own start counts for neither. On a first start there is
+no store, and the policy is compiled from its text. On later ones its compiled copy lies with the store.
 """
 
 import statistics
@@ -16,6 +16,7 @@ from measure import Result, report
 ROUNDS = 11
 TARGET = 0.1
 TOOLKIT = "Microsoft's toolkit, import only"
+LATER = "sayso, a later start"
 POLICY = """
 allow = ["search"]
 
@@ -35,14 +36,17 @@ def seconds_of(python, code, home):
 
 
 def measure():
-    times = {"sayso": [], TOOLKIT: []}
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "sayso.toml").write_text(POLICY)
+    times = {"sayso": [], LATER: [], TOOLKIT: []}
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as used:
+        for folder in (home, used):
+            Path(folder, "sayso.toml").write_text(POLICY)
+        seconds_of(fresh_python(), "import sayso; sayso.Store().pending(); sayso.Guard()", used)
         for _ in range(ROUNDS):
             times["sayso"].append(seconds_of(fresh_python(), DECIDE, home))
+            times[LATER].append(seconds_of(fresh_python(), DECIDE, used))
             times[TOOLKIT].append(seconds_of(sys.executable, IMPORT, home))
     seconds = {name: statistics.median(taken) for name, taken in times.items()}
-    yield Result("Import and a first decision", seconds, target=TARGET, charted=True)
+    yield Result("Import and a first decision", seconds, TOOLKIT, target=TARGET, charted=True)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,13 @@ from sayso._controls.checks import screen_input
 from sayso._controls.flight import Rejudge
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied, StoreError
-from sayso._store.sealing import key_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
     from typing import Any
 
     from sayso._controls.flight import Flight, Next
-    from sayso._controls.settings import Settings
 
 
 async def decide(flight: Flight, next: Next) -> Any:
@@ -54,7 +52,7 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
             seen=flight.seen,
             extra=extra,
             granted=granted,
-            protected=protected_files(flight.settings),
+            protected=flight.settings.protected_files(),
             now=now,
         )
 
@@ -69,13 +67,6 @@ async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Except
     if fault is not None and decision.effect == "deny":
         decision = decision.replace(rule=extra[-1][0], reason=extra[-1][1])
     return ceiling.hold(flight, decision), fault
-
-
-def protected_files(settings: Settings) -> Iterator[str]:
-    """What no call may touch. Only a call that names a path takes the time to list it."""
-    yield from settings.database.files
-    yield key_file()
-    yield from settings.protected
 
 
 async def _python_rules(flight: Flight) -> tuple[list[tuple[Rule, str]], Exception | None]:

@@ -7,7 +7,7 @@ from sayso._model.digest import short_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterator, Mapping
     from typing import Any
 
     from sayso._controls.replay.journal import Journal
@@ -54,6 +54,14 @@ class Settings:
         self.recorded_policy = ""
         #: Warnings that are given once.
         self.notices: set[str] = set()
+
+    def protected_files(self) -> Iterator[str]:
+        """What no call may touch. Only a call that names a path takes the time to list it."""
+        from sayso._store.sealing import key_file
+
+        yield from self.database.files
+        yield key_file()
+        yield from self.protected
 
 
 class Tool:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from contextvars import ContextVar
 
-from sayso._controls.flight import Flight
 from sayso._controls.settings import NO_RUN, Settings
-from sayso._guard.dry_run import by_policy_alone, in_full
+from sayso._guard.quick_decision import by_policy_alone
 from sayso._guard.run import RunContext, scope_within
 from sayso._guard.store import Store
 from sayso._model.call import Call, level_named
@@ -76,7 +75,7 @@ class Guard:
         if not isinstance(wait, int | float) or not wait >= 0:
             raise InputError(f"wait is a number of seconds, 0 or more, not {wait!r}")
         self.store = store if isinstance(store, Store) else Store(store)
-        watched = Watched(os.path.abspath(policy))
+        watched = Watched(os.path.abspath(policy), self.store._database.folder)
         self.store._policy = self.store._policy or watched.path
         settings = self._settings = Settings(watched.current, self.store._database)
         settings.approver, settings.wait, settings.halt_when = approver, wait, halt_when
@@ -115,6 +114,7 @@ class Guard:
         secrets  Result fields that become references, by dotted path, with the tools that may receive each.
         preview  In place of a result over 16 KiB, return its start and a reference for `read_result`.
         """
+        from sayso._controls.flight import Flight
         from sayso._guard import wrap
         from sayso._guard.options import declared
 
@@ -209,7 +209,12 @@ class Guard:
             call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
         else:
             call = Call(tool, args or {}, run.scope)
-        return by_policy_alone(settings, call, run) or in_full(settings, call, run, self._levels.get(tool))
+        decision = by_policy_alone(settings, call, run)
+        if decision is None:
+            from sayso._guard.dry_run import in_full
+
+            return in_full(settings, call, run, self._levels.get(tool))
+        return decision
 
     def auth(self, secret: str) -> Any:
         """Auth for httpx. It puts this listed secret in place of placeholders, towards its `hosts` alone."""

@@ -11,9 +11,9 @@ a line in SECTIONS:
         check_pattern(limit.match)
         return {"match": limit.match, "calls": limit.calls, "origin": origin}
 
-    SECTIONS = {"limit": Section(Limit, compile_limit)}
+    SECTIONS = {"limit": _in("limits", "Limit", "compile_limit")}
 
-- `Section(..., named=True)` reads [name.X] tables instead of [[name]]. If the struct has a field
+- `named=True` reads [name.X] tables instead of [[name]]. If the struct has a field
   `name`, it is given X.
 - Unknown keys, wrong types and the letter case of a `Literal` are dealt with before the function runs.
   Give structs nested in yours `forbid_unknown_fields=True`.
@@ -28,15 +28,10 @@ a line in SECTIONS:
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import msgspec
-
-from sayso._policy import limits
-from sayso._policy.agents import AgentTable, compile_agent
-from sayso._policy.checks import CheckTable, compile_check
-from sayso._policy.notify import NotifyTable, compile_notify
-from sayso._policy.secrets import SecretTable, compile_secret
 
 
 class Section(NamedTuple):
@@ -45,11 +40,21 @@ class Section(NamedTuple):
     named: bool = False
 
 
-SECTIONS: dict[str, Section] = {
-    "check": Section(CheckTable, compile_check),
-    "limit": Section(limits.LimitTable, limits.compile_limit),
-    "price": Section(limits.PriceTable, limits.compile_price, named=True),
-    "notify": Section(NotifyTable, compile_notify),
-    "secret": Section(SecretTable, compile_secret, named=True),
-    "agent": Section(AgentTable, compile_agent, named=True),
+def _in(module: str, struct: str, compile: str, named: bool = False) -> Callable[[], Section]:
+    """A section's module is imported only for a policy that has that section."""
+
+    def load() -> Section:
+        found = import_module(f"sayso._policy.{module}")
+        return Section(getattr(found, struct), getattr(found, compile), named)
+
+    return load
+
+
+SECTIONS = {
+    "check": _in("checks", "CheckTable", "compile_check"),
+    "limit": _in("limits", "LimitTable", "compile_limit"),
+    "price": _in("limits", "PriceTable", "compile_price", named=True),
+    "notify": _in("notify", "NotifyTable", "compile_notify"),
+    "secret": _in("secrets", "SecretTable", "compile_secret", named=True),
+    "agent": _in("agents", "AgentTable", "compile_agent", named=True),
 }

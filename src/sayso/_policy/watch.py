@@ -24,10 +24,16 @@ class Watched:
 
     __slots__ = ("path", "error", "_state", "_due")
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        from sayso._policy.load import load_policy
+    def __init__(self, path: str | os.PathLike[str], cache: str | None = None) -> None:
+        """If the folder `cache` exists, a compiled copy is kept there, which halves the next start."""
+        if cache is not None and os.path.isdir(cache):
+            from sayso._policy.cache import load_cached
 
-        policy = load_policy(path)
+            policy = load_cached(path, cache)
+        else:
+            from sayso._policy.load import load_policy
+
+            policy = load_policy(path)
         self.path = policy.path
         self.error: PolicyError | None = None
         #: The last good policy, and the digests of the files as last tried.

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from sayso._store.database import Row, T
 
 #: The first process to open a store reads the whole log, so short-lived ones keep it short.
-_LONGEST_IDLE_LOG = 256 * 1024
+_LONGEST_IDLE_LOG = 1024 * 1024
 
 _LOCKED = "is locked by another process; end what holds it, and try again"
 _CORRUPT = "is corrupt, or is not a sayso store; restore it from a backup, or move it aside"
