@@ -10,14 +10,28 @@ from dataclasses import dataclass
 
 
 def in_turns(rivals, rounds, clock=time.perf_counter):
-    """The median seconds of each function in `rivals`, by name."""
+    """The typical seconds of each function in `rivals`, by name."""
     taken = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, work in rivals.items():
             start = clock()
             work()
             taken[name].append(clock() - start)
-    return {name: statistics.median(times) for name, times in taken.items()}
+    return typical(taken)
+
+
+def typical(taken):
+    """Each rival's median, once every round is scaled to the pace of the median round.
+
+    A shared machine flips between a fast pace and a slow one. Of plain medians, one rival's can then
+    come from the slow rounds and another's from the fast.
+    """
+    paces = [statistics.geometric_mean(times) for times in zip(*taken.values(), strict=True)]
+    usual = statistics.median(paces)
+    return {
+        name: usual * statistics.median(seconds / pace for seconds, pace in zip(times, paces, strict=True))
+        for name, times in taken.items()
+    }
 
 
 @dataclass

@@ -4,16 +4,15 @@ Each is timed inside a new process, so Python's own start counts for neither. On
 no store, and the policy is compiled from its text. On later ones its compiled copy lies with the store.
 """
 
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from install import fresh_python
-from measure import Result, report
+from measure import Result, report, typical
 
-ROUNDS = 11
+ROUNDS = 21
 TARGET = 0.1
 TOOLKIT = "Microsoft's toolkit, import only"
 LATER = "sayso, a later start"
@@ -45,7 +44,7 @@ def measure():
             times["sayso"].append(seconds_of(fresh_python(), DECIDE, home))
             times[LATER].append(seconds_of(fresh_python(), DECIDE, used))
             times[TOOLKIT].append(seconds_of(sys.executable, IMPORT, home))
-    seconds = {name: statistics.median(taken) for name, taken in times.items()}
+    seconds = typical(times)
     yield Result("Import and a first decision", seconds, TOOLKIT, target=TARGET, charted=True)
 
 
