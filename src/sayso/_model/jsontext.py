@@ -1,7 +1,8 @@
 """JSON text: strict reading, compact writing, and the canonical form of RFC 8785.
 
 This goes straight to the standard library's C accelerator, since `import json` brings in `re`,
-which alone is a quarter of a hook's time.
+which alone is a quarter of a hook's time. Its constructors are private and do change, so where a
+Python doesn't take them, the `json` package does the same work.
 """
 
 from __future__ import annotations
@@ -39,14 +40,17 @@ def _finite(text: str) -> float:
 
 class _Strict:
     strict = True
-    object_hook = None
+    object_hook = array_hook = None
     object_pairs_hook = staticmethod(_unique)
     parse_float = staticmethod(_finite)
     parse_int = int
     parse_constant = staticmethod(_not_finite)
 
 
-_scan: Any = _json.make_scanner(_Strict)  # type: ignore[arg-type]
+try:
+    _scan: Any = _json.make_scanner(_Strict)  # type: ignore[arg-type]
+except (AttributeError, TypeError):
+    _scan = None  # `parse` then goes the slow way.
 
 
 def parse(text: str) -> Any:
@@ -76,9 +80,18 @@ def _not_data(value: object) -> NoReturn:
     raise TypeError(f"a {type(value).__name__} is not JSON data")
 
 
-_write: Any = _json.make_encoder(
-    None, _not_data, _json.encode_basestring_ascii, None, ":", ",", False, False, False
-)
+def _write_slowly(data: Any, indent: int) -> list[str]:
+    import json
+
+    return [json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False, default=_not_data)]
+
+
+try:
+    _write: Any = _json.make_encoder(
+        None, _not_data, _json.encode_basestring_ascii, None, ":", ",", False, False, False
+    )
+except (AttributeError, TypeError):
+    _write = _write_slowly
 
 
 def dump(data: Any) -> str:
