@@ -62,9 +62,8 @@ def _commit(flight: Flight) -> None:
 
 
 def _steps(tx: Transaction, flight: Flight) -> None:
-    if not flight.database.local:
-        corrections.expect_holding(tx, flight.call.scope.agent)
-        tx.expect_append()
+    corrections.expect_holding(tx, flight.call.scope.agent)
+    tx.expect_append()
     for step in flight.admission:
         step(flight, tx)
 

@@ -138,11 +138,14 @@ def standing_answers(
     """The standing approvals that bear on a call, as the policy takes them, and who gave the last."""
     if _once_only(flight, decision):
         return (), None
+    held = flight.database.read(grants.held_by, flight.policy.path, flight.call.scope)
+    needs_digest = not flight.opaque and any(terms["pattern"] is None for _, terms in held)
+    exact, rules = _exact(flight) if needs_digest else None, _rules(decision)
     granted, by = [], None
-    for grant_id, terms in flight.database.read(grants.held_by, flight.policy.path, flight.call.scope):
-        if terms["pattern"] is None and (flight.opaque or terms["exact"] != _exact(flight)):
+    for grant_id, terms in held:
+        if terms["pattern"] is None and terms["exact"] != exact:
             continue
-        for rule in _rules(decision):
+        for rule in rules:
             if rule["id"] in terms["rules"] and not requests.objection(
                 [rule], flight.call.scope.user, terms["by"], terms["roles"]
             ):

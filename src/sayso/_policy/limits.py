@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict
 import msgspec
 
 from sayso._model.amounts import ONE, amount_of, divide_up, write
+from sayso._model.call import SCOPE_NAMES
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._model.jsontext import canonical
@@ -20,7 +21,7 @@ from sayso._policy.patterns import check_pattern
 from sayso._policy.schema import Mode, Strings, listed
 from sayso._policy.zones import zone_named
 
-_SCOPES = ("run", "session", "agent", "user", "tenant", "global")
+_SCOPES = (*SCOPE_NAMES, "global")
 _UNITS = ("calls", "tokens", *TOKENS, "usd", "seconds", "bytes", "subagents", "depth")
 _NEEDS_NO_ESTIMATE = ("calls", "subagents", "depth", "rate")
 _RATE = re.compile(r"(\d[\d_.]*)\s*(?:/|\bper\b)\s*([\d.]*)\s*([a-z]+)")

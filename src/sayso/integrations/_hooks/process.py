@@ -49,7 +49,8 @@ def _serve(arguments: list[str]) -> None:
     if approver == "host" and not host.prompts:
         approver = "queue"
     wait = 0.0 if approver == "deny-all" else float(options.get("--wait", DEFAULT_WAIT))
-    ends = [time.monotonic() + DEADLINE]
+    started = time.monotonic()
+    ends = [started + DEADLINE]
     _thread.start_new_thread(_keep_deadline, (ends,))
 
     data = sys.stdin.buffer.read(LONGEST_INPUT + 1)
@@ -76,7 +77,6 @@ def _serve(arguments: list[str]) -> None:
     def allow_for_waiting() -> None:
         ends[0] = started + DEADLINE + wait
 
-    started = ends[0] - DEADLINE
     settings = Settings(policy, database)
     settings.approver, settings.wait = approver, wait
     settings.on_hold = allow_for_waiting
