@@ -15,8 +15,8 @@ SIZES = (10_000, 1_000_000)
 TARGET = 1.2
 # Not getrusage, whose peak starts at that of the parent.
 MEASURED = """
-import sys, sayso._cli.frame
-sayso._cli.frame.run(sys.argv[1:])
+import sys, sayso._cli.main
+sayso._cli.main.run(sys.argv[1:])
 print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 

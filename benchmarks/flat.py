@@ -20,8 +20,8 @@ from sayso import Guard
 from sayso._model.amounts import ONE
 from sayso._model.call import Scope
 from sayso._model.digest import new_id
-from sayso._model.jsontext import parse
 from sayso._store import meters, record
+from sayso._text.jsontext import parse
 
 POLICY = """
 allow = ["refund"]

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from sayso import Call, SaysoError
 from sayso._controls.corrections import reading
-from sayso._model import jsontext
+from sayso._history.transcripts import Transcripts
+from sayso._hosts.events import host_named
+from sayso._mcp import configs, wire
 from sayso._policy import claude_code, lint, urls
 from sayso._policy.load import load_text
 from sayso._scan.record import mask_text
-from sayso.integrations._history.transcripts import Transcripts
-from sayso.integrations._hooks.host import host_named
-from sayso.integrations._mcp import configs, wire
+from sayso._text import jsontext
 
 POLICY = """allow = ["a*", "shell(git push * 'x y')", "read(~/[a-z]?/**)", "fetch(https://*.a.org:80/p)"]
 [[rule]]

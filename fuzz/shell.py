@@ -48,7 +48,7 @@ TOKENS = [
 
 def check(text):
     """Return whether the text was parsed."""
-    from sayso._shell import parser, syntax
+    from sayso._analysis.shell import parser, syntax
 
     try:
         unseen = [parser.parse(text)]
@@ -112,8 +112,8 @@ def main(seconds):
         mutate(seconds)
         return
     with atheris.instrument_imports(include=["sayso"]):
-        import sayso._shell.ansi_c
-        import sayso._shell.parser  # noqa: F401
+        import sayso._analysis.shell.ansi_c
+        import sayso._analysis.shell.parser  # noqa: F401
     with tempfile.TemporaryDirectory() as corpus:
         for number, example in enumerate(EXAMPLES):
             Path(corpus, str(number)).write_text(example, encoding="utf-8")

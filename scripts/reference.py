@@ -14,7 +14,7 @@ from pathlib import Path
 
 import sayso
 import sayso.integrations
-from sayso._cli.frame import build_parser
+from sayso._cli.main import build_parser
 from sayso._model.value import Report
 from sayso._policy.json_schema import json_schema
 
@@ -139,7 +139,7 @@ def _keys(prefix, schema):
 
 def surface():
     """What programs may rely on, one fact a line."""
-    from sayso._guard.options import ToolOptions
+    from sayso._api.options import ToolOptions
 
     for name, thing in public():
         yield name

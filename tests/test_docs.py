@@ -13,17 +13,17 @@ from pathlib import Path
 
 import pytest
 
-from sayso._cli.frame import build_parser
+from sayso._cli.main import build_parser
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 PRELUDE = """
-import pathlib, sayso._cli.frame
+import pathlib, sayso._cli.main
 def _policy(text):
     pathlib.Path("sayso.toml").write_text(text)
-    assert sayso._cli.frame.run(["test"]) == 0, text
+    assert sayso._cli.main.run(["test"]) == 0, text
 """
 
 

@@ -8,17 +8,17 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sayso._api.check import Check as Check
+    from sayso._api.guard import Guard as Guard
+    from sayso._api.session import AsyncSession as AsyncSession
+    from sayso._api.session import Session as Session
+    from sayso._api.store import Store as Store
     from sayso._controls.limits.intent import current_intent as current_intent
     from sayso._controls.limits.tally import report_usage as report_usage
     from sayso._controls.retry import Retry as Retry
     from sayso._controls.retry import idempotency_key as idempotency_key
     from sayso._controls.secrets.credentials import inject_credential as inject_credential
-    from sayso._controls.secrets.marks import SecretField as SecretField
-    from sayso._guard.check import Check as Check
-    from sayso._guard.guard import Guard as Guard
-    from sayso._guard.session import AsyncSession as AsyncSession
-    from sayso._guard.session import Session as Session
-    from sayso._guard.store import Store as Store
+    from sayso._controls.secrets.result_fields import SecretField as SecretField
     from sayso._model.billable import Billable as Billable
     from sayso._model.billable import Intent as Intent
     from sayso._model.call import Call as Call
@@ -48,17 +48,17 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "ApprovalRequired": "_model.errors",
-    "AsyncSession": "_guard.session",
+    "AsyncSession": "_api.session",
     "Billable": "_model.billable",
     "BudgetExceeded": "_model.errors",
     "Call": "_model.call",
-    "Check": "_guard.check",
+    "Check": "_api.check",
     "CheckFailed": "_model.errors",
     "Correction": "_store.corrections",
     "Decision": "_model.decision",
     "Denied": "_model.errors",
     "Event": "_model.event",
-    "Guard": "_guard.guard",
+    "Guard": "_api.guard",
     "Halted": "_model.errors",
     "InDoubt": "_model.errors",
     "InputError": "_model.errors",
@@ -74,9 +74,9 @@ _HOMES = {
     "Rule": "_model.decision",
     "SaysoError": "_model.errors",
     "Scope": "_model.call",
-    "SecretField": "_controls.secrets.marks",
-    "Session": "_guard.session",
-    "Store": "_guard.store",
+    "SecretField": "_controls.secrets.result_fields",
+    "Session": "_api.session",
+    "Store": "_api.store",
     "StoreError": "_model.errors",
     "Usage": "_model.usage",
     "current_intent": "_controls.limits.intent",

@@ -7,16 +7,16 @@ import sys
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] != ["hook"] or "--help" in arguments or "-h" in arguments:
-        from sayso._cli.frame import run
+        from sayso._cli.main import run
 
         sys.exit(run(arguments))
     # A hook is mostly imports, in which the collector would look again and again, and find nothing.
     gc.set_threshold(100_000)
     try:
-        from sayso.integrations._hooks.importing import shorten_imports
+        from sayso._hook.importing import shorten_imports
 
         shorten_imports()
-        from sayso.integrations._hooks.process import serve
+        from sayso._hook.process import serve
 
         serve(arguments[1:])
     except BaseException as error:

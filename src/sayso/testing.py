@@ -19,9 +19,9 @@ from contextlib import ExitStack
 from datetime import datetime, timedelta
 from typing import Self
 
-from sayso._guard.guard import Guard
-from sayso._guard.run import names
-from sayso._guard.store import Store
+from sayso._api.guard import Guard
+from sayso._api.run import names
+from sayso._api.store import Store
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of, warn
 from sayso._model.times import duration, instant, moment

@@ -7,11 +7,10 @@ import tracemalloc
 import pytest
 
 from sayso import InputError
-from sayso._cli.frame import run
-from sayso._model import jsontext
-from sayso._model.files import decode_lines
-from sayso._model.saving import replace_file
-from sayso.integrations._setup import jsonedit
+from sayso._cli.main import run
+from sayso._text import jsonedit, jsontext
+from sayso._text.files import decode_lines
+from sayso._text.saving import replace_file
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 

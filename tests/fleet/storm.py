@@ -61,7 +61,7 @@ def storm(calls, seed, workers=16, between=1.0):
     # Forked from a process that has only imported sayso, so that a replacement starts at once.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
-        ["sayso._guard.guard", "sayso._store.postgres.database", "sayso._policy.load"]
+        ["sayso._api.guard", "sayso._store.postgres.database", "sayso._policy.load"]
     )
     with servers.Postgres() as server, tempfile.TemporaryDirectory() as folder:
         policy, log = Path(folder, "sayso.toml"), Path(folder, "log")

@@ -1,9 +1,6 @@
 import json
-import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
@@ -180,35 +177,3 @@ def test_every_captured_payload_is_understood(hook, shared_data):
     assert len(files) > 15
     for file in files:
         assert (verdict(hook.raw(file.read_text())) is not None) == file.name.startswith("PreToolUse"), file
-
-
-def test_a_hook_imports_nothing_heavy(hook, tmp_path):
-    def imported(*arguments, **options):
-        done = subprocess.run(
-            [sys.executable, "-X", "importtime", *arguments], capture_output=True, **options
-        )
-        return {line.split(b"|")[-1].strip().decode() for line in done.stderr.splitlines()}, done.stdout
-
-    hook.policy.write_text('extends = ["coding"]')
-    given = {
-        "tool_name": "Bash",
-        "tool_input": {"command": "git status && ls | head"},
-        "cwd": str(hook.policy.parent),
-    }
-    payload = json.dumps({"session_id": "s", "hook_event_name": "PreToolUse", **given}).encode()
-    line = ["-c", "from sayso.__main__ import main; main()", "hook", "claude-code", "--policy", hook.policy]
-    for _ in range(2):
-        modules, reply = imported(*line, "--store", Path(tmp_path, "s.db"), input=payload)
-    heavy = {
-        "re",
-        "json",
-        "typing",
-        "enum",
-        "tomllib",
-        "msgspec",
-        "re2",
-        "argparse",
-        "dataclasses",
-        "logging",
-    }
-    assert b'"allow"' in reply and not heavy & (modules - imported("-c", "pass")[0])

@@ -9,7 +9,7 @@ import pytest
 import sayso
 
 SHOW = """
-from sayso.integrations._hooks.importing import shorten_imports
+from sayso._hook.importing import shorten_imports
 shorten_imports()
 from sayso.probe import VALUE
 print(VALUE)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sayso import BudgetExceeded, Guard, Halted
-from sayso._controls.limits import crowd
+from sayso._controls.limits import unknown_cost
 
 REPLY = {"model": "mine", "usage": {"input_tokens": 0, "output_tokens": 600}}
 PRICE = '\n[price."mine"]\ninput = 0\noutput = 1000'
@@ -112,7 +112,7 @@ def test_a_wait_ends_with_a_halt_or_once_the_running_call_may_be_dead(limited, c
             guard.store.halt("enough")
             assert isinstance(waiting.exception(10), Halted)
         else:
-            clock.now += crowd.LAPSE + 5
+            clock.now += unknown_cost.LAPSE + 5
             assert waiting.result(10) == "ran"
         release.set()
 
@@ -126,6 +126,6 @@ sayso.Guard(sys.argv[1], sys.argv[2]).tool(lambda: os._exit(9), name="die")()
 def test_on_one_machine_nobody_waits_for_a_dead_process(write_policy, tmp_path, monkeypatch):
     policy, store = write_policy('default = "allow"\n[[limit]]\nseconds = 4'), tmp_path / "local.db"
     assert subprocess.run([sys.executable, "-c", DYING, policy, store], timeout=60).returncode == 9
-    monkeypatch.setattr(crowd, "wait", lambda *_: pytest.fail("it waited"))
+    monkeypatch.setattr(unknown_cost, "wait", lambda *_: pytest.fail("it waited"))
     with Guard(policy, store) as guard:
         assert guard.tool(lambda: "ran", name="next")() == "ran"

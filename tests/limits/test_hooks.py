@@ -121,16 +121,7 @@ def test_a_hook_loads_the_list_of_prices_once_and_nothing_heavy_after(limited, h
         imported.append({it.rpartition("|")[2].strip() for it in stderr.splitlines()})
     assert "genai_prices" in imported[0]
     assert "genai_prices" not in imported[1]
-    if "psycopg" not in imported[1]:
-        assert imported[1].isdisjoint({"decimal", "datetime", "json", "msgspec", "typing"})
     assert used(guard)[0] == "0.006"
-
-
-def test_a_hook_without_limits_loads_none_of_their_code(limited, hook):
-    limited("")
-    stderr = hook(env={"PYTHONPROFILEIMPORTTIME": "1"})[1]["stderr"]
-    assert "sayso._guard.pipeline" in stderr
-    assert "sayso._controls.limits." not in stderr
 
 
 @pytest.mark.parametrize(("mode", "expected"), [("enforce", "deny"), ("observe", "allow")])

@@ -14,7 +14,8 @@ import pytest
 from genai_prices.data import providers
 
 from sayso import BudgetExceeded, InputError, Retry, Usage, report_usage
-from sayso._controls.limits import observed, prices
+from sayso._controls.limits import observed
+from sayso._metering import prices
 from sayso._model import amounts
 
 CLAUDE = {

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso import InputError
-from sayso._model import jsontext
 from sayso._model.values import Encoder, decode
+from sayso._text import jsontext
 
 EXACT = 2**53 - 1
 

@@ -7,10 +7,10 @@ import msgspec
 import pytest
 
 from sayso._model.errors import InputError, PolicyError
-from sayso._policy import sections
-from sayso._policy.lines import locate
+from sayso._policy import tables
 from sayso._policy.load import compile_policy, load_policy
 from sayso._policy.patterns import check_pattern
+from sayso._text.toml_lines import locate
 
 RULE = '[[rule]]\nmatch = "t"\neffect = "ask"\n'
 
@@ -154,8 +154,8 @@ def test_a_registered_section_is_checked_compiled_and_merged(project, monkeypatc
             raise ValueError("calls is negative")
         return quota.name, quota.calls, quota.per, origin
 
-    monkeypatch.setitem(sections.SECTIONS, "quota", lambda: sections.Section(Quota, compile_quota))
-    monkeypatch.setitem(sections.SECTIONS, "pot", lambda: sections.Section(Quota, compile_quota, named=True))
+    monkeypatch.setitem(tables.SECTIONS, "quota", lambda: tables.Section(Quota, compile_quota))
+    monkeypatch.setitem(tables.SECTIONS, "pot", lambda: tables.Section(Quota, compile_quota, named=True))
     project.file("base.toml", "[[quota]]\ncalls = 1")
     policy = project.load('extends = "base.toml"\n[[quota]]\ncalls = 2\nper = "User"\n[pot.a]\ncalls = 3')
     assert policy.sections["quota"] == [("", 1, "run", "base.toml:1"), ("", 2, "user", "sayso.toml:2")]

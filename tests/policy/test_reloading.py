@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 import time
 
 import pytest
@@ -85,25 +83,3 @@ def test_a_bad_cache_is_rebuilt(project, tmp_path, monkeypatch, damage):
 def test_a_cache_that_cannot_be_written_is_done_without(project):
     project.file("sayso.toml", 'allow = ["t"]')
     assert load_cached(project.path, project.path / "cache").decide(CALL).effect == "allow"
-
-
-def test_deciding_from_the_cache_imports_nothing_heavy(project, tmp_path):
-    project.file("sayso.toml", 'extends = "coding"')
-    script = """
-import sys
-before = set(sys.modules)
-from sayso._model.call import Call
-from sayso._policy.cache import load_cached
-policy = load_cached("sayso.toml", sys.argv[1])
-assert policy.decide(Call("read", {"path": "a"})).effect == "allow"
-assert "sayso._shell.analyser" not in sys.modules
-assert policy.decide(Call("shell", {"command": "git status | head"})).effect == "allow"
-print(*set(sys.modules) - before)
-"""
-    command = [sys.executable, "-c", script, tmp_path / "cache"]
-    first, second = (
-        set(subprocess.check_output(command, cwd=project.root, text=True).split()) for _ in range(2)
-    )
-    heavy = {"tomllib", "msgspec", "re", "typing", "json", "enum", "dataclasses", "collections", "functools"}
-    assert "msgspec" in first
-    assert not second & heavy

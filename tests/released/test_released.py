@@ -94,7 +94,7 @@ def test_a_released_store_moves_to_postgresql(folder, postgres_url):
 @pytest.mark.parametrize("format", [FORMAT])
 @pytest.mark.parametrize("command", JSON_FIELDS)
 def test_listings_keep_their_json_fields(folder, command, capsys, monkeypatch):
-    from sayso._cli.frame import run
+    from sayso._cli.main import run
 
     write_store.open_guard(folder)
     (folder / "empty.toml").touch()

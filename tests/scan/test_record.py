@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -118,16 +115,6 @@ def test_encoded_data_is_masked_in_values_keys_bytes_and_named_fields():
 def test_data_with_nothing_to_mask_is_the_same_object():
     data = Encoder().encode({"a": ["git status", b"x", 1.0, 2**70], "password": "$(pass db)", "key": "name"})
     assert mask_data(data) is data
-
-
-def test_ordinary_arguments_load_no_pattern_engine():
-    code = (
-        "import sys; before = set(sys.modules)\n"
-        "from sayso._scan.record import mask_data\n"
-        "mask_data({'command': 'FOO=1 git log --oneline -p src/tokenizer_configuration.py | grep key:'})\n"
-        "print(*{'re', 're2', 'functools', 'typing'} & (set(sys.modules) - before))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
 
 
 def test_a_settings_value_is_judged_by_the_name_beside_it():

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 import sayso
 from sayso._controls.secrets.resolving import resolve
-from sayso._guard.drivers import complete
+from sayso._pipeline.drivers import complete
 
 VALUE = 'plain words, a "quote" and é'
 MASK = "[masked:secret]"

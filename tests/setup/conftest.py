@@ -3,8 +3,8 @@ from typing import NamedTuple
 
 import pytest
 
-from sayso._cli import frame
-from sayso.integrations._setup import claude_code
+from sayso._cli import main
+from sayso._hosts.claude_code import settings
 
 
 class Done(NamedTuple):
@@ -23,14 +23,14 @@ def project(home, monkeypatch):
         if name.startswith(("CODEX_", "GEMINI_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(home / "gemini-system.json"))
-    monkeypatch.setattr(claude_code, "MANAGED", home / "managed-settings.json")
+    monkeypatch.setattr(settings, "MANAGED", home / "managed-settings.json")
     return folder
 
 
 @pytest.fixture
 def sayso(project, capsys):
     def run(*args):
-        return Done(frame.run([str(arg) for arg in args]), *capsys.readouterr())
+        return Done(main.run([str(arg) for arg in args]), *capsys.readouterr())
 
     return run
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from sayso import Store
-from sayso.integrations._setup import HOSTS
-from sayso.integrations._setup.line import HookLine
+from sayso._hosts.line import HookLine
+from sayso._setup import HOSTS
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from sayso.integrations._setup import HOSTS
-from sayso.integrations._setup.line import HookLine
+from sayso._hosts.line import HookLine
+from sayso._setup import HOSTS
 
 THEIRS = {"type": "command", "command": "echo sayso hook"}
 

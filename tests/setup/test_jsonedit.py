@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.integrations._setup import jsonedit
+from sayso._text import jsonedit
 
 TEXT = st.text('a",:{}[]/*\\ \n', max_size=5)
 VALUES = st.recursive(

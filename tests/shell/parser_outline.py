@@ -7,7 +7,7 @@ literals merged. Inside `${ }` and arithmetic, only the nested scripts are kept.
 import codecs
 import re
 
-from sayso._shell import syntax as s
+from sayso._analysis.shell import syntax as s
 
 
 def walk(node):

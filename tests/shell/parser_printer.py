@@ -6,7 +6,7 @@ code for text, or text for code, the printed script behaves differently from the
 
 import shlex
 
-from sayso._shell import syntax as s
+from sayso._analysis.shell import syntax as s
 
 
 class Unprintable(Exception):

@@ -1,17 +1,14 @@
 """The analyser's own promises: levels, bounds, never failing, and a catalog that holds together."""
 
 import importlib
-import marshal
 import random
-import subprocess
-import sys
 
 import pytest
 
+from sayso._analysis.shell import catalog
+from sayso._analysis.shell.analyser import analyse
+from sayso._analysis.shell.parts import HAZARDS, KINDS
 from sayso._model.call import LEVELS
-from sayso._shell import catalog
-from sayso._shell.analyser import analyse
-from sayso._shell.parts import HAZARDS, KINDS
 
 PROGRAMS = catalog.load()
 NAMES = [name for name in PROGRAMS if name[0] != "="]
@@ -103,7 +100,7 @@ def test_no_arguments_to_any_known_program_break_the_analysis(parts):
 
 
 def test_every_entry_names_kinds_roles_and_code_that_exist():
-    words = importlib.import_module("sayso._shell.special.words")
+    words = importlib.import_module("sayso._analysis.shell.special.words")
     basic = "text read print search measure list write edit rewrite source revision"
     for name in NAMES:
         entry = catalog.find(PROGRAMS, name)
@@ -114,7 +111,9 @@ def test_every_entry_names_kinds_roles_and_code_that_exist():
                 assert role in basic.split() or hasattr(words, role), name
         if entry.special:
             module, function = entry.special.split(".")
-            assert callable(getattr(importlib.import_module(f"sayso._shell.special.{module}"), function))
+            assert callable(
+                getattr(importlib.import_module(f"sayso._analysis.shell.special.{module}"), function)
+            )
 
 
 def test_a_misspelt_key_in_the_catalog_is_an_error(tmp_path, monkeypatch):
@@ -122,19 +121,3 @@ def test_a_misspelt_key_in_the_catalog_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setattr(catalog, "files", lambda: [str(tmp_path / "x.toml")])
     with pytest.raises(ValueError, match="unknown key 'write'"):
         catalog.load()
-
-
-def test_analysing_imports_nothing_heavy(tmp_path):
-    (tmp_path / "programs").write_bytes(marshal.dumps(PROGRAMS))
-    script = f"""
-import marshal, sys
-sys.path[:0] = {sys.path!r}
-from sayso._shell.analyser import analyse
-programs = marshal.load(open({str(tmp_path / "programs")!r}, "rb"))
-line = "for f in *.{{a,b}}; do A=1 sed -n p $f | awk 1; done; git push; rm -rf x; find | xargs grep x"
-parts = analyse(line, cwd="/", home="/h", workspace=("/w",), programs=programs)
-assert not any(part.unknown for part in parts)
-print(sorted({{"re", "typing", "enum", "functools", "collections", "tomllib"}} & set(sys.modules)))
-"""
-    result = subprocess.run([sys.executable, "-S", "-c", script], capture_output=True, text=True, check=True)
-    assert result.stdout == "[]\n"

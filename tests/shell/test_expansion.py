@@ -4,8 +4,8 @@ import random
 import shutil
 import subprocess
 
-from sayso._shell import catalog
-from sayso._shell.analyser import analyse
+from sayso._analysis.shell import catalog
+from sayso._analysis.shell.analyser import analyse
 
 PROGRAMS = catalog.load()
 SETUP = "a='x y'; e=; g='s*'; p=src/app.py; "

@@ -2,7 +2,7 @@
 
 import argparse
 
-from sayso._cli.frame import build_parser
+from sayso._cli.main import build_parser
 
 READING = {
     *("check", "test", "doctor", "import", "schema", "completion"),

@@ -3,8 +3,8 @@
 import pytest
 from shell.parser_outline import our_word, ours, walk
 
-from sayso._shell import syntax as s
-from sayso._shell.parser import parse
+from sayso._analysis.shell import syntax as s
+from sayso._analysis.shell.parser import parse
 
 
 def command(text):

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from shell.parser_outline import Theirs, ours
 
-from sayso._shell.parser import parse
-from sayso._shell.syntax import Unparsed
+from sayso._analysis.shell.parser import parse
+from sayso._analysis.shell.syntax import Unparsed
 
 BATCH = 250
 # In a batch, a quote that one command leaves open ends in these comments, and what follows is an error.

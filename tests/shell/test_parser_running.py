@@ -10,8 +10,8 @@ import pytest
 from shell.parser_printer import Unprintable, printed
 from shell.parser_scripts import Writer
 
-from sayso._shell import syntax
-from sayso._shell.parser import parse
+from sayso._analysis.shell import syntax
+from sayso._analysis.shell.parser import parse
 
 BASH = shutil.which("bash")
 LOG = 'line="${0##*/} w=$w"; for word; do line="$line <$word>"; done\n'

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from sayso._cli.flags import add_role
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import gist, local_time, open_store, print_json, say, table
 from sayso._store.requests import SPANS
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sayso._cli.check_file import as_data, check_file
 from sayso._cli.flags import add_role, add_scope_flags
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import (
     STYLES,
     gist,
@@ -19,8 +19,8 @@ from sayso._cli.terminal import (
 )
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
-from sayso._model.jsontext import parse
 from sayso._model.text import shorten, visible
+from sayso._text.jsontext import parse
 
 if TYPE_CHECKING:
     pass
@@ -41,7 +41,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def check(args: argparse.Namespace) -> int:
-    from sayso._guard.guard import Guard
+    from sayso._api.guard import Guard
 
     if sum(given is not None for given in (args.tool, args.shell, args.file)) != 1:
         raise InputError("check takes one of: TOOL [JSON], --shell COMMAND, --file FILE")

@@ -19,12 +19,12 @@ from sayso._cli.terminal import (
 )
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
-from sayso._model.files import decode_lines
-from sayso._model.jsontext import parse
 from sayso._model.text import counted, shorten, visible
+from sayso._text.files import decode_lines
+from sayso._text.jsontext import parse
 
 if TYPE_CHECKING:
-    from sayso._guard.guard import Guard
+    from sayso._api.guard import Guard
 
 LONGEST_FILE = 256 * 1024 * 1024
 _MOST_CAUSES = 15

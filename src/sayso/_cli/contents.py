@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, print_json, say
 from sayso._controls.offload import text_of
 from sayso._model.text import counted

@@ -7,12 +7,12 @@ import shlex
 from typing import Any
 
 from sayso._cli.flags import add_since
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, print_json, say, table
 from sayso._model.errors import InputError
-from sayso._model.jsontext import parse
 from sayso._model.text import counted, shorten, visible
 from sayso._store.corrections import Correction
+from sayso._text.jsontext import parse
 
 _SCOPES = "this_run, this_persona or all"
 _TEXT = ("reason", "applied_by", "scope", "actor_id", "action", "trace_id", "step", "evidence_refs")

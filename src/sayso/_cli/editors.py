@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from sayso._cli.frame import Commands, build_parser
+from sayso._cli.main import Commands, build_parser
 
 
 def add_commands(commands: Commands) -> None:

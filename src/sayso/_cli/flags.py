@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable
 
-from sayso.integrations._hooks import HOSTS, LONGEST_WAIT
+from sayso._hook import HOSTS, LONGEST_WAIT
 
 
 def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:

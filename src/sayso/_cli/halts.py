@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from sayso._api.store import Store
 from sayso._cli.flags import add_scope_flags
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import local_time, open_store, print_json, say, table
-from sayso._guard.store import Store
 
 _SCOPES = ("tenant", "agent", "session", "tool")
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sayso._cli.flags import add_since
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
 from sayso._model.text import visible
 from sayso._model.times import instant
 
 if TYPE_CHECKING:
-    from sayso.integrations._history.backtest import Backtest
-    from sayso.integrations._history.past import Past, Record
-    from sayso.integrations._history.transcripts import Transcripts
+    from sayso._history.backtest import Backtest
+    from sayso._history.past import Past, Record
+    from sayso._history.transcripts import Transcripts
 
 _MOST_ROWS = 15
 _NEWLY = {"allow": "Newly allowed", "ask": "Newly asking", "deny": "Newly denied"}
@@ -45,8 +45,8 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _source(args: argparse.Namespace) -> Record | Transcripts:
-    from sayso.integrations._history.past import Record
-    from sayso.integrations._history.transcripts import Transcripts, usual_folder
+    from sayso._history.past import Record
+    from sayso._history.transcripts import Transcripts, usual_folder
 
     since = None if args.since is None else instant(args.since, "since")
     if args.transcripts is None:
@@ -76,9 +76,9 @@ def _elsewhere(args: argparse.Namespace, found: int) -> list[str]:
 
 def backtest(args: argparse.Namespace) -> int:
     from sayso._controls.entries import rule_data
+    from sayso._history.backtest import Backtest
     from sayso._policy.load import load_policy
     from sayso._scan.record import mask_text
-    from sayso.integrations._history.backtest import Backtest
 
     trial, source = (
         Backtest(load_policy(args.new), open_store(args, creates=True)._database.files),
@@ -125,8 +125,8 @@ def _summarise(trial: Backtest, transcripts: bool) -> None:
 
 
 def suggest(args: argparse.Namespace) -> int:
+    from sayso._history.suggest import Suggester
     from sayso._policy.load import load_policy
-    from sayso.integrations._history.suggest import Suggester
 
     policy, source = load_policy(policy_path(args)), _source(args)
     suggester = Suggester(policy, progress(source.answers(), "Reading"), source.enough_rejections)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from sayso._cli.flags import add_hook_flags, add_host
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 
 
 def add_commands(commands: Commands) -> None:

@@ -6,7 +6,7 @@ import argparse
 import os
 from pathlib import Path
 
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, say
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
@@ -71,13 +71,13 @@ def mcp(args: argparse.Namespace) -> int:
 
 
 def _serve(args: argparse.Namespace) -> int:
-    from sayso._controls.settings import Settings
+    from sayso._call.settings import Settings
+    from sayso._mcp import start
+    from sayso._mcp.calls import ask_client
+    from sayso._mcp.proxy import Proxy
     from sayso._model.call import Scope
     from sayso._model.system import user_name
     from sayso._policy.watch import Watched
-    from sayso.integrations._mcp import start
-    from sayso.integrations._mcp.calls import ask_client
-    from sayso.integrations._mcp.proxy import Proxy
 
     settings = Settings(Watched(policy_path(args)).current, open_store(args, creates=True)._database)
     settings.approver = "deny-all" if args.ask == "deny" else ask_client
@@ -107,7 +107,7 @@ def _options(args: argparse.Namespace) -> list[str]:
 
 
 def _rewrite(args: argparse.Namespace) -> int:
-    from sayso.integrations._mcp.configs import rewrite
+    from sayso._mcp.configs import rewrite
 
     outcomes = rewrite(
         (args.wrap or args.unwrap).expanduser(), _options(args) if args.wrap else None, args.name

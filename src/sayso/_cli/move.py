@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from sayso._cli.frame import Commands
+from sayso._api.store import Store
+from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, say
-from sayso._guard.store import Store
 
 
 def add_commands(commands: Commands) -> None:

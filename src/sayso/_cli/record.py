@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from sayso._cli.flags import add_scope_flags, add_since
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import (
     STYLES,
     gist,

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import sys
 
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import gist, local_time, open_store, print_json, read_input, say
 from sayso._model.errors import InputError
-from sayso._model.jsontext import parse
 from sayso._model.text import counted, visible
+from sayso._text.jsontext import parse
 
 _LARGEST_CHECKPOINTS = 64 * 1024 * 1024
 

@@ -6,11 +6,11 @@ import argparse
 import getpass
 import sys
 
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import local_time, open_store, print_json, read_input, say, table
 from sayso._model.errors import InputError
 from sayso._model.references import checked_name
-from sayso._policy.secret_values import LARGEST, without_margins
+from sayso._policy.tables.secret_values import LARGEST, without_margins
 
 
 def add_commands(commands: Commands) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import policy_path_if_any, say
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import install_extra, url_host

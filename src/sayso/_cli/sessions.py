@@ -7,9 +7,9 @@ from collections import deque
 from datetime import datetime
 from typing import Any
 
-from sayso._cli.frame import Commands
+from sayso._api.store import Store
+from sayso._cli.main import Commands
 from sayso._cli.terminal import gist, hanging, local_time, open_store, print_json, say, table
-from sayso._guard.store import Store
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
 from sayso._store.calls import SHORT_ID, at_most

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sayso._cli.flags import add_hook_flags, add_host
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, policy_path_if_any, say
+from sayso._hook import HOSTS
 from sayso._model.errors import InputError
-from sayso._model.saving import unwritable
 from sayso._model.text import visible
-from sayso.integrations._hooks import HOSTS
+from sayso._text.saving import unwritable
 
 if TYPE_CHECKING:
-    from sayso.integrations._setup.host import Host
+    from sayso._hosts.host import Host
 
 _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -53,7 +53,7 @@ def _add_place(parser: argparse.ArgumentParser) -> None:
 
 def init(args: argparse.Namespace) -> int:
     path = os.path.expanduser(args.policy or "sayso.toml")
-    text = resources.files("sayso.integrations._setup").joinpath("starter.toml").read_bytes()
+    text = resources.files("sayso._setup").joinpath("starter.toml").read_bytes()
     try:
         with open(path, "xb") as file:
             file.write(text)
@@ -78,16 +78,16 @@ def import_rules(args: argparse.Namespace) -> int:
 
 def _place(args: argparse.Namespace) -> tuple[Host, Path, Path]:
     """The host, the project, and the settings file that is meant."""
-    from sayso.integrations import _setup
-    from sayso.integrations._setup.install import find_project
+    from sayso import _setup
+    from sayso._setup.install import find_project
 
     host, project = _setup.HOSTS[args.host], find_project()
     return host, project, host.user_file() if args.user else host.project_file(project)
 
 
 def install(args: argparse.Namespace) -> int:
-    from sayso.integrations._setup import install as installing
-    from sayso.integrations._setup.line import HookLine
+    from sayso._hosts.line import HookLine
+    from sayso._setup import install as installing
 
     host, project, path = _place(args)
     if args.url is not None:
@@ -108,7 +108,7 @@ def install(args: argparse.Namespace) -> int:
 
 
 def _install_served(args: argparse.Namespace, host: Host, project: Path, path: Path) -> int:
-    from sayso.integrations._setup import served
+    from sayso._setup import served
 
     if host.name != "claude-code" or args.user:
         raise InputError("--url is for claude-code, and for one project at a time")
@@ -125,7 +125,7 @@ def _install_served(args: argparse.Namespace, host: Host, project: Path, path: P
 
 
 def uninstall(args: argparse.Namespace) -> int:
-    from sayso.integrations._setup import install as installing
+    from sayso._setup import install as installing
 
     host, project, path = _place(args)
     say(
@@ -139,8 +139,8 @@ def uninstall(args: argparse.Namespace) -> int:
 
 
 def doctor(args: argparse.Namespace) -> int:
-    from sayso.integrations._setup.doctor import examine
-    from sayso.integrations._setup.install import find_project
+    from sayso._setup.doctor import examine
+    from sayso._setup.install import find_project
 
     policy = policy_path_if_any(args)  # Without one, a hook may still name its own.
     sound = True

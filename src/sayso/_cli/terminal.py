@@ -11,13 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sayso._guard.store import Store
+from sayso._api.store import Store
 from sayso._model.brief import in_brief
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text, read_bytes, within_limit
-from sayso._model.jsontext import dump
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
+from sayso._text.files import decode_text, read_bytes, within_limit
+from sayso._text.jsontext import dump
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from sayso._cli.flags import add_role
-from sayso._cli.frame import Commands
+from sayso._cli.main import Commands
 from sayso._cli.terminal import local_time, open_store, print_json, say, table
 from sayso._store.tokens import KINDS
 

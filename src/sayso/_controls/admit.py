@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from sayso._controls.flight import Rejudge
+from sayso._call.state import Rejudge
 from sayso._model.errors import StoreError
 from sayso._model.text import warn
 from sayso._store import corrections
@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
     from sayso._store.database import Transaction
 
 

@@ -6,12 +6,12 @@ the policy was edited or another one made the earlier calls, is caught up from t
 
 from __future__ import annotations
 
-from sayso._controls.flight import Rejudge
+from sayso._call.state import Rejudge
 from sayso._model.call import Call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._store.database import Transaction
 
 
@@ -24,7 +24,7 @@ def _owner(flight: Flight) -> tuple[str, str]:
 
 
 def seen(tx: Transaction, flight: Flight) -> frozenset[str]:
-    from sayso._store.marks import calls_since, marks
+    from sayso._store.after_history import calls_since, marks
 
     kind, name = _owner(flight)
     known = marks(tx, f"{kind}:{name}")
@@ -49,7 +49,7 @@ def recheck(flight: Flight, tx: Transaction) -> None:
 def mark(flight: Flight, tx: Transaction) -> None:
     """An admit step, after the start is recorded."""
     for pattern in flight.policy.after:
-        from sayso._store.marks import set_mark
+        from sayso._store.after_history import set_mark
 
         matched = pattern in flight.seen or flight.policy.matches(pattern, flight.call)
         set_mark(tx, "{}:{}".format(*_owner(flight)), pattern, matched)

@@ -10,10 +10,10 @@ import os
 import sys
 import time
 
+from sayso._call.state import Rejudge
 from sayso._controls import halt
 from sayso._controls.admit import rehearse
 from sayso._controls.entries import rule_data, shown_args
-from sayso._controls.flight import Rejudge
 from sayso._model.call import scope_names
 from sayso._model.errors import ApprovalRequired, Denied, NotAllowed, PolicyError
 from sayso._model.system import user_name
@@ -25,7 +25,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._model.decision import Decision
     from sayso._policy.policy import Policy
     from sayso._store.database import Database, Transaction

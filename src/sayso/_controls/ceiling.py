@@ -11,8 +11,8 @@ from sayso._store import corrections
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
-    from sayso._controls.settings import Run
+    from sayso._call.settings import Run
+    from sayso._call.state import Flight
     from sayso._model.decision import Decision
     from sayso._policy.ceilings import Ceiling
     from sayso._store.database import Transaction

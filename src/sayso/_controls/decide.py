@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from sayso._call.state import Rejudge
 from sayso._controls import after, ceiling
 from sayso._controls.checks import screen_input
-from sayso._controls.flight import Rejudge
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied, StoreError
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
 
 
 async def decide(flight: Flight, next: Next) -> Any:

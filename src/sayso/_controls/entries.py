@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._model.decision import Rule
     from sayso._store.database import Transaction
 

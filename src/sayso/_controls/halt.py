@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
     from sayso._store.database import Transaction
 
 #: How often a stream or a wait looks for a halt, in seconds.

@@ -19,11 +19,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from sayso._model.call import ARGUMENTS
-from sayso._model.jsontext import dump
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
 from sayso._policy.policy import Policy
 from sayso._store.requests import Request
+from sayso._text.jsontext import dump
 
 #: Seconds for each try of a webhook, and for a command.
 TIMEOUT = 5

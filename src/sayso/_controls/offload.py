@@ -5,15 +5,15 @@ from __future__ import annotations
 from sayso._controls.entries import stored_form
 from sayso._model.digest import digest
 from sayso._model.errors import Denied, InputError
-from sayso._model.jsontext import canonical, dump
 from sayso._model.values import decode, readable
 from sayso._scan.detector import utf8
+from sayso._text.jsontext import canonical, dump
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
     from sayso._store.database import Database, Transaction
 
 #: In bytes: a larger result leaves the record, and one past the second is not kept at all.

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from sayso._call.state import Flight
 from sayso._controls import halt
-from sayso._controls.flight import Flight
 from sayso._model.errors import Denied
 from sayso._model.system import input_ready, user_name
 from sayso._model.text import visible

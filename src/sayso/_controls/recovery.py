@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next, Stage, Step
+    from sayso._call.state import Flight, Next, Stage, Step
     from sayso._store.database import Transaction
 
 

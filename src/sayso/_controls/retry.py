@@ -7,21 +7,21 @@ import math
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from sayso._call.state import Rejudge, own_error
 from sayso._controls import entries, halt
 from sayso._controls.decide import judge
-from sayso._controls.flight import Rejudge, own_error
 from sayso._controls.limits import running
 from sayso._model.amounts import whole_number
 from sayso._model.decision import STRICTNESS
 from sayso._model.digest import digest
 from sayso._model.errors import ApprovalRequired, Denied, InputError, RateLimited, Refused, StoreError
-from sayso._model.jsontext import canonical
 from sayso._model.text import warn
 from sayso._model.value import Value
 from sayso._store import record
+from sayso._text.jsontext import canonical
 
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight, Next, Step
+    from sayso._call.state import Flight, Next, Step
     from sayso._store.database import Transaction
 
 

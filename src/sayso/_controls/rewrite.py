@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
 
 
 async def rewrite(flight: Flight, next: Next) -> Any:

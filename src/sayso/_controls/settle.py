@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 
+from sayso._call.io import BLOCKING, finished
+from sayso._call.state import HandedOver, own_error
 from sayso._controls import entries, offload
-from sayso._controls.flight import HandedOver, own_error
-from sayso._controls.io import BLOCKING, finished
 from sayso._model.errors import Denied, InputError, Refused, StoreError
 from sayso._model.text import warn
 from sayso._scan.record import mask_text
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next, Stage, Step
+    from sayso._call.state import Flight, Next, Stage, Step
     from sayso._store.database import Transaction
 
 #: The record keeps this much of a stream's text. Of a longer one it keeps only the count of items.

@@ -13,7 +13,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapp
 from functools import partial
 from typing import Any
 
-from sayso._controls.flight import Flight
+from sayso._call.state import Flight
 
 Invoke = Callable[[Mapping[str, Any]], Any]
 Late = Callable[[], TimeoutError]

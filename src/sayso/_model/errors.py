@@ -113,3 +113,7 @@ class InDoubt(Refused):
 
 class NotAllowed(SaysoError):
     """A person may not decide this request, or it has been decided already."""
+
+
+class HostFailure(Exception):
+    """The error text that a host reports for its tool."""

@@ -6,8 +6,8 @@ to other users is rebuilt, and where none can be written the policy is compiled 
 
 from __future__ import annotations
 
-import marshal
 import os
+import pickle
 import sys
 
 from sayso._model.digest import digest
@@ -60,7 +60,7 @@ def _without_secrets(data: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _programs(file: str) -> Any:
-    from sayso._shell import catalog
+    from sayso._analysis.shell import catalog
 
     key = _key([catalog.__file__, *catalog.files()])
     programs = _read(file, key)
@@ -91,13 +91,13 @@ def _read(file: str, key: bytes) -> Any:
             if hasattr(os, "geteuid") and (found.st_uid != os.geteuid() or found.st_mode & 0o077):
                 return None
             seal, payload = stream.read(_SEAL), stream.read()
-        return marshal.loads(payload) if seal == digest(key + payload).encode() else None
-    except (OSError, ValueError, EOFError, TypeError):
+        return pickle.loads(payload) if seal == digest(key + payload).encode() else None
+    except (OSError, ValueError, EOFError, TypeError, pickle.UnpicklingError):
         return None
 
 
 def _write(file: str, key: bytes, data: Any) -> None:
-    from sayso._model.saving import save_cache
+    from sayso._text.saving import save_cache
 
-    payload = marshal.dumps(data)
+    payload = pickle.dumps(data)
     save_cache(file, digest(key + payload).encode() + payload)

@@ -13,14 +13,14 @@ from typing import Any
 
 import tomlkit
 
-from sayso._model import jsontext, tomltext
 from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError
-from sayso._model.files import read_text
 from sayso._model.text import shorten, visible
 from sayso._policy.load import load_text
 from sayso._policy.patterns import check_pattern
 from sayso._policy.sources import MAX_BYTES
+from sayso._text import jsontext, tomltext
+from sayso._text.files import read_text
 
 #: `Tool`, `Tool(what)`, and the `Tool:*` that people write for the first.
 _RULE = re.compile(r"([\w*.-]+)\s*(?::\*|\((.*)\))?", re.DOTALL)

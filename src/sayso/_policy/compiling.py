@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from sayso._analysis.shell.parts import HAZARDS, KINDS
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._policy import conditions, globs, judge, patterns
 from sayso._policy.document import Fault, show, suggest
-from sayso._policy.lines import Key
 from sayso._policy.places import FOLDERS
 from sayso._policy.schema import RuleTable, Strings, listed
 from sayso._policy.zones import zone_named
-from sayso._shell.parts import HAZARDS, KINDS
+from sayso._text.toml_lines import Key
 
 OPERATORS = ("eq", "in", "gt", "gte", "lt", "lte", "glob", "regex")
 RESERVED_IDS = {rule.id for rule in (judge.DEFAULT, judge.UNKNOWN, judge.LARGE, judge.SELF_PROTECTION)}

@@ -13,8 +13,8 @@ import msgspec.inspect
 
 from sayso._model.errors import PolicyError
 from sayso._model.text import shorten, visible
-from sayso._model.tomltext import syntax_error
-from sayso._policy.lines import Key, locate, long_key
+from sayso._text.toml_lines import Key, locate, long_key
+from sayso._text.tomltext import syntax_error
 
 S = TypeVar("S", bound=msgspec.Struct)
 

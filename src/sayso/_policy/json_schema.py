@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable
-from sayso._policy.sections import SECTIONS
+from sayso._policy.tables import SECTIONS
 
 
 def json_schema() -> dict[str, Any]:

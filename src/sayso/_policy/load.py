@@ -11,15 +11,15 @@ from sayso._model.call import LEVELS
 from sayso._model.decision import EFFECTS
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, PolicyError
-from sayso._model.files import decode_text, within_limit
 from sayso._model.values import Encoder
 from sayso._policy import compiling, index, patterns, sources
 from sayso._policy.document import Document, keys_of, show, suggest
-from sayso._policy.lines import Key
 from sayso._policy.policy import Policy
 from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable, listed
-from sayso._policy.sections import SECTIONS
+from sayso._policy.tables import SECTIONS
 from sayso._scan.record import mask_text
+from sayso._text.files import decode_text, within_limit
+from sayso._text.toml_lines import Key
 
 MAX_FILES = 64
 MAX_RULES = 100_000

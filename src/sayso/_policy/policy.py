@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable
     from typing import Any
 
+    from sayso._analysis.shell.parts import Part
     from sayso._model.call import Call, Scope
     from sayso._model.decision import Effect, Rule
-    from sayso._shell.parts import Part
 
 _LEVELS = {"read": "read_only", "write": "workspace_write", "fetch": "network"}
 _programs: list[Any] = []
@@ -33,7 +33,7 @@ _programs: list[Any] = []
 
 def _load_programs() -> Any:
     if not _programs:
-        from sayso._shell import catalog
+        from sayso._analysis.shell import catalog
 
         _programs.append(catalog.load())
     return _programs[0]
@@ -103,7 +103,7 @@ class Policy:
                 kept = self._uses.get(name, []) if name not in dict(uses) else []
                 self._uses[name] = kept + uses
         if self.sections["secret"]:
-            from sayso._policy.secret_values import learn
+            from sayso._policy.tables.secret_values import learn
 
             learn(self)
 
@@ -200,7 +200,7 @@ class Policy:
         known: dict[tuple[Any, ...], list[Part]] = call.__dict__.setdefault("_parts", {})
         key = command, ground.cwd, ground.home, ground.workspace.project, *self._workspace
         if key not in known:
-            from sayso._shell.analyser import analyse
+            from sayso._analysis.shell.analyser import analyse
 
             known[key] = analyse(
                 command,

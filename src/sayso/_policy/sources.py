@@ -6,7 +6,7 @@ import os
 
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
-from sayso._model.files import read_bytes
+from sayso._text.files import read_bytes
 
 MAX_BYTES = 8 * 2**20
 PRESETS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "presets")

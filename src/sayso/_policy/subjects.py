@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import stat
 
+from sayso._analysis.shell.parts import HAZARDS, KINDS, Part
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._model.values import plain
 from sayso._policy import urls, words
 from sayso._policy.places import MAX_PATH, Place
-from sayso._shell.parts import HAZARDS, KINDS, Part
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sayso._model.errors import InputError
-from sayso._model.jsontext import parse
 from sayso._model.text import shorten, visible
 from sayso._model.values import Encoder, decode, is_a, readable
+from sayso._text.jsontext import parse
 
 #: Gives a complaint about a value, or None if it fits.
 Validator = Callable[[Any], str | None]

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sayso._model.jsontext import dump, parse
 from sayso._model.times import moment
 from sayso._model.values import decode, readable
 from sayso._store import calls, rollups
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Transaction
 from sayso._store.rollups import BLOCK, EVERYONE, FACETS
+from sayso._text.jsontext import dump, parse
 
 #: The `before` of a first page.
 END = 2**62

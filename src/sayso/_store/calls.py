@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from sayso._model.errors import StoreError
-from sayso._model.jsontext import parse
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
+from sayso._text.jsontext import parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

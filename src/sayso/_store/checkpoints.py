@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from sayso._model.errors import InputError
-from sayso._model.jsontext import dump, parse
 from sayso._model.times import moment
 from sayso._store import gaps
 from sayso._store.database import Transaction
+from sayso._text.jsontext import dump, parse
 
 _FORMAT = 1
 #: By chain and entry number, the hashes that checkpoints give it.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, StoreError
-from sayso._model.jsontext import parse
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import record
+from sayso._text.jsontext import parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

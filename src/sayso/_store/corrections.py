@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from sayso._model.errors import InputError
-from sayso._model.jsontext import dump, parse
 from sayso._model.text import shorten
 from sayso._model.value import Report
 from sayso._store import record
+from sayso._text.jsontext import dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

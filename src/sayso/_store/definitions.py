@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from sayso._model.jsontext import dump, parse
 from sayso._store import record
 from sayso._store.database import Transaction
+from sayso._text.jsontext import dump, parse
 
 #: The digest of each field of a definition.
 Fields = dict[str, str]

@@ -6,12 +6,12 @@ import heapq
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from sayso._model.jsontext import parse
 from sayso._model.times import moment
 from sayso._model.values import decode, readable
 from sayso._store import calls, sessions
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Database, Transaction
+from sayso._text.jsontext import parse
 
 if TYPE_CHECKING:
     from sayso._store.database import Row

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from sayso._model.digest import digest
-from sayso._model.jsontext import dump
 from sayso._store.database import Database, Transaction
+from sayso._text.jsontext import dump
 
 #: The name of the hold, and of the lock, that a prune takes.
 PRUNING = "prune"

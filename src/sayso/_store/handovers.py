@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from sayso._model.jsontext import dump, parse
 from sayso._store.database import Transaction
+from sayso._text.jsontext import dump, parse
 
 
 def take(tx: Transaction, key: str, within: float, prompted: bool) -> dict[str, Any] | None:

@@ -14,9 +14,9 @@ of those after it. Each charge passes each cursor once, so no call pays for the 
 from __future__ import annotations
 
 from sayso._model.amounts import read, write
-from sayso._model.jsontext import dump, parse
 from sayso._model.system import has_ended
 from sayso._model.windows import Window
+from sayso._text.jsontext import dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import heapq
 from typing import TYPE_CHECKING
 
-from sayso._model.jsontext import parse
 from sayso._model.value import Report
 from sayso._store.calls import damaged
+from sayso._text.jsontext import parse
 
 if TYPE_CHECKING:
     from sayso._store.database import Database, Row, Transaction

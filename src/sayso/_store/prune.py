@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
-from sayso._model.jsontext import parse
 from sayso._store import contents, fences, gaps, meters, record, rollups, steps, vault
 from sayso._store.database import Database, Transaction
 from sayso._store.verify import Walk
+from sayso._text.jsontext import parse
 
 if TYPE_CHECKING:
     from sayso._store.database import Row

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from sayso._model.call import NO_SCOPE
 from sayso._model.digest import digest
-from sayso._model.jsontext import dump, parse
+from sayso._text.jsontext import dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

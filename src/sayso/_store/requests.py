@@ -12,11 +12,11 @@ from __future__ import annotations
 from sayso._model.call import SCOPE_NAMES, Scope, scope_names
 from sayso._model.digest import short_id
 from sayso._model.errors import InputError, NotAllowed
-from sayso._model.jsontext import dump, parse
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import grants, record
+from sayso._text.jsontext import dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

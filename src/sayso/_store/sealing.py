@@ -90,7 +90,7 @@ def _secret(create: bool) -> bytes:
 
 
 def _read_key(path: str) -> str:
-    from sayso._model.files import decode_text
+    from sayso._text.files import decode_text
 
     with open(path, "rb") as file:
         return decode_text(file.read(4096), path)

@@ -7,11 +7,11 @@ index, so that no call pays for the listing.
 from __future__ import annotations
 
 from sayso._model.errors import InputError
-from sayso._model.jsontext import dump, parse
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import record
+from sayso._text.jsontext import dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

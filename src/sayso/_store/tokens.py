@@ -9,10 +9,10 @@ import os
 
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
-from sayso._model.jsontext import dump, parse
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._store import record
+from sayso._text.jsontext import dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sayso._model.digest import digest
-from sayso._model.jsontext import parse
 from sayso._model.value import Report
 from sayso._store import checkpoints, gaps
 from sayso._store.database import Database, Transaction
 from sayso._store.record import COLUMNS, link
+from sayso._text.jsontext import parse
 
 if TYPE_CHECKING:
     from sayso._store.database import Row

@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-from sayso._controls.settings import Settings
-from sayso._guard.store import Store
+from sayso._api.store import Store
+from sayso._call.settings import Settings
 from sayso._model.errors import InputError
 from sayso._model.system import user_name
 from sayso._model.text import url_host

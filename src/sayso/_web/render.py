@@ -15,8 +15,8 @@ import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, Response
 
-from sayso._model.jsontext import dump
 from sayso._model.text import shorten, visible
+from sayso._text.jsontext import dump
 from sayso._web import showing
 from sayso._web.problem import Problem
 from sayso._web.visit import Visit

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._model.errors import SaysoError
-from sayso._model.jsontext import dump, parse
 from sayso._model.text import warn
 from sayso._model.times import moment
 from sayso._policy.policy import Policy
 from sayso._store import rollups
 from sayso._store.database import Database
+from sayso._text.jsontext import dump, parse
 
 
 class Index:

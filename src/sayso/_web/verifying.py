@@ -2,9 +2,9 @@
 
 import sys
 
-from sayso._guard.store import Store
+from sayso._api.store import Store
 from sayso._model.errors import SaysoError
-from sayso._model.jsontext import dump, parse
+from sayso._text.jsontext import dump, parse
 
 if __name__ == "__main__":
     try:

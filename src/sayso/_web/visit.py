@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from sayso._model.errors import InputError
-from sayso._model.files import decode_text
-from sayso._model.jsontext import parse
 from sayso._store.browsing import END
 from sayso._store.tokens import Token
+from sayso._text.files import decode_text
+from sayso._text.jsontext import parse
 from sayso._web.console import Console
 from sayso._web.desk import Desk
 from sayso._web.logins import Login

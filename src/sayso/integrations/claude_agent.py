@@ -22,22 +22,22 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
+from sayso._api.guard import Guard
+from sayso._call.async_io import LOOPING
+from sayso._call.settings import NO_RUN, Run
 from sayso._controls import halt
 from sayso._controls.entries import error_text
 from sayso._controls.limits.observed import charge_transcript
 from sayso._controls.limits.plan import limits_of
-from sayso._controls.settings import NO_RUN, Run
-from sayso._guard.guard import Guard
-from sayso._guard.looping import LOOPING
+from sayso._frameworks.calls import Answer, Paused, ToolCall
+from sayso._hook.answer import answer
+from sayso._hosts.claude_code.events import HOST
+from sayso._hosts.events import HookEvent
 from sayso._model.errors import ApprovalRequired, Denied, Refused
 from sayso._model.event import Event
 from sayso._model.system import user_name
 from sayso._model.text import visible
 from sayso._store.requests import LIFETIME, Request
-from sayso.integrations._frameworks.calls import Answer, Paused, ToolCall
-from sayso.integrations._hooks.answer import answer
-from sayso.integrations._hooks.claude_code import HOST
-from sayso.integrations._hooks.host import Sighting
 
 __all__ = ["guard_options"]
 
@@ -80,7 +80,7 @@ class _Hooks:
         )
         return run
 
-    def _read(self, event: _Reply) -> tuple[Sighting, ToolCall]:
+    def _read(self, event: _Reply) -> tuple[HookEvent, ToolCall]:
         sighting = HOST.read(event)
         assert sighting is not None
         run = sighting.run = self._run(sighting.session)

@@ -13,16 +13,16 @@ from langgraph.graph import END
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, Send, interrupt
 
-from sayso._controls.io import BLOCKING, IO
-from sayso._guard.drivers import complete
-from sayso._guard.guard import Guard
-from sayso._guard.looping import LOOPING
+from sayso._api.guard import Guard
+from sayso._call.async_io import LOOPING
+from sayso._call.io import BLOCKING, IO
+from sayso._frameworks.calls import Answer, Paused, ToolCall, with_defaults
+from sayso._frameworks.langchain_model import GuardedChat, current_run
 from sayso._model.errors import Refused
 from sayso._model.values import readable
+from sayso._pipeline.drivers import complete
 from sayso._store import requests
 from sayso._store.requests import Request
-from sayso.integrations._frameworks.calls import Answer, Paused, ToolCall, with_defaults
-from sayso.integrations._frameworks.langchain_model import GuardedChat, current_run
 
 __all__ = ["GuardMiddleware", "tools_condition"]
 

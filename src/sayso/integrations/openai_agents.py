@@ -18,17 +18,17 @@ from agents import (
     ToolApprovalItem,
 )
 
+from sayso._api.guard import Guard
+from sayso._call.async_io import LOOPING
+from sayso._call.io import BLOCKING, IO
+from sayso._call.settings import Run
 from sayso._controls.approval import rejection_text
-from sayso._controls.io import BLOCKING, IO
-from sayso._controls.settings import Run
-from sayso._guard.drivers import complete
-from sayso._guard.guard import Guard
-from sayso._guard.looping import LOOPING
+from sayso._frameworks.calls import Answer, ToolCall, run_of
+from sayso._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
+from sayso._frameworks.openai_tools import calls_in, guarded_tool
 from sayso._model.errors import InputError
+from sayso._pipeline.drivers import complete
 from sayso._store.requests import Request
-from sayso.integrations._frameworks.calls import Answer, ToolCall, run_of
-from sayso.integrations._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
-from sayso.integrations._frameworks.openai_tools import calls_in, guarded_tool
 
 __all__ = ["from_queue", "guard_agent", "request_of"]
 

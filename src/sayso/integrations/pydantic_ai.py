@@ -12,13 +12,13 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, Tool
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from sayso._controls.settings import Run
-from sayso._guard.guard import Guard
+from sayso._api.guard import Guard
+from sayso._call.settings import Run
+from sayso._frameworks.calls import Answer, Paused, ToolCall, run_of
+from sayso._frameworks.pydantic_model import GuardedModel
 from sayso._model.errors import Refused
 from sayso._model.values import readable
 from sayso._store.requests import Request
-from sayso.integrations._frameworks.calls import Answer, Paused, ToolCall, run_of
-from sayso.integrations._frameworks.pydantic_model import GuardedModel
 
 __all__ = ["GuardCapability", "from_queue"]
 

@@ -16,15 +16,15 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from sayso._controls.flight import Flight
-from sayso._controls.settings import Tool
-from sayso._guard.guard import Guard
-from sayso._guard.looping import LOOPING
-from sayso._guard.pipeline import whole_call
-from sayso._guard.run import names
-from sayso._guard.wrap import Parameters
+from sayso._api.guard import Guard
+from sayso._api.run import names
+from sayso._api.wrap import Parameters
+from sayso._call.async_io import LOOPING
+from sayso._call.settings import Tool
+from sayso._call.state import Flight
 from sayso._model.call import Call
 from sayso._model.errors import ApprovalRequired, InDoubt, Refused, StoreError
+from sayso._pipeline.order import whole_call
 
 __all__ = ["GuardInterceptor"]
 

@@ -6,14 +6,14 @@ call that no check covers.
 
 from __future__ import annotations
 
-from sayso._controls.flight import ToolStopped, own_error
+from sayso._call.state import ToolStopped, own_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from sayso._call.state import Flight, Next
     from sayso._controls.checks.screen import Inspection
-    from sayso._controls.flight import Flight, Next
 
 
 def _inspection(flight: Flight, side: str) -> Inspection | None:

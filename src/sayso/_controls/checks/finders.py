@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, AnyStr
 
-    from sayso._controls.io import IO
+    from sayso._call.io import IO
 
 _KIND = "custom"
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from typing import Any
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
 
     #: A check, as `_policy/checks.py` compiles it. One from Python may also have "find".
     Terms = dict[str, Any]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
+from sayso._call.state import Thrown
 from sayso._controls import halt
-from sayso._controls.flight import Thrown
 from sayso._model.errors import InputError
 from sayso._model.text import warn
 from sayso._scan.detector import utf8
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from sayso._call.state import Flight, Next
     from sayso._controls.checks.screen import Inspection, Screen
-    from sayso._controls.flight import Flight, Next
     from sayso._scan.scanner import Scanner
 
 #: The most that waits in memory, for a check that needs the whole result or behind text that is held back.

@@ -10,13 +10,13 @@ from typing import Any
 
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError
-from sayso._model.jsontext import dump, parse
 from sayso._model.text import name_of, shorten
 from sayso._model.times import instant, moment
 from sayso._model.value import Value
 from sayso._model.values import Encoder, decode, readable
 from sayso._scan.record import mask_data, mask_text
 from sayso._store.corrections import Correction
+from sayso._text.jsontext import dump, parse
 
 SCHEMAS = ("sayso-correction/v1", "harn-correction/v0")
 SCOPES = ("this_run", "this_persona", "all")

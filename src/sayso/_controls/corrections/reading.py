@@ -9,10 +9,10 @@ from typing import Any
 
 from sayso._controls.corrections.fields import correction_of
 from sayso._model.errors import InputError
-from sayso._model.files import read_text
-from sayso._model.jsonfaults import cause_of
-from sayso._model.jsontext import parse
 from sayso._store.corrections import Correction
+from sayso._text.files import read_text
+from sayso._text.json_errors import cause_of
+from sayso._text.jsontext import parse
 
 #: An import is one transaction, and calls wait for it.
 LARGEST_FILE = 32 * 1024 * 1024

@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
     from sayso._store.database import Transaction
 
 #: The call whose tool is running, while its own code runs.
@@ -114,6 +114,6 @@ def settle(flight: Flight, tx: Transaction) -> None:
         # With no import, since a stream that was left open is settled as the interpreter shuts down.
         flight.tallies[-1].post(tx)
     elif "crowds" in flight.carried:
-        from sayso._controls.limits.crowd import leave
+        from sayso._controls.limits.unknown_cost import leave
 
         leave(flight, tx)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls.flight import Rejudge
+from sayso._call.state import Rejudge
 from sayso._controls.limits import plan as planning
 from sayso._model.decision import Rule
 from sayso._model.errors import Denied, RateLimited, StoreError
@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
     from sayso._controls.limits.plan import Claim, Plan
     from sayso._model.errors import Refused
     from sayso._store.database import Transaction
@@ -50,9 +50,9 @@ async def within_limits(flight: Flight, next: Next) -> Any:
     plan.wait_ends = earlier.wait_ends if earlier else None
     flight.plan = plan
     if flight.tool.kind != "host" and any(limit["unit"] in planning.MEASURED_UNITS for limit in limits):
-        from sayso._controls.limits import crowd
+        from sayso._controls.limits import unknown_cost
 
-        plan.patient = crowd.can_wait(flight)
+        plan.patient = unknown_cost.can_wait(flight)
     while True:
         try:
             return await next(flight)
@@ -63,7 +63,7 @@ async def within_limits(flight: Flight, next: Next) -> Any:
             _put_to_a_person(flight, plan, ask.breaches)
         except _Crowded as crowded:
             flight.carried.pop("over", None)
-            await crowd.wait(flight, crowded.claim)
+            await unknown_cost.wait(flight, crowded.claim)
         except RateLimited as refusal:
             if not flight.admitted:
                 from sayso._controls.limits.rate import wait

@@ -10,11 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._controls.limits.plan import Claim
     from sayso._model.errors import BudgetExceeded
     from sayso._model.usage import Counts
-    from sayso._policy.limits import Limit
+    from sayso._policy.tables.limits import Limit
     from sayso._store.database import Transaction
     from sayso._store.meters import Meter
 
@@ -82,7 +82,7 @@ def owe(meter: Meter, model: str, counts: Counts) -> None:
 
 
 def _charge_what_is_owed(flight: Flight, tx: Transaction, meter: Meter) -> None:
-    from sayso._controls.limits.prices import cost
+    from sayso._metering.prices import cost
 
     for model in list(meter.unpriced):
         if price := price_of(flight, model):
@@ -92,7 +92,7 @@ def _charge_what_is_owed(flight: Flight, tx: Transaction, meter: Meter) -> None:
 def unpriced_breach(claim: Claim, meter: Meter) -> BudgetExceeded | None:
     if not meter.unpriced:
         return None
-    from sayso._controls.limits.prices import unpriced
+    from sayso._metering.prices import unpriced
 
     why = unpriced(next(iter(meter.unpriced)))
     return claim.refusal(f"The limit of {claim} can't count what was spent: {why}.", spent=True)
@@ -123,7 +123,7 @@ class Reservation:
         meter = self._meters[claim.id]
         if not meter.crowd():
             return False
-        from sayso._controls.limits.crowd import has_room
+        from sayso._controls.limits.unknown_cost import has_room
 
         return not has_room(claim, meter)
 
@@ -135,7 +135,7 @@ class Reservation:
                 charges.append([charge(flight, self._tx, meter, claim.amount), write(claim.amount)])
             # Once for all of a call's attempts.
             if joins := claim.least and not flight.admitted:
-                from sayso._controls.limits.crowd import join
+                from sayso._controls.limits.unknown_cost import join
 
                 join(flight, claim, meter)
             if claim.amount or joins or id in self._owing or meter.has_moved:

@@ -7,13 +7,13 @@ from sayso._controls.limits.plan import argument
 from sayso._model.billable import Billable, Intent
 from sayso._model.digest import digest
 from sayso._model.errors import Denied, InputError, StoreError
-from sayso._model.jsontext import canonical
 from sayso._model.text import name_of
 from sayso._scan.record import mask_text
+from sayso._text.jsontext import canonical
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
 
 MOST_ITEMS = 1_000_000
 #: How `Encoder` starts such numbers. A caller's own quotes are escaped, and a key's $ is doubled.

@@ -5,9 +5,9 @@ It has been spent already, so it is charged whatever the limits say. The calls t
 
 from __future__ import annotations
 
-from sayso._controls.flight import Flight
+from sayso._call.settings import Tool
+from sayso._call.state import Flight
 from sayso._controls.limits import budget, plan
-from sayso._controls.settings import Tool
 from sayso._model.amounts import write
 from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest
@@ -20,14 +20,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from sayso._call.settings import Run, Settings
     from sayso._controls.limits.plan import Claim
-    from sayso._controls.limits.prices import Price
-    from sayso._controls.limits.transcript import Message
-    from sayso._controls.settings import Run, Settings
+    from sayso._metering.prices import Price
+    from sayso._metering.transcript import Message
     from sayso._model.errors import BudgetExceeded
     from sayso._model.usage import Counts
-    from sayso._policy.limits import Limit
     from sayso._policy.policy import Policy
+    from sayso._policy.tables.limits import Limit
     from sayso._store.database import Transaction
 
 _HOST = Tool("host", dict)
@@ -55,7 +55,7 @@ class _Bill:
     def cost(self, counts: Counts) -> int | None:
         if self.price is None:
             return None
-        from sayso._controls.limits.prices import cost
+        from sayso._metering.prices import cost
 
         return cost(self.price, counts)
 
@@ -122,7 +122,7 @@ def charge_transcript(settings: Settings, run: Run, path: str) -> str | None:
 
 
 def _catch_up(flight: Flight, path: str) -> None:
-    from sayso._controls.limits import transcript
+    from sayso._metering import transcript
 
     if not path:
         raise ValueError("the hook's input has no transcript_path")

@@ -6,24 +6,24 @@ from sayso._model.amounts import ONE, amount_of, write
 from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest
 from sayso._model.errors import BudgetExceeded, InputError
-from sayso._model.jsontext import canonical
 from sayso._model.text import shorten, visible
 from sayso._model.usage import MODEL_UNITS, TOKEN_UNITS
 from sayso._model.values import Encoder
 from sayso._policy import conditions
+from sayso._text.jsontext import canonical
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from sayso._controls.flight import Flight
-    from sayso._controls.limits.prices import Price
-    from sayso._controls.settings import Run
+    from sayso._call.settings import Run
+    from sayso._call.state import Flight
+    from sayso._metering.prices import Price
     from sayso._model.call import Scope
     from sayso._model.usage import Counts
-    from sayso._policy.limits import Limit
     from sayso._policy.policy import Policy
+    from sayso._policy.tables.limits import Limit
 
 #: Units whose amount is only known once the call has run.
 MEASURED_UNITS = (*MODEL_UNITS, "seconds", "bytes")
@@ -180,7 +180,7 @@ def _calls_a_model(flight: Flight, limits: list[Limit]) -> bool:
 def make(flight: Flight, limits: list[Limit]) -> Plan:
     plan, call, parents = Plan(), flight.call, lineage(flight.run)
     if _calls_a_model(flight, limits):
-        from sayso._controls.limits.sizes import estimate
+        from sayso._metering.estimates import estimate
 
         plan.request = estimate(call.args)
     for limit in limits:
@@ -200,9 +200,9 @@ def make(flight: Flight, limits: list[Limit]) -> Plan:
             continue
         least = 0
         if limit["unit"] in MEASURED_UNITS and flight.tool.kind != "host":
-            from sayso._controls.limits import crowd
+            from sayso._controls.limits import unknown_cost
 
-            least = crowd.least(flight, plan, limit)
+            least = unknown_cost.least(flight, plan, limit)
         for claim in claims:
             claim.amount, claim.least = amount, least
         plan.claims += claims
@@ -231,7 +231,7 @@ def tokens(counts: Counts, unit: str) -> int:
 
 
 def price_of(flight: Flight, model: str) -> Price | None:
-    from sayso._controls.limits import prices
+    from sayso._metering import prices
 
     # Only a hook, being a new process each time, gains from a price kept on disk.
     folder = flight.database.folder if flight.tool.kind == "host" else None
@@ -239,7 +239,7 @@ def price_of(flight: Flight, model: str) -> Price | None:
 
 
 def model_asked_for(flight: Flight) -> str | None:
-    from sayso._controls.limits.sizes import model_named
+    from sayso._metering.estimates import model_named
 
     return model_named(flight.call.args) or (flight.intent.model if flight.intent else None)
 
@@ -253,7 +253,7 @@ def _amount(flight: Flight, plan: Plan, limit: Limit) -> int:
         value = argument(flight.call, unit[4:])
         return figure if value is None and figure is not None else amount_of(value, f"its {unit[4:]}")
     if unit == "bytes":
-        from sayso._controls.limits.sizes import bytes_in
+        from sayso._metering.estimates import bytes_in
 
         return max(figure or 0, bytes_in(flight.call.args) * ONE)
     if unit == "usd" and plan.request is not None:
@@ -264,7 +264,7 @@ def _amount(flight: Flight, plan: Plan, limit: Limit) -> int:
 
 
 def _cost(flight: Flight, request: Counts, figure: int | None) -> int:
-    from sayso._controls.limits import prices
+    from sayso._metering import prices
 
     model = model_asked_for(flight)
     if model is None and figure is not None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import time
 
+from sayso._call.state import Rejudge
 from sayso._controls import halt
-from sayso._controls.flight import Rejudge
 from sayso._model.errors import RateLimited
 from sayso._store import buckets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._controls.limits.plan import Claim, Plan
     from sayso._store.database import Transaction
 

@@ -12,8 +12,8 @@ from sayso._model.value import Report
 from sayso._store import buckets, meters
 
 if TYPE_CHECKING:
-    from sayso._policy.limits import Limit
     from sayso._policy.policy import Policy
+    from sayso._policy.tables.limits import Limit
     from sayso._store.database import Transaction
 
 

@@ -11,7 +11,7 @@ from sayso._store import meters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._controls.limits.budget import Hold
     from sayso._controls.limits.plan import Claim
     from sayso._controls.limits.tally import Tally

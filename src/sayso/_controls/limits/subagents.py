@@ -10,7 +10,7 @@ from sayso._store import meters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._controls.limits.plan import Claim
     from sayso._store.database import Transaction
     from sayso._store.meters import Meter

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import time
 
-from sayso._controls.limits import budget, prices, running
+from sayso._controls.limits import budget, running
 from sayso._controls.limits.budget import Hold
 from sayso._controls.limits.plan import model_asked_for, price_of, tokens
-from sayso._controls.limits.responses import Reading
-from sayso._controls.limits.sizes import bytes_in, estimate, tokens_in
+from sayso._metering import prices
+from sayso._metering.estimates import bytes_in, estimate, tokens_in
+from sayso._metering.responses import Reading
 from sayso._model.amounts import ONE, amount_of, write
 from sayso._model.call import MODEL
 from sayso._model.errors import InputError
@@ -22,7 +23,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._model.usage import Counts
     from sayso._store.database import Transaction
 

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sayso._controls.replay.exact import Reviver, Unfit, write_error, write_value
-from sayso._model.jsontext import dump, parse
 from sayso._model.values import unwrap, wrapper
 from sayso._scan.record import mask_data, mask_text
 from sayso._store.sealing import SealError, seal, unseal
+from sayso._text.jsontext import dump, parse
 
 LARGEST = 32 * 1024 * 1024
 _TOO_LARGE = f"it is larger than the limit of {LARGEST // 2**20} MiB"

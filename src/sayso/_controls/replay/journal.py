@@ -17,13 +17,13 @@ from sayso._controls.checks import masks_input
 from sayso._controls.limits import running
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import Denied
-from sayso._model.jsontext import canonical
 from sayso._store import steps
 from sayso._store.sealing import key_file, outside_key
 from sayso._store.steps import Place
+from sayso._text.jsontext import canonical
 
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._store.database import Database, Transaction
 
 #: How a step stands, in the order in which calls take them.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from sayso._controls.flight import Abandoned, Thrown, ToolStopped, own_error
+from sayso._call.state import Abandoned, Thrown, ToolStopped, own_error
 from sayso._controls.replay import copies
 from sayso._controls.replay.exact import Reviver, Unfit
 from sayso._controls.replay.journal import DISPATCHED, NEW, REFUSED, Journal, Turn
@@ -13,7 +13,7 @@ from sayso._model.text import warn
 from sayso._store import steps
 
 if TYPE_CHECKING:
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
     from sayso._store.steps import Step
 
 #: Refusals that say "not now". One that cuts a tool short is no outcome to serve for ever.

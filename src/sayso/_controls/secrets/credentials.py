@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sayso._controls.io import BLOCKING, IO, finished
+from sayso._call.io import BLOCKING, IO, finished
 from sayso._controls.limits import running
 from sayso._controls.secrets.resolving import Supply
 from sayso._model.call import Scope
@@ -19,7 +19,7 @@ from sayso._policy.receivers import check_host, is_towards
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from sayso._controls.settings import Settings
+    from sayso._call.settings import Settings
 
 K = TypeVar("K")
 V = TypeVar("V")

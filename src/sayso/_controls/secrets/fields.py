@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from sayso._model.digest import digest
 from sayso._model.errors import Denied, InputError, StoreError
-from sayso._model.jsontext import canonical, dump, parse
 from sayso._model.references import FIELD, name_in, reference
 from sayso._model.text import warn
 from sayso._model.values import MAX_DEPTH, Encoder, decode, is_a
 from sayso._policy.receivers import is_among
 from sayso._scan.detector import mask_of
 from sayso._scan.values import opened, with_parts
+from sayso._text.jsontext import canonical, dump, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._store.database import Database
 
     #: A path, in which `*` is every item and `**` any depth, and the tools and hosts that may receive it.

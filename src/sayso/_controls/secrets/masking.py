@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any, AnyStr
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
 
 _MASK = mask_of("secret")
 #: If a stream fails this far into a value, or further, that beginning is masked.

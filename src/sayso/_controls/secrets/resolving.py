@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sayso._controls.io import BLOCKING
+from sayso._call.io import BLOCKING
 from sayso._controls.secrets import fields, sources
 from sayso._model.call import NO_SCOPE
 from sayso._model.errors import Denied, SaysoError
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
     from typing import Any, AnyStr
 
-    from sayso._controls.io import IO
+    from sayso._call.io import IO
+    from sayso._call.settings import Settings
     from sayso._controls.secrets.sources import Terms
-    from sayso._controls.settings import Settings
     from sayso._model.call import Scope
     from sayso._policy.policy import Policy
 

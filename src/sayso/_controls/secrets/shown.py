@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, AnyStr
 
-    from sayso._controls.flight import Flight
+    from sayso._call.state import Flight
     from sayso._model.call import Call
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.references import checked_name
 from sayso._model.text import install_extra
-from sayso._policy import secret_values
-from sayso._policy.secret_values import usable
+from sayso._policy.tables import secret_values
+from sayso._policy.tables.secret_values import usable
 from sayso._scan.detector import utf8
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.io import IO
-    from sayso._controls.settings import Settings
+    from sayso._call.io import IO
+    from sayso._call.settings import Settings
     from sayso._model.call import Scope
     from sayso._policy.policy import Policy
     from sayso._store.database import Database

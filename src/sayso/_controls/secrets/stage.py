@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
+from sayso._call.state import Thrown, ToolStopped, own_error
 from sayso._controls import halt
-from sayso._controls.flight import Thrown, ToolStopped, own_error
 from sayso._controls.secrets import fields, names_in
 from sayso._controls.secrets.masking import HiddenItems, Hider, texts_of
 from sayso._controls.secrets.resolving import Supply, replaced
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sayso._controls.flight import Flight, Next
+    from sayso._call.state import Flight, Next
 
 
 def _supply(flight: Flight) -> Supply:

@@ -11,8 +11,8 @@ import threading
 import time
 from typing import IO, Any
 
+from sayso._call.state import Flight
 from sayso._controls import halt
-from sayso._controls.flight import Flight
 
 #: How much is kept of the end of the output, where test runners put their summary.
 TAIL = 8000

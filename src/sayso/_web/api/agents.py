@@ -6,13 +6,13 @@ import os
 
 from starlette.responses import Response
 
-from sayso._guard import hosted
 from sayso._model import errors
 from sayso._model.call import Call, Scope, scope_names
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, Refused
 from sayso._model.text import name_of
 from sayso._model.values import readable
+from sayso._pipeline import hosted
 from sayso._web import render
 from sayso._web.api import shapes
 from sayso._web.api.calling import own_name, scope_of, settings_for
@@ -71,12 +71,12 @@ def finish_call(visit: Visit) -> Response:
     label = begun.details.get("label")
     if not hosted.is_open(settings, call, label):
         raise InputError("args must be those with which the call was begun")
-    outcome = given.result if given.error is None else hosted.HostFailure(given.error)
+    outcome = given.result if given.error is None else errors.HostFailure(given.error)
     try:
         return render.json(
             shapes.Finished(readable(hosted.finish(settings, call, label, outcome, given.seconds)), None)
         )
-    except hosted.HostFailure as failure:
+    except errors.HostFailure as failure:
         return render.json(shapes.Finished(None, str(failure)))
     except Refused as error:
         raise _refusal(error) from None

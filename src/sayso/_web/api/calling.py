@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 from urllib.parse import quote
 
-from sayso._controls.settings import Settings
+from sayso._call.settings import Settings
 from sayso._model.call import Call, Scope
 from sayso._model.text import name_of
 from sayso._web.problem import Problem

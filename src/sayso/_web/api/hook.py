@@ -8,16 +8,16 @@ from typing import Any
 
 from starlette.responses import Response
 
+from sayso._hook import LONGEST_WAIT
+from sayso._hook.answer import answer
+from sayso._hook.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
+from sayso._hosts.claude_code.events import HOST
+from sayso._hosts.line import SERVED_PATH
 from sayso._model.errors import InputError
+from sayso._setup import HOSTS
 from sayso._web import render
 from sayso._web.api.calling import own_name, scope_of, settings_for
 from sayso._web.visit import AGENTS, Operation, Route, Visit
-from sayso.integrations._hooks import LONGEST_WAIT
-from sayso.integrations._hooks.answer import answer
-from sayso.integrations._hooks.claude_code import HOST
-from sayso.integrations._hooks.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
-from sayso.integrations._setup import HOSTS
-from sayso.integrations._setup.line import SERVED_PATH
 
 _QUERY = {
     "ask": "Where `ask` goes: host (its own prompt, the default), queue or deny.",

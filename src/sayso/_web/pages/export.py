@@ -12,9 +12,9 @@ from typing import Any
 
 from starlette.responses import Response, StreamingResponse
 
-from sayso._model.jsontext import dump
 from sayso._model.text import visible
 from sayso._model.values import readable
+from sayso._text.jsontext import dump
 from sayso._web.visit import READERS, Route, Visit
 
 _COLUMNS = (

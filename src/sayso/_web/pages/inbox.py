@@ -5,9 +5,9 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._model.errors import InputError
-from sayso._model.jsontext import parse
 from sayso._store.requests import SPANS, Request, objection
 from sayso._store.steps import StepInDoubt
+from sayso._text.jsontext import parse
 from sayso._web import render, showing
 from sayso._web.problem import Problem
 from sayso._web.visit import APPROVERS, READERS, Route, Visit

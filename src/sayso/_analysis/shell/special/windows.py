@@ -1,0 +1,71 @@
+"""The hazards of cmd and PowerShell. Their syntax isn't bash, so the text is only searched, word by word."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sayso._analysis.shell.context import Scene
+    from sayso._analysis.shell.invocation import Invocation
+
+_SEPARATORS = str.maketrans("|&;(){}\n", "\n" * 8, "\"'^")
+
+
+def judge(call: Invocation, name: str) -> None:
+    lists = call.scene.lists("windows")
+    if name in lists["fetchers"]:
+        call.part.kind, call.part.level = "network", "network"
+        call.part.urls.append(None)
+    # As written, since bash would have eaten the backslashes.
+    text = call.part.text
+    call.part.hazard = hazard_in(call.scene, text) or hazard_in(call.scene, " ".join(call.words))
+    if name in lists["interpreters"]:
+        call.part.kind, call.part.level = "inline", "process_exec"
+        if call.walk.input().download or any(map(call.is_download, call.arguments)):
+            call.part.hazard = "download-run"
+
+
+def hazard_in(scene: Scene, text: str) -> str | None:
+    lists = scene.lists("windows")
+    fetches = interprets = False
+    for command in text.lower().translate(_SEPARATORS).split("\n"):
+        words = command.split()
+        while words:
+            name = words[0].replace("\\", "/").rpartition("/")[2].removesuffix(".exe").removesuffix(".com")
+            words = words[1:]
+            fetches = (
+                fetches or name in lists["fetchers"] or name.endswith((".downloadstring", ".downloadfile"))
+            )
+            interprets = interprets or (
+                name in lists["interpreters"] and (name in lists["evaluators"] or fetches)
+            )
+            if hazard := _hazard(lists, name, words):
+                return hazard
+            if name not in lists["interpreters"]:
+                break
+            while words and words[0][0] in "-/":
+                words = words[2:] if words[0] in ("-executionpolicy", "-ep", "-windowstyle") else words[1:]
+            words = words[:64]
+    return "download-run" if fetches and interprets else None
+
+
+def _hazard(lists: dict[str, frozenset[str]], name: str, words: list[str]) -> str | None:
+    if name in lists["unbooting"]:
+        return "shutdown"
+    if name in lists["formatters"] or (name == "format" and any(_is_drive(word) for word in words)):
+        return "device"
+    recursive = any(word.startswith("-r") or (word[0] == "/" and "s" in word.split("/")) for word in words)
+    if name in lists["deleters"] and recursive and any(_is_vital(lists, word) for word in words):
+        return "wipe"
+    return None
+
+
+def _is_drive(word: str) -> bool:
+    return len(word.rstrip("\\/")) == 2 and word[1] == ":"
+
+
+def _is_vital(lists: dict[str, frozenset[str]], word: str) -> bool:
+    path = word.replace("\\", "/").removesuffix("*.*").rstrip("*/")
+    if path[1:2] == ":":
+        names = [name for name in path[2:].split("/") if name]
+        return not names or (names[0] in lists["folders"] and len(names) <= 2)
+    return path in lists["homes"] or (not path and word[0] in "\\/")

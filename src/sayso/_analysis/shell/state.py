@@ -1,0 +1,74 @@
+"""What the shell may hold at one point of a command line: its folder and its variables.
+
+Where a line can go several ways, the analyser carries a list of states and judges each command in
+all of them. Past a few, they are widened into one that knows only what they agree on.
+"""
+
+from __future__ import annotations
+
+from sayso._analysis.shell.values import INHERITED, Origin, Unknown, blend, summary, unknown
+
+_MAX_STATES = 6
+
+
+class State:
+    """Never changed once made. A variable that isn't listed is inherited from the environment."""
+
+    __slots__ = ("cwd", "variables")
+
+    def __init__(self, cwd: str | None, variables: dict[str, str]) -> None:
+        self.cwd = cwd
+        self.variables = variables
+
+    def set(self, name: str, value: str) -> State:
+        variables = {**self.variables, name: value}
+        variables.pop(name + "[@]", None)
+        return State(self.cwd, variables)
+
+    def moved(self, cwd: str | None) -> State:
+        return State(cwd, {**self.variables, "OLDPWD": self.cwd or unknown()})
+
+    def with_arguments(self, arguments: list[str] | None) -> State:
+        """With `$1` and the rest replaced; None makes them unknown."""
+        variables = {k: v for k, v in self.variables.items() if not k.isdigit() and k != "#"}
+        if arguments is not None:
+            variables.update({str(index): value for index, value in enumerate(arguments, 1)})
+            variables["#"] = str(len(arguments))
+        return State(self.cwd, variables)
+
+    def same(self, other: State) -> bool:
+        return self is other or (
+            self.cwd == other.cwd
+            and self.variables == other.variables
+            and all(_same(value, other.variables[name]) for name, value in self.variables.items())
+        )
+
+
+def _same(one: str, other: str | None) -> bool:
+    if isinstance(one, Unknown) and isinstance(other, Unknown):
+        return one == other and one.origin.key() == other.origin.key()
+    return one == other
+
+
+def union(first: list[State], second: list[State]) -> list[State]:
+    if first is second or not second:
+        return first
+    states = list(first)
+    for state in second:
+        if not any(state.same(known) for known in states):
+            states.append(state)
+    return states if len(states) <= _MAX_STATES else [widen(states)]
+
+
+def widen(states: list[State]) -> State:
+    """One state that stands for all of these."""
+    first = states[0]
+    variables: dict[str, str] = {}
+    for name in {name: None for state in states for name in state.variables}:
+        values = [state.variables.get(name) for state in states]
+        if values[0] is not None and all(_same(values[0], value) for value in values):
+            variables[name] = values[0]
+        else:
+            origins = [Origin(INHERITED) if value is None else summary(value) for value in values]
+            variables[name] = unknown(blend(origins))
+    return State(first.cwd if all(state.cwd == first.cwd for state in states) else None, variables)

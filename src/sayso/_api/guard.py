@@ -1,0 +1,259 @@
+"""The Python way in."""
+
+from __future__ import annotations
+
+import os
+from contextvars import ContextVar
+
+from sayso._api.quick_decision import by_policy_alone
+from sayso._api.run import RunContext, scope_within
+from sayso._api.store import Store
+from sayso._call.settings import NO_RUN, Settings
+from sayso._model.call import Call, level_named
+from sayso._model.errors import InputError
+from sayso._model.text import name_of
+from sayso._model.values import is_a
+from sayso._policy.watch import Watched
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable, Iterable, Mapping
+    from typing import Any, Literal, Self, TypeVar, Unpack, overload
+
+    from sayso._api.check import Check
+    from sayso._api.options import ToolOptions
+    from sayso._api.session import SessionContext
+    from sayso._call.io import IO
+    from sayso._call.settings import Run
+    from sayso._model.call import Scope
+    from sayso._model.decision import Decision
+    from sayso._model.event import Event
+    from sayso._store.requests import Request
+
+    F = TypeVar("F", bound=Callable[..., Any])
+
+_APPROVERS = ("terminal", "queue", "deny-all")
+
+
+class Guard:
+    """Decides, limits and records the calls of the tools that it wraps.
+
+    policy      The policy file. It is read again when it changes.
+    store       A path, a URL or a Store. The default is $SAYSO_STORE, else the user's state folder.
+    approver    Who answers `ask`: "terminal", "queue" (the store), "deny-all" (nobody), or a function
+                of a Request that returns True, False, or None to leave it in the queue. The default
+                is the terminal if there is one, else the queue.
+    wait        Seconds that a queued call waits before it raises ApprovalRequired.
+    rules       Functions of a Call that return "allow", "ask", "deny", a Decision or None.
+    rewrites    Functions of a Call that return new arguments, or None. They run before the decision.
+    checks      Content checks from Python, each a Check. They run after those of the policy.
+    middleware  `async def layer(call, next)`, around each admitted call, outermost first.
+    listeners   Plain functions of an Event.
+    halt_when   A function of a Call. A true result, such as a reason, halts it.
+    resolver    A function of a secret's name and a Scope, for the secrets that say `resolver = true`.
+    """
+
+    store: Store
+
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] = "sayso.toml",
+        store: str | os.PathLike[str] | Store | None = None,
+        *,
+        approver: Literal["terminal", "queue", "deny-all"] | Callable[[Request], Any] | None = None,
+        wait: float = 0,
+        rules: Iterable[Callable[[Call], Any]] = (),
+        rewrites: Iterable[Callable[[Call], Any]] = (),
+        checks: Iterable[Check] = (),
+        middleware: Iterable[Callable[[Call, Callable[..., Awaitable[Any]]], Awaitable[Any]]] = (),
+        listeners: Iterable[Callable[[Event], object]] = (),
+        halt_when: Callable[[Call], Any] | None = None,
+        resolver: Callable[[str, Scope], Any] | None = None,
+    ) -> None:
+        if not (approver is None or approver in _APPROVERS or callable(approver)):
+            raise InputError(f'approver is "terminal", "queue", "deny-all" or a function, not {approver!r}')
+        if not isinstance(wait, int | float) or not wait >= 0:
+            raise InputError(f"wait is a number of seconds, 0 or more, not {wait!r}")
+        self.store = store if isinstance(store, Store) else Store(store)
+        watched = Watched(os.path.abspath(policy), self.store._database.folder)
+        self.store._policy = self.store._policy or watched.path
+        settings = self._settings = Settings(watched.current, self.store._database)
+        settings.approver, settings.wait, settings.halt_when = approver, wait, halt_when
+        if not (resolver is None or callable(resolver)):
+            raise InputError("resolver is a function of a secret's name and a Scope")
+        settings.resolver = resolver
+        settings.rules = _functions(rules, "rules")
+        settings.rewrites = _functions(rewrites, "rewrites")
+        if checks:
+            from sayso._api.check import terms_of
+
+            settings.checks = terms_of(checks)
+        settings.middleware = _functions(middleware, "middleware", "coroutine")
+        settings.listeners = _functions(listeners, "listeners", "function")
+        self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
+        #: What each wrapped tool declares, for `decide`.
+        self._levels: dict[str, str | None] = {}
+
+    if TYPE_CHECKING:
+
+        @overload
+        def tool(self, function: F, /, **options: Unpack[ToolOptions]) -> F: ...
+        @overload
+        def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+
+    def tool(self, function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+        """Guard a function, a coroutine function or either kind of generator function.
+
+        name     The tool's name in the policy. The default is the function's.
+        level    Its side effects: "none", "read_only", "workspace_write", "process_exec" or "network".
+        billable What it buys outside: a capability such as "web.search", or a Billable.
+        retry    True, a count or a Retry. It needs `idempotent=True`: that a repeat does no harm.
+        timeout  Seconds to wait for each attempt, or for each item of a stream.
+        context  Parameters, such as a connection, that are passed on but neither judged nor recorded.
+        text     For a stream of objects, the dotted path of their text, so that checks see it as one.
+        secrets  Result fields that become references, by dotted path, with the tools that may receive each.
+        preview  In place of a result over 16 KiB, return its start and a reference for `read_result`.
+        """
+        from sayso._api import wrap
+        from sayso._api.options import declared
+        from sayso._call.state import Flight
+
+        if function is None:
+            return lambda function: self.tool(function, **options)
+        if isinstance(function, classmethod | staticmethod):
+            return type(function)(self.tool(function.__func__, **options))
+        if not callable(function):
+            raise InputError(f"guard.tool wraps a function; to name a tool, write name={function!r}")
+        name = name_of(options.get("name") or getattr(function, "__name__", None), "a tool's name")
+        parameters = wrap.Parameters(function, options.get("context", ()))
+        template = declared(wrap.kind_of(function), function, options)
+        self._levels[name] = template.level
+
+        def board(args: tuple[Any, ...], kwargs: dict[str, Any], io: IO) -> Flight:
+            flat, invoke = parameters.split(args, kwargs)
+            run = self._current.get()
+            return Flight(
+                self._settings, wrap.declare(template, invoke), Call(name, flat, run.scope), run, io
+            )
+
+        return wrap.wrap(function, template.kind, board)
+
+    def run(
+        self,
+        id: str | None = None,
+        *,
+        session: str | None = None,
+        agent: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+        roles: Iterable[str] | None = None,
+        allow: Iterable[str] = (),
+        ceiling: str | None = None,
+        replay: bool = False,
+    ) -> RunContext:
+        """Say on whose behalf the calls inside a `with` block are made. `allow` adds allow rules for it.
+
+        With `replay`, entering the same id again serves the steps that have finished.
+        """
+        given = {"run": id, "session": session, "agent": agent, "user": user, "tenant": tenant}
+        scope = scope_within(self._current.get().scope, given, roles, allow)
+        context = RunContext(self._settings, self._current, scope, replay)
+        context._run.ceiling = level_named(ceiling, "a ceiling")
+        if agent is not None and context._run.parent is not None:
+            context._run.subagent = f"{scope.run} {scope.agent}"
+        return context
+
+    def session(
+        self,
+        id: str | None = None,
+        *,
+        task: str | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        model: str | None = None,
+        max_steps: int | None = None,
+        verify: str | None = None,
+        max_repairs: int | None = None,
+        verify_timeout: float = 600,
+    ) -> SessionContext:
+        """Create a session, or resume the one with this id. Calls inside the `with` block belong to it.
+
+        task         What the agent is to do. It is needed only to create the session.
+        verify       A shell command that must succeed, in `cwd`, before the session is complete.
+        max_repairs  How often its failure is handed back for a repair. The default is 2.
+
+        On resuming, what is left out stays as it was, but for `verify_timeout`.
+        """
+        from sayso._api.session import SessionContext
+
+        terms = {"task": task, "cwd": cwd, "model": model, "verify": verify}
+        caps = {"max_steps": max_steps, "max_repairs": max_repairs}
+        return SessionContext(self._settings, self._current, id, {**terms, **caps}, verify_timeout)
+
+    def decide(
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
+    ) -> Decision:
+        """What the policy says of a call in the current run. Nothing is run, spent or recorded."""
+        if not isinstance(tool, str):
+            raise InputError(f"decide takes a tool's name, not {tool!r:.60}")
+        if not (type(args) is dict or args is None or is_a(args, "_collections_abc", "Mapping")):
+            raise InputError(f"args is a mapping of names to values, not {args!r:.60}")
+        settings, run = self._settings, self._current.get()
+        if cwd or workspace:
+            here = os.path.abspath(cwd) if cwd else None
+            root = os.path.abspath(workspace) if workspace else None
+            call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
+        else:
+            call = Call(tool, args or {}, run.scope)
+        decision = by_policy_alone(settings, call, run)
+        if decision is None:
+            from sayso._api.dry_run import in_full
+
+            return in_full(settings, call, run, self._levels.get(tool))
+        return decision
+
+    def auth(self, secret: str) -> Any:
+        """Auth for httpx. It puts this listed secret in place of placeholders, towards its `hosts` alone."""
+        from sayso._call.async_io import LOOPING
+        from sayso._controls.secrets.credentials import httpx_auth
+
+        return httpx_auth(self._settings, secret, lambda: self._current.get().scope, LOOPING)
+
+    def read_result(self, reference: str, offset: int = 0, length: int = 8000) -> dict[str, Any]:
+        """Read on in a large result, from `offset`, in characters. `next_offset` is null at its end."""
+        from sayso._controls.limits import running
+        from sayso._controls.offload import read_on
+
+        flight = running.get()
+        scope = self._current.get().scope if flight is None else flight.call.scope
+        return read_on(self._settings.database, scope.tenant, flight, reference, offset, length)
+
+    def close(self) -> None:
+        """Let go of the store. It is opened again if it is needed."""
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _functions(given: Iterable[Any], what: str, kind: str | None = None) -> tuple[Any, ...]:
+    if callable(given):
+        raise InputError(f"{what} is a list of functions; put it in brackets")
+    functions = tuple(given)
+    for function in functions:
+        if not callable(function):
+            raise InputError(f"{what} is a list of functions, and {function!r} is not one")
+        if kind is not None:
+            from sayso._api.wrap import kind_of
+
+            if kind_of(function) != kind:
+                form = "`async def`, even for sync tools" if kind == "coroutine" else "plain `def`"
+                raise InputError(f"{what} must be {form}, and {function!r} is not")
+    return functions

@@ -1,0 +1,1 @@
+"""One call: what was asked for, its phases, and how it waits."""

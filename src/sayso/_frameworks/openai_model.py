@@ -1,0 +1,143 @@
+"""A model of the OpenAI Agents SDK as the tool `model`, and the usage of one that can't be wrapped."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from typing import Any
+from weakref import WeakValueDictionary
+
+from agents import Agent, FunctionTool, Model, ModelResponse
+from agents.models import get_default_model
+
+from sayso._api.guard import Guard
+from sayso._call.async_io import LOOPING
+from sayso._call.settings import Run
+from sayso._controls import halt
+from sayso._controls.limits import observed
+from sayso._frameworks import models
+from sayso._frameworks.calls import ToolCall, run_of
+from sayso._frameworks.models import Args, ModelCall
+from sayso._metering.responses import field
+from sayso._model.call import MODEL
+from sayso._model.errors import Denied
+from sayso._model.usage import Usage
+
+_TEXT = "response.output_text.delta"
+#: The output of calls that have been charged, by identity. A run's config can swap the model.
+_charged: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def _request(name: object, instructions: Any, items: Any, settings: Any, tools: list[Any]) -> dict[str, Any]:
+    items = [{"role": "user", "content": items}] if isinstance(items, str) else items
+    schemas = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.params_json_schema}
+        for tool in tools
+        if isinstance(tool, FunctionTool)
+    ]
+    messages = [{"role": "system", "content": instructions}, *items]
+    return models.request(name, messages, schemas, settings.max_tokens)
+
+
+def _usage(model: str | None, used: Any) -> Usage | None:
+    return models.usage_of(
+        model,
+        field(used, "input_tokens"),
+        field(used, "output_tokens"),
+        field(used, "input_tokens_details", "cached_tokens"),
+        field(used, "input_tokens_details", "cache_write_tokens"),
+        field(used, "output_tokens_details", "reasoning_tokens"),
+    )
+
+
+def _note_charged(*items: Any) -> None:
+    for item in items:
+        if not isinstance(item, dict | None):
+            _charged[id(item)] = item
+
+
+class GuardedModel(Model):
+    def __init__(self, wrapped: Model, guard: Guard, agent: str) -> None:
+        self.wrapped, self._guard, self.agent = wrapped, guard, agent
+        # What else the SDK asks of a model, such as advice on a retry, is for the model itself to answer.
+        for name, member in vars(Model).items():
+            if callable(member) and not name.startswith("__") and name not in Model.__abstractmethods__:
+                setattr(self, name, getattr(wrapped, name))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "wrapped":  # Not yet set, in a copy.
+            raise AttributeError(name)
+        return getattr(self.wrapped, name)
+
+    def _prepare(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[ModelCall, Callable[..., Any]]:
+        """The call, and a function that calls one of the model's methods with its judged arguments."""
+        leading = ("system_instructions", "input", "model_settings", "tools")
+        given = [*args[:4], *(named.pop(name) for name in leading[len(args) :])]
+        asked = _request(getattr(self.wrapped, "model", None), *given)
+
+        def send(method: Callable[..., Any], judged: Args) -> Any:
+            system, *items = models.messages_to_send(asked, judged)
+            return method(system["content"], items, *given[2:], *args[4:], **named)
+
+        return ModelCall(self._guard, run_of(self._guard, agent=self.agent), asked), send
+
+    async def get_response(self, *args: Any, **named: Any) -> ModelResponse:
+        call, send = self._prepare(args, named)
+
+        async def invoke(judged: Args) -> Any:
+            response = await send(self.wrapped.get_response, judged)
+            models.report(_usage(None, response.usage))
+            return response
+
+        response: ModelResponse = await call.whole_async(invoke)
+        _note_charged(*response.output)
+        return response
+
+    async def stream_response(self, *args: Any, **named: Any) -> AsyncIterator[Any]:
+        call, send = self._prepare(args, named)
+
+        async def invoke(judged: Args) -> AsyncIterator[Any]:
+            async with aclosing(send(self.wrapped.stream_response, judged)) as events:
+                async for event in events:
+                    if event.type == _TEXT:
+                        yield models.piece(
+                            event.model_copy(update={"delta": "", "logprobs": []}), event.delta
+                        )
+                        continue
+                    if event.type in ("response.completed", "response.incomplete", "response.failed"):
+                        models.report(_usage(None, event.response.usage))
+                    delta = getattr(event, "delta", None)
+                    yield models.piece(event, more=len(delta) if isinstance(delta, str) else 0)
+
+        async with aclosing(call.stream_async(invoke)) as pieces:
+            async for piece in pieces:
+                event = piece["event"]
+                _note_charged(field(event, "item"), *(field(event, "response", "output") or ()))
+                yield event.model_copy(update={"delta": piece["text"]}) if event.type == _TEXT else event
+
+
+def _name(agent: Agent[Any]) -> str | None:
+    name = getattr(agent.model, "model", agent.model or get_default_model())
+    return name if isinstance(name, str) else None
+
+
+async def judge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], instructions: Any, items: Any) -> None:
+    """A model that the run will look up by name can be stopped, but not reserved for or sent other text."""
+    asked = _request(_name(agent), instructions, items, agent.model_settings, agent.tools)
+    call = ToolCall(guard, run, MODEL, asked, None)
+    await call.trial(asked)
+    await halt.look(call.flight)
+    if call.flight.call.args != asked or call.flight.request is not None:
+        raise Denied(
+            f"The messages of {agent.name} can't be masked, rewritten or approved, since its model is only"
+            " a name. Give guard_agent a provider, such as provider=MultiProvider()."
+        )
+
+
+async def charge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], response: ModelResponse) -> None:
+    usage = _usage(_name(agent), response.usage)
+    marks = [_charged.get(id(item)) is item for item in response.output if not isinstance(item, dict)]
+    if usage is None or (any(marks) if marks else isinstance(agent.model, GuardedModel)):
+        return
+    if refusal := await LOOPING.run(observed.charge, guard._settings, run, usage):
+        raise refusal

@@ -1,0 +1,74 @@
+"""Trying a policy on past calls."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from sayso._history.past import Past, enforced
+from sayso._model.decision import STRICTNESS, Decision
+from sayso._policy.policy import Policy
+
+#: Past this many, further groups are counted together, so that memory stays flat.
+_MOST_GROUPS = 2000
+
+
+@dataclass(slots=True)
+class Group:
+    before: str
+    after: str
+    cause: str
+    example: Past
+    calls: int = 0
+
+
+class Backtest:
+    def __init__(self, policy: Policy, protected: Collection[str]) -> None:
+        self._policy, self._protected = policy, protected
+        self._groups: dict[tuple[str, str, str], Group] = {}
+        #: For each session that has matched any, the `after` patterns that it has.
+        self._seen: dict[str | None, frozenset[str]] = {}
+        self.effects: Counter[str] = Counter()
+        #: By reason, the count of calls that can't be judged, and the first few.
+        self.unjudged: dict[str, tuple[int, list[Past]]] = {}
+
+    def changes(self, history: Iterable[Past]) -> Iterator[tuple[Past, Decision]]:
+        """Each call that is now decided otherwise, at its own time of day."""
+        for past in history:
+            call = past.call
+            session = call.scope.session or call.scope.run
+            seen, runs = self._seen.get(session, frozenset()), past.ran
+            if past.unjudged:
+                count, first = self.unjudged.get(past.unjudged, (0, []))
+                self.unjudged[past.unjudged] = count + 1, [*first, past][:3]
+            else:
+                now = past.time and past.time.timestamp()
+                decision = enforced(self._policy, call, seen, protected=self._protected, now=now)
+                self.effects[decision.effect] += 1
+                runs = decision.effect == "allow" or (decision.effect == "ask" and past.ran)
+                if decision.effect != past.effect:
+                    self._count(past, decision)
+                    yield past, decision
+            if runs and (met := {it for it in self._policy.after if self._policy.matches(it, call)}):
+                self._seen[session] = seen | met
+
+    def _count(self, past: Past, decision: Decision) -> None:
+        if decision.rule is not None and decision.rule.id != "unknown":
+            cause = f"{decision.rule.pattern} ({decision.rule.origin})"
+        else:
+            parts = (part.cause for part in decision.findings if part.effect == decision.effect)
+            cause = next(parts, past.call.tool)
+            if decision.rule is None:
+                cause = f"no rule for {cause}"
+        key = past.effect, decision.effect, cause
+        if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
+            key = past.effect, decision.effect, "others"
+        group = self._groups.get(key) or self._groups.setdefault(key, Group(*key, past))
+        group.calls += 1
+
+    def groups(self) -> list[Group]:
+        """The newly allowed first, as a wrong allow costs the most."""
+        return sorted(
+            self._groups.values(), key=lambda it: (STRICTNESS[it.after], -STRICTNESS[it.before], -it.calls)
+        )

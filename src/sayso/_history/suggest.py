@@ -1,0 +1,185 @@
+"""Proposing rules from what people have said. Each one is tried on that history before it is offered."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sayso._analysis.shell.parts import Part
+from sayso._history import narrow
+from sayso._history.past import MASKED, Past, enforced
+from sayso._model.call import Call
+from sayso._model.decision import Decision
+from sayso._model.errors import InputError, PolicyError
+from sayso._model.text import counted
+from sayso._policy import lint, sources
+from sayso._policy.load import load_text
+from sayso._policy.policy import Policy
+from sayso._policy.subjects import Command, Subject
+from sayso._scan.record import mask_text
+from sayso._text import tomltext
+from sayso._text.files import encoding_of, read_bytes, read_text
+from sayso._text.saving import replace_file
+
+#: One approval is not yet a habit.
+ENOUGH_APPROVALS = 2
+
+
+@dataclass
+class Suggestion:
+    """`rule` holds the keys of a [[rule]] table, and `saved` the prompts that it had a part in saving."""
+
+    rule: narrow.Terms
+    saved: int = 0
+
+    def toml(self, **more: str) -> str:
+        lines = [f"# Would have saved {counted(self.saved, 'prompt')}.", "[[rule]]"]
+        return (
+            "\n".join(
+                lines + [f"{key} = {tomltext.spell(value)}" for key, value in {**self.rule, **more}.items()]
+            )
+            + "\n"
+        )
+
+
+class Suggester:
+    def __init__(self, policy: Policy, answers: Iterable[Past], enough_rejections: int) -> None:
+        self._policy, self._enough_rejections = policy, enough_rejections
+        self._text = read_text(policy.path, sources.MAX_BYTES)
+        self._yes: list[Past] = []
+        self._no: list[Past] = []
+        for past in answers:
+            # What ran unasked would still be stopped by a deny rule, so it is kept too.
+            (self._yes if past.answer == "approved" else self._no).append(past)
+        self._asked = {
+            past.id for past in self._yes + self._no if enforced(policy, past.call).effect == "ask"
+        }
+        self.prompts = len(self._asked)
+        self.saved = 0
+
+    def suggestions(self) -> list[Suggestion]:
+        said_no = [past for past in self._no if past.answer != "unclear"]
+        allows = self._candidates([past for past in self._yes if past.id in self._asked], "allow")
+        denies = self._candidates(said_no, "deny")
+        found = self._harmless(allows, self._no) + self._harmless(denies, self._yes)
+        found = self._distinct(found)
+        # Rules save some prompts only together, so dropping one can leave another idle.
+        while True:
+            self._credit(found)
+            useful = [it for it in found if it.saved or it.rule["effect"] == "deny"]
+            if len(useful) == len(found):
+                return sorted(found, key=lambda it: (it.rule["effect"], -it.saved, it.rule["match"]))
+            found = useful
+
+    def _distinct(self, found: list[Suggestion]) -> list[Suggestion]:
+        """Without the allows that a shorter pattern covers, provided that its conditions do too."""
+        allows = [it for it in found if it.rule["effect"] == "allow"]
+        stems = {it.rule["match"][:-2] for it in allows if it.rule["match"].endswith(" *)")}
+        longer = [
+            it
+            for it in allows
+            if any(it.rule["match"].startswith(stem) and it.rule["match"] != f"{stem}*)" for stem in stems)
+        ]
+        if not longer:
+            return found
+        fewer = [it for it in found if it not in longer]
+        self._credit(found)
+        saved = self.saved
+        self._credit(fewer)
+        return fewer if self.saved == saved else found
+
+    def _at_issue(self, past: Past, allow: bool) -> list[Subject]:
+        """The parts of a call that the person's word was about."""
+        decision = enforced(self._policy, past.call)
+        # No allow rule lifts an ask rule, or what can't be understood.
+        if decision.effect == "deny" or (allow and any(rule.id != "default" for rule in decision.asking)):
+            return []
+        subjects = self._policy.subjects(past.call)
+        if decision.effect == "ask":
+            asking = {part.subject for part in decision.findings if part.effect == "ask"}
+            return [subject for subject in subjects if subject.text in asking]
+        if past.answer != "corrected":
+            return []
+        whole = [subject for subject in subjects if subject.owner is None and subject.needs_rule]
+        return [it for it in whole if not (isinstance(it, Command) and it.part.kind == "read")] or whole
+
+    def _candidates(self, history: list[Past], effect: str) -> list[Suggestion]:
+        allow = effect == "allow"
+        families: dict[tuple[str, ...], list[tuple[Past, Subject]]] = defaultdict(list)
+        for past in history:
+            for subject in [] if past.unjudged == MASKED else self._at_issue(past, allow):
+                if (key := narrow.family(subject)) is not None:
+                    families[key].append((past, subject))
+        found = []
+        for key, members in families.items():
+            calls = list({past.id: past for past, _ in members}.values())
+            needed = ENOUGH_APPROVALS if allow else self._enough_rejections
+            if len(calls) < needed and not any(past.answer == "corrected" for past in calls):
+                continue
+            terms = narrow.terms_for(key, [it for _, it in members], allow, self._analyser(calls[0].call))
+            if terms is not None:
+                # One tenant's habits are no guide to another's.
+                tenants = {past.call.scope.tenant for past in calls}
+                scope = {} if None in tenants else {"tenant": sorted(map(str, tenants))}
+                found.append(Suggestion({**terms, **scope, "effect": effect}))
+        return [it for it in {it.toml(): it for it in found}.values() if _is_sound(it)]
+
+    def _analyser(self, like: Call) -> narrow.Analyse:
+        def analyse(command: str) -> list[Part]:
+            call = Call("shell", {"command": command}, cwd=like.cwd, workspace=like.workspace)
+            return [it.part for it in self._policy.subjects(call) if isinstance(it, Command)]
+
+        return analyse
+
+    def _with(self, found: list[Suggestion]) -> Policy:
+        added = "\n".join(it.toml(id=f"suggested-{n}") for n, it in enumerate(found))
+        return load_text(f"{self._text}\n{added}", self._policy.path)
+
+    def _harmless(self, found: list[Suggestion], against: list[Past]) -> list[Suggestion]:
+        """Those that match none of the calls on which a person said the opposite."""
+        policy = self._with(found)
+        matched = {n for past in against for n in _used(enforced(policy, past.call))}
+        return [it for n, it in enumerate(found) if n not in matched]
+
+    def _credit(self, found: list[Suggestion]) -> None:
+        policy, saved, self.saved = self._with(found), Counter[int](), 0
+        for past in self._yes + self._no:
+            if past.id in self._asked and (decision := enforced(policy, past.call)).effect != "ask":
+                self.saved += 1
+                saved.update(n for n in _used(decision) if found[n].rule["effect"] == decision.effect)
+        for n, suggestion in enumerate(found):
+            suggestion.saved = saved[n]
+
+    def apply(self, found: list[Suggestion]) -> None:
+        """Add the rules to the end of the file, in its own encoding and line endings."""
+        path, added = self._policy.path, "".join("\n" + it.toml() for it in found)
+        added = "\n" * (not self._text.endswith("\n")) + added
+        failing = {result.origin for result in lint.run_tests(self._policy) if not result.passed}
+        for result in lint.run_tests(load_text(self._text + added, path)):
+            if not result.passed and result.origin not in failing:
+                raise InputError(
+                    f"nothing was added, since the test at {result.origin} would fail; pick rules by hand"
+                )
+        data = read_bytes(path, sources.MAX_BYTES)
+        encoding = encoding_of(data)
+        old = data.decode(encoding)
+        new = old + added.replace("\n", "\r\n" if "\r\n" in old else "\n")
+        replace_file(path, data, new.encode(encoding))
+
+
+def _used(decision: Decision) -> set[int]:
+    return {
+        int(rule.id[10:])
+        for rule in decision.rules
+        if rule.id.startswith("suggested-") and rule.id[10:].isdigit()
+    }
+
+
+def _is_sound(suggestion: Suggestion) -> bool:
+    """A transcript has secrets in the clear, and an agent's text may spell no pattern at all."""
+    try:
+        load_text(text := suggestion.toml())
+    except PolicyError:
+        return False
+    return mask_text(text) is text

@@ -1,0 +1,1 @@
+"""One package for each coding agent that sayso can hook into."""

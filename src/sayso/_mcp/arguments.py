@@ -1,0 +1,79 @@
+"""Models write lists and objects as JSON in a string, and some servers, such as the SDK's, parse those.
+
+What is judged must be what the server acts on, whichever kind it is.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from sayso._mcp import wire
+from sayso._mcp.wire import ProtocolError
+from sayso._model.call import Call
+from sayso._model.errors import InputError
+from sayso._policy.policy import Policy
+from sayso._text.jsontext import parse
+
+_ANY = frozenset({"string", "array", "object", "null"})
+_MOST_PARTS = 200
+
+
+def as_the_server_reads(call: Call, schema: Any, policy: Policy) -> Call:
+    """Where the server may take it either way, a string stays one unless the policy would tell them apart."""
+    fields = wire.part(schema, "properties")
+    if fault := wire.ambiguity({key: None for key in call.args if key not in fields}, fields):
+        raise ProtocolError(wire.INVALID_PARAMS, fault)
+    surely: dict[str, Any] = {}
+    maybe: dict[str, Any] = {}
+    for key, value in call.args.items():
+        if key in fields and isinstance(value, str) and value.lstrip().startswith(("[", "{", "null")):
+            types = _types(fields[key], schema)
+            if "string" not in types or types & {"array", "object"}:
+                (maybe if "string" in types else surely)[key] = _parsed(key, value)
+    if not (surely or maybe):
+        return call
+    text = call.replace(args={**call.args, **surely})
+    data = call.replace(args={**text.args, **maybe})
+    return data if maybe and _verdicts(policy, data) != _verdicts(policy, text) else text
+
+
+def _parsed(key: str, text: str) -> Any:
+    try:
+        return parse(text)
+    except InputError as error:
+        try:
+            json.loads(text)
+        except ValueError:
+            return text
+        except RecursionError:
+            pass
+        # A lax reader would take it, and there is no telling as what.
+        raise ProtocolError(wire.INVALID_PARAMS, f"the argument {key[:60]} is {error}") from None
+
+
+def _types(field: Any, schema: Any) -> frozenset[str]:
+    """The JSON types that a field may take. One that can't be told may take any."""
+    found: set[str] = set()
+    parts = [field]
+    for _ in range(_MOST_PARTS):
+        if not parts:
+            return frozenset(found)
+        part = wire.part(parts.pop())
+        named, reference = part.get("type"), part.get("$ref")
+        choices = part.get("anyOf") or part.get("oneOf") or part.get("allOf")
+        if named:
+            found.update(map(str, named if isinstance(named, list) else [named]))
+        elif isinstance(reference, str):
+            parts.append(wire.part(schema, *reference.split("/")[1:]))
+        elif isinstance(choices, list):
+            parts += choices
+        else:
+            break
+    return _ANY
+
+
+def _verdicts(policy: Policy, call: Call) -> list[Any]:
+    """The decision both before and after any call that an `after` rule waits for."""
+    decisions = [policy.decide(call, seen=seen) for seen in (frozenset(), frozenset(policy.after))]
+    return [(one.effect, {rule.id for rule in one.rules}) for one in decisions]

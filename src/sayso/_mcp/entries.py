@@ -1,0 +1,123 @@
+"""One server's entry in a client's config, with and without the proxy in it.
+
+A wrapped entry holds all that is needed to restore it, so nothing is kept elsewhere.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from sayso._mcp.headers import VARIABLE
+from sayso._mcp.wire import part
+from sayso._model.errors import InputError
+from sayso._text.jsontext import dump, parse
+
+Entry = dict[str, Any]
+
+# Clients start servers in the project. -P keeps its files, and -E its PYTHONPATH, from shadowing sayso.
+_START = ["-EP", "-m", "sayso", "mcp"]
+_URL_KEYS = ("httpUrl", "serverUrl", "url")
+_SIGN_IN = ("oauth", "auth", "authProviderType", "headersHelper", "scopes", "oauth_resource")
+#: Headers move to the environment, because any user of the machine can read a command line.
+_HEADER = "SAYSO_MCP_HEADER_"
+#: What can't be told from the rest, as JSON: the entry's type, its empty keys, and which held its URL.
+_WAS = "SAYSO_MCP_WAS"
+_URL = "url in"
+
+
+class Unfit(Exception):
+    """Why an entry is left as it is."""
+
+
+def _empty(entry: Entry) -> Entry:
+    return {key: value for key, value in entry.items() if value in ([], {})}
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """`options` are the proxy's flags. `codex` is whether the entries are in Codex's form."""
+
+    python: str
+    options: tuple[str, ...]
+    codex: bool
+
+    def wrap(self, name: str, entry: Entry) -> Entry:
+        """Wrapping again brings the options up to date."""
+        entry = self.unwrap(entry)
+        start = [*_START, f"--name={name}", *self.options]
+        if "command" not in entry:
+            return self._wrap_url(entry, start)
+        command, args = entry["command"], entry.get("args", [])
+        if not (isinstance(command, str) and command and isinstance(args, list)):
+            raise Unfit("its command must be text, and its args a list")
+        if "mcp" in args[:4] and (command.endswith(("sayso", "sayso.exe")) or "sayso" in args[:3]):
+            raise Unfit("it runs the proxy already")
+        new = {**entry, "command": self.python, "args": [*start, "--", command, *args]}
+        if entry.get("args") == []:
+            new["env"] = {**part(entry, "env"), _WAS: dump(_empty(entry))}
+        return new
+
+    def _wrap_url(self, entry: Entry, start: list[str]) -> Entry:
+        key = next((key for key in _URL_KEYS if isinstance(entry.get(key), str)), None)
+        if key is None:
+            raise Unfit("it has neither a command nor a URL")
+        if entry.get("type") in ("sse", "ws") or entry[key].rstrip("/").endswith("/sse"):
+            raise Unfit("it uses a transport other than stdio and streamable HTTP")
+        if any(entry.get(word) for word in _SIGN_IN):
+            raise Unfit("it signs in through the client, which the proxy can't do")
+        new = dict(entry)
+        try:
+            env, named = dict(new.pop("env", {})), dict(new.pop("env_http_headers", {}))
+            given = dict(new.pop(self._headers, {}))
+        except (TypeError, ValueError):
+            raise Unfit("its headers and env must be tables of names and values") from None
+        headers = {}
+        for number, (header, value) in enumerate(given.items(), 1):
+            env[f"{_HEADER}{number}"], headers[header] = value, f"<env:{_HEADER}{number}>"
+        headers.update((header, f"<env:{variable}>") for header, variable in named.items())
+        passed = list(named.values())
+        if variable := new.pop("bearer_token_env_var", None):
+            headers["Authorization"] = f"Bearer <env:{variable}>"
+            passed.append(variable)
+        flags = [f"--header={header}: {value}" for header, value in headers.items()]
+        env[_WAS] = dump({**_empty(entry), **({"type": new["type"]} if "type" in new else {}), _URL: key})
+        new.update(command=self.python, args=[*start, *flags, "--url", new.pop(key)], env=env)
+        return {
+            **new,
+            **({"type": "stdio"} if "type" in new else {}),
+            **({"env_vars": passed} if passed else {}),
+        }
+
+    def unwrap(self, entry: Entry) -> Entry:
+        args = entry.get("args")
+        if not isinstance(args, list) or args[: len(_START)] != _START:
+            return entry
+        env = dict(part(entry, "env"))
+        try:
+            was = part(parse(str(env.pop(_WAS, "{}"))))
+        except InputError:
+            was = {}
+        old = {key: value for key, value in entry.items() if key != "args" and (key != "env" or not was)}
+        if "--" in args[:-1]:
+            old["command"], *rest = args[args.index("--") + 1 :]
+            return {**was, **old, **({"args": rest} if rest else {}), **({"env": env} if env else {})}
+        if "--url" not in args[:-1] or was.get(_URL) not in _URL_KEYS:
+            raise Unfit("it is not as sayso wrote it")
+        old = {key: value for key, value in old.items() if key not in ("command", "env_vars", "type")}
+        old[was.pop(_URL)] = args[args.index("--url") + 1]
+        old = {**was, **old}
+        for flag in (flag for flag in args if str(flag).startswith("--header=")):
+            header, _, value = flag.removeprefix("--header=").partition(": ")
+            variable = VARIABLE.fullmatch(value.removeprefix("Bearer "))
+            if variable is None or variable[1] in env:
+                old.setdefault(self._headers, {})[header] = env.pop(variable[1]) if variable else value
+            elif value.startswith("Bearer "):
+                old["bearer_token_env_var"] = variable[1]
+            else:
+                old.setdefault("env_http_headers", {})[header] = variable[1]
+        return {**old, "env": env} if env else old
+
+    @property
+    def _headers(self) -> str:
+        return "http_headers" if self.codex else "headers"

@@ -1,0 +1,138 @@
+"""One HTTP request and its response, over ASGI."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sayso._mcp import mirrors, wire
+from sayso._mcp.streams import Stream
+from sayso._mcp.wire import Message, ProtocolError
+from sayso._store import tokens
+
+#: Seconds until an open stream gets a comment, and its client's token another check.
+QUIET = 10.0
+#: The statuses that the stateless revision gives to errors, for servers that aren't reached by HTTP.
+STATUS = {-32700: 400, -32600: 400, -32601: 404, -32020: 400, -32021: 400, -32022: 400}
+
+Event = MutableMapping[str, Any]
+
+
+class TurnedAway(ProtocolError):
+    """A request that is turned away with an HTTP status."""
+
+    def __init__(self, status: int, message: str, code: int = wire.INVALID_REQUEST, id: Any = None) -> None:
+        super().__init__(code, message, id)
+        self.status = status
+
+
+@dataclass
+class Exchange:
+    headers: dict[str, str]
+    receive: Callable[[], Awaitable[Event]]
+    send: Callable[[Event], Awaitable[None]]
+    token: tokens.Token | None = None
+    stateless: bool = False
+    #: The id of the session that this request opens.
+    opens: str | None = None
+
+    async def body(self) -> bytes:
+        data, more, declared = bytearray(), True, self.headers.get("content-length", "")
+        size = int(declared) if declared.isdecimal() else 0
+        while more and size <= wire.LONGEST_FROM_CLIENT:
+            event = await self.receive()
+            if event["type"] != "http.request":
+                raise TurnedAway(400, "the request was cut short")
+            data += event.get("body", b"")
+            more, size = event.get("more_body", False), len(data)
+        if size > wire.LONGEST_FROM_CLIENT:
+            raise TurnedAway(413, f"the message is past the limit of {wire.LONGEST_FROM_CLIENT:,} bytes")
+        return bytes(data)
+
+    async def start(self, status: int, headers: dict[str, str]) -> None:
+        pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self.send({"type": "http.response.start", "status": status, "headers": pairs})
+
+    async def write(self, data: bytes, more: bool = True) -> None:
+        await self.send({"type": "http.response.body", "body": data, "more_body": more})
+
+    async def reply(self, status: int, message: Message | None = None, **headers: str) -> None:
+        data = b"" if message is None else wire.encode(message)
+        headers.update({"content-type": "application/json", "content-length": str(len(data))})
+        await self.start(status, headers)
+        await self.write(data, False)
+
+    async def departure(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
+    async def carry(self, stream: Stream, welcome: Callable[[], Awaitable[bool]], *, answer: bool) -> bool:
+        """Write a stream for as long as the client is there and `welcome`. True if it had all of it."""
+        stream.reader = self
+        stream.stir()
+        writing = asyncio.ensure_future(self._write_stream(stream, welcome, answer))
+        leaving = asyncio.ensure_future(self.departure())
+        try:
+            await asyncio.wait([writing, leaving], return_when=asyncio.FIRST_COMPLETED)
+            return writing.done() and writing.result()
+        finally:
+            writing.cancel()
+            leaving.cancel()
+            if stream.reader is self:
+                stream.reader = None
+                stream.stir()
+
+    async def _write_stream(
+        self, stream: Stream, welcome: Callable[[], Awaitable[bool]], answer: bool
+    ) -> bool:
+        if answer:
+            # The status depends on the answer, if that is the first thing to come.
+            await _news(stream, 1.0)
+            for _, first in stream.after(0)[:1]:
+                if status := _status_alone(first, self.stateless):
+                    await self.reply(status, first)
+                    return True
+        opened = {} if self.opens is None else {mirrors.SESSION: self.opens}
+        await self.start(200, {"content-type": "text/event-stream", "cache-control": "no-cache", **opened})
+        # Older clients fail on an event with no data.
+        primed = not self.stateless and self.headers.get(mirrors.VERSION, "") >= "2025-11-25"
+        priming = f"id: {stream.name}-{stream.read}\nretry: 1000\ndata: \n\n"
+        await self.write(priming.encode() if primed else b":\n\n")
+        due, whole = time.monotonic() + QUIET, False
+        while stream.reader is self:
+            for number, message in stream.after(stream.read):
+                label = b"" if self.stateless else f"id: {stream.name}-{number}\n".encode()
+                await self.write(label + b"event: message\ndata: " + wire.encode(message) + b"\n\n")
+                stream.read = number
+                stream.stir()
+            if whole := stream.done and stream.read == stream.count:
+                break
+            await _news(stream, due - time.monotonic())
+            if time.monotonic() >= due:
+                due = time.monotonic() + QUIET
+                if not await welcome():
+                    break
+                await self.write(b":\n\n")
+        await self.write(b"", False)
+        return whole
+
+
+async def _news(stream: Stream, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            if stream.read == stream.count and not stream.done:
+                await stream.change()
+
+
+def _status_alone(message: Message, stateless: bool) -> int | None:
+    """The status with which an answer goes as plain JSON, or None if it goes in a stream."""
+    if "method" in message:
+        return None
+    status, code = wire.status_of(message), wire.part(message, "error").get("code")
+    if stateless:
+        return status or (STATUS.get(code, 200) if isinstance(code, int) else 200)
+    return status if status is not None and status >= 400 else None

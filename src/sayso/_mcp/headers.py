@@ -1,0 +1,53 @@
+"""The user's own headers for a server at a URL."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from sayso._call.io import IO
+from sayso._call.settings import Settings
+from sayso._controls.secrets.resolving import resolve
+from sayso._model.errors import InputError
+from sayso._model.references import OPENING
+
+_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+VARIABLE = re.compile(r"<env:([^<>=\0]+)>")
+
+
+def _variable(match: re.Match[str]) -> str:
+    if match[1] not in os.environ:
+        raise InputError(f"a --header needs the environment variable {match[1]}, which isn't set")
+    return os.environ[match[1]]
+
+
+def read_headers(lines: Iterable[str]) -> dict[str, str]:
+    """`Name: value` lines, with each `<env:NAME>` filled in. No message quotes a value."""
+    headers = {}
+    for line in lines:
+        name, colon, value = line.partition(":")
+        name, value = name.strip().lower(), VARIABLE.sub(_variable, value).strip()
+        if not (colon and _NAME.fullmatch(name)):
+            raise InputError("a --header is written 'Name: value'")
+        if name.startswith("mcp-") or name in ("content-length", "transfer-encoding"):
+            raise InputError(f"the header {name} is the proxy's own to set")
+        headers[name] = value
+    return _checked(headers)
+
+
+def _checked(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            raise InputError(f"the value of the --header {name} must be printable ASCII on one line")
+    return headers
+
+
+async def with_secrets(
+    headers: dict[str, str], settings: Settings, server: str, url: str, io: IO
+) -> dict[str, str]:
+    """A header goes with every call, so its secret must be for the server's host, or for all its tools."""
+    if not any(OPENING in value for value in headers.values()):
+        return headers
+    resolved = await resolve(settings, f"{server}.*", headers, io=io, url=url, within=True)
+    return _checked({name: str(value).strip() for name, value in resolved.items()})

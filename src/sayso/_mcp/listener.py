@@ -1,0 +1,272 @@
+"""Serving clients over streamable HTTP."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+import sys
+import time
+from typing import Any
+
+import uvicorn
+
+from sayso._mcp import mirrors, wire
+from sayso._mcp.addresses import host_of, is_loopback
+from sayso._mcp.exchange import STATUS, Exchange, TurnedAway
+from sayso._mcp.proxy import Caller, Proxy
+from sayso._mcp.streams import Session, Stream
+from sayso._mcp.wire import Message, ProtocolError
+from sayso._model.call import Scope
+from sayso._model.digest import new_id
+from sayso._model.errors import InputError, StoreError
+from sayso._model.text import url_host, warn
+from sayso._store import tokens
+
+PATH = "/mcp"
+#: Each session can have a server process of its own. At the limit, the longest idle makes room.
+MOST_SESSIONS = 128
+#: Seconds until an idle session ends.
+IDLE = 3600.0
+_HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+
+
+class Listener:
+    """An ASGI application. Unless it is `guarded`, a client with no token acts as this account."""
+
+    def __init__(self, proxy: Proxy, guarded: bool) -> None:
+        self._proxy, self._guarded = proxy, guarded
+        #: By session id, or by token for stateless requests.
+        self._sessions: dict[object, Session] = {}
+        self._closing: set[asyncio.Future[None]] = set()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        headers: dict[str, str] = {}
+        for name, value in ((n.decode("latin-1"), v.decode("latin-1")) for n, v in scope["headers"]):
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        exchange = Exchange(headers, receive, send)
+        try:
+            self._check_origin(headers)
+            if scope["path"].rstrip("/") != PATH:
+                raise TurnedAway(404, f"the proxy is at {PATH}")
+            exchange.token = await self._identify(headers)
+            await self._handle(scope["method"], exchange)
+        except ProtocolError as error:
+            status = error.status if isinstance(error, TurnedAway) else STATUS.get(error.code, 503)
+            extra = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST, GET, DELETE"}}.get(status, {})
+            await exchange.reply(status, wire.response(error.id, error.body()), **extra)
+
+    def end_idle_sessions(self) -> None:
+        for key, session in list(self._sessions.items()):
+            if session.idle and time.monotonic() - session.used > IDLE:
+                self._drop(key)
+
+    async def close(self) -> None:
+        for key in list(self._sessions):
+            self._drop(key)
+        await asyncio.gather(*self._closing)
+
+    def _check_origin(self, headers: dict[str, str]) -> None:
+        """A web page must not reach the proxy, also not under a name of its own that points here."""
+        if "origin" in headers and not is_loopback(host_of(headers["origin"])):
+            raise TurnedAway(403, "requests from web pages on other hosts aren't served")
+        if not self._guarded and not is_loopback(host_of(f"//{headers.get('host', '')}")):
+            raise TurnedAway(403, "without --require-token, the proxy answers only to a loopback name")
+
+    async def _identify(self, headers: dict[str, str]) -> tokens.Token | None:
+        if "authorization" not in headers and not self._guarded:
+            return None
+        secret = tokens.secret_in(headers.get("authorization", "")) or ""
+        read = self._proxy.settings.database.read
+        try:
+            token: tokens.Token | None = await self._proxy.io.run(read, tokens.identify, secret)
+        except StoreError as error:
+            warn(str(error))
+            raise TurnedAway(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None
+        if token is None:
+            raise TurnedAway(401, "send `Authorization: Bearer TOKEN`, with a token from `sayso token add`")
+        if token.kind == "viewer":
+            raise TurnedAway(403, "a viewer's token can't make calls")
+        return token
+
+    async def _handle(self, verb: str, exchange: Exchange) -> None:
+        if verb == "POST":
+            await self._post(exchange)
+            return
+        if verb not in ("GET", "DELETE") or mirrors.SESSION not in exchange.headers:
+            raise TurnedAway(405, "send messages with POST")
+        session = self._session(exchange, None)
+        if verb == "DELETE":
+            self._drop(exchange.headers[mirrors.SESSION])
+            await exchange.reply(200)
+            return
+        name, _, number = exchange.headers.get("last-event-id", "").partition("-")
+        stream = session.streams.get(name or "0")
+        if stream is None or (name and not (number.isascii() and number.isdecimal() and len(number) < 19)):
+            raise TurnedAway(400, "that stream can't be resumed")
+        stream.read = min(int(number), stream.count) if name else stream.read
+        await self._carry(exchange, session, stream, answer=False)
+
+    async def _post(self, exchange: Exchange) -> None:
+        headers = exchange.headers
+        if not headers.get("content-type", "").lower().startswith("application/json"):
+            raise TurnedAway(415, "the Content-Type must be application/json")
+        message = wire.decode(await exchange.body())
+        id = message.get("id")
+        stateless = mirrors.SESSION not in headers and (
+            wire.is_stateless(message)
+            or headers.get(mirrors.VERSION, "2025-03-26") not in _HANDSHAKE_VERSIONS
+        )
+        if message.get("method") == "initialize" and id is not None and not wire.is_stateless(message):
+            stateless, exchange.opens = False, os.urandom(24).hex()
+            session = self._open(exchange.opens, exchange.token)
+        elif stateless:
+            session, exchange.stateless = self._stateless(exchange, message), True
+        else:
+            session = self._session(exchange, id)
+        await asyncio.shield(session.started)
+        session.used = time.monotonic()
+        if not wire.is_request(message):
+            await session.relay.take(message)
+            await exchange.reply(202)
+            return
+        stream = session.new_stream()
+        try:
+            task = session.relay.begin(message, stream.put, alone=stateless)
+        except ProtocolError:
+            del session.streams[stream.name]
+            raise
+        task.add_done_callback(lambda _: stream.finish())
+        if message["method"] != "subscriptions/listen":
+            session.working.append(stream)
+            task.add_done_callback(lambda _: session.working.remove(stream))
+        try:
+            await self._carry(exchange, session, stream, answer=True)
+        finally:
+            if stateless:
+                # Closing the stream is how such a request is cancelled.
+                task.cancel()
+                session.streams.pop(stream.name, None)
+            elif exchange.opens and not stream.succeeded:
+                self._drop(exchange.opens)
+
+    def _stateless(self, exchange: Exchange, message: Message) -> Session:
+        key = ("stateless", exchange.token)
+        session = self._sessions.get(key)
+        if wire.is_request(message):
+            if not wire.is_stateless(message):
+                raise TurnedAway(
+                    400, f"params._meta lacks {wire.VERSION}", wire.INVALID_PARAMS, message["id"]
+                )
+            tool = f"{self._proxy.name}.{message['params'].get('name')}"
+            known = (
+                session.relay.catalog.definition(tool) if session and message["method"] == wire.CALL else {}
+            )
+            if name := mirrors.mismatch(message, exchange.headers, known.get("inputSchema")):
+                raise TurnedAway(
+                    400, f"the header {name} doesn't match the body", wire.HEADER_MISMATCH, message["id"]
+                )
+        return session or self._open(key, exchange.token)
+
+    def _session(self, exchange: Exchange, id: Any) -> Session:
+        if mirrors.SESSION not in exchange.headers:
+            raise TurnedAway(400, "the header Mcp-Session-Id is missing; start with initialize", id=id)
+        session = self._sessions.get(exchange.headers[mirrors.SESSION])
+        if session is None or session.owner != exchange.token:
+            raise TurnedAway(404, "there is no such session; start again with initialize", id=id)
+        return session
+
+    def _open(self, key: object, token: tokens.Token | None) -> Session:
+        if len(self._sessions) >= MOST_SESSIONS:
+            idle = [other for other, session in self._sessions.items() if session.idle]
+            if not idle:
+                raise TurnedAway(503, f"{MOST_SESSIONS} sessions are in use already", wire.INTERNAL_ERROR)
+            self._drop(min(idle, key=lambda other: self._sessions[other].used))
+        proxy, scope = self._proxy, self._proxy.scope
+        if token is not None:
+            scope = Scope(
+                user=token.user, roles=token.roles, tenant=token.tenant, agent=token.agent or scope.agent
+            )
+        # A stateless caller's session lasts as long as the process, also if its server is started again.
+        name = new_id() if isinstance(key, str) else proxy.settings.id + (f"-{token.name}" if token else "")
+        scope = scope.replace(run=new_id(), session=scope.session or f"mcp-{name}")
+        caller = Caller(scope, proxy.dialogs and (token is None or token.kind == "approver"))
+
+        def ended() -> None:
+            if self._sessions.get(key) is session:
+                warn(session.relay.server.gone or "")
+                self._drop(key)
+
+        session = self._sessions[key] = Session(proxy, caller, token, ended)
+        return session
+
+    def _drop(self, key: object) -> None:
+        if session := self._sessions.pop(key, None):
+            closing = asyncio.ensure_future(session.close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+
+    async def _carry(self, exchange: Exchange, session: Session, stream: Stream, *, answer: bool) -> None:
+        if await exchange.carry(stream, lambda: self._still_holds(exchange), answer=answer):
+            session.streams.pop(stream.name, None)
+        session.used = time.monotonic()
+
+    async def _still_holds(self, exchange: Exchange) -> bool:
+        """A revoked token's sessions end, with their held calls and open streams."""
+        try:
+            await self._identify(exchange.headers)
+        except TurnedAway as turned:
+            if turned.status == 401:
+                for key in [key for key, one in self._sessions.items() if one.owner == exchange.token]:
+                    self._drop(key)
+                return False
+        return True
+
+
+class _Server(uvicorn.Server):
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 100 == 0:
+            self.config.app.end_idle_sessions()  # type: ignore[union-attr]
+        return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Sessions end first, since uvicorn would wait for their streams."""
+        for server in self.servers:
+            server.close()
+        await self.config.app.close()  # type: ignore[union-attr]
+        await super().shutdown(sockets)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    listening = socket.socket(family, kind, protocol)
+    if sys.platform != "win32":
+        listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listening.bind(address)
+    listening.listen(512)
+    return listening
+
+
+def serve(proxy: Proxy, host: str, port: int, require_token: bool) -> None:
+    guarded = require_token or not is_loopback(host)
+    if guarded and all(token.kind == "viewer" for token in proxy.settings.database.read(tokens.tokens)):
+        raise InputError("clients of this address need named tokens; make one with `sayso token add NAME`")
+    try:
+        listening = _bind(host, port)
+    except OSError as error:
+        raise InputError(f"can't listen on {host}:{port}: {error.strerror}") from None
+    name = url_host(host)
+    print(
+        f"sayso: listening at http://{name}:{listening.getsockname()[1]}{PATH}", file=sys.stderr, flush=True
+    )
+    config = uvicorn.Config(
+        Listener(proxy, guarded),
+        lifespan="off",
+        ws="none",
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=1,
+    )
+    _Server(config).run([listening])

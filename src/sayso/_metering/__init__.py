@@ -1,0 +1,1 @@
+"""Reading usage from providers, estimating it, and pricing it."""

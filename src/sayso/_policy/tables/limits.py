@@ -1,0 +1,292 @@
+"""The [[limit]] and [price."MODEL"] tables."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal, TypedDict
+
+import msgspec
+
+from sayso._model.amounts import ONE, amount_of, divide_up, write
+from sayso._model.call import SCOPE_NAMES
+from sayso._model.digest import digest
+from sayso._model.errors import InputError
+from sayso._model.text import name_of
+from sayso._model.times import duration
+from sayso._model.usage import MODEL_UNITS, TOKENS
+from sayso._model.windows import PERIODS
+from sayso._policy.document import Fault, show, suggest
+from sayso._policy.patterns import check_pattern
+from sayso._policy.schema import Mode, Strings, listed
+from sayso._policy.zones import zone_named
+from sayso._text.jsontext import canonical
+
+_SCOPES = (*SCOPE_NAMES, "global")
+_UNITS = ("calls", "tokens", *TOKENS, "usd", "seconds", "bytes", "subagents", "depth")
+_NEEDS_NO_ESTIMATE = ("calls", "subagents", "depth", "rate")
+_RATE = re.compile(r"(\d[\d_.]*)\s*(?:/|\bper\b)\s*([\d.]*)\s*([a-z]+)")
+_RATE_UNITS = {
+    "sec": "s",
+    "second": "s",
+    "min": "m",
+    "minute": "m",
+    "hr": "h",
+    "hour": "h",
+    "day": "d",
+    "week": "w",
+}
+_CENTURY = 100 * 366 * 86400
+
+
+class LimitTable(msgspec.Struct):
+    match: Strings = "*"
+    id: str | None = None
+    per: str | None = None
+    window: str | None = None
+    calls: int | None = None
+    tokens: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    thinking_tokens: int | None = None
+    usd: int | float | None = None
+    seconds: int | float | None = None
+    bytes: int | None = None
+    sum: dict[str, Any] | None = None
+    subagents: int | None = None
+    depth: int | None = None
+    rate: str | None = None
+    burst: int | None = None
+    wait: str | None = None
+    estimate: int | float | None = None
+    warn: int | float | None = None
+    effect: Literal["deny", "ask"] = "deny"
+    approvers: Strings | None = None
+    self_approve: bool = True
+    mode: Mode = "enforce"
+
+
+class Limit(TypedDict):
+    """One amount of one table. Amounts are those of `_model/amounts.py`.
+
+    identity  Names its meters. It leaves out the amount and window, so changing those keeps what was used.
+    unit      A key of the table, or "sum:NAME".
+    amount    For a rate, the burst. It regains `refill` every `period` microseconds.
+    warn      The amount at which to warn, or 0.
+    """
+
+    identity: str
+    id: str | None
+    name: str
+    origin: str
+    match: tuple[str, ...]
+    per: str
+    unit: str
+    of_models: bool
+    amount: int
+    window: str | None
+    written_window: str | None
+    estimate: int | None
+    warn: int
+    refill: int
+    period: int
+    wait: float
+    asks: bool
+    approvers: tuple[str, ...]
+    self_approve: bool
+    observe: bool
+
+
+def compile_limit(table: LimitTable, origin: str) -> list[Limit]:
+    match = _patterns(table.match)
+    amounts = _amounts(table)
+    refill, period = (0, 0) if table.rate is None else _rate(table.rate)
+    if table.rate is not None:
+        amounts["rate"] = _burst(table.burst, refill)
+    _check_keys(table, list(amounts))
+    window = None if table.window is None else _window(table.window)
+    limits = []
+    for unit, amount in amounts.items():
+        per = _per(table.per, unit)
+        windowed = unit not in ("rate", "depth")
+        name = f"{table.rate} calls" if unit == "rate" else _in_words(unit, amount)
+        name += "" if match == ("*",) else f" of {', '.join(match)}"
+        name += "" if per == "global" or unit == "depth" else f" per {per}"
+        written = " ".join(table.window.split()) if table.window and windowed else None
+        name += "" if written is None else f" each {written}" if " " in (window or "") else f" in {written}"
+        name += "" if table.id is None else f' ("{name_of(table.id, "id")}")'
+        estimate = None if table.estimate is None else _amount(table.estimate, "estimate")
+        limit = Limit(
+            identity=digest(canonical([table.id or sorted(match), per, unit]))[:24],
+            id=table.id,
+            name=name,
+            origin=origin,
+            match=match,
+            per=per,
+            unit=unit,
+            of_models=unit in MODEL_UNITS,
+            amount=amount,
+            window=window if windowed else None,
+            written_window=written,
+            estimate=None if unit in _NEEDS_NO_ESTIMATE else estimate,
+            warn=divide_up(amount * amount_of(table.warn, "warn"), ONE) if table.warn and windowed else 0,
+            refill=refill,
+            period=period,
+            wait=_length(table.wait, "wait") if table.wait is not None else 0.0,
+            asks=table.effect == "ask",
+            approvers=tuple(name_of(who, "an approver") for who in listed(table.approvers)),
+            self_approve=table.self_approve,
+            observe=table.mode == "observe",
+        )
+        limits.append(limit)
+    return limits
+
+
+def _in_words(unit: str, amount: int) -> str:
+    words = {"usd": "${}", "depth": "{} levels of sub-agents", "subagents": "{} sub-agents"}
+    if unit.startswith("sum:"):
+        return f"{write(amount)} in {unit[4:]}"
+    return words.get(unit, "{} " + unit.replace("_", " ")).format(write(amount))
+
+
+def _patterns(given: Strings) -> tuple[str, ...]:
+    patterns = tuple(dict.fromkeys(pattern.strip() for pattern in listed(given)))
+    if not patterns:
+        raise Fault('"match" is empty; leave it out to limit every tool', "match")
+    for pattern in patterns:
+        try:
+            check_pattern(pattern)
+        except InputError as error:
+            raise Fault(str(error), "match") from None
+    return patterns
+
+
+def _amount(value: Any, *key: str) -> int:
+    try:
+        return amount_of(value, show(".".join(key)))
+    except InputError as error:
+        raise Fault(str(error), *key) from None
+
+
+def _sums(table: dict[str, Any], *path: str) -> dict[str, int]:
+    """To TOML, `order.total = 500` is a nested table."""
+    if not table:
+        raise Fault('"sum" needs an argument and its limit, as in { amount = 500 }', "sum", *path)
+    found: dict[str, int] = {}
+    for name, value in table.items():
+        here = (*path, name_of(name, "the name of a sum"))
+        found |= (
+            _sums(value, *here)
+            if isinstance(value, dict)
+            else {"sum:" + ".".join(here): _amount(value, "sum", *here)}
+        )
+    return found
+
+
+def _amounts(table: LimitTable) -> dict[str, int]:
+    given = {unit: _amount(getattr(table, unit), unit) for unit in _UNITS if getattr(table, unit) is not None}
+    return given if table.sum is None else given | _sums(table.sum)
+
+
+def _check_keys(table: LimitTable, units: list[str]) -> None:
+    """A key that could do nothing is a mistake."""
+    if not units:
+        raise Fault(
+            "a limit needs an amount: calls, rate, tokens, usd, seconds, bytes, sum, subagents or depth"
+        )
+    for key in ("burst", "wait"):
+        if getattr(table, key) is not None and table.rate is None:
+            raise Fault(f'"{key}" goes with "rate", which is missing', key)
+    for key in ("window", "warn"):
+        if getattr(table, key) is not None and {"rate", "depth"}.issuperset(units):
+            raise Fault(f'"{key}" is for a quota or a budget, not for "{units[0]}"', key)
+    if table.warn is not None and not 0 < table.warn <= 1:
+        raise Fault('"warn" is a share of the limit, above 0 and at most 1, such as 0.8', "warn")
+    if table.estimate is not None and sum(unit not in _NEEDS_NO_ESTIMATE for unit in units) != 1:
+        raise Fault('"estimate" is in the unit of one budget, so its table needs exactly one', "estimate")
+    if table.effect != "ask" and (table.approvers is not None or not table.self_approve):
+        key = "self_approve" if table.approvers is None else "approvers"
+        raise Fault(f'"{key}" goes with effect = "ask"', key)
+    if table.effect == "ask" and table.wait is not None:
+        raise Fault("a limit can wait or ask, not both", "wait")
+
+
+def _per(given: str | None, unit: str) -> str:
+    if given is None:
+        return "run" if unit == "rate" else "global"
+    head, dot, name = given.strip().partition(".")
+    if head.lower() == "args" and all(name.split(".")) and name.isprintable():
+        return f"args.{name}"
+    if dot or head.lower() not in _SCOPES:
+        raise Fault(f'"per" can\'t be {show(given)}; {suggest(given, [*_SCOPES, "args.NAME"])}', "per")
+    return head.lower()
+
+
+def _length(text: str, key: str) -> float:
+    # Lower-cased, a month would pass for a minute.
+    if text.strip().endswith("M"):
+        raise Fault(
+            f'{show(text)} could be minutes or months; write "m" for minutes, or days such as "30d"', key
+        )
+    try:
+        seconds = duration(re.sub(r"\s", "", text))
+    except InputError:
+        seconds = 0
+    if not 0.001 <= seconds <= _CENTURY:
+        calendar = ', or a period such as "day" or "month Europe/Berlin"' if key == "window" else ""
+        raise Fault(
+            f'"{key}" can\'t be {show(text)}; write a length such as "90s", "12h" or "7d"{calendar}', key
+        )
+    return float(seconds)
+
+
+def _window(text: str) -> str:
+    period, *rest = text.split() or [""]
+    if period.lower() not in PERIODS:
+        return repr(_length(text, "window"))
+    zone = zone_named(" ".join(rest) or "UTC", "window")
+    return f"{period.lower()} {zone}"
+
+
+def _rate(text: str) -> tuple[int, int]:
+    found = _RATE.fullmatch(re.sub(r"(?<![a-z])M$", "month", text.strip()).lower())
+    try:
+        if found:
+            unit = _RATE_UNITS.get(found[3].removesuffix("s"), found[3])
+            refill = amount_of(float(found[1]), "rate")
+            seconds = duration((found[2] or "1") + unit)
+            if refill and 0.001 <= seconds <= _CENTURY:
+                return refill, round(seconds * 1_000_000)
+    except ValueError:
+        pass
+    raise Fault(
+        f'"rate" can\'t be {show(text)}; write a number above 0 and a time, as in "10/s" or "100/15m"', "rate"
+    )
+
+
+def _burst(burst: int | None, refill: int) -> int:
+    if burst is None:
+        return max(refill // ONE, 1) * ONE
+    if burst < 1:
+        raise Fault('"burst" must be a whole number, 1 or more', "burst")
+    return _amount(burst, "burst")
+
+
+class PriceTable(msgspec.Struct):
+    """Dollars a million tokens."""
+
+    name: str
+    input: int | float
+    output: int | float
+    cache_read: int | float | None = None
+    cache_write: int | float | None = None
+    cache_write_1h: int | float | None = None
+
+
+def compile_price(table: PriceTable, origin: str) -> tuple[str, dict[str, Any]]:
+    if "*" in name_of(table.name, "a model's name")[:-1]:
+        raise Fault("a model's name can have * only at its end")
+    given = {kind: getattr(table, kind) for kind in table.__struct_fields__ if kind != "name"}
+    price = {kind: [[0, write(_amount(rate, kind))]] for kind, rate in given.items() if rate is not None}
+    return table.name.strip().lower(), price

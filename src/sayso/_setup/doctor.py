@@ -1,0 +1,215 @@
+"""Checking that a set-up really guards: the policy, the store, and each installed hook."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sayso._api.store import Store
+from sayso._controls.limits.observed import unmeasurable
+from sayso._hosts.host import Host
+from sayso._hosts.line import HookLine, is_served
+from sayso._hosts.settings_file import Entry, SettingsFile
+from sayso._model.errors import InputError, SaysoError
+from sayso._policy import lint
+from sayso._policy.load import load_policy
+from sayso._policy.policy import Policy
+from sayso._setup import HOSTS, served
+from sayso._setup.trial import try_hook
+from sayso._store.database import connect
+from sayso._text.files import from_config
+
+
+class Remark(NamedTuple):
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    text: str
+
+
+def examine(project: Path, policy: str | None, store: str | None) -> Iterator[Remark]:
+    """`policy` and `store` are the command line's own. Those that hooks name are checked as well."""
+    doctor = _Doctor(project)
+    if policy:
+        yield from doctor.policy(policy)
+    yield from doctor.store(store)
+    for host in HOSTS.values():
+        yield from doctor.host(host, connect(store).location)
+    if not doctor.hooks:
+        yield Remark("warning", "hooks", "None is installed; for a coding agent, run `sayso install HOST`")
+    if not doctor.policies:
+        yield Remark("problem", "policy", "There is no sayso.toml here or above; run `sayso init`")
+
+
+class _Doctor:
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        #: None for one that doesn't load.
+        self.policies: dict[str, Policy | None] = {}
+        self.stores: set[str] = set()
+        self.hooks = 0
+
+    def policy(self, path: str) -> Iterator[Remark]:
+        if path in self.policies:
+            return
+        self.policies[path] = None
+        try:
+            policy = self.policies[path] = load_policy(path)
+        except InputError as error:
+            yield Remark("problem", "policy", str(error))
+            return
+        results = lint.run_tests(policy)
+        failed = [result for result in results if not result.passed]
+        for result in failed:
+            wrong = f"the test expects {result.expected}, but gets {result.decision.effect}"
+            yield Remark("problem", "policy", f"{result.origin}: {wrong}: {result.decision.reason}")
+        if not failed:
+            yield Remark("ok", "policy", f"{path} loads; tests passed: {len(results)}")
+        for warning in lint.warnings(policy):
+            yield Remark("warning", "policy", warning)
+        if policy.observe:
+            yield Remark("warning", "policy", f'{path} has mode = "observe", so its rules stop nothing')
+
+    def store(self, location: str | None) -> Iterator[Remark]:
+        database = connect(location)
+        if database.location in self.stores:
+            return
+        self.stores.add(database.location)
+        faults = list(_file_faults(database.files))
+        entries = 0
+        if database.exists():
+            try:
+                with Store(location) as store:
+                    verification = store.verify()
+                entries = verification.entries
+                if not verification.ok:
+                    faults.append(f"The record in {database.location} is damaged: {verification.problem}")
+            except SaysoError as error:
+                faults.append(str(error))
+        for fault in faults:
+            yield Remark("problem", "store", fault)
+        if not faults:
+            state = (
+                f"is sound; entries verified: {entries:,}" if database.exists() else "is made on first use"
+            )
+            yield Remark("ok", "store", f"{database.location} {state}")
+
+    def host(self, host: Host, own_store: str) -> Iterator[Remark]:
+        installed = []
+        for path in dict.fromkeys(host.files(self.project)):
+            try:
+                settings = host.read(path)
+                if settings.entries():
+                    self.hooks += 1
+                    installed.append(str(path))
+                    yield from self._hook(host, settings, own_store)
+            except InputError as error:
+                yield Remark("problem", host.name, str(error))
+        if len(installed) > 1:
+            twice = f"The hook is in {' and '.join(installed)}, so a call may be judged and counted twice"
+            yield Remark("warning", host.name, f"{twice}; uninstall one")
+
+    def _hook(self, host: Host, settings: SettingsFile, own_store: str) -> Iterator[Remark]:
+        again = f"run `sayso install {host.name}{' --user' * (settings.path == host.user_file())}` again"
+        if any(is_served(entry.handler) for entry in settings.entries()):
+            served_faults = list(host.obstacles(settings, self.project))
+            try:
+                served.check(host, settings, self.project)
+            except InputError as error:
+                served_faults.append(f"{settings.path}: {error}. To mend the hook, {again}, with --url")
+            for fault in served_faults:
+                yield Remark("problem", host.name, fault)
+            if not served_faults:
+                yield Remark("ok", host.name, f"{settings.path}: the server answers, and denied a trial call")
+            return
+        try:
+            line = _sound_line(host, settings)
+        except InputError as error:
+            yield Remark("problem", host.name, f"{settings.path}: {error}; {again}")
+            return
+        yield from self.policy(line.policy)
+        yield from self.store(line.store)
+        if (store := connect(line.store).location) != own_store:
+            apart = f"The hook has its own store; give `--store {store}` to `log`, `approve` and `halt`"
+            yield Remark("warning", host.name, apart)
+        policy = self.policies[line.policy]
+        if policy is None:
+            yield Remark(
+                "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
+            )
+            return
+        faults = [*host.obstacles(settings, self.project), *unmeasurable(policy, host.name)]
+        for fault in faults:
+            yield Remark("problem", host.name, fault)
+        if line.python != sys.executable and _is_inside(line.python, self.project):
+            # The settings may have come with a clone, and `doctor` must be safe to run in one.
+            untried = f"the hook was not tried, since it runs a program in the project: {line.python}"
+            yield Remark("warning", host.name, f"{settings.path}: {untried}; run its own `sayso doctor`")
+            return
+        try:
+            try_hook(host, line, self.project)
+        except InputError as error:
+            yield Remark("problem", host.name, f"{settings.path}: {error}; {again}")
+        else:
+            if not faults:
+                yield Remark("ok", host.name, f"{settings.path}: the hook runs, and denied a trial call")
+
+
+def _sound_line(host: Host, settings: SettingsFile) -> HookLine:
+    """The line that the host runs on every event. InputError if any of its handlers is amiss."""
+    if settings.encoding not in host.encodings:
+        raise InputError(f"{host.title} can't read a file in {settings.encoding}")
+    entries = settings.entries()
+    for event in host.events:
+        count = sum(entry.event == event for entry in entries)
+        if count != 1:
+            raise InputError(f"{event} must have the hook once, and has it {count} times")
+    (line, *others) = {_sound_handler(host, entry) for entry in entries}
+    if others:
+        raise InputError("the hook's events have different options")
+    if not os.access(line.python, os.X_OK):
+        raise InputError(f"the hook's Python, {line.python}, is gone, so every call is blocked")
+    return line
+
+
+def _sound_handler(host: Host, entry: Entry) -> HookLine:
+    where, handler = f"the {entry.event} hook", entry.handler
+    try:
+        line = HookLine.parse(from_config(handler["command"]))
+    except InputError as error:
+        raise InputError(f"{where} {error}") from None
+    if line.host != host.name:
+        raise InputError(f"{where} answers as {line.host} would have it, which {host.title} ignores")
+    if not (os.path.isabs(line.python) and os.path.isabs(line.policy)):
+        raise InputError(f"{where} has a relative path, so the project could supply that file")
+    if entry.group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
+        raise InputError(f"{where} is limited to some calls")
+    if handler.get("type") != "command" or handler.get("async"):
+        raise InputError(f"{where} is not a command that {host.title} waits for")
+    if host.can_fail_closed and handler.get("onFailure") != "block":
+        raise InputError(f'{where} lacks "onFailure": "block", so a call goes ahead if it hangs')
+    timeout = handler.get("timeout")
+    if not isinstance(timeout, int | float) or timeout <= line.deadline * host.timeout_units_per_second:
+        raise InputError(f"{where} needs a timeout beyond its own deadline of {line.deadline:g} seconds")
+    return line
+
+
+def _is_inside(program: str, project: Path) -> bool:
+    return any(Path(os.path.realpath(p)).is_relative_to(project) for p in (program, os.path.dirname(program)))
+
+
+def _file_faults(files: tuple[str, ...]) -> Iterator[str]:
+    for path in dict.fromkeys(map(os.path.realpath, files)):
+        if not os.path.exists(path):
+            continue
+        if (mode := stat.S_IMODE(os.stat(path).st_mode)) & 0o077:
+            yield f"{path} is open to other accounts (mode {mode:o}); run `chmod go= {path}`"
+        if not os.access(path, os.R_OK | os.W_OK):
+            yield f"{path} can't be written, so every call is blocked; check its owner and mode"
+    if files and not os.path.exists(files[0]):
+        folder = next(folder for folder in Path(files[0]).parents if os.path.exists(folder))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            yield f"{files[0]} can't be made, since {folder} is not a folder that this account can write"

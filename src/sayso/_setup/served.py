@@ -1,0 +1,136 @@
+"""Claude Code's hook as a request to `sayso serve`, in place of a process for each call.
+
+The token is written into the settings and not into the environment, which every command of the agent's
+would inherit. The server denies the agent that file.
+"""
+
+from __future__ import annotations
+
+import http.client
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from sayso._api.store import Store
+from sayso._hook.process import DEADLINE, DEFAULT_WAIT
+from sayso._hosts.host import Host, dig
+from sayso._hosts.line import SERVED_PATH
+from sayso._hosts.settings_file import SettingsFile
+from sayso._model.errors import InputError
+from sayso._model.system import open_private, user_name
+from sayso._model.text import shorten, url_host
+from sayso._store import tokens
+from sayso._text import jsontext
+from sayso._text.saving import unwritable
+
+
+def _address(url: str) -> tuple[str, int]:
+    """Paths in calls are judged on the server's disk, so it must be this machine's."""
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "::1"):
+            return parts.hostname, parts.port or 80
+    except ValueError:
+        pass
+    raise InputError("the hook's server must be on this machine, at an address like http://127.0.0.1:7297")
+
+
+def _handler(server: tuple[str, int], options: dict[str, str], secret: str) -> dict[str, Any]:
+    name, port = server
+    return {
+        "type": "http",
+        "url": f"http://{url_host(name)}:{port}{SERVED_PATH}?{urlencode(options)}",
+        "headers": {"Authorization": f"Bearer {secret}"},
+        "timeout": DEADLINE + int(options.get("wait", DEFAULT_WAIT)),
+        # Or a call would run whenever the server is down.
+        "onFailure": "block",
+    }
+
+
+def _secret(handler: dict[str, Any]) -> str:
+    return tokens.secret_in(str(dig(handler, "headers", "Authorization"))) or ""
+
+
+def install(
+    host: Host, url: str, project: Path, store: Store, ask: str | None, wait: int | None, silent_allow: bool
+) -> bool:
+    """Writes the hook into the project's settings, once it is known to work. False if it was there."""
+    server, settings = _address(url), host.read(host.project_file(project))
+    given = {"project": project, "ask": ask, "wait": wait, "silent_allow": 1 if silent_allow else None}
+    options = {name: str(value) for name, value in given.items() if value is not None}
+    secret = next((_secret(entry.handler) for entry in settings.entries()), "")
+    known = store._database.read(tokens.identify, secret)
+    name = None
+    if known is None or known.kind != "agent":
+        name = f"{host.name}-{os.urandom(4).hex()}"
+        secret = store.add_token(name, user=user_name(), agent=host.name)
+    try:
+        handler = _handler(server, options, secret)
+        settings.put(dict.fromkeys(host.events, handler))
+        _try(host, handler, project)
+        _keep_private(settings.path)
+        return settings.save()
+    except BaseException:
+        if name is not None:
+            store.revoke_token(name)
+        raise
+
+
+def _keep_private(path: Path) -> None:
+    try:
+        path.parent.mkdir(exist_ok=True)
+        os.close(open_private(str(path)))
+        path.chmod(0o600)
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+def _try(host: Host, handler: dict[str, Any], project: Path) -> None:
+    """Asks the server about a write to the hook's own settings, which every policy denies."""
+    parts = urlsplit(handler["url"])
+    connection = http.client.HTTPConnection(*_address(handler["url"]), timeout=DEADLINE)
+    with tempfile.NamedTemporaryFile() as transcript:
+        request = {
+            "hook_event_name": host.events[0],
+            "session_id": "sayso-doctor",
+            "cwd": str(project),
+            "transcript_path": transcript.name,
+            **host.write_request(str(host.project_file(project))),
+        }
+        try:
+            connection.request(
+                "POST", f"{parts.path}?{parts.query}", jsontext.dump(request), handler["headers"]
+            )
+            response = connection.getresponse()
+            reply = jsontext.parse(response.read(65536).decode())
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            cause = shorten(str(error), 200)
+            raise InputError(
+                f"sayso doesn't answer at {parts.netloc} ({cause}); start `sayso serve`"
+            ) from None
+        finally:
+            connection.close()
+    if response.status == 401:
+        raise InputError("the server doesn't know the hook's token; install with the server's --store")
+    if response.status != 200:
+        raise InputError(f"the server blocks every call: {shorten(str(dig(reply, 'message')), 300)}")
+    if not (isinstance(reply, dict) and host.denies(reply)):
+        raise InputError("the server let through a call that it must deny")
+
+
+def check(host: Host, settings: SettingsFile, project: Path) -> None:
+    """InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
+    entries = settings.entries()
+    first = entries[0].handler
+    url = str(first.get("url"))
+    options = dict(parse_qsl(url.partition("?")[2]))
+    if not options.get("wait", "0").isdecimal() or options.get("project") != str(project):
+        raise InputError("the HTTP hook is not as sayso wrote it, or the project has moved")
+    group = {"hooks": [_handler(_address(url), options, _secret(first))]}
+    if sorted(it.event for it in entries) != sorted(host.events) or any(it.group != group for it in entries):
+        raise InputError("the HTTP hook is not as sayso wrote it, so a call may go ahead without it")
+    if settings.path.stat().st_mode & 0o077:
+        raise InputError("the file holds the hook's token, and is open to other accounts")
+    _try(host, first, project)

@@ -1,0 +1,1 @@
+"""Reading and writing JSON, TOML and text files."""
