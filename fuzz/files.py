@@ -15,7 +15,7 @@ from pathlib import Path
 from sayso import Call, SaysoError
 from sayso._controls.corrections import reading
 from sayso._history.transcripts import Transcripts
-from sayso._hosts.events import host_named
+from sayso._hosts import host_named
 from sayso._mcp import configs, wire
 from sayso._policy import claude_code, lint, urls
 from sayso._policy.load import load_text

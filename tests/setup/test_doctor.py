@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from sayso import Store
+from sayso._hosts import HOSTS
 from sayso._hosts.line import HookLine
-from sayso._setup import HOSTS
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def put(project, policy):
     def write(name="claude-code", change=lambda group: None, python=sys.executable, user=False, **options):
         host = HOSTS[name]
         line = HookLine(str(python), name, str(policy), **options)
-        hooks = {event: [{"hooks": [host.handler(line)]}] for event in host.events}
+        hooks = {event: [{"hooks": [host.handler(str(line), line.deadline)]}] for event in host.events}
         change(hooks[host.events[0]][0])
         path = host.user_file() if user else host.project_file(project)
         save(path, {"hooks": hooks})

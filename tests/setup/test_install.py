@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from sayso._hosts import HOSTS
 from sayso._hosts.line import HookLine
-from sayso._setup import HOSTS
 
 THEIRS = {"type": "command", "command": "echo sayso hook"}
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from sayso._cli.flags import add_hook_flags, add_host
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, policy_path_if_any, say
-from sayso._hook import HOSTS
+from sayso._hosts import HOSTS
 from sayso._model.errors import InputError
 from sayso._model.text import visible
 from sayso._text.saving import unwritable
@@ -78,10 +78,9 @@ def import_rules(args: argparse.Namespace) -> int:
 
 def _place(args: argparse.Namespace) -> tuple[Host, Path, Path]:
     """The host, the project, and the settings file that is meant."""
-    from sayso import _setup
     from sayso._setup.install import find_project
 
-    host, project = _setup.HOSTS[args.host], find_project()
+    host, project = HOSTS[args.host], find_project()
     return host, project, host.user_file() if args.user else host.project_file(project)
 
 
@@ -100,8 +99,8 @@ def install(args: argparse.Namespace) -> int:
         say(f"Added the hook to {path}. New {host.title} sessions follow {line.policy}.")
     else:
         say(f"{path} has the hook already.")
-    for advice in host.advice(line):
-        say(advice)
+    if host.prompt_advice and line.ask in (None, "host"):
+        say(host.prompt_advice)
     for gap in installing.gaps(host, line, path, project):
         say(("Not in force yet: ", "yellow"), f"{gap}.")
     return 0
@@ -119,7 +118,7 @@ def _install_served(args: argparse.Namespace, host: Host, project: Path, path: P
     else:
         say(f"{path} has the hook already.")
     say(f"New {host.title} sessions follow the server's policy. While the server is down, calls are blocked.")
-    for obstacle in host.obstacles(host.read(path), project):
+    for obstacle in host.obstacles(path, project):
         say(("Not in force yet: ", "yellow"), f"{obstacle}.")
     return 0
 

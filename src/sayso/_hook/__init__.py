@@ -1,9 +1,5 @@
-"""Coding agents' hooks. Each host's module has a `Host`, which reads its input and words its replies."""
+"""Answering coding agents' hook events."""
 
-HOSTS = {
-    "claude-code": "claude_code",
-    "codex": "codex",
-    "gemini": "gemini",
-}
-#: Seconds. Hosts keep their time-outs in timers that overflow after some weeks.
+# Copies of `_hosts.HOSTS` and `_hosts.line.LONGEST_WAIT`, kept until their last users have moved.
+HOSTS = ("claude-code", "codex", "gemini")
 LONGEST_WAIT = 7 * 24 * 3600

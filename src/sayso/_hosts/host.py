@@ -1,71 +1,140 @@
-"""What setting up needs to know of a host."""
+"""The description of a host: everything that the rest of sayso knows about one coding agent."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sayso._hosts.line import HookLine
-from sayso._hosts.settings_file import SettingsFile
-from sayso._text.files import for_config
+from sayso._hosts.hook_event import HookEvent
 
-#: Seconds between the hook's own deadline and the host's, for a slow start.
-_MARGIN = 10
+#: The JSON object that answers a hook event. None means that the hook prints nothing.
+Reply = dict[str, Any] | None
+
+#: Seconds by which the host's timeout exceeds the hook's own deadline, to allow for a slow start.
+_TIMEOUT_MARGIN = 10
+
+
+class ProtectedFiles(NamedTuple):
+    """A host's settings files. An agent that could change them could turn the hook off."""
+
+    #: The name of the folder that holds them, in a project or in the home folder.
+    folder: str
+    names: tuple[str, ...]
+    #: Globs for further names that are protected in that folder.
+    globs: tuple[str, ...] = ()
+    #: Environment variables that give the user's folder another path.
+    moved_by: tuple[str, ...] = ()
+
+    def includes(self, name: str) -> bool:
+        """Whether a file of this name is protected when it is in the folder."""
+        return name in self.names or any(fnmatchcase(name, glob) for glob in self.globs)
+
+
+class Metering(NamedTuple):
+    """What a host reports that limits can count, besides its tools' calls and seconds."""
+
+    #: Whether an event says which sub-agent makes the call. No host says how deeply sub-agents are nested.
+    subagents: bool = False
+    #: Whether sayso can read the model's usage from the transcript that an event names.
+    model_usage: bool = False
+    #: The kinds of token that this usage leaves out, by their names as units of a limit.
+    missing_tokens: frozenset[str] = frozenset()
 
 
 class Host(ABC):
+    """One coding agent: its facts, how to read its events and reply to them, and how to set it up."""
+
+    #: The name on the command line, and the default agent name of its calls.
     name: str
+    #: The name in messages.
     title: str
-    #: The events that the hook needs. The first comes before each tool call.
+    #: The events that the hook is installed for. The first one comes before each tool call.
     events: tuple[str, ...]
-    #: Whether its settings may hold comments.
-    comments = False
+    protected: ProtectedFiles
+    metering = Metering()
+    #: The environment variable that holds the project's folder when the hook runs.
+    project_variable: str
+    #: Shell text that goes in front of the hook's line.
+    line_prefix = ""
+    #: Whether the host can put an `ask` to its user.
+    prompts = True
+    #: What `install` tells the user when `ask` is left to the host's own prompt.
+    prompt_advice: str | None = None
+    #: Whether a folder that holds the host's settings folder counts as a project's root, as with `.git`.
+    marks_project = False
+    #: The path at which `sayso serve` answers the host's HTTP hooks, if it has them.
+    http_path: str | None = None
+
+    #: Whether its settings files may hold comments.
+    allows_comments = False
+    #: The encodings in which it can read a settings file.
     encodings: tuple[str, ...] = ("utf-8",)
-    #: Whether a handler takes `"onFailure": "block"`.
+    #: Whether a handler takes `"onFailure": "block"`, which stops the call if the hook crashes or hangs.
     can_fail_closed = True
     timeout_units_per_second = 1
 
-    @abstractmethod
-    def project_file(self, project: Path) -> Path: ...
+    # Events and replies
 
     @abstractmethod
-    def user_file(self) -> Path: ...
+    def read(self, payload: dict[str, Any]) -> HookEvent | None:
+        """Translate the hook's input, or return None if the event isn't about a tool call.
+
+        Raises InputError if the input is malformed or comes from another host.
+        """
+
+    @abstractmethod
+    def allow(self, event: HookEvent, reason: str) -> Reply:
+        """Let the call run, without the host's own prompt where a hook can skip it."""
+
+    @abstractmethod
+    def ask(self, event: HookEvent, reason: str) -> Reply:
+        """Have the host ask its user about the call."""
+
+    @abstractmethod
+    def deny(self, event: HookEvent, reason: str, end_turn: bool) -> Reply:
+        """Block the call. With `end_turn`, also stop the agent if the host allows that."""
+
+    @abstractmethod
+    def replace_output(self, event: HookEvent, output: Any) -> Reply:
+        """Show the model `output` instead of the event's outcome. The two have the same shape."""
+
+    @abstractmethod
+    def withhold_output(self, event: HookEvent, reason: str) -> Reply:
+        """Show the model `reason` instead of the event's outcome."""
+
+    # Setting up
+
+    @abstractmethod
+    def project_file(self, project: Path) -> Path:
+        """The settings file that `install` writes for one project."""
+
+    @abstractmethod
+    def user_file(self) -> Path:
+        """The settings file that `install --user` writes."""
+
+    def settings_files(self, project: Path) -> list[Path]:
+        """Every file in which the hook may be installed. Later files override earlier ones."""
+        return [self.user_file(), self.project_file(project)]
+
+    def handler(self, command: str, deadline: int) -> dict[str, Any]:
+        """The entry in the settings that runs `command`, which answers within `deadline` seconds."""
+        # A host may run the tool after it times a hook out, so the hook's own deadline must come first.
+        timeout = (deadline + _TIMEOUT_MARGIN) * self.timeout_units_per_second
+        handler = {"type": "command", "command": command, "timeout": timeout}
+        return {**handler, "onFailure": "block"} if self.can_fail_closed else handler
+
+    @abstractmethod
+    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+        """Say what keeps the host from running the hooks in the file at `path`, each with its fix."""
 
     @abstractmethod
     def write_request(self, path: str) -> dict[str, Any]:
-        """The host's own `tool_name` and `tool_input` for writing a file."""
+        """The `tool_name` and `tool_input` with which the host would change a file, for a trial call."""
 
-    @abstractmethod
-    def obstacles(self, settings: SettingsFile, project: Path) -> Iterator[str]:
-        """What, in the host's other settings, keeps it from running the hooks in `settings`."""
-
-    def files(self, project: Path) -> list[Path]:
-        """Each file where the hook may be found."""
-        return [self.user_file(), self.project_file(project)]
-
-    def advice(self, line: HookLine) -> Iterator[str]:
-        """What to tell whoever installs `line`."""
-        return iter(())
-
-    def handler(self, line: HookLine) -> dict[str, Any]:
-        # A host that times a hook out may run the tool, so the hook's deadline must come first.
-        timeout = (line.deadline + _MARGIN) * self.timeout_units_per_second
-        handler = {"type": "command", "command": for_config(str(line)), "timeout": timeout}
-        return {**handler, "onFailure": "block"} if self.can_fail_closed else handler
-
-    def denies(self, reply: dict[str, Any]) -> str | None:
-        """The reason, if the host takes `reply` to its first event for a denial."""
+    def denial_reason(self, reply: dict[str, Any]) -> str | None:
+        """The reason in a reply to the host's first event, or None if the reply doesn't deny the call."""
         own = reply.get("hookSpecificOutput", {})
         return own.get("permissionDecisionReason") if own.get("permissionDecision") == "deny" else None
-
-    def read(self, path: Path) -> SettingsFile:
-        return SettingsFile(path, comments=self.comments)
-
-
-def dig(data: Any, *keys: str) -> Any:
-    """A nested value of someone else's settings, whatever shape they have, or None."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data

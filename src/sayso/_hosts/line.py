@@ -5,32 +5,34 @@ from __future__ import annotations
 import shlex
 from dataclasses import dataclass
 
-from sayso._hook.process import DEADLINE, DEFAULT_WAIT
+from sayso._hosts import HOSTS
 from sayso._model.errors import InputError
 
-# Hosts start hooks in the project. -P keeps its files, and -E its PYTHONPATH, from shadowing sayso.
-_START = ("-EP", "-c", "from sayso.__main__ import main; main()", "hook")
-# Hosts run the tool when a hook crashes. The one failure that stops them all is exit 2 with a message.
-# A program and not a `{ …; }` group, since a host may use the user's own shell, and fish has no such group.
-_OR_BLOCK = " || /bin/sh -c 'echo The sayso hook failed. To see why, run: sayso doctor >&2; exit 2'"
-# Codex names no project, and the folder in its input is the agent's choice. It starts hooks in the project.
-_PREFIX = {"codex": 'SAYSO_PROJECT_DIR="$PWD" '}
-
-
-#: Where `sayso serve` answers a hook that is a request, and no line.
+#: Seconds that a hook may take, not counting a wait for approval. Hosts run the tool after their own timeout.
+DEADLINE = 20
+#: Seconds that a queued call waits for an answer, unless `--wait` says otherwise.
+DEFAULT_WAIT = 300
+#: The most seconds that `--wait` accepts. Hosts keep their timeouts in timers that overflow after some weeks.
+LONGEST_WAIT = 7 * 24 * 3600
+#: The former name of Claude Code's `http_path`, kept until its last user has moved.
 SERVED_PATH = "/hooks/claude-code"
 
+# Hosts start hooks in the project. -P stops its files, and -E stops its PYTHONPATH, from shadowing sayso.
+_START = ("-EP", "-c", "from sayso.__main__ import main; main()", "hook")
+# Hosts run the tool when a hook crashes. The only failure that stops all of them is exit 2 with a message.
+# This runs /bin/sh because a host may use the user's own shell, and fish has no `{ …; }` group.
+_OR_BLOCK = " || /bin/sh -c 'echo The sayso hook failed. To see why, run: sayso doctor >&2; exit 2'"
 
-def is_served(handler: dict[str, object]) -> bool:
-    return f"{SERVED_PATH}?project=" in str(handler.get("url"))
 
-
-def is_ours(command: object) -> bool:
+def is_hook_line(command: object) -> bool:
+    """Whether a handler's command starts sayso's hook, even if someone has edited the rest of it."""
     return isinstance(command, str) and shlex.join(_START) in command
 
 
 @dataclass(frozen=True)
 class HookLine:
+    """The options of `sayso hook` and the Python that runs it. `str()` gives the shell line."""
+
     python: str
     host: str
     policy: str
@@ -41,7 +43,7 @@ class HookLine:
 
     @property
     def deadline(self) -> int:
-        """Seconds within which the hook always answers."""
+        """The seconds within which the hook always answers."""
         return DEADLINE + (DEFAULT_WAIT if self.wait is None else self.wait)
 
     def __str__(self) -> str:
@@ -52,16 +54,19 @@ class HookLine:
                 words += [flag, value]
         if self.silent_allow:
             words.append("--silent-allow")
-        # Gemini fills in $NAME anywhere in its settings, inside quotes too.
-        return _PREFIX.get(self.host, "") + shlex.join(words).replace("$", "$''") + _OR_BLOCK
+        prefix = HOSTS[self.host].line_prefix if self.host in HOSTS else ""
+        # A host may expand $NAME anywhere in its settings, even inside quotes, so split it from its name.
+        return prefix + shlex.join(words).replace("$", "$''") + _OR_BLOCK
 
     @classmethod
     def parse(cls, command: str) -> HookLine:
-        """Reads back a line as `install` writes it. Any other could do anything, and is refused."""
+        """Read a line that `install` wrote. Any other line could do anything, so it raises InputError."""
         if not command.endswith(_OR_BLOCK):
             raise InputError("has lost the ending that blocks the call when the hook crashes")
+        prefixes = [host.line_prefix for host in HOSTS.values() if command.startswith(host.line_prefix)]
+        prefix = max(prefixes, key=len, default="")
         try:
-            python, *words = shlex.split(command.removeprefix(_PREFIX["codex"]).removesuffix(_OR_BLOCK))
+            python, *words = shlex.split(command.removeprefix(prefix).removesuffix(_OR_BLOCK))
             host, *rest = words[len(_START) :]
             flags = [word for word in rest if word != "--silent-allow"]
             given = dict(zip(flags[::2], flags[1::2], strict=True))

@@ -1,4 +1,8 @@
-"""A host's settings file, and sayso's hooks in it. All hosts nest them alike: event, group, handler."""
+"""Reading a host's settings file, and editing sayso's hooks in it.
+
+Every host nests its hooks the same way: "hooks" maps each event to a list of groups, and each group has
+a list of handlers. Edits change the text in place, so the user's comments and layout stay.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sayso._hosts.line import is_ours, is_served
+from sayso._hosts import HOSTS
+from sayso._hosts.host import Host
+from sayso._hosts.line import is_hook_line
 from sayso._model.errors import InputError
 from sayso._text import jsonedit, jsontext
 from sayso._text.files import decode_text, encoding_of, read_bytes
@@ -17,8 +23,8 @@ SIZE_LIMIT = 8 << 20
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One of sayso's handlers, where it stands."""
+class InstalledHook:
+    """One of sayso's handlers, and its position in the file."""
 
     event: str
     group_index: int
@@ -27,25 +33,31 @@ class Entry:
     handler: dict[str, Any]
 
     @property
+    def over_http(self) -> bool:
+        """Whether the handler sends a request to `sayso serve`, instead of starting a process."""
+        return _is_http_hook(self.handler)
+
+    @property
     def route(self) -> jsonedit.Route:
+        """The keys and indexes that lead to the handler."""
         return "hooks", self.event, self.group_index, "hooks", self.index
 
 
 class SettingsFile:
     """The file at `path`, which need not exist. Edits reach the disk with `save`."""
 
-    def __init__(self, path: Path, *, comments: bool = False) -> None:
+    def __init__(self, host: Host, path: Path) -> None:
         self.path = path
-        self._comments = comments
+        self._comments = host.allows_comments
         self._saved = self._read()
         self.encoding = encoding_of(self._saved)
         text = decode_text(self._saved, str(path))
-        self._adopt(text if text.strip() else "{}\n")
+        self._set_text(text if text.strip() else "{}\n")
 
     def _read(self) -> bytes:
         return read_bytes(str(self.path), SIZE_LIMIT) if os.path.exists(self.path) else b""
 
-    def _adopt(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         try:
             data = jsontext.parse(jsonedit.without_comments(text) if self._comments else text)
         except InputError as error:
@@ -55,56 +67,70 @@ class SettingsFile:
         self.text = text
         self.data: dict[str, Any] = data
 
-    def entries(self) -> list[Entry]:
+    def hooks(self) -> list[InstalledHook]:
+        """Return sayso's handlers, in the order of the file."""
         return [
-            Entry(event, group_index, index, group, handler)
+            InstalledHook(event, group_index, index, group, handler)
             for event, groups in self.data.get("hooks", {}).items()
             for group_index, group in _objects(groups)
             for index, handler in _objects(group.get("hooks"))
-            if is_ours(handler.get("command")) or is_served(handler)
+            if is_hook_line(handler.get("command")) or _is_http_hook(handler)
         ]
 
     def put(self, handlers: dict[str, dict[str, Any]]) -> None:
-        """Makes these sayso's only handlers, each in a group of its own that matches every tool."""
+        """Replace sayso's handlers by these, one an event, each in its own group that matches every tool."""
         placed = set()
-        for entry in reversed(self.entries()):
-            if entry.event in handlers and entry.event not in placed and len(entry.group["hooks"]) == 1:
-                # In place, because Codex remembers its trust in other hooks by their positions.
-                group = {"hooks": [handlers[entry.event]]}
-                if entry.group != group:
-                    self._adopt(jsonedit.replace(self.text, entry.route[:3], group))
-                placed.add(entry.event)
+        for hook in reversed(self.hooks()):
+            if hook.event in handlers and hook.event not in placed and len(hook.group["hooks"]) == 1:
+                # Replace it where it is, because a host may remember its trust in other hooks by position.
+                group = {"hooks": [handlers[hook.event]]}
+                if hook.group != group:
+                    self._set_text(jsonedit.replace(self.text, hook.route[:3], group))
+                placed.add(hook.event)
             else:
-                self._remove(entry.route)
+                self._remove(hook.route)
         for event, handler in handlers.items():
             if event not in placed:
                 self._append(event, {"hooks": [handler]})
 
     def _append(self, event: str, group: dict[str, Any]) -> None:
         if "hooks" not in self.data:
-            self._adopt(jsonedit.append(self.text, (), {event: [group]}, "hooks"))
+            self._set_text(jsonedit.append(self.text, (), {event: [group]}, "hooks"))
         elif event not in self.data["hooks"]:
-            self._adopt(jsonedit.append(self.text, ("hooks",), [group], event))
+            self._set_text(jsonedit.append(self.text, ("hooks",), [group], event))
         elif isinstance(self.data["hooks"][event], list):
-            self._adopt(jsonedit.append(self.text, ("hooks", event), group))
+            self._set_text(jsonedit.append(self.text, ("hooks", event), group))
         else:
             raise InputError(f'{self.path}: "hooks.{event}" must be a list; repair the file first')
 
     def _remove(self, route: jsonedit.Route) -> None:
-        """Takes out a handler, and whatever was there only to hold it."""
+        """Remove a handler, along with any group, event or "hooks" key that would be left empty."""
         hooks = self.data["hooks"]
         groups = hooks[route[1]]
         for siblings, depth in ((groups[route[2]]["hooks"], 3), (groups, 2), (hooks, 1)):
             if len(siblings) > 1:
                 break
             route = route[:depth]
-        self._adopt(jsonedit.remove(self.text, route))
+        self._set_text(jsonedit.remove(self.text, route))
 
     def save(self) -> bool:
-        """False if the file is up to date."""
+        """Write the file, and return whether that changed it."""
         before, self._saved = self._saved, rewrite_text(self.path, self._saved, self.text)
         return before != self._saved
 
 
+def nested_value(data: Any, *keys: str) -> Any:
+    """Follow `keys` into JSON or TOML of any shape. Return None if they lead nowhere."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def _is_http_hook(handler: dict[str, Any]) -> bool:
+    url = str(handler.get("url"))
+    return any(f"{host.http_path}?project=" in url for host in HOSTS.values() if host.http_path)
+
+
 def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
+    """Return the JSON objects in a list with their indexes, and ignore anything else."""
     return [(n, x) for n, x in enumerate(items) if isinstance(x, dict)] if isinstance(items, list) else []

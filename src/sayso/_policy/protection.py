@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from sayso._policy import globs, paths
+from sayso._hosts import HOSTS, PROTECTED_FILES
+from sayso._policy import paths
 from sayso._policy.places import split
 from sayso._policy.subjects import Command, Path
 
@@ -15,14 +16,6 @@ if TYPE_CHECKING:
     from sayso._policy.places import Ground, Names, Place
     from sayso._policy.subjects import Subject
 
-#: The hosts' hook settings, by the folder that holds them.
-_SETTINGS = {
-    ".claude": ("settings.json", "settings.local.json"),
-    ".codex": ("hooks.json", "config.toml"),
-    ".gemini": ("settings.json",),
-    ".cursor": ("hooks.json",),
-}
-_MOVED_BY = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex"}
 _SERVERS = ".mcp.json"
 _BESIDE_STORE = ("", "-wal", "-shm", "-journal")
 #: Programs whose output has names of their input's choosing, unlike a formatter's.
@@ -62,11 +55,9 @@ class Protection:
             self._unusable = [spell(map(os.path.abspath, files)) for files in self._given]
         protected, secrets = self._unusable
         if self._uses(place, protected, _BESIDE_STORE):
-            # Settings are among them only where they hold the token of a hook over HTTP.
-            holds_token = ".claude" in place.names[-2:] and place.names[-1].endswith((".json", ".claude"))
             if place.sweeps and any(place.holds(split(os.path.dirname(path))) for path in protected):
                 return f"that takes in all that the folder holds, and the agent may not use {_STORE}"
-            return f"the agent may not use {_HOOKS if holds_token else _STORE}"
+            return f"the agent may not use {_HOOKS if _has_hook_token(place) else _STORE}"
         if secrets and self._uses(place, secrets, ("",)):
             return "the agent may not use a secret's file"
         changed = self._changes(subject, place) if subject.kind == "write" else None
@@ -99,14 +90,12 @@ class Protection:
 
     def _changes(self, subject: Subject, place: Place) -> str | None:
         folder, name = ("", "", *map(paths.fold, place.names[-2:]))[-2:]
-        if name == _SERVERS or name in _SETTINGS.get(folder, ()):
-            return _HOOKS
-        if folder == ".claude" and globs.fits(("settings", ".json"), name):
+        if name == _SERVERS or (folder in PROTECTED_FILES and PROTECTED_FILES[folder].includes(name)):
             return _HOOKS
         # A folder moved or linked to this name brings its own settings along.
         makes_folder = subject.owner is not None and subject.owner.part.name == "mkdir"
         if (
-            name in _SETTINGS
+            name in PROTECTED_FILES
             and subject.mode == "write"
             and not makes_folder
             and (place.sweeps or not place.status)
@@ -126,15 +115,29 @@ class Protection:
             disk = self._ground.disk
             files = dict.fromkeys(disk.both_spellings(self._files), _POLICY)
             roots = (*self._ground.workspace, self._ground.home)
-            folders = [(os.path.join(root, host), host) for root in roots for host in _SETTINGS]
-            folders += [(os.environ[name], host) for name, host in _MOVED_BY.items() if os.environ.get(name)]
             settings = [os.path.join(root, _SERVERS) for root in roots]
-            settings += [os.path.join(folder, name) for folder, host in folders for name in _SETTINGS[host]]
+            settings += _host_settings(roots)
             for path in map(os.path.abspath, settings):
                 linked = disk.is_link(path.rpartition(os.sep)[0]) or disk.status(path, follow=False)
                 files.update(dict.fromkeys(disk.both_spellings([path]) if linked else [path], _HOOKS))
             self._kept = [(split(path), what, disk.status(path)) for path, what in files.items()]
         return self._kept
+
+
+def _host_settings(roots: tuple[str, ...]) -> list[str]:
+    """Return the paths of the hosts' settings in these folders, and wherever the environment moves them."""
+    hosts = PROTECTED_FILES.values()
+    folders = [(os.path.join(root, files.folder), files) for root in roots for files in hosts]
+    folders += [
+        (os.environ[name], files) for files in hosts for name in files.moved_by if os.environ.get(name)
+    ]
+    return [os.path.join(folder, name) for folder, files in folders for name in files.names]
+
+
+def _has_hook_token(place: Place) -> bool:
+    """Whether a place that may not be used is a host's settings, which hold the token of an HTTP hook."""
+    folders = (host.protected.folder for host in HOSTS.values() if host.http_path)
+    return any(name in place.names[-2:] and place.names[-1].endswith((".json", name)) for name in folders)
 
 
 def _is_linked(place: Place, other: os.stat_result | None) -> bool:

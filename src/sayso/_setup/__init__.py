@@ -1,8 +1,6 @@
-"""Putting sayso's hook into a coding agent's settings, and checking that it works. One file a host."""
+"""Putting sayso's hook into a coding agent's settings, and checking that it works."""
 
-from sayso._hosts.claude_code.settings import ClaudeCode
-from sayso._hosts.codex.settings import Codex
-from sayso._hosts.gemini.settings import Gemini
-from sayso._hosts.host import Host
+from sayso._hosts import HOSTS
 
-HOSTS: dict[str, Host] = {host.name: host for host in (ClaudeCode(), Codex(), Gemini())}
+#: The former import path of the registry, kept until its last user has moved.
+__all__ = ["HOSTS"]

@@ -11,14 +11,15 @@ from typing import Literal, NamedTuple
 
 from sayso._api.store import Store
 from sayso._controls.limits.observed import unmeasurable
+from sayso._hosts import HOSTS
 from sayso._hosts.host import Host
-from sayso._hosts.line import HookLine, is_served
-from sayso._hosts.settings_file import Entry, SettingsFile
+from sayso._hosts.line import HookLine
+from sayso._hosts.settings_file import InstalledHook, SettingsFile
 from sayso._model.errors import InputError, SaysoError
 from sayso._policy import lint
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
-from sayso._setup import HOSTS, served
+from sayso._setup import served
 from sayso._setup.trial import try_hook
 from sayso._store.database import connect
 from sayso._text.files import from_config
@@ -99,10 +100,10 @@ class _Doctor:
 
     def host(self, host: Host, own_store: str) -> Iterator[Remark]:
         installed = []
-        for path in dict.fromkeys(host.files(self.project)):
+        for path in dict.fromkeys(host.settings_files(self.project)):
             try:
-                settings = host.read(path)
-                if settings.entries():
+                settings = SettingsFile(host, path)
+                if settings.hooks():
                     self.hooks += 1
                     installed.append(str(path))
                     yield from self._hook(host, settings, own_store)
@@ -114,8 +115,8 @@ class _Doctor:
 
     def _hook(self, host: Host, settings: SettingsFile, own_store: str) -> Iterator[Remark]:
         again = f"run `sayso install {host.name}{' --user' * (settings.path == host.user_file())}` again"
-        if any(is_served(entry.handler) for entry in settings.entries()):
-            served_faults = list(host.obstacles(settings, self.project))
+        if any(entry.over_http for entry in settings.hooks()):
+            served_faults = list(host.obstacles(settings.path, self.project))
             try:
                 served.check(host, settings, self.project)
             except InputError as error:
@@ -141,7 +142,7 @@ class _Doctor:
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
-        faults = [*host.obstacles(settings, self.project), *unmeasurable(policy, host.name)]
+        faults = [*host.obstacles(settings.path, self.project), *unmeasurable(policy, host.name)]
         for fault in faults:
             yield Remark("problem", host.name, fault)
         if line.python != sys.executable and _is_inside(line.python, self.project):
@@ -162,7 +163,7 @@ def _sound_line(host: Host, settings: SettingsFile) -> HookLine:
     """The line that the host runs on every event. InputError if any of its handlers is amiss."""
     if settings.encoding not in host.encodings:
         raise InputError(f"{host.title} can't read a file in {settings.encoding}")
-    entries = settings.entries()
+    entries = settings.hooks()
     for event in host.events:
         count = sum(entry.event == event for entry in entries)
         if count != 1:
@@ -175,7 +176,7 @@ def _sound_line(host: Host, settings: SettingsFile) -> HookLine:
     return line
 
 
-def _sound_handler(host: Host, entry: Entry) -> HookLine:
+def _sound_handler(host: Host, entry: InstalledHook) -> HookLine:
     where, handler = f"the {entry.event} hook", entry.handler
     try:
         line = HookLine.parse(from_config(handler["command"]))

@@ -10,10 +10,12 @@ from pathlib import Path
 from sayso._controls.limits.observed import unmeasurable
 from sayso._hosts.host import Host
 from sayso._hosts.line import HookLine
+from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError
 from sayso._policy.load import load_policy
 from sayso._setup.trial import try_hook
 from sayso._store.database import connect
+from sayso._text.files import for_config
 
 
 def find_project() -> Path:
@@ -46,8 +48,8 @@ def pinned_store(given: str | None) -> str | None:
 def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
     """Writes `line` into the settings at `path`, once it is known to work. False if it was there."""
     load_policy(line.policy)
-    settings = host.read(path)
-    settings.put(dict.fromkeys(host.events, host.handler(line)))
+    settings = SettingsFile(host, path)
+    settings.put(dict.fromkeys(host.events, host.handler(for_config(str(line)), line.deadline)))
     try_hook(host, line, project)
     return settings.save()
 
@@ -55,15 +57,15 @@ def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
 def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
     """What keeps the installed hook from holding the host to all of its policy."""
     try:
-        return [*host.obstacles(host.read(path), project), *unmeasurable(load_policy(line.policy), host.name)]
+        return [*host.obstacles(path, project), *unmeasurable(load_policy(line.policy), host.name)]
     except InputError as error:
         return [str(error)]
 
 
 def uninstall(host: Host, path: Path) -> bool:
     """False if the settings at `path` had no hook of sayso's."""
-    settings = host.read(path)
-    if not settings.entries():
+    settings = SettingsFile(host, path)
+    if not settings.hooks():
         return False
     settings.put({})
     return settings.save()
@@ -71,7 +73,7 @@ def uninstall(host: Host, path: Path) -> bool:
 
 def installed(host: Host, project: Path) -> Iterator[Path]:
     """The settings that have the hook, of those that can be read."""
-    for path in dict.fromkeys(host.files(project)):
+    for path in dict.fromkeys(host.settings_files(project)):
         with suppress(InputError):
-            if host.read(path).entries():
+            if SettingsFile(host, path).hooks():
                 yield path

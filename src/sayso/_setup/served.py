@@ -14,10 +14,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from sayso._api.store import Store
-from sayso._hook.process import DEADLINE, DEFAULT_WAIT
-from sayso._hosts.host import Host, dig
-from sayso._hosts.line import SERVED_PATH
-from sayso._hosts.settings_file import SettingsFile
+from sayso._hosts.host import Host
+from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
+from sayso._hosts.settings_file import SettingsFile, nested_value
 from sayso._model.errors import InputError
 from sayso._model.system import open_private, user_name
 from sayso._model.text import shorten, url_host
@@ -37,11 +36,11 @@ def _address(url: str) -> tuple[str, int]:
     raise InputError("the hook's server must be on this machine, at an address like http://127.0.0.1:7297")
 
 
-def _handler(server: tuple[str, int], options: dict[str, str], secret: str) -> dict[str, Any]:
+def _handler(host: Host, server: tuple[str, int], options: dict[str, str], secret: str) -> dict[str, Any]:
     name, port = server
     return {
         "type": "http",
-        "url": f"http://{url_host(name)}:{port}{SERVED_PATH}?{urlencode(options)}",
+        "url": f"http://{url_host(name)}:{port}{host.http_path}?{urlencode(options)}",
         "headers": {"Authorization": f"Bearer {secret}"},
         "timeout": DEADLINE + int(options.get("wait", DEFAULT_WAIT)),
         # Or a call would run whenever the server is down.
@@ -50,24 +49,24 @@ def _handler(server: tuple[str, int], options: dict[str, str], secret: str) -> d
 
 
 def _secret(handler: dict[str, Any]) -> str:
-    return tokens.secret_in(str(dig(handler, "headers", "Authorization"))) or ""
+    return tokens.secret_in(str(nested_value(handler, "headers", "Authorization"))) or ""
 
 
 def install(
     host: Host, url: str, project: Path, store: Store, ask: str | None, wait: int | None, silent_allow: bool
 ) -> bool:
     """Writes the hook into the project's settings, once it is known to work. False if it was there."""
-    server, settings = _address(url), host.read(host.project_file(project))
+    server, settings = _address(url), SettingsFile(host, host.project_file(project))
     given = {"project": project, "ask": ask, "wait": wait, "silent_allow": 1 if silent_allow else None}
     options = {name: str(value) for name, value in given.items() if value is not None}
-    secret = next((_secret(entry.handler) for entry in settings.entries()), "")
+    secret = next((_secret(entry.handler) for entry in settings.hooks()), "")
     known = store._database.read(tokens.identify, secret)
     name = None
     if known is None or known.kind != "agent":
         name = f"{host.name}-{os.urandom(4).hex()}"
         secret = store.add_token(name, user=user_name(), agent=host.name)
     try:
-        handler = _handler(server, options, secret)
+        handler = _handler(host, server, options, secret)
         settings.put(dict.fromkeys(host.events, handler))
         _try(host, handler, project)
         _keep_private(settings.path)
@@ -115,20 +114,20 @@ def _try(host: Host, handler: dict[str, Any], project: Path) -> None:
     if response.status == 401:
         raise InputError("the server doesn't know the hook's token; install with the server's --store")
     if response.status != 200:
-        raise InputError(f"the server blocks every call: {shorten(str(dig(reply, 'message')), 300)}")
-    if not (isinstance(reply, dict) and host.denies(reply)):
+        raise InputError(f"the server blocks every call: {shorten(str(nested_value(reply, 'message')), 300)}")
+    if not (isinstance(reply, dict) and host.denial_reason(reply)):
         raise InputError("the server let through a call that it must deny")
 
 
 def check(host: Host, settings: SettingsFile, project: Path) -> None:
     """InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
-    entries = settings.entries()
+    entries = settings.hooks()
     first = entries[0].handler
     url = str(first.get("url"))
     options = dict(parse_qsl(url.partition("?")[2]))
     if not options.get("wait", "0").isdecimal() or options.get("project") != str(project):
         raise InputError("the HTTP hook is not as sayso wrote it, or the project has moved")
-    group = {"hooks": [_handler(_address(url), options, _secret(first))]}
+    group = {"hooks": [_handler(host, _address(url), options, _secret(first))]}
     if sorted(it.event for it in entries) != sorted(host.events) or any(it.group != group for it in entries):
         raise InputError("the HTTP hook is not as sayso wrote it, so a call may go ahead without it")
     if settings.path.stat().st_mode & 0o077:

@@ -37,7 +37,7 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
                 ["/bin/sh", "-c", str(trial)],
                 input=jsontext.dump({**request, "transcript_path": str(transcript)}),
                 cwd=project,
-                env={**os.environ, "CLAUDE_PROJECT_DIR": str(project)},
+                env={**os.environ, host.project_variable: str(project)},
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
@@ -50,7 +50,7 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
             cause = (done.stderr.strip().splitlines()[:-1] or ["no message"])[-1]
             raise InputError(f"the hook fails, so it blocks every call: {shorten(cause, 300)}")
         reply = jsontext.parse(done.stdout.strip() or "{}")
-        reason = host.denies(reply) if isinstance(reply, dict) else None
+        reason = host.denial_reason(reply) if isinstance(reply, dict) else None
         if not reason:
             raise InputError("the hook let through a call that it must deny")
         with Store(trial.store) as store:

@@ -1,1 +1,121 @@
 """Claude Code."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sayso._hosts.claude_code.tools import translate
+from sayso._hosts.hook_event import HookEvent, object_field, text_field
+from sayso._hosts.host import Host, Metering, ProtectedFiles, Reply
+from sayso._model.errors import HostFailure, InputError
+
+#: Tools whose whole job is to prompt the user. Allowing one would answer in the user's place.
+_DIALOGS = ("AskUserQuestion", "ExitPlanMode")
+#: The fields that say what shape a result has. The host ignores a replacement that changes them.
+_SHAPE = ("type", "mode", "filePath")
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+    title = "Claude Code"
+    events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+    protected = ProtectedFiles(
+        ".claude",
+        ("settings.json", "settings.local.json"),
+        globs=("settings*.json",),
+        moved_by=("CLAUDE_CONFIG_DIR",),
+    )
+    metering = Metering(subagents=True, model_usage=True, missing_tokens=frozenset({"thinking_tokens"}))
+    project_variable = "CLAUDE_PROJECT_DIR"
+    marks_project = True
+    http_path = "/hooks/claude-code"
+    encodings = ("utf-8", "utf-8-sig")
+
+    def read(self, payload: dict[str, Any]) -> HookEvent | None:
+        kind = text_field(payload, "hook_event_name")
+        # Cursor also runs the hooks in Claude Code's settings, but sends them events in its own format.
+        if "cursor_version" in payload or kind[:1].islower():
+            raise InputError(
+                "this input is Cursor's, which sayso doesn't support; turn off its third-party hooks"
+            )
+        if kind not in self.events:
+            if kind != "PermissionRequest" and "tool_name" in payload:
+                raise InputError(f"the event {kind[:40]!r} is not Claude Code's; install sayso for that host")
+            return None
+        name, given = text_field(payload, "tool_name"), object_field(payload, "tool_input")
+        event = HookEvent(payload, kind == "PreToolUse", *translate(name, given, text_field(payload, "cwd")))
+        if payload.get("tool_use_id") is not None:
+            event.label = text_field(payload, "tool_use_id")
+        event.transcript = str(payload.get("transcript_path") or "")
+        if payload.get("agent_id"):
+            event.subagent = f"{event.session} {text_field(payload, 'agent_id')!a}"
+        if name == "PowerShell":
+            event.doubt = "sayso reads bash, and can't be sure of a PowerShell command"
+        # An allow must not let the agent out of plan mode or of the host's sandbox.
+        event.keeps_prompt = (
+            name in _DIALOGS
+            or payload.get("permission_mode") == "plan"
+            or bool(given.get("dangerouslyDisableSandbox"))
+        )
+        failed = kind == "PostToolUseFailure"
+        event.outcome = HostFailure(payload.get("error", "")) if failed else payload.get("tool_response")
+        if isinstance(payload.get("duration_ms"), int | float):
+            event.seconds = max(payload["duration_ms"], 0) / 1000
+        return event
+
+    def allow(self, event: HookEvent, reason: str) -> Reply:
+        return _verdict("allow", reason)
+
+    def ask(self, event: HookEvent, reason: str) -> Reply:
+        return _verdict("ask", reason)
+
+    def deny(self, event: HookEvent, reason: str, end_turn: bool) -> Reply:
+        return {**_verdict("deny", reason), **({"continue": False, "stopReason": reason} if end_turn else {})}
+
+    def replace_output(self, event: HookEvent, output: Any) -> Reply:
+        return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": output}}
+
+    def withhold_output(self, event: HookEvent, reason: str) -> Reply:
+        if isinstance(event.outcome, HostFailure):
+            return None  # The host doesn't let a hook change the text of a failure.
+        # The result must keep its shape, so its first string becomes the reason and the rest become empty.
+        unsaid = [reason]
+
+        def blank(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: item if key in _SHAPE else blank(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [blank(item) for item in value]
+            return (unsaid.pop() if unsaid else "") if isinstance(value, str) else value
+
+        return self.replace_output(event, blank(event.outcome))
+
+    def project_file(self, project: Path) -> Path:
+        # This file isn't committed, which suits a hook line that holds this machine's paths.
+        return project / ".claude" / "settings.local.json"
+
+    def user_file(self) -> Path:
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
+
+    def settings_files(self, project: Path) -> list[Path]:
+        return [self.user_file(), project / ".claude" / "settings.json", self.project_file(project)]
+
+    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+        # Imported late, because a hook has no use for the code that reads and edits settings.
+        from sayso._hosts.claude_code.obstacles import find_obstacles
+
+        return find_obstacles(self, project)
+
+    def write_request(self, path: str) -> dict[str, Any]:
+        return {"tool_name": "Write", "tool_input": {"file_path": path, "content": ""}}
+
+
+def _verdict(decision: str, reason: str) -> dict[str, Any]:
+    said = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": said}
+
+
+HOST = ClaudeCode()

@@ -1,1 +1,98 @@
-"""Codex."""
+"""Codex.
+
+Its replies must have exactly the keys that it knows. It discards any other reply and runs the tool.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sayso._hosts.codex.tools import translate
+from sayso._hosts.hook_event import HookEvent, object_field, text_field
+from sayso._hosts.host import Host, ProtectedFiles, Reply
+from sayso._model.errors import InputError
+from sayso._text.jsontext import dump
+
+
+class Codex(Host):
+    name = "codex"
+    title = "Codex"
+    events = ("PreToolUse", "PermissionRequest", "PostToolUse")
+    protected = ProtectedFiles(".codex", ("hooks.json", "config.toml"), moved_by=("CODEX_HOME",))
+    # Codex doesn't name the project, and the agent chooses the folder in its events. It does start hooks
+    # in the project, so the hook's line passes that folder on.
+    project_variable = "SAYSO_PROJECT_DIR"
+    line_prefix = f'{project_variable}="$PWD" '
+    prompts = False
+    prompt_advice = "Codex can't ask for a hook, so such calls wait for `sayso approve`; see `sayso pending`."
+
+    def read(self, payload: dict[str, Any]) -> HookEvent | None:
+        kind = text_field(payload, "hook_event_name")
+        if kind not in self.events:
+            if "tool_name" in payload or "cursor_version" in payload:
+                raise InputError(f"the event {kind[:40]!r} is not Codex's; install sayso for that host")
+            return None
+        name, args, doubt = translate(text_field(payload, "tool_name"), object_field(payload, "tool_input"))
+        event = HookEvent(payload, kind != "PostToolUse", name, args)
+        # A PermissionRequest has no call id, so calls are matched without one.
+        event.repeated = _would_prompt(event)
+        if payload.get("tool_use_id") is not None:
+            event.mcp_label = text_field(payload, "tool_use_id")
+        remote = payload.get("tool_target_is_remote")
+        event.doubt = "it acts on another machine, whose files sayso can't see" if remote else doubt
+        event.keeps_prompt = payload.get("permission_mode") == "plan"
+        event.outcome = payload.get("tool_response")
+        return event
+
+    def allow(self, event: HookEvent, reason: str) -> Reply:
+        # Codex treats an allow in reply to PreToolUse as a failed hook.
+        return _permission({"behavior": "allow"}) if _would_prompt(event) else None
+
+    def ask(self, event: HookEvent, reason: str) -> Reply:
+        # Codex would ignore "ask" and run the tool.
+        return self.deny(event, reason, False)
+
+    def deny(self, event: HookEvent, reason: str, end_turn: bool) -> Reply:
+        if _would_prompt(event):
+            return _permission({"behavior": "deny", "message": reason})
+        said = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}}
+
+    def replace_output(self, event: HookEvent, output: Any) -> Reply:
+        # A block is the only way to change a result, so tell the model that the call did run.
+        text = output if isinstance(output, str) else dump(output)
+        return self.withhold_output(event, f"sayso: the call ran, and this is its checked result:\n{text}")
+
+    def withhold_output(self, event: HookEvent, reason: str) -> Reply:
+        return {"decision": "block", "reason": reason}
+
+    def project_file(self, project: Path) -> Path:
+        return project / ".codex" / "hooks.json"
+
+    def user_file(self) -> Path:
+        return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "hooks.json")
+
+    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+        # Imported late, because a hook has no use for the code that reads and edits settings.
+        from sayso._hosts.codex.obstacles import find_obstacles
+
+        return find_obstacles(self, path, project)
+
+    def write_request(self, path: str) -> dict[str, Any]:
+        patch = f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch"
+        return {"tool_name": "apply_patch", "tool_input": {"command": patch}}
+
+
+def _would_prompt(event: HookEvent) -> bool:
+    """Whether Codex is about to prompt its user, and is letting the hook answer first."""
+    return bool(event.payload["hook_event_name"] == "PermissionRequest")
+
+
+def _permission(decision: dict[str, str]) -> Reply:
+    return {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}
+
+
+HOST = Codex()

@@ -1,1 +1,103 @@
-"""Gemini CLI."""
+"""Gemini CLI.
+
+Its events have no call id, so a result is matched to its call by session, tool and arguments.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sayso._hosts.gemini.tools import folder_of, guesses_file, translate
+from sayso._hosts.hook_event import HookEvent, object_field, text_field
+from sayso._hosts.host import Host, ProtectedFiles, Reply
+from sayso._model.errors import InputError
+from sayso._text.jsontext import dump
+
+
+class Gemini(Host):
+    name = "gemini"
+    title = "Gemini CLI"
+    events = ("BeforeTool", "AfterTool")
+    protected = ProtectedFiles(".gemini", ("settings.json",))
+    project_variable = "GEMINI_PROJECT_DIR"
+    prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
+    allows_comments = True
+    can_fail_closed = False
+    timeout_units_per_second = 1000
+
+    def read(self, payload: dict[str, Any]) -> HookEvent | None:
+        kind = text_field(payload, "hook_event_name")
+        if kind not in self.events:
+            if "tool_name" in payload or "cursor_version" in payload:
+                raise InputError(f"the event {kind[:40]!r} is not Gemini's; install sayso for that host")
+            return None
+        name, given = text_field(payload, "tool_name"), object_field(payload, "tool_input")
+        cwd = text_field(payload, "cwd")
+        if payload.get("mcp_context") is not None:
+            # A name like `mcp_a_b_c` doesn't show where the server's name ends and the tool's begins.
+            context = object_field(payload, "mcp_context")
+            name = f"{text_field(context, 'server_name')}.{text_field(context, 'tool_name')}"
+        event = HookEvent(payload, kind == "BeforeTool", *translate(name, given, cwd))
+        if name == "run_shell_command":
+            event.cwd = os.path.normpath(os.path.join(cwd, folder_of(given)))
+        elif name == "replace" and guesses_file(given, cwd):
+            event.doubt = "there is no such file, so Gemini would pick one whose path ends that way"
+        if not event.before:
+            result = object_field(payload, "tool_response")
+            # Gemini lets a hook replace the text of a failure, so that is checked like any result.
+            event.outcome = {"error": result["error"]} if result.get("error") else result.get("llmContent")
+        return event
+
+    def allow(self, event: HookEvent, reason: str) -> Reply:
+        return {"decision": "allow", "reason": reason}
+
+    def ask(self, event: HookEvent, reason: str) -> Reply:
+        return {"decision": "ask", "reason": reason, "systemMessage": reason}
+
+    def deny(self, event: HookEvent, reason: str, end_turn: bool) -> Reply:
+        ending = {"continue": False, "stopReason": reason} if end_turn else {}
+        return {"decision": "deny", "reason": reason, **ending}
+
+    def replace_output(self, event: HookEvent, output: Any) -> Reply:
+        # A denial is the only way to change a result, so tell the model that the call did run.
+        parts = output if isinstance(output, list) else [output]
+        text = "\n".join(map(_text, parts))
+        return self.withhold_output(event, f"sayso: the call ran, and this is its checked result:\n{text}")
+
+    def withhold_output(self, event: HookEvent, reason: str) -> Reply:
+        return {"decision": "deny", "reason": reason}
+
+    def project_file(self, project: Path) -> Path:
+        return project / ".gemini" / "settings.json"
+
+    def user_file(self) -> Path:
+        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini", "settings.json")
+
+    def handler(self, command: str, deadline: int) -> dict[str, Any]:
+        return {"name": "sayso", **super().handler(command, deadline)}
+
+    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+        # Imported late, because a hook has no use for the code that reads and edits settings.
+        from sayso._hosts.gemini.obstacles import find_obstacles
+
+        return find_obstacles(self, path, project)
+
+    def write_request(self, path: str) -> dict[str, Any]:
+        return {"tool_name": "write_file", "tool_input": {"file_path": path, "content": ""}}
+
+    def denial_reason(self, reply: dict[str, Any]) -> str | None:
+        return reply.get("reason") if reply.get("decision") == "deny" else None
+
+
+def _text(part: Any) -> str:
+    """Render one part of a result as text, which is all that a denial can carry."""
+    if isinstance(part, dict) and "inlineData" in part:
+        return "(an attachment, which can't be passed on)"
+    text = part.get("text", part) if isinstance(part, dict) else part
+    return text if isinstance(text, str) else dump(text)
+
+
+HOST = Gemini()

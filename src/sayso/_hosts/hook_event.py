@@ -1,0 +1,68 @@
+"""A hook event in sayso's terms, and the checks that every host's reader makes on its input."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sayso._model.errors import InputError
+from sayso._model.text import name_of
+
+
+@dataclass
+class HookEvent:
+    """What a host tells the hook about one tool call, before the tool runs or afterwards."""
+
+    #: The event as the host sent it.
+    payload: dict[str, Any]
+    #: Whether the tool has yet to run.
+    before: bool
+    tool: str
+    args: dict[str, Any]
+    session: str = field(init=False)
+    cwd: str = field(init=False)
+    #: The host's id for the call.
+    label: str | None = None
+    #: The id that the host sends to an MCP server with the call, if that isn't `label`.
+    mcp_label: str | None = None
+    #: Why sayso can't fully understand the call. Such a call gets `ask` at best.
+    doubt: str | None = None
+    #: Whether the host's own prompt must still appear if sayso allows the call.
+    keeps_prompt: bool = False
+    #: Whether the host is asking about a call that it has already put to the hook.
+    repeated: bool = False
+    #: After the tool has run, its result or a HostFailure.
+    outcome: Any = None
+    #: How long the tool ran, if the host says.
+    seconds: float | None = None
+    #: The file that holds the model's usage. It is None if sayso can't read this host's transcripts, and
+    #: empty if the event names no file.
+    transcript: str | None = None
+    #: The host's id for the sub-agent that makes the call.
+    subagent: str | None = None
+    #: The `guard.run` that the call is made in, if the host runs inside the user's own program.
+    run: Any = None
+
+    def __post_init__(self) -> None:
+        self.tool = name_of(self.tool, "the tool's name")
+        self.session = name_of(self.payload.get("session_id"), "session_id")
+        self.cwd = text_field(self.payload, "cwd")
+
+
+def text_field(data: dict[str, Any], name: str) -> str:
+    """Return a field of the hook's input. Raises InputError unless it is a string."""
+    if not isinstance(value := data.get(name), str):
+        raise InputError(f"the hook's input is malformed: {name} must be text")
+    return value
+
+
+def object_field(data: dict[str, Any], name: str) -> dict[str, Any]:
+    """Return a field of the hook's input. Raises InputError unless it is a JSON object."""
+    if not isinstance(value := data.get(name), dict):
+        raise InputError(f"the hook's input is malformed: {name} must be an object")
+    return value
+
+
+def mcp_name(name: str) -> str:
+    """Turn `mcp__server__tool` into `server.tool`."""
+    return name.removeprefix("mcp__").replace("__", ".", 1)
