@@ -7,19 +7,24 @@ import os
 import sys
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sayso._cli.flags import add_hook_flags, add_host
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, policy_path_if_any, say
-from sayso._hosts import HOSTS
+from sayso._hosts import HOSTS, claude_code
+from sayso._hosts.host import Host
+from sayso._hosts.line import HookLine
 from sayso._model.errors import InputError
 from sayso._model.text import visible
+from sayso._policy.claude_code import import_settings
+from sayso._setup import http_hook
+from sayso._setup import install as installing
+from sayso._setup.doctor import examine
 from sayso._text.saving import unwritable
 
-if TYPE_CHECKING:
-    from sayso._hosts.host import Host
-
+#: The hosts whose own permission rules can be turned into a policy.
+_IMPORTERS = {claude_code.HOST.name: import_settings}
+_HTTP_HOSTS = " or ".join(host.name for host in HOSTS.values() if host.http_path)
 _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
@@ -28,25 +33,25 @@ def add_commands(commands: Commands) -> None:
 
     about = "Print a policy made from a coding agent's own permission rules."
     parser = commands.add("import", import_rules, about, policy=False, store=False)
-    parser.add_argument("host", choices=["claude-code"], help="the coding agent")
+    parser.add_argument("host", choices=_IMPORTERS, help="the coding agent")
     parser.add_argument("file", help="its settings, such as .claude/settings.json")
 
     parser = commands.add("install", install, "Put a coding agent under the policy, by adding sayso's hook.")
-    _add_place(parser)
+    _add_target(parser)
     add_hook_flags(parser)
     parser.add_argument(
-        "--url", help="for claude-code: ask the `sayso serve` at this address, in place of a process"
+        "--url", help=f"for {_HTTP_HOSTS}: ask the `sayso serve` at this address, in place of a process"
     )
 
     about = "Take sayso's hook out of a coding agent's settings."
-    _add_place(commands.add("uninstall", uninstall, about, policy=False, store=False))
+    _add_target(commands.add("uninstall", uninstall, about, policy=False, store=False))
 
     commands.add(
         "doctor", doctor, "Check the policy, the store and each installed hook. Exit 1 on a problem."
     )
 
 
-def _add_place(parser: argparse.ArgumentParser) -> None:
+def _add_target(parser: argparse.ArgumentParser) -> None:
     add_host(parser)
     parser.add_argument("--user", action="store_true", help="for all your projects, not only this one")
 
@@ -66,32 +71,25 @@ def init(args: argparse.Namespace) -> int:
 
 
 def import_rules(args: argparse.Namespace) -> int:
-    from sayso._policy.claude_code import import_settings
-
-    imported = import_settings(args.file)
-    # A policy is UTF-8, whatever the terminal is.
+    imported = _IMPORTERS[args.host](args.file)
+    # A policy file is UTF-8, whatever the terminal's encoding is.
     sys.stdout.buffer.write(imported.text.encode())
     for note in imported.left_out:
         print(f"sayso: left out {note}", file=sys.stderr)
     return 0
 
 
-def _place(args: argparse.Namespace) -> tuple[Host, Path, Path]:
-    """The host, the project, and the settings file that is meant."""
-    from sayso._setup.install import find_project
-
-    host, project = HOSTS[args.host], find_project()
+def _target(args: argparse.Namespace) -> tuple[Host, Path, Path]:
+    """Return the host, the project and the settings file that the arguments choose."""
+    host, project = HOSTS[args.host], installing.find_project()
     return host, project, host.user_file() if args.user else host.project_file(project)
 
 
 def install(args: argparse.Namespace) -> int:
-    from sayso._hosts.line import HookLine
-    from sayso._setup import install as installing
-
-    host, project, path = _place(args)
+    host, project, path = _target(args)
     if args.url is not None:
-        return _install_served(args, host, project, path)
-    store = installing.pinned_store(args.store)
+        return _install_http_hook(args, host, project, path)
+    store = installing.store_for_line(args.store)
     line = HookLine(
         sys.executable, host.name, policy_path(args), store, args.ask, args.wait, args.silent_allow
     )
@@ -106,12 +104,10 @@ def install(args: argparse.Namespace) -> int:
     return 0
 
 
-def _install_served(args: argparse.Namespace, host: Host, project: Path, path: Path) -> int:
-    from sayso._setup import served
-
-    if host.name != "claude-code" or args.user:
-        raise InputError("--url is for claude-code, and for one project at a time")
-    if served.install(
+def _install_http_hook(args: argparse.Namespace, host: Host, project: Path, path: Path) -> int:
+    if host.http_path is None or args.user:
+        raise InputError(f"--url is for {_HTTP_HOSTS}, and for one project at a time")
+    if http_hook.install(
         host, args.url, project, open_store(args, creates=True), args.ask, args.wait, args.silent_allow
     ):
         say(f"Added the hook to {path}. It holds a token, so keep that file out of version control.")
@@ -124,26 +120,22 @@ def _install_served(args: argparse.Namespace, host: Host, project: Path, path: P
 
 
 def uninstall(args: argparse.Namespace) -> int:
-    from sayso._setup import install as installing
-
-    host, project, path = _place(args)
+    host, project, path = _target(args)
     say(
         f"Took the hook out of {path}."
         if installing.uninstall(host, path)
         else f"{path} has no hook of sayso's."
     )
-    for other in installing.installed(host, project):
-        say(f"It is still in {other}." + " Use --user for that one." * (other == host.user_file()))
+    for other in installing.files_with_hook(host, project):
+        hint = " Use --user for that one." if other == host.user_file() else ""
+        say(f"It is still in {other}.{hint}")
     return 0
 
 
 def doctor(args: argparse.Namespace) -> int:
-    from sayso._setup.doctor import examine
-    from sayso._setup.install import find_project
-
     policy = policy_path_if_any(args)  # Without one, a hook may still name its own.
     sound = True
-    for level, subject, text in examine(find_project(), policy, args.store):
-        say((f"{level:8}", _LEVEL_STYLES[level]), f"{subject}: {visible(text)}")
+    for level, topic, text in examine(installing.find_project(), policy, args.store):
+        say((f"{level:8}", _LEVEL_STYLES[level]), f"{topic}: {visible(text)}")
         sound = sound and level != "problem"
     return 0 if sound else 1

@@ -67,6 +67,10 @@ class Host(ABC):
     marks_project = False
     #: The path at which `sayso serve` answers the host's HTTP hooks, if it has them.
     http_path: str | None = None
+    #: The key in an MCP request's `_meta` under which the host sends its id for the call.
+    mcp_label_key: str | None = None
+    #: For a host that sends no such id, how its name as an MCP client begins.
+    mcp_client_prefix: str | None = None
 
     #: Whether its settings files may hold comments.
     allows_comments = False

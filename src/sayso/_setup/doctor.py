@@ -1,4 +1,4 @@
-"""Checking that a set-up really guards: the policy, the store, and each installed hook."""
+"""The checks behind `sayso doctor`: of the policy, the store and each installed hook."""
 
 from __future__ import annotations
 
@@ -19,62 +19,67 @@ from sayso._model.errors import InputError, SaysoError
 from sayso._policy import lint
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
-from sayso._setup import served
+from sayso._setup import http_hook
 from sayso._setup.trial import try_hook
 from sayso._store.database import connect
 from sayso._text.files import from_config
 
 
-class Remark(NamedTuple):
+class Finding(NamedTuple):
+    """One line of the report."""
+
     level: Literal["ok", "warning", "problem"]
-    subject: str
+    #: "policy", "store", "hooks" or a host's name.
+    topic: str
     text: str
 
 
-def examine(project: Path, policy: str | None, store: str | None) -> Iterator[Remark]:
-    """`policy` and `store` are the command line's own. Those that hooks name are checked as well."""
+def examine(project: Path, policy: str | None, store: str | None) -> Iterator[Finding]:
+    """Check the given policy and store, each installed hook, and the policies and stores that hooks name."""
     doctor = _Doctor(project)
     if policy:
-        yield from doctor.policy(policy)
-    yield from doctor.store(store)
+        yield from doctor.check_policy(policy)
+    yield from doctor.check_store(store)
     for host in HOSTS.values():
-        yield from doctor.host(host, connect(store).location)
-    if not doctor.hooks:
-        yield Remark("warning", "hooks", "None is installed; for a coding agent, run `sayso install HOST`")
+        yield from doctor.check_host(host, connect(store).location)
+    if not doctor.hook_count:
+        yield Finding("warning", "hooks", "None is installed; for a coding agent, run `sayso install HOST`")
     if not doctor.policies:
-        yield Remark("problem", "policy", "There is no sayso.toml here or above; run `sayso init`")
+        yield Finding("problem", "policy", "There is no sayso.toml here or above; run `sayso init`")
 
 
 class _Doctor:
+    """Runs the checks, and remembers what it has seen so that each policy and store is reported once."""
+
     def __init__(self, project: Path) -> None:
         self.project = project
-        #: None for one that doesn't load.
+        #: The policies seen so far, by path. The value is None if the policy doesn't load.
         self.policies: dict[str, Policy | None] = {}
         self.stores: set[str] = set()
-        self.hooks = 0
+        self.hook_count = 0
 
-    def policy(self, path: str) -> Iterator[Remark]:
+    def check_policy(self, path: str) -> Iterator[Finding]:
         if path in self.policies:
             return
         self.policies[path] = None
         try:
             policy = self.policies[path] = load_policy(path)
         except InputError as error:
-            yield Remark("problem", "policy", str(error))
+            yield Finding("problem", "policy", str(error))
             return
         results = lint.run_tests(policy)
         failed = [result for result in results if not result.passed]
         for result in failed:
             wrong = f"the test expects {result.expected}, but gets {result.decision.effect}"
-            yield Remark("problem", "policy", f"{result.origin}: {wrong}: {result.decision.reason}")
+            yield Finding("problem", "policy", f"{result.origin}: {wrong}: {result.decision.reason}")
         if not failed:
-            yield Remark("ok", "policy", f"{path} loads; tests passed: {len(results)}")
+            yield Finding("ok", "policy", f"{path} loads; tests passed: {len(results)}")
         for warning in lint.warnings(policy):
-            yield Remark("warning", "policy", warning)
+            yield Finding("warning", "policy", warning)
         if policy.observe:
-            yield Remark("warning", "policy", f'{path} has mode = "observe", so its rules stop nothing')
+            yield Finding("warning", "policy", f'{path} has mode = "observe", so its rules stop nothing')
 
-    def store(self, location: str | None) -> Iterator[Remark]:
+    def check_store(self, location: str | None) -> Iterator[Finding]:
         database = connect(location)
         if database.location in self.stores:
             return
@@ -91,84 +96,95 @@ class _Doctor:
             except SaysoError as error:
                 faults.append(str(error))
         for fault in faults:
-            yield Remark("problem", "store", fault)
+            yield Finding("problem", "store", fault)
         if not faults:
             state = (
                 f"is sound; entries verified: {entries:,}" if database.exists() else "is made on first use"
             )
-            yield Remark("ok", "store", f"{database.location} {state}")
+            yield Finding("ok", "store", f"{database.location} {state}")
 
-    def host(self, host: Host, own_store: str) -> Iterator[Remark]:
+    def check_host(self, host: Host, own_store: str) -> Iterator[Finding]:
         installed = []
         for path in dict.fromkeys(host.settings_files(self.project)):
             try:
                 settings = SettingsFile(host, path)
-                if settings.hooks():
-                    self.hooks += 1
-                    installed.append(str(path))
-                    yield from self._hook(host, settings, own_store)
+                if not (hooks := settings.hooks()):
+                    continue
+                self.hook_count += 1
+                installed.append(str(path))
+                if any(hook.over_http for hook in hooks):
+                    yield from self._check_http_hook(host, settings)
+                else:
+                    yield from self._check_command_hook(host, settings, own_store)
             except InputError as error:
-                yield Remark("problem", host.name, str(error))
+                yield Finding("problem", host.name, str(error))
         if len(installed) > 1:
             twice = f"The hook is in {' and '.join(installed)}, so a call may be judged and counted twice"
-            yield Remark("warning", host.name, f"{twice}; uninstall one")
+            yield Finding("warning", host.name, f"{twice}; uninstall one")
 
-    def _hook(self, host: Host, settings: SettingsFile, own_store: str) -> Iterator[Remark]:
-        again = f"run `sayso install {host.name}{' --user' * (settings.path == host.user_file())}` again"
-        if any(entry.over_http for entry in settings.hooks()):
-            served_faults = list(host.obstacles(settings.path, self.project))
-            try:
-                served.check(host, settings, self.project)
-            except InputError as error:
-                served_faults.append(f"{settings.path}: {error}. To mend the hook, {again}, with --url")
-            for fault in served_faults:
-                yield Remark("problem", host.name, fault)
-            if not served_faults:
-                yield Remark("ok", host.name, f"{settings.path}: the server answers, and denied a trial call")
-            return
+    def _check_http_hook(self, host: Host, settings: SettingsFile) -> Iterator[Finding]:
+        faults = list(host.obstacles(settings.path, self.project))
         try:
-            line = _sound_line(host, settings)
+            http_hook.check(host, settings, self.project)
         except InputError as error:
-            yield Remark("problem", host.name, f"{settings.path}: {error}; {again}")
+            faults.append(
+                f"{settings.path}: {error}. To mend the hook, {_reinstall(host, settings)}, with --url"
+            )
+        for fault in faults:
+            yield Finding("problem", host.name, fault)
+        if not faults:
+            yield Finding("ok", host.name, f"{settings.path}: the server answers, and denied a trial call")
+
+    def _check_command_hook(self, host: Host, settings: SettingsFile, own_store: str) -> Iterator[Finding]:
+        try:
+            line = _installed_line(host, settings)
+        except InputError as error:
+            yield Finding("problem", host.name, f"{settings.path}: {error}; {_reinstall(host, settings)}")
             return
-        yield from self.policy(line.policy)
-        yield from self.store(line.store)
+        yield from self.check_policy(line.policy)
+        yield from self.check_store(line.store)
         if (store := connect(line.store).location) != own_store:
             apart = f"The hook has its own store; give `--store {store}` to `log`, `approve` and `halt`"
-            yield Remark("warning", host.name, apart)
+            yield Finding("warning", host.name, apart)
         policy = self.policies[line.policy]
         if policy is None:
-            yield Remark(
+            yield Finding(
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
         faults = [*host.obstacles(settings.path, self.project), *unmeasurable(policy, host.name)]
         for fault in faults:
-            yield Remark("problem", host.name, fault)
+            yield Finding("problem", host.name, fault)
         if line.python != sys.executable and _is_inside(line.python, self.project):
-            # The settings may have come with a clone, and `doctor` must be safe to run in one.
+            # The settings may have come with a cloned repository, whose programs `doctor` must not run.
             untried = f"the hook was not tried, since it runs a program in the project: {line.python}"
-            yield Remark("warning", host.name, f"{settings.path}: {untried}; run its own `sayso doctor`")
+            yield Finding("warning", host.name, f"{settings.path}: {untried}; run its own `sayso doctor`")
             return
         try:
             try_hook(host, line, self.project)
         except InputError as error:
-            yield Remark("problem", host.name, f"{settings.path}: {error}; {again}")
+            yield Finding("problem", host.name, f"{settings.path}: {error}; {_reinstall(host, settings)}")
         else:
             if not faults:
-                yield Remark("ok", host.name, f"{settings.path}: the hook runs, and denied a trial call")
+                yield Finding("ok", host.name, f"{settings.path}: the hook runs, and denied a trial call")
 
 
-def _sound_line(host: Host, settings: SettingsFile) -> HookLine:
-    """The line that the host runs on every event. InputError if any of its handlers is amiss."""
+def _reinstall(host: Host, settings: SettingsFile) -> str:
+    """The advice for a hook that is broken."""
+    flag = " --user" if settings.path == host.user_file() else ""
+    return f"run `sayso install {host.name}{flag}` again"
+
+
+def _installed_line(host: Host, settings: SettingsFile) -> HookLine:
+    """Return the line that the host runs for every event. Raises InputError if any handler is faulty."""
     if settings.encoding not in host.encodings:
         raise InputError(f"{host.title} can't read a file in {settings.encoding}")
-    entries = settings.hooks()
+    hooks = settings.hooks()
     for event in host.events:
-        count = sum(entry.event == event for entry in entries)
+        count = sum(hook.event == event for hook in hooks)
         if count != 1:
             raise InputError(f"{event} must have the hook once, and has it {count} times")
-    (line, *others) = {_sound_handler(host, entry) for entry in entries}
+    (line, *others) = {_line_of(host, hook) for hook in hooks}
     if others:
         raise InputError("the hook's events have different options")
     if not os.access(line.python, os.X_OK):
@@ -176,8 +192,9 @@ def _sound_line(host: Host, settings: SettingsFile) -> HookLine:
     return line
 
 
-def _sound_handler(host: Host, entry: InstalledHook) -> HookLine:
-    where, handler = f"the {entry.event} hook", entry.handler
+def _line_of(host: Host, hook: InstalledHook) -> HookLine:
+    """Return one handler's line. Raises InputError if a call could get past the handler."""
+    where, handler = f"the {hook.event} hook", hook.handler
     try:
         line = HookLine.parse(from_config(handler["command"]))
     except InputError as error:
@@ -186,7 +203,7 @@ def _sound_handler(host: Host, entry: InstalledHook) -> HookLine:
         raise InputError(f"{where} answers as {line.host} would have it, which {host.title} ignores")
     if not (os.path.isabs(line.python) and os.path.isabs(line.policy)):
         raise InputError(f"{where} has a relative path, so the project could supply that file")
-    if entry.group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
+    if hook.group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
         raise InputError(f"{where} is limited to some calls")
     if handler.get("type") != "command" or handler.get("async"):
         raise InputError(f"{where} is not a command that {host.title} waits for")
@@ -199,10 +216,12 @@ def _sound_handler(host: Host, entry: InstalledHook) -> HookLine:
 
 
 def _is_inside(program: str, project: Path) -> bool:
+    """Whether the program is in the project, or is a link that is, as in a virtual environment."""
     return any(Path(os.path.realpath(p)).is_relative_to(project) for p in (program, os.path.dirname(program)))
 
 
 def _file_faults(files: tuple[str, ...]) -> Iterator[str]:
+    """Check that a store's files are private and writable, or that the first one can be created."""
     for path in dict.fromkeys(map(os.path.realpath, files)):
         if not os.path.exists(path):
             continue

@@ -19,7 +19,10 @@ from sayso._text.files import for_config
 
 
 def find_project() -> Path:
-    """The nearest folder upwards, short of home, with a policy or a repository; else the current one."""
+    """Return the nearest folder with a policy or a repository, or the current folder if there is none.
+
+    The search goes upwards and stops short of the home folder.
+    """
     here, home = Path.cwd(), Path(os.path.realpath(Path.home()))
     for folder in (here, *here.parents):
         if folder == home:
@@ -29,8 +32,8 @@ def find_project() -> Path:
     return here
 
 
-def pinned_store(given: str | None) -> str | None:
-    """The store to name on the hook's line, since a host may not pass $SAYSO_STORE on."""
+def store_for_line(given: str | None) -> str | None:
+    """Return the store to name on the hook's line, because a host might not pass $SAYSO_STORE to hooks."""
     location = given or os.environ.get("SAYSO_STORE")
     if not location:
         return None
@@ -46,7 +49,7 @@ def pinned_store(given: str | None) -> str | None:
 
 
 def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
-    """Writes `line` into the settings at `path`, once it is known to work. False if it was there."""
+    """Try `line`, then write it into the settings at `path`. Return False if it was there already."""
     load_policy(line.policy)
     settings = SettingsFile(host, path)
     settings.put(dict.fromkeys(host.events, host.handler(for_config(str(line)), line.deadline)))
@@ -55,7 +58,7 @@ def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
 
 
 def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
-    """What keeps the installed hook from holding the host to all of its policy."""
+    """List what keeps the installed hook from enforcing all of its policy."""
     try:
         return [*host.obstacles(path, project), *unmeasurable(load_policy(line.policy), host.name)]
     except InputError as error:
@@ -63,7 +66,7 @@ def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
 
 
 def uninstall(host: Host, path: Path) -> bool:
-    """False if the settings at `path` had no hook of sayso's."""
+    """Remove sayso's hook from the settings at `path`. Return False if it wasn't there."""
     settings = SettingsFile(host, path)
     if not settings.hooks():
         return False
@@ -71,8 +74,8 @@ def uninstall(host: Host, path: Path) -> bool:
     return settings.save()
 
 
-def installed(host: Host, project: Path) -> Iterator[Path]:
-    """The settings that have the hook, of those that can be read."""
+def files_with_hook(host: Host, project: Path) -> Iterator[Path]:
+    """Yield the host's settings files that have the hook, skipping any that can't be read."""
     for path in dict.fromkeys(host.settings_files(project)):
         with suppress(InputError):
             if SettingsFile(host, path).hooks():

@@ -1,4 +1,4 @@
-"""Running a hook's line as its host would, on a call that must be denied."""
+"""Testing a hook by running its line as the host would, on a call that must be denied."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sayso._api.store import Store
 from sayso._hosts.host import Host
@@ -15,27 +16,35 @@ from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._text import jsontext
 
+#: The session and the label of a trial call.
+_TRIAL_ID = "sayso-doctor"
+
+
+def trial_event(host: Host, project: Path, target: str, transcript: str) -> dict[str, Any]:
+    """Build the event that the host would send before it changes the file at `target`."""
+    return {
+        "hook_event_name": host.events[0],
+        "session_id": _TRIAL_ID,
+        "cwd": str(project),
+        "transcript_path": transcript,
+        **host.write_request(target),
+    }
+
 
 def try_hook(host: Host, line: HookLine, project: Path) -> None:
-    """Asks the hook about a write to its own policy, which every policy denies, even one that observes.
+    """Ask the hook about a write to its own policy. Every policy denies that, even one that only observes.
 
-    The record goes to a scratch store. Raises InputError unless the hook judges the call and denies it.
+    The call is recorded in a scratch store. Raises InputError unless the hook judges the call and denies it.
     """
-    request = {
-        "hook_event_name": host.events[0],
-        "session_id": "sayso-doctor",
-        "tool_use_id": "sayso-doctor",
-        "cwd": str(project),
-        **host.write_request(line.policy),
-    }
     with tempfile.TemporaryDirectory() as scratch:
         trial = replace(line, store=os.path.join(scratch, "store.db"), wait=0)
         transcript = Path(scratch, "transcript.jsonl")
         transcript.touch()
+        event = {**trial_event(host, project, line.policy, str(transcript)), "tool_use_id": _TRIAL_ID}
         try:
             done = subprocess.run(
                 ["/bin/sh", "-c", str(trial)],
-                input=jsontext.dump({**request, "transcript_path": str(transcript)}),
+                input=jsontext.dump(event),
                 cwd=project,
                 env={**os.environ, host.project_variable: str(project)},
                 capture_output=True,
@@ -46,13 +55,14 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
         except (OSError, subprocess.TimeoutExpired) as error:
             raise InputError(f"the hook gave no answer: {error}") from None
         if done.returncode:
-            # The last line is the one that the line's own ending adds.
+            # Skip the last line of stderr, which is the fixed message that the hook's line adds.
             cause = (done.stderr.strip().splitlines()[:-1] or ["no message"])[-1]
             raise InputError(f"the hook fails, so it blocks every call: {shorten(cause, 300)}")
         reply = jsontext.parse(done.stdout.strip() or "{}")
         reason = host.denial_reason(reply) if isinstance(reply, dict) else None
         if not reason:
             raise InputError("the hook let through a call that it must deny")
+        # A hook that can't load its policy also denies, but it records no call.
         with Store(trial.store) as store:
             judged = bool(list(store.calls()))
         if not judged:

@@ -32,6 +32,7 @@ class ClaudeCode(Host):
     project_variable = "CLAUDE_PROJECT_DIR"
     marks_project = True
     http_path = "/hooks/claude-code"
+    mcp_label_key = "claudecode/toolUseId"
     encodings = ("utf-8", "utf-8-sig")
 
     def read(self, payload: dict[str, Any]) -> HookEvent | None:

@@ -26,6 +26,7 @@ class Codex(Host):
     # in the project, so the hook's line passes that folder on.
     project_variable = "SAYSO_PROJECT_DIR"
     line_prefix = f'{project_variable}="$PWD" '
+    mcp_label_key = "callId"
     prompts = False
     prompt_advice = "Codex can't ask for a hook, so such calls wait for `sayso approve`; see `sayso pending`."
 

@@ -24,6 +24,7 @@ class Gemini(Host):
     protected = ProtectedFiles(".gemini", ("settings.json",))
     project_variable = "GEMINI_PROJECT_DIR"
     prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
+    mcp_client_prefix = "gemini"
     allows_comments = True
     can_fail_closed = False
     timeout_units_per_second = 1000

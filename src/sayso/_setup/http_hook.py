@@ -1,7 +1,7 @@
-"""Claude Code's hook as a request to `sayso serve`, in place of a process for each call.
+"""Installing and checking an HTTP hook, which asks `sayso serve` instead of starting a process for each call.
 
-The token is written into the settings and not into the environment, which every command of the agent's
-would inherit. The server denies the agent that file.
+The token goes into the settings file, because every command that the agent runs would inherit an
+environment variable. The server denies the agent any use of that file.
 """
 
 from __future__ import annotations
@@ -20,13 +20,14 @@ from sayso._hosts.settings_file import SettingsFile, nested_value
 from sayso._model.errors import InputError
 from sayso._model.system import open_private, user_name
 from sayso._model.text import shorten, url_host
+from sayso._setup.trial import trial_event
 from sayso._store import tokens
 from sayso._text import jsontext
 from sayso._text.saving import unwritable
 
 
 def _address(url: str) -> tuple[str, int]:
-    """Paths in calls are judged on the server's disk, so it must be this machine's."""
+    """Return the server's host and port. It must be local, since it judges paths on its own disk."""
     try:
         parts = urlsplit(url.strip())
         if parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "::1"):
@@ -43,41 +44,46 @@ def _handler(host: Host, server: tuple[str, int], options: dict[str, str], secre
         "url": f"http://{url_host(name)}:{port}{host.http_path}?{urlencode(options)}",
         "headers": {"Authorization": f"Bearer {secret}"},
         "timeout": DEADLINE + int(options.get("wait", DEFAULT_WAIT)),
-        # Or a call would run whenever the server is down.
+        # Without this, the host would run every call while the server is down.
         "onFailure": "block",
     }
 
 
-def _secret(handler: dict[str, Any]) -> str:
+def _token_of(handler: dict[str, Any]) -> str:
     return tokens.secret_in(str(nested_value(handler, "headers", "Authorization"))) or ""
 
 
 def install(
     host: Host, url: str, project: Path, store: Store, ask: str | None, wait: int | None, silent_allow: bool
 ) -> bool:
-    """Writes the hook into the project's settings, once it is known to work. False if it was there."""
+    """Try the hook, then write it into the project's settings. Return False if it was there already.
+
+    A token that is already in the settings is reused if it is still valid. Otherwise a new one is made,
+    and revoked again if the installation fails.
+    """
     server, settings = _address(url), SettingsFile(host, host.project_file(project))
     given = {"project": project, "ask": ask, "wait": wait, "silent_allow": 1 if silent_allow else None}
     options = {name: str(value) for name, value in given.items() if value is not None}
-    secret = next((_secret(entry.handler) for entry in settings.hooks()), "")
+    secret = next((_token_of(hook.handler) for hook in settings.hooks()), "")
     known = store._database.read(tokens.identify, secret)
-    name = None
+    new_token = None
     if known is None or known.kind != "agent":
-        name = f"{host.name}-{os.urandom(4).hex()}"
-        secret = store.add_token(name, user=user_name(), agent=host.name)
+        new_token = f"{host.name}-{os.urandom(4).hex()}"
+        secret = store.add_token(new_token, user=user_name(), agent=host.name)
     try:
         handler = _handler(host, server, options, secret)
         settings.put(dict.fromkeys(host.events, handler))
-        _try(host, handler, project)
-        _keep_private(settings.path)
+        _try_server(host, handler, project)
+        _make_private(settings.path)
         return settings.save()
     except BaseException:
-        if name is not None:
-            store.revoke_token(name)
+        if new_token is not None:
+            store.revoke_token(new_token)
         raise
 
 
-def _keep_private(path: Path) -> None:
+def _make_private(path: Path) -> None:
+    """Create the file if need be, and close it to other accounts before the token is written."""
     try:
         path.parent.mkdir(exist_ok=True)
         os.close(open_private(str(path)))
@@ -86,21 +92,15 @@ def _keep_private(path: Path) -> None:
         raise unwritable(path, error) from error
 
 
-def _try(host: Host, handler: dict[str, Any], project: Path) -> None:
-    """Asks the server about a write to the hook's own settings, which every policy denies."""
+def _try_server(host: Host, handler: dict[str, Any], project: Path) -> None:
+    """Ask the server about a write to the hook's own settings. Raises InputError unless it denies that."""
     parts = urlsplit(handler["url"])
     connection = http.client.HTTPConnection(*_address(handler["url"]), timeout=DEADLINE)
     with tempfile.NamedTemporaryFile() as transcript:
-        request = {
-            "hook_event_name": host.events[0],
-            "session_id": "sayso-doctor",
-            "cwd": str(project),
-            "transcript_path": transcript.name,
-            **host.write_request(str(host.project_file(project))),
-        }
+        event = trial_event(host, project, str(host.project_file(project)), transcript.name)
         try:
             connection.request(
-                "POST", f"{parts.path}?{parts.query}", jsontext.dump(request), handler["headers"]
+                "POST", f"{parts.path}?{parts.query}", jsontext.dump(event), handler["headers"]
             )
             response = connection.getresponse()
             reply = jsontext.parse(response.read(65536).decode())
@@ -120,16 +120,18 @@ def _try(host: Host, handler: dict[str, Any], project: Path) -> None:
 
 
 def check(host: Host, settings: SettingsFile, project: Path) -> None:
-    """InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
-    entries = settings.hooks()
-    first = entries[0].handler
+    """Raise InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
+    hooks = settings.hooks()
+    first = hooks[0].handler
     url = str(first.get("url"))
     options = dict(parse_qsl(url.partition("?")[2]))
     if not options.get("wait", "0").isdecimal() or options.get("project") != str(project):
         raise InputError("the HTTP hook is not as sayso wrote it, or the project has moved")
-    group = {"hooks": [_handler(host, _address(url), options, _secret(first))]}
-    if sorted(it.event for it in entries) != sorted(host.events) or any(it.group != group for it in entries):
+    group = {"hooks": [_handler(host, _address(url), options, _token_of(first))]}
+    if sorted(hook.event for hook in hooks) != sorted(host.events) or any(
+        hook.group != group for hook in hooks
+    ):
         raise InputError("the HTTP hook is not as sayso wrote it, so a call may go ahead without it")
     if settings.path.stat().st_mode & 0o077:
         raise InputError("the file holds the hook's token, and is open to other accounts")
-    _try(host, first, project)
+    _try_server(host, first, project)
