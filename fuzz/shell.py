@@ -59,7 +59,7 @@ def check(text):
         node = unseen.pop()
         if isinstance(node, syntax.Node):
             # Reading every field shows that each was set.
-            unseen += [getattr(node, name) for kind in type(node).__mro__[:-1] for name in kind.__slots__]
+            unseen += [getattr(node, name) for name in node.__struct_fields__]
         elif isinstance(node, list | tuple):
             unseen += node
         elif isinstance(node, str):
@@ -112,7 +112,6 @@ def main(seconds):
         mutate(seconds)
         return
     with atheris.instrument_imports(include=["sayso"]):
-        import sayso._analysis.shell.ansi_c
         import sayso._analysis.shell.parser  # noqa: F401
     with tempfile.TemporaryDirectory() as corpus:
         for number, example in enumerate(EXAMPLES):

@@ -14,10 +14,9 @@ def walk(node):
     """Every node under this one, itself first."""
     if isinstance(node, s.Node):
         yield node
-        for kind in type(node).__mro__[:-1]:
-            for name in kind.__slots__:
-                if name != "assignment":
-                    yield from walk(getattr(node, name))
+        for name in node.__struct_fields__:
+            if name != "assignment":
+                yield from walk(getattr(node, name))
     elif isinstance(node, list | tuple):
         for item in node:
             yield from walk(item)

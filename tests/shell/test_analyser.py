@@ -1,13 +1,15 @@
 """The analyser's own promises: levels, bounds, never failing, and a catalog that holds together."""
 
-import importlib
 import random
 
 import pytest
+from msgspec.structs import asdict
 
 from sayso._analysis.shell import catalog
 from sayso._analysis.shell.analyser import analyse
 from sayso._analysis.shell.parts import HAZARDS, KINDS
+from sayso._analysis.shell.roles import ROLES
+from sayso._analysis.shell.special.handlers import HANDLERS
 from sayso._model.call import LEVELS
 
 PROGRAMS = catalog.load()
@@ -100,20 +102,17 @@ def test_no_arguments_to_any_known_program_break_the_analysis(parts):
 
 
 def test_every_entry_names_kinds_roles_and_code_that_exist():
-    words = importlib.import_module("sayso._analysis.shell.special.words")
-    basic = "text read print search measure list write edit rewrite source revision"
+    basic = "text read print search measure list write edit rewrite"
+    flag_roles = ("", "attached", "text", "text text", "text read", "read", "write", "command", "folder")
     for name in NAMES:
         entry = catalog.find(PROGRAMS, name)
-        for fields in (vars(entry), *entry.modes.values()):
+        for fields in (asdict(entry), *entry.modes.values()):
             assert fields.get("kind", "other") in KINDS, name
-            assert fields.get("hazard", "wipe") in HAZARDS, name
+            assert fields.get("hazard") in (*HAZARDS, None), name
             for role in fields.get("operands", "").replace("*", "").split():
-                assert role in basic.split() or hasattr(words, role), name
-        if entry.special:
-            module, function = entry.special.split(".")
-            assert callable(
-                getattr(importlib.import_module(f"sayso._analysis.shell.special.{module}"), function)
-            )
+                assert role in basic.split() or role in ROLES, name
+            assert fields.get("special", "") in (*HANDLERS, ""), name
+        assert set(entry.flags.values()) <= {*ROLES, *flag_roles}, name
 
 
 def test_a_misspelt_key_in_the_catalog_is_an_error(tmp_path, monkeypatch):

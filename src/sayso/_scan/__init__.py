@@ -1,1 +1,1 @@
-"""Finding and masking secrets and personal data. Pure: no store, no policy."""
+"""Finding and masking secrets and personal data. Nothing here uses the store or the policy."""

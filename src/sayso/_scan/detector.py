@@ -1,15 +1,17 @@
-"""What a detector is: a linear-time pattern that proposes, and a function that confirms."""
+"""The `Detector` type, and the functions that detectors and masking share."""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, AnyStr
+import re
+from collections.abc import Callable
+from typing import Any, AnyStr
 
-    Span = tuple[int, int]
-    #: Given a match on UTF-8 bytes and the text before it, the span to mask, or None for a false alarm.
-    Confirm = Callable[[Any, bytes], Span | None]
+from msgspec import Struct
+
+Span = tuple[int, int]
+#: Given a match on UTF-8 bytes and the text before it, the span to mask, or None for a false alarm.
+Confirm = Callable[[Any, bytes], Span | None]
+
 
 #: How many bytes before a match `confirm` is shown. A stream keeps as many of those it has released.
 LOOK_BACK = 96
@@ -19,47 +21,34 @@ START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D]|\x1b\[[0-9;]*[mK])"
 WIDE_SPACES = "\u00a0\u2009\u202f"
 VALUE_KEYS = ("value", "Value")
 MASK_OPENING = "[masked:"
-_WORDS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
 
-class Detector:
-    """One kind of match.
+_WORD = re.compile(rb"[A-Z]+[a-z]*|[a-z]+")
 
-    `confirm` may read one byte past the match, or past `after` where that follows it. Reading
-    further would make a stream's result depend on its chunks. With `retry`, a match may start inside
-    one that `confirm` turned down.
 
-    `needle` is a cheaper pattern that every match contains. `field` says whether a string is a match
-    as a whole, because of the key that it stands under.
+class Detector(Struct, frozen=True, eq=False):
+    """Finds one kind of sensitive text. The RE2 `pattern` finds candidates, and `confirm` checks each.
 
-    A text can be ruled out with no pattern at all: a text with a match holds one of
-    `signs`, if there are any, and `hint` is true of its bytes.
+    `confirm` may read one byte past the match, or one byte past the pattern `after` where that follows the
+    match. If it read further, a stream's result would depend on how it is cut into chunks. With `retry`, a
+    match may start inside a candidate that `confirm` rejected.
+
+    `field` is given a key and a string, and says whether the key makes the whole string a match.
+
+    The rest only save time. `needle` is a cheaper pattern that every match contains. `signs` and `hint`
+    rule out a text without loading RE2: a text with a match contains one of the `signs`, if there are any,
+    and `hint` returns true for its bytes.
     """
 
-    __slots__ = ("kind", "pattern", "confirm", "after", "retry", "needle", "signs", "hint", "field")
-
-    def __init__(
-        self,
-        kind: str,
-        pattern: str,
-        confirm: Confirm | None = None,
-        *,
-        after: str = "",
-        retry: bool = True,
-        needle: str | None = None,
-        signs: tuple[str, ...] = (),
-        hint: Callable[[bytes], bool] = bool,
-        field: Callable[[str, str], bool] | None = None,
-    ) -> None:
-        self.kind = kind
-        self.pattern = pattern
-        self.confirm = confirm
-        self.after = after
-        self.retry = retry
-        self.needle = needle or pattern
-        self.signs = signs
-        self.hint = hint
-        self.field = field
+    kind: str
+    pattern: str
+    confirm: Confirm | None = None
+    after: str = ""
+    retry: bool = True
+    needle: str = ""
+    signs: tuple[str, ...] = ()
+    hint: Callable[[bytes], bool] = bool
+    field: Callable[[str, str], bool] | None = None
 
     def may_match(self, text: str, data: bytes) -> bool:
         return (not self.signs or any(sign in text for sign in self.signs)) and self.hint(data)
@@ -70,7 +59,7 @@ def mask_of(kind: str) -> str:
 
 
 def with_masks(text: AnyStr, spans: list[tuple[int, int, str]]) -> AnyStr:
-    """`text` with a mask for each start, end and kind. Spans that overlap share the mask of the first."""
+    """Replace each span, given as start, end and kind, by a mask. Overlapping spans share the first's."""
     if not spans:
         return text
     pieces: list[AnyStr] = []
@@ -88,45 +77,36 @@ def utf8(text: str) -> bytes:
 
 
 def label_of(key: str) -> bytes:
-    """What detectors see before a string that stands under `key`."""
+    """Return the text that detectors see in front of a string that is stored under `key`."""
     return utf8(key[-40:]) + b": " if key else b""
 
 
 def words(text: bytes) -> list[bytes]:
-    """The runs of letters in `text`, in lower case, with camelCase taken apart."""
-    if not (text.islower() or text.isupper()):
-        spaced = bytearray()
-        previous = 0
-        for byte in text:
-            if 65 <= byte <= 90 and 97 <= previous <= 122:
-                spaced.append(32)
-            spaced.append(byte)
-            previous = byte
-        text = bytes(spaced)
-    return text.lower().translate(_WORDS).split()
+    """Return the runs of letters in `text`, in lower case, with camelCase split into words."""
+    return [word.lower() for word in _WORD.findall(text)]
 
 
 def is_fragment(data: bytes, start: int, end: int, joints: bytes = b".-") -> bool:
-    """Whether a number is part of a longer one, such as a fraction, a version or a serial number."""
+    """Say whether a number is part of a longer one, such as a fraction, a version or a serial number."""
     return (start > 1 and data[start - 1] in joints and data[start - 2 : start - 1].isdigit()) or (
         data[end + 1 : end + 2].isdigit() and data[end] in joints
     )
 
 
 def spaced(number: bytes) -> bytes:
-    """`number` with a plain space for each wide one."""
+    """Replace each wide space in a number by a plain one."""
     for space in "" if number.isascii() else WIDE_SPACES:
         number = number.replace(space.encode(), b" ")
     return number
 
 
 def is_in_a_row(data: bytes, end: int, before: bytes) -> bool:
-    """Whether numbers with spaces between them have more beside them, as in a table."""
+    """Say whether a number with spaces in it has more numbers beside it, as in a table."""
     return before.rstrip(b" ")[-1:].isdigit() or is_fragment(data, 0, end, b" ")
 
 
 def item_key(items: list[Any], index: int) -> str:
-    """The flag or header's name that an item stands under, as in `["--password", "…"]`; else nothing."""
+    """Return the flag or header that a list's item is the value of, as in `["--password", "…"]`, or ""."""
     name = items[index - 1] if index else None
     if type(name) is not str or len(name) > 40:
         return ""
@@ -136,7 +116,7 @@ def item_key(items: list[Any], index: int) -> str:
 
 
 def entry_key(mapping: dict[Any, Any], key: str) -> str:
-    """The name that a setting's value stands under, as in `{"name": "DB_PASSWORD", "value": "…"}`."""
+    """Return the name of a setting such as `{"name": "DB_PASSWORD", "value": "…"}`, or else `key`."""
     for label in ("name", "Name", "key", "Key"):
         if type(name := mapping.get(label)) is str and len(name) <= 80:
             return name
@@ -144,7 +124,7 @@ def entry_key(mapping: dict[Any, Any], key: str) -> str:
 
 
 def with_unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    """Two keys may have the same mask, and neither entry may be lost."""
+    """Build a dict, numbering repeated keys. Two keys may have the same mask, and both must be kept."""
     mapping: dict[Any, Any] = {}
     for index, (key, item) in enumerate(pairs):
         while key in mapping:

@@ -1,27 +1,25 @@
-"""Exact values that must not be shown, whatever they look like. No pattern is compiled for them."""
+"""Masking the exact values of known secrets, whatever they look like. This needs no RE2 pattern."""
 
 from __future__ import annotations
 
-import _thread
+import json
+import re
+import threading
+from collections.abc import Iterable
+from typing import AnyStr
+from urllib.parse import quote, quote_plus
 
 from sayso._scan.detector import utf8, with_masks
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import AnyStr
-
-#: A shorter value would be found in ordinary text, so only the call that has it looks for it.
+#: A shorter value would also match ordinary text, so it is masked only in the call that uses it.
 SHORTEST = 8
-MOST = 256
+_MAX_REMEMBERED = 256
 
 
 def spellings(value: str) -> set[str]:
-    """A value as it is, and as JSON, Python's `repr` and a URL would spell it."""
-    if value.isascii() and value.replace("-", "").replace("_", "").replace(".", "").isalnum():
+    """Return a value as it is, and as JSON, Python's `repr` and a URL would escape it."""
+    if re.fullmatch(r"[A-Za-z0-9_.-]+", value):
         return {value}
-    import json
-    from urllib.parse import quote, quote_plus
 
     return {
         value,
@@ -36,9 +34,7 @@ def spellings(value: str) -> set[str]:
 
 
 class Values:
-    """A set of values that never changes. `needles` are their spellings, in UTF-8."""
-
-    __slots__ = ("needles",)
+    """An immutable set of values to mask. `needles` are their spellings, in UTF-8."""
 
     def __init__(self, needles: Iterable[bytes] = ()) -> None:
         self.needles = frozenset(needles)
@@ -57,7 +53,7 @@ class Values:
         return found
 
     def under_way(self, data: bytes) -> int:
-        """The first place from which all the rest of `data` is the beginning of a value; else its end."""
+        """Return where `data` ends in what may be the beginning of a value, or its length if it doesn't."""
         first = len(data)
         for needle in self.needles:
             start = data.find(needle[:1], max(len(data) - len(needle) + 1, 0), first)
@@ -67,7 +63,7 @@ class Values:
         return first
 
     def mask(self, text: AnyStr) -> AnyStr:
-        """`text` with the values masked; the same object if it has none."""
+        """Mask the values in `text`. Return the same object if it has none."""
         data = utf8(text) if isinstance(text, str) else text
         spans = self.spans(data)
         if not spans:
@@ -87,17 +83,18 @@ def _needles(value: str | bytes) -> Iterable[bytes]:
 #: The latest values of listed secrets that this process has read. The record masks them everywhere.
 listed = Values()
 _latest: dict[str, Values] = {}
-_turn = _thread.allocate_lock()
+_lock = threading.Lock()
 
 
 def remember(value: str) -> None:
+    """Add a secret's value to `listed`, dropping the least recently read one if there are too many."""
     global listed
     if len(value) < SHORTEST:
         return
-    with _turn:
+    with _lock:
         own = _latest.pop(value, None)
         _latest[value] = own or Values().plus([value])
         if own is None:
-            if len(_latest) > MOST:
+            if len(_latest) > _MAX_REMEMBERED:
                 del _latest[next(iter(_latest))]
             listed = Values(needle for each in _latest.values() for needle in each.needles)

@@ -1,4 +1,4 @@
-"""Users' patterns and literal values as detectors, and the pattern of a match that is still under way."""
+"""Turning users' patterns into detectors, and deriving the pattern that finds an unfinished match."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _escape(text: str) -> list[str]:
 
 
 def _elements(pattern: str) -> list[tuple[str, bool]]:
-    """Each element, and whether it tests the text, as a character, a class or an anchor does."""
+    """Split a pattern into elements, each with whether it tests the text (a character, class or anchor)."""
     elements = []
     for match in _ELEMENT.finditer(utf8(pattern)):
         text = match.group().decode("utf-8", "surrogatepass")
@@ -39,9 +39,9 @@ def _elements(pattern: str) -> list[tuple[str, bool]]:
 
 
 def under_way(pattern: str) -> str:
-    """A pattern that, followed by `\\z`, matches every beginning of a match of `pattern`, and the whole.
+    """Return a pattern that, followed by `\\z`, matches every prefix of a match of `pattern`.
 
-    Each test of the text gets a way out: the text may end there.
+    It is made by letting each element that tests the text also match the end of the text.
     """
     return "".join(rf"(?:{text}|\z)" if tests else text for text, tests in _elements(pattern))
 
@@ -58,7 +58,7 @@ def compile_pattern(pattern: str) -> re2._Regexp:
 
 
 def user_pattern(pattern: str) -> Detector:
-    """A detector for a user's pattern, in RE2's syntax."""
+    """Make a detector from a user's pattern in RE2's syntax, or raise InputError."""
     if compile_pattern(pattern).search(b"") is not None:
         raise InputError("it matches empty text, and so everywhere; use + where it has * or ?")
     if (r"\C", True) in _elements(pattern):

@@ -2,15 +2,21 @@
 
 An approver reads the record's copy of a command, so a mask covers literal text only: it stops at
 anything that a shell could take for a substitution, an operator, another word or a step up a path.
-This runs on every call, so no pattern is compiled until a detector's hint asks for it.
+This runs on every call, so a detector's pattern is compiled only once a text passes its hint.
 """
 
 from __future__ import annotations
+
+import re
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterator
+from typing import Any
 
 from sayso._model.values import wrapper
 from sayso._scan import known
 from sayso._scan.detector import (
     VALUE_KEYS,
+    Detector,
     entry_key,
     item_key,
     label_of,
@@ -24,42 +30,38 @@ from sayso._scan.detectors.passwords import COOKIE, is_secret_field, may_name_a_
 from sayso._scan.detectors.tokens import PRIVATE_KEY
 from sayso._scan.search import Search
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from sayso._scan.detector import Detector
-
 DETECTORS = (*named("secrets"), CARD)
 _SEARCHES = tuple(Search(detector) for detector in DETECTORS)
-_SIGNED = tuple(
+#: Each sign, with the hint and the search of each detector that has it. "" is for those with no signs.
+_SEARCHES_BY_SIGN = tuple(
     (sign, tuple((s.detector.hint, s) for s in _SEARCHES if sign in (s.detector.signs or ("",))))
     for sign in dict.fromkeys(sign for detector in DETECTORS for sign in detector.signs or ("",))
 )
-#: Keys that hold no secret and name none. Most calls use the same few.
+#: A cache of keys that neither contain nor name a secret. Most calls use the same few keys.
 _ordinary_keys = {""}
-#: No match is shorter: `pwd=abcd`, `://:a@`.
+#: The length of the shortest possible match, which is `://:a@`.
 _SHORTEST = 6
-#: Fewer digits than any card has.
-_SMALL = 10**11
-_ACTIVE = bytes(0 if byte <= 32 or byte in b"$`;|&<>(){}'\"\\\x7f" else 1 for byte in range(256))
+#: The smallest number with as many digits as a card number.
+_SMALLEST_CARD = 10**11
+#: Text that means nothing special to a shell.
+_LITERAL = re.compile(rb"""[^\x00- $`;|&<>(){}'"\\\x7f]+""")
 _BASE64 = bytes(byte if byte < 128 and (chr(byte).isalnum() or byte in b"+/=") else 32 for byte in range(256))
 
 
 def mask_text(text: str) -> str:
-    """`text` with its secrets and card numbers masked; the same object if it has none."""
+    """Mask the secrets and card numbers in `text`. Return the same object if it has none."""
     return _text(text, "")
 
 
 def mask_data(data: Any) -> Any:
-    """Encoded data with its secrets and card numbers masked; the same object if it has none."""
+    """Mask the secrets and card numbers in encoded data. Return the same object if it has none."""
     return _data(data, "")
 
 
 def _suspects(text: str, data: bytes) -> list[Search]:
+    """Return the searches that their detectors' signs and hints don't rule out."""
     suspects = []
-    for sign, hinted in _SIGNED:
+    for sign, hinted in _SEARCHES_BY_SIGN:
         if sign in text:
             for hint, search in hinted:
                 if hint(data) and search not in suspects:
@@ -90,7 +92,7 @@ def _masked(data: bytes, suspects: list[Search], key: str) -> bytes:
 
 
 def _literal(detector: Detector, data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The parts of a match that can be masked without hiding what a command does."""
+    """Yield the parts of a match that can be masked without hiding what a command does."""
     if detector is CARD:
         yield start, end
     elif detector is PRIVATE_KEY:
@@ -108,19 +110,19 @@ def _literal(detector: Detector, data: bytes, start: int, end: int) -> Iterator[
             start += len(cookie) + 1
     else:
         value = data[start:end].partition(b"/..")[0]
-        length = (value.translate(_ACTIVE) + b"\0").index(0)
-        if length:
-            yield start, start + length
+        if literal := _LITERAL.match(value):
+            yield start, start + literal.end()
 
 
 def _is_key_line(line: bytes) -> bool:
-    """Whether a word between a key's first and last lines is key material, and no program's name."""
+    """Say whether a word inside a private key is key material, and can't be a program's name."""
     if len(line) < 16:
         return line.endswith(b"=")
     return not line.islower() and line.count(b"/") * 6 < len(line)
 
 
 def _is_whole_secret(key: str, text: str) -> bool:
+    """Say whether its key makes `text` a secret, and it has no substitution that a mask would hide."""
     return is_secret_field(key, text) and "$(" not in text and "${" not in text and "`" not in text
 
 
@@ -140,7 +142,7 @@ def _data(data: Any, key: str) -> Any:
                     masked = list(data)
                 masked[index] = new
         return masked
-    if kind is int and (data >= _SMALL or (data >= 1000 and key.lower().endswith("password"))):
+    if kind is int and (data >= _SMALLEST_CARD or (data >= 1000 and key.lower().endswith("password"))):
         digits = str(data)
         text = _data(digits, key)
         return data if text is digits else text
@@ -165,10 +167,9 @@ def _mapping(data: dict[str, Any], outer: str) -> Any:
 
 
 def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
+    """Mask a value that the encoder has wrapped, such as `{"$bytes": …}`."""
     inner = data[kind]
     if kind == "$bytes":
-        from binascii import a2b_base64, b2a_base64
-
         given = a2b_base64(inner)
         raw = known.listed.mask(given)
         text = raw.decode("latin-1")

@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any
+
 from sayso._model.errors import InputError
-from sayso._scan.detector import utf8
+from sayso._scan.detector import Detector, utf8
 from sayso._scan.search import Search, options
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from sayso._scan.detector import Detector
 
 HOLD_BACK = 4096
 
 
 class Scanner:
-    """What to look for. It holds no state of any text, so threads and streams share it.
+    """A set of detectors. It keeps no state about any text, so threads and streams can share it.
 
-    A match of one of `blocking` raises `Blocked`; any other is masked. `hold_back` is the longest
-    that a candidate may grow, in characters, before it counts as a match.
+    A match of one of `blocking` raises `Blocked`, and any other is masked. `hold_back` is how many
+    characters an unfinished match may grow to before it counts as a match.
     """
-
-    __slots__ = ("detectors", "blocking", "hold_back", "searches", "fields", "_needles", "_under_way")
 
     def __init__(
         self, detectors: Iterable[Detector], *, blocking: Iterable[Detector] = (), hold_back: int = HOLD_BACK
@@ -37,17 +31,17 @@ class Scanner:
         self._needles: Any = None
 
     def compile(self) -> None:
-        """Do now what the first text would need, so that patterns too large together are refused early."""
+        """Compile the patterns now, so that a set that is too large is refused before any text arrives."""
         self._compile_needles()
         self.candidate(b"", 0, 0)
 
     def _compile_needles(self) -> None:
-        import re2
+        import re2  # Slow to import, and most texts are ruled out without it.
 
         needles = re2.Set.SearchSet(options(capture=False))
         try:
             for detector in self.detectors:
-                needles.Add(utf8(detector.needle))
+                needles.Add(utf8(detector.needle or detector.pattern))
             # RE2 reports a set that ran out of memory as no match. This one always matches.
             needles.Add(rb"\z")
             needles.Compile()
@@ -56,7 +50,7 @@ class Scanner:
         self._needles = needles
 
     def suspects(self, data: bytes) -> list[int]:
-        """The indexes of the detectors that may match in `data`, from one pass over it."""
+        """Return the indexes of the detectors that may match in `data`, from one pass over it."""
         if self._needles is None:
             # A hook process scans one result, and most need no pattern at all.
             text = data.decode("latin-1")
@@ -70,10 +64,10 @@ class Scanner:
         return found
 
     def candidate(self, data: bytes, start: int, end: int, detector: Detector | None = None) -> int:
-        """The first place from `start` where a match could still be under way at `end`; else `end`."""
+        """Return the first index from `start` of a match that may be unfinished at `end`, or else `end`."""
         pattern = self._under_way.get(detector)
         if pattern is None:
-            from sayso._scan.patterns import compile_pattern, under_way
+            from sayso._scan.patterns import compile_pattern, under_way  # It imports re2.
 
             chosen = self.detectors if detector is None else (detector,)
             either = "|".join(f"(?:{under_way(d.pattern)}){under_way(d.after)}" for d in chosen)

@@ -1,14 +1,18 @@
-"""Whether a value fits a schema. A complaint points into the schema, and never quotes the value."""
+"""Checking a value against a schema. A complaint points into the schema, and never quotes the value."""
 
 from __future__ import annotations
 
 import typing
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
+
+import msgspec
+import msgspec.inspect
 
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
-from sayso._model.values import Encoder, decode, is_a, readable
+from sayso._model.values import Encoder, decode, readable
 from sayso._text.jsontext import parse
 
 #: Gives a complaint about a value, or None if it fits.
@@ -16,7 +20,9 @@ Validator = Callable[[Any], str | None]
 
 
 def validator(schema: Any) -> Validator:
-    """For a JSON Schema, which is a dict, or a Python type. Text fits also if its JSON does."""
+    """Make a validator from a JSON Schema (a dict) or a Python type. Text also fits if it is JSON that
+    does.
+    """
     if isinstance(schema, dict):
         complaint = _json_schema(schema)
     else:
@@ -48,11 +54,11 @@ def _json(data: Any) -> Any:
         return {str(readable(key)): _json(item) for key, item in data.items()}
     if type(data) is list:
         return [_json(item) for item in data]
-    return data if is_a(data, "decimal", "Decimal") and data.is_finite() else readable(data)
+    return data if isinstance(data, Decimal) and data.is_finite() else readable(data)
 
 
 def _json_schema(schema: dict[str, Any]) -> Validator:
-    import jsonschema_rs
+    import jsonschema_rs  # Slow to import, and few policies have a schema.
 
     try:
         # No $ref is fetched, and `pattern` runs in linear time.
@@ -83,7 +89,7 @@ def _name(kind: Any) -> str:
 
 
 def _pydantic(kind: Any) -> Validator:
-    import pydantic
+    import pydantic  # Not a dependency: the user's own type brings it.
 
     adapter = pydantic.TypeAdapter(kind)
 
@@ -102,9 +108,6 @@ def _pydantic(kind: Any) -> Validator:
 
 
 def _msgspec(kind: Any) -> Validator:
-    import msgspec
-    import msgspec.inspect
-
     if not isinstance(kind, type) and typing.get_origin(kind) is None:
         raise InputError(f"a schema is a type, or a JSON Schema as a dict, not a {type(kind).__name__}")
     try:

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import LOOK_BACK, utf8
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from sayso._scan.detector import LOOK_BACK, Detector, utf8
 
-    from sayso._scan.detector import Detector
-
-#: After a false alarm the search resumes inside it, but no further than this from its end.
+#: After a rejected candidate, the search resumes inside it, at most this many bytes before its end.
 _RETRY = 64
 
 
 def options(*, capture: bool = True) -> Any:
-    import re2
+    import re2  # Slow to import, and most texts are ruled out without it.
 
     chosen = re2.Options()
     # RE2's own log would print the pattern, which can be a secret's value.
@@ -26,9 +22,7 @@ def options(*, capture: bool = True) -> Any:
 
 
 class Search:
-    """One detector, compiled when it is first needed."""
-
-    __slots__ = ("detector", "_compiled")
+    """Runs one detector, whose pattern is compiled when it is first needed."""
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
@@ -37,13 +31,14 @@ class Search:
     def run(
         self, data: bytes, position: int, stop: int, end: int, label: bytes = b""
     ) -> tuple[list[tuple[int, int]], int]:
-        """The spans of the matches in `data[:end]` that start from `position` and before `stop`.
+        """Find the matches in `data[:end]` that start at or after `position` and before `stop`.
 
-        Also returns where to resume. `label` is taken to stand before `data`.
+        Return their spans and the position at which to resume. `label` is treated as the text in front of
+        `data`.
         """
         confirm = self.detector.confirm
         if self._compiled is None:
-            import re2
+            import re2  # Late for the same reason as in `options`.
 
             self._compiled = re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
         spans: list[tuple[int, int]] = []

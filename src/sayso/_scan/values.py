@@ -1,32 +1,33 @@
-"""Masking strings where they stand in a value, which keeps its type and is never changed itself."""
+"""Masking the strings inside a Python value. The result is a copy of the same type."""
 
 from __future__ import annotations
 
 import os
-import sys
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from datetime import date, time, timedelta, tzinfo
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from types import SimpleNamespace
+from typing import Any, AnyStr
+from uuid import UUID
+
+from msgspec import structs
 
 from sayso._model.errors import InputError
 from sayso._model.values import MAX_DEPTH, is_a, plain, type_name
-from sayso._scan.detector import VALUE_KEYS, entry_key, item_key, mask_of, with_unique_keys
+from sayso._scan.detector import VALUE_KEYS, Detector, entry_key, item_key, mask_of, with_unique_keys
+from sayso._scan.scanner import Scanner
 from sayso._scan.window import Blocked, mask
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any, AnyStr
-
-    from sayso._scan.detector import Detector
-    from sayso._scan.scanner import Scanner
-
+#: Types whose values contain no text to mask.
 _NO_TEXT = (
-    ("decimal", "Decimal"),
-    ("fractions", "Fraction"),
-    ("datetime", "date"),
-    ("datetime", "time"),
-    ("datetime", "timedelta"),
-    ("datetime", "tzinfo"),
-    ("uuid", "UUID"),
-    ("ipaddress", "_IPAddressBase"),
+    *(complex, range, Decimal, Fraction, UUID),
+    *(date, time, timedelta, tzinfo),
+    *(IPv4Address, IPv6Address, IPv4Network, IPv6Network),
 )
 #: An exception's attributes that aren't in its `__dict__`.
 _ERROR_SLOTS = ("errno", "strerror", "filename", "filename2", "msg", "text", "name", "path", "code")
@@ -37,22 +38,25 @@ class Unreadable(InputError):
 
 
 class Walk:
-    """Replaces each string of a value by `text` of it. `leave` says which foreign objects hold none."""
+    """Copies a value, passing each string in it through `text`.
+
+    `leave` returns true for objects that are to be left as they are, without being searched.
+    """
 
     def __init__(self, leave: Callable[[object], bool] | None = None) -> None:
         self._leave = leave
-        # A part that is shared is masked once, or forty lists that each hold the next twice would never end.
+        # Each shared part is masked once. Otherwise nested lists that repeat a part take exponential time.
         self._seen: dict[tuple[int, str], tuple[Any, Any]] = {}
 
     def text(self, text: AnyStr, key: str) -> AnyStr:
-        """What takes the place of `text` under `key`; the same object for no change."""
+        """Return what replaces `text`, which is stored under `key`. The same object means no change."""
         raise NotImplementedError
 
     def number(self, number: int, key: str) -> int | str:
         return number
 
     def mask(self, value: Any, key: str = "", depth: int = 0) -> Any:
-        """`value` masked; the same object if nothing in it matches."""
+        """Return a masked copy of `value`, or the same object if nothing in it matches."""
         kind = type(value)
         if kind is str or kind is bytes:
             return self.text(value, key)
@@ -91,10 +95,10 @@ class Walk:
             return value
         if isinstance(value, BaseException):
             return self._error(value, depth)
-        if isinstance(value, complex | range) or any(is_a(value, *name) for name in _NO_TEXT):
+        if isinstance(value, _NO_TEXT):
             return value
         if is_a(value, "pydantic.types", "_SecretBase"):
-            # It prints as stars.
+            # Pydantic's secret types already print as asterisks.
             return value
         simple = opened(value)
         if simple is value:
@@ -102,7 +106,7 @@ class Walk:
                 f"a {type_name(value)} can't be searched for text; "
                 "use strings, bytes, lists, dicts, dataclasses or Pydantic models"
             )
-        if type(simple) is dict and not is_a(value, "_collections_abc", "Mapping") and not _is_wrapper(value):
+        if type(simple) is dict and not isinstance(value, Mapping) and not _is_wrapper(value):
             simple = {**getattr(value, "__dict__", {}), **simple}
             masked = self._mapping(simple, depth, keys=False)
         else:
@@ -116,10 +120,10 @@ class Walk:
             raise Unreadable(f"a {type_name(value)} holds a match, and can't be copied with a mask") from None
 
     def _error(self, error: BaseException, depth: int) -> BaseException:
-        """An exception with its text, arguments, notes, attributes and causes masked."""
+        """Mask an exception's text, arguments, notes, attributes and causes."""
         # Its attributes often hold a request or a connection, which no model is shown.
         leave, self._leave = self._leave, _is_foreign
-        # Causes can form a ring.
+        # Mark the error as seen first, because a chain of causes can lead back to it.
         self._seen[id(error), ""] = error, None
         try:
             links = [self.mask(link, "", depth) for link in (error.__cause__, error.__context__)]
@@ -134,27 +138,27 @@ class Walk:
         same_links = links[0] is error.__cause__ and links[1] is error.__context__
         if masked_text is text and masked_state is state and args is error.args and same_links:
             return error
-        copy = self._error_like(error, args, masked_state, masked_text)
-        copy.__cause__, copy.__context__ = links
-        copy.__suppress_context__ = error.__suppress_context__
-        return copy.with_traceback(error.__traceback__)
+        clone = self._error_like(error, args, masked_state, masked_text)
+        clone.__cause__, clone.__context__ = links
+        clone.__suppress_context__ = error.__suppress_context__
+        return clone.with_traceback(error.__traceback__)
 
     def _error_like(self, error: BaseException, args: Any, state: dict[str, Any], text: str) -> BaseException:
-        """A copy in the error's own class if that can say `text`, else in the nearest base that can."""
+        """Copy an error in its own class, or else in the nearest base class whose message is masked."""
         for kind in type(error).__mro__:
             if not issubclass(kind, BaseException) or kind is BaseException:
                 continue
             own = kind is type(error)
             try:
                 given = args if own else (f"{type(error).__name__}: {text}",)
-                copy = kind.__new__(kind, *given)
-                copy.args = given
+                clone = kind.__new__(kind, *given)
+                clone.args = given
                 for name, item in state.items() if own else ():
-                    if name in vars(error) or getattr(copy, name, None) is not item:
-                        object.__setattr__(copy, name, item)
-                said = str(copy)
+                    if name in vars(error) or getattr(clone, name, None) is not item:
+                        object.__setattr__(clone, name, item)
+                said = str(clone)
                 if said in (text, *given[:1]) or (said and self.text(said, "") is said):
-                    return copy
+                    return clone
             except Exception:
                 continue
         return BaseException(text)
@@ -181,7 +185,7 @@ class Masker(Walk):
             return number
         digits = str(number)
         whole = self._field(key, digits) if key else None
-        # One as long as a card's number needs no key to say what it is.
+        # A number as long as a card number is scanned whatever its key is.
         masked = whole or (mask(self._scanner, digits, self.found, key) if len(digits) >= 12 else digits)
         return number if masked is digits else masked
 
@@ -196,7 +200,7 @@ class Masker(Walk):
 
 
 def with_part(value: Any, path: Sequence[str], part: Any) -> Any:
-    """A copy of `value` that holds `part` at a path of keys, fields and indexes."""
+    """Return a copy of `value` that has `part` at a path of keys, fields and indexes."""
     if not path:
         return part
     simple = opened(value)
@@ -205,7 +209,7 @@ def with_part(value: Any, path: Sequence[str], part: Any) -> Any:
 
 
 def with_parts(value: Any, parts: dict[Any, Any]) -> Any:
-    """A copy of `value` in which some of its own keys, fields or indexes hold other parts."""
+    """Return a copy of `value` with some of its top-level keys, fields or indexes replaced."""
     simple = opened(value)
     changed = simple.copy()
     for step, part in parts.items():
@@ -214,7 +218,7 @@ def with_parts(value: Any, parts: dict[Any, Any]) -> Any:
 
 
 def part_of(value: Any, path: Sequence[str]) -> Any:
-    """What `value` holds at a path, or None."""
+    """Return what `value` has at a path, or None."""
     for step in path:
         simple = opened(value)
         if type(simple) is list and step.isdecimal() and int(step) < len(simple):
@@ -227,11 +231,12 @@ def part_of(value: Any, path: Sequence[str]) -> Any:
 
 
 def opened(value: Any) -> Any:
-    return vars(value) if is_a(value, "types", "SimpleNamespace") else plain(value)
+    """Return a value's contents as a built-in type, or the value itself if there is no such form."""
+    return vars(value) if isinstance(value, SimpleNamespace) else plain(value)
 
 
 def _is_wrapper(value: Any) -> bool:
-    return is_a(value, "enum", "Enum") or getattr(value, "__pydantic_root_model__", False)
+    return isinstance(value, Enum) or getattr(value, "__pydantic_root_model__", False)
 
 
 def _is_foreign(value: Any) -> bool:
@@ -239,11 +244,9 @@ def _is_foreign(value: Any) -> bool:
 
 
 def _rebuilt(value: Any, simple: Any, masked: Any) -> Any:
-    """A value of `value`'s type that holds `masked` where it held `simple`."""
-    from copy import copy
-
-    kind = type(value)
-    if is_a(value, "enum", "Enum"):
+    """Return a value of `value`'s type whose contents are `masked` instead of `simple`."""
+    kind: Any = type(value)
+    if isinstance(value, Enum):
         # No member has the mask as its value.
         return masked
     if getattr(value, "__pydantic_root_model__", False):
@@ -257,15 +260,15 @@ def _rebuilt(value: Any, simple: Any, masked: Any) -> Any:
         return rebuilt
     if isinstance(value, tuple) and hasattr(kind, "_fields"):
         return kind._make(masked[name] for name in kind._fields)
-    if is_a(value, "collections", "deque"):
+    if isinstance(value, deque):
         return kind(masked, value.maxlen)
-    if type(masked) is not dict or is_a(value, "_collections_abc", "Mapping"):
+    if type(masked) is not dict or isinstance(value, Mapping):
         return kind(os.fsdecode(masked) if hasattr(kind, "__fspath__") else masked)
     changes = {name: item for name, item in masked.items() if item is not simple[name]}
     if is_a(value, "pydantic.main", "BaseModel"):
         return value.model_copy(update=changes)
     if hasattr(kind, "__struct_fields__"):
-        return sys.modules["msgspec"].structs.replace(value, **changes)
+        return structs.replace(value, **changes)
     rebuilt = copy(value)
     if rebuilt is value:
         raise TypeError("it is its own copy")

@@ -1,25 +1,22 @@
-"""The stream window: text goes in in any chunks, and comes out once it can't be part of a match.
+"""Masking a stream. Text arrives in chunks, and is released once it can't be part of a match.
 
-`_frontier` is the first place where a match could still be under way. Every match that starts
-before it is over, so it is the match that the whole text has there. A whole text goes through the
-same window, which is why the two agree.
+A candidate is a match that may still be unfinished, and the frontier is where the first one starts. Every
+match that starts before the frontier is complete, so later text can't change it. A whole text goes through
+the same window, and so gives the same result as any stream of it.
 
-A candidate that outgrows the hold-back is masked at once, and then followed for as long as it could
-still match. One that grows to `_FOLLOWED` times the hold-back masks all that is left.
+A candidate that grows longer than the scanner's `hold_back` is overlong. It is masked at once, and the mask
+is extended for as long as it could still match. If it reaches `_OVERLONG_FACTOR` times `hold_back`, the
+rest of the stream is masked too.
 """
 
 from __future__ import annotations
 
-from sayso._scan.detector import LOOK_BACK, label_of, mask_of, utf8
+from typing import AnyStr
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import AnyStr
+from sayso._scan.detector import LOOK_BACK, Detector, label_of, mask_of, utf8
+from sayso._scan.scanner import Scanner
 
-    from sayso._scan.detector import Detector
-    from sayso._scan.scanner import Scanner
-
-_FOLLOWED = 256
+_OVERLONG_FACTOR = 256
 _STRETCH = 32 * 1024
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
@@ -33,25 +30,10 @@ class Blocked(Exception):
 
 
 class Window:
-    """One stream of bytes. `found` counts the matches of each detector so far.
+    """Masks one stream of bytes. `found` counts each detector's matches so far.
 
-    `label` is taken to stand before the stream, as a key stands before its value.
+    `label` is treated as the text in front of the stream, as a key is in front of its value.
     """
-
-    __slots__ = (
-        "found",
-        "_scanner",
-        "_label",
-        "_data",
-        "_frontier",
-        "_done",
-        "_cursors",
-        "_spans",
-        "_matched",
-        "_alive",
-        "_waiting",
-        "_closed",
-    )
 
     def __init__(self, scanner: Scanner, label: bytes = b"") -> None:
         self.found: dict[Detector, int] = {}
@@ -67,8 +49,8 @@ class Window:
         self._spans: list[tuple[int, int, int]] = []
         #: How many detectors matched in the last stretch.
         self._matched = 0
-        #: How far an outgrown candidate at the frontier is known to reach; 0 without one.
-        self._alive = 0
+        #: How far an overlong candidate at the frontier is known to reach; 0 without one.
+        self._overlong_end = 0
         self._waiting = bytearray()
         self._closed = False
 
@@ -78,17 +60,17 @@ class Window:
         return not self._closed and (self._done < len(self._data) or bool(self._waiting))
 
     def feed(self, chunk: bytes) -> bytes:
-        """What can be released now that `chunk` has come."""
-        if self._alive and not self._closed:
-            # Following rereads the whole candidate, so a long one is followed in longer strides.
+        """Take the next chunk, and return the masked text that can now be released."""
+        if self._overlong_end and not self._closed:
+            # Extending rereads the whole candidate, so the longer it is, the more input is gathered first.
             self._waiting += chunk
-            if len(self._waiting) * _FOLLOWED < self._alive - self._frontier:
+            if len(self._waiting) * _OVERLONG_FACTOR < self._overlong_end - self._frontier:
                 return b""
             chunk = b""
         return self._advance(chunk, last=False)
 
     def finish(self, chunk: bytes = b"") -> bytes:
-        """All that is left, now that the stream ends with `chunk`."""
+        """Take the last chunk, and return all the masked text that is left."""
         released = self._advance(chunk, last=True)
         self._closed = True
         return released
@@ -103,8 +85,9 @@ class Window:
         size = _whole_characters(data, len(data))
         scanner = self._scanner
         pieces: list[bytes] = []
-        while not self._alive or self._follow(size, last):
-            # Step one hold-back at a time, to meet any candidate that outgrows it, and search in stretches.
+        while not self._overlong_end or self._extend_overlong(size, last):
+            # Advance `hold_back` characters at a time to notice an overlong candidate, but search
+            # only once for each `_STRETCH` bytes.
             stop = known = self._frontier
             while (end := _after_characters(data, stop, scanner.hold_back + 1, size)) >= 0:
                 place = scanner.candidate(data, stop, end)
@@ -117,10 +100,10 @@ class Window:
             if stop > self._frontier:
                 self._search(stop, known)
             else:
-                self._outgrow(end, pieces)
-        if not self._alive:
+                self._mask_overlong(end, pieces)
+        if not self._overlong_end:
             self._write(pieces)
-            self._forget()
+            self._drop_released()
         return b"".join(pieces)
 
     def _search(self, stop: int, end: int, *, only_blocking: bool = False) -> None:
@@ -129,10 +112,10 @@ class Window:
         self._frontier = stop
         if stop == start:
             return
-        # Where matches are thick, asking which detectors to run would only be one more pass.
-        thick, self._matched = 2 * self._matched > len(scanner.searches) and stop - start > 1024, 0
-        suspects = () if thick else sorted(scanner.suspects(data[max(start - 1, 0) : end + 1]))
-        for index in range(len(scanner.searches)) if thick else suspects:
+        # Where matches are dense, asking which detectors to run would only be one more pass.
+        dense, self._matched = 2 * self._matched > len(scanner.searches) and stop - start > 1024, 0
+        suspects = () if dense else sorted(scanner.suspects(data[max(start - 1, 0) : end + 1]))
+        for index in range(len(scanner.searches)) if dense else suspects:
             search = scanner.searches[index]
             if only_blocking and search.detector not in scanner.blocking:
                 continue
@@ -149,49 +132,50 @@ class Window:
             self._closed = True
             raise Blocked(detector)
 
-    def _outgrow(self, end: int, pieces: list[bytes]) -> None:
+    def _mask_overlong(self, end: int, pieces: list[bytes]) -> None:
+        """Count the candidate at the frontier as a match, and write its mask."""
         scanner, start = self._scanner, self._frontier
-        owners = [d for d in scanner.detectors if scanner.candidate(self._data, start, end, d) == start]
-        for detector in owners:
+        matching = [d for d in scanner.detectors if scanner.candidate(self._data, start, end, d) == start]
+        for detector in matching:
             self._count(detector, 1)
         self._write(pieces)
         if start >= self._done:
-            pieces.append(mask_of(owners[0].kind).encode())
+            pieces.append(mask_of(matching[0].kind).encode())
         self._done = max(self._done, end)
-        self._alive = end
+        self._overlong_end = end
 
-    def _follow(self, size: int, last: bool) -> bool:
-        """Mask the outgrown candidate as far as it goes. False while its end isn't in sight."""
+    def _extend_overlong(self, size: int, last: bool) -> bool:
+        """Extend the overlong candidate's mask as far as it goes. Return whether its end was found."""
         data, start, scanner = self._data, self._frontier, self._scanner
 
         def reaches(place: int) -> bool:
             return scanner.candidate(data, start, _whole_characters(data, place)) == start
 
-        furthest = start + _FOLLOWED * scanner.hold_back
-        while reaches(dead := min(2 * self._alive - start, size, furthest)):
-            self._alive = dead
-            if dead == furthest or (dead == size and last):
+        furthest = start + _OVERLONG_FACTOR * scanner.hold_back
+        while reaches(beyond := min(2 * self._overlong_end - start, size, furthest)):
+            self._overlong_end = beyond
+            if beyond == furthest or (beyond == size and last):
                 break
-            if dead == size:
+            if beyond == size:
                 return False
-        if self._alive == furthest:
+        if self._overlong_end == furthest:
             self._closed, self._data = True, b""
             return False
-        while dead - self._alive > 1:
-            middle = (self._alive + dead) // 2
+        while beyond - self._overlong_end > 1:
+            middle = (self._overlong_end + beyond) // 2
             if reaches(middle):
-                self._alive = middle
+                self._overlong_end = middle
             else:
-                dead = middle
-        self._done = max(self._done, _whole_characters(data, self._alive))
-        end = _whole_characters(data, dead)
-        stop = end if self._alive == dead else scanner.candidate(data, start, end)
-        self._alive = 0
+                beyond = middle
+        self._done = max(self._done, _whole_characters(data, self._overlong_end))
+        end = _whole_characters(data, beyond)
+        stop = end if self._overlong_end == beyond else scanner.candidate(data, start, end)
+        self._overlong_end = 0
         self._search(stop, end, only_blocking=True)
         return True
 
     def _write(self, pieces: list[bytes]) -> None:
-        """Release all before the frontier. Matches that overlap share the mask of the first."""
+        """Release the text before the frontier. Matches that overlap share the mask of the first."""
         data, done, frontier = self._data, self._done, self._frontier
         if self._spans:
             spans, self._spans = sorted(self._spans), []
@@ -206,7 +190,8 @@ class Window:
         pieces.append(data[done:frontier])
         self._done = max(done, frontier)
 
-    def _forget(self) -> None:
+    def _drop_released(self) -> None:
+        """Free the released text, except for what `confirm` may look back at."""
         gone = self._frontier - LOOK_BACK
         if gone > 256:
             self._data = self._data[gone:]
@@ -217,7 +202,7 @@ class Window:
 
 
 def mask(scanner: Scanner, text: AnyStr, found: dict[Detector, int] | None = None, key: str = "") -> AnyStr:
-    """A whole text, masked; the same object if nothing matches. Matches are counted into `found`."""
+    """Mask a whole text, counting its matches into `found`. Return the same object if nothing matches."""
     data = utf8(text) if isinstance(text, str) else text
     if len(data) <= scanner.hold_back and not scanner.suspects(data):
         return text
@@ -232,7 +217,7 @@ def mask(scanner: Scanner, text: AnyStr, found: dict[Detector, int] | None = Non
 
 
 def _whole_characters(data: bytes, end: int) -> int:
-    """`end`, or the start of the character that it cuts."""
+    """Return `end`, or the start of the UTF-8 character that it cuts in two."""
     for back in range(1, min(end, 3) + 1):
         byte = data[end - back]
         if byte < 0x80:
@@ -243,7 +228,7 @@ def _whole_characters(data: bytes, end: int) -> int:
 
 
 def _after_characters(data: bytes, start: int, count: int, size: int) -> int:
-    """The place `count` characters on from `start`, or -1 if there aren't as many before `size`."""
+    """Return the index `count` characters after `start`, or -1 if there aren't as many before `size`."""
     while count:
         if start + count > size:
             return -1

@@ -1,1 +1,1 @@
-"""Command text, read as the programs it runs and the files it reads and writes."""
+"""Analysis of shell commands: which programs a command line runs, and which files it reads and writes."""

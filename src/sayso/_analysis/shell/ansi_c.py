@@ -1,4 +1,4 @@
-"""The escapes of `$'..'`."""
+"""Decoding the backslash escapes of bash's `$'..'` strings."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _HEX = b"0123456789abcdefABCDEF"
 
 
 def decode(source: str) -> str:
-    """What the text between the quotes stands for, in a UTF-8 locale."""
+    """Return what the text between the quotes stands for in a UTF-8 locale."""
     try:
         # Bash cuts the string at a NUL.
         text = _unescape(source.encode()).partition(b"\0")[0].decode()

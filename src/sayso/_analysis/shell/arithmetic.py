@@ -1,42 +1,37 @@
-"""Arithmetic, which is less harmless than it looks.
+"""Deciding whether shell arithmetic is harmless.
 
-Bash evaluates a variable's value as an expression in turn, and runs any command substitution in an
-array subscript that it meets there. So an expression is known only while all that feeds it is.
+Bash evaluates a variable's value as an expression in turn, and runs any command substitution that it meets
+in an array subscript there. So an expression is harmless only if every value in it is known.
 """
 
 from __future__ import annotations
 
-from sayso._analysis.shell.values import A_TOKEN, HOLE, INHERITED, TOKEN, origin_of, unknown
+import re
+from collections.abc import Iterable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.expansion import Expansion
+from sayso._analysis.shell.values import HOLE, Content, origin_of
 
 
-def evaluate(expansion: Expansion, expression: str, text: str) -> None:
-    names = _names(expression)
-    known = _is_known(expression) and "[" not in expression
-    for name in names:
-        value = expansion.lookup(name)
-        known = known and _is_known(value) and all(char in "0123456789 -" + HOLE for char in value)
-    if not known:
-        why = "it does arithmetic on text, which can run a command"
-        expansion.walk.scene.doubt(text, expansion.state.cwd, why)
+def is_harmless(expression: str, values: Iterable[str]) -> bool:
+    """Say whether an expression can't run a command, given the values of the variables that it names."""
+    if not _is_known(expression) or "[" in expression:
+        return False
+    return all(_is_known(value) and not value.strip("0123456789 -" + HOLE) for value in values)
+
+
+def may_assign(expression: str) -> bool:
     for comparison in ("==", "!=", " <=", " >="):
         expression = expression.replace(comparison, " ")
-    if "=" in expression or "++" in expression or "--" in expression:
-        for name in names:
-            expansion.assign(name, unknown(A_TOKEN), text)
+    return "=" in expression or "++" in expression or "--" in expression
 
 
 def _is_known(value: str) -> bool:
     if HOLE in value:
         origin = origin_of(value)
-        if origin.sort not in (TOKEN, INHERITED) or origin.secret or origin.hints:
+        if origin.content not in (Content.TOKEN, Content.INHERITED) or origin.secret or origin.hints:
             return False
     return "$" not in value and "`" not in value
 
 
-def _names(expression: str) -> list[str]:
-    spaced = "".join(char if char.isalnum() or char == "_" else " " for char in expression)
-    return [name for name in dict.fromkeys(spaced.split()) if not name[0].isdigit()]
+def variable_names(expression: str) -> list[str]:
+    return [name for name in dict.fromkeys(re.findall(r"\w+", expression)) if not name[0].isdigit()]

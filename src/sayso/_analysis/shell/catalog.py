@@ -1,16 +1,18 @@
-"""What known programs do: the files in programs/, compiled to plain data. docs/shell.md has the format."""
+"""The catalog of what known programs do, compiled from programs/*.toml. docs/shell.md has the format."""
 
 from __future__ import annotations
 
 import marshal
-import os
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from msgspec import Struct, field
 
-    #: Each entry is packed by itself, so that a process unpacks only those that its command uses.
-    Programs = dict[str, bytes]
+#: Each entry is packed by itself, so that a process unpacks only those that its command uses.
+Programs = dict[str, bytes]
+
 
 #: Each key that lists flags, with the roles of the values that those flags take.
 _FLAG_KEYS = {
@@ -40,66 +42,67 @@ _FLAG_KEYS = {
 }
 
 
-class Entry:
-    """One program or subcommand."""
+class Entry(Struct, frozen=True):
+    """What one program or subcommand does. docs/shell.md explains the keys that become these fields.
 
-    kind = "other"
+    `flags` maps each flag to the roles of its values. `modes` maps a flag to the fields that it changes.
+    """
+
+    kind: str = "other"
     level: str | None = None
     hazard: str | None = None
-    operands = ""
-    default = ""
-    flags: dict[str, str]
-    modes: dict[str, dict[str, Any]]
-    open = False
-    style = "getopt"
-    recursive = False
-    needs_rule = True
-    wraps = -1
-    provides = ""
-    package = ""
-    local = False
-    forwards = False
-    leading = ""
-    tasks = ""
-    output = "text"
-    special = ""
-    has_subcommands = False
-
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self.__dict__ = fields
+    operands: str = ""
+    default: str = ""
+    flags: dict[str, str] = field(default_factory=dict)
+    modes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    open: bool = False
+    style: str = "getopt"
+    recursive: bool = False
+    needs_rule: bool = True
+    wraps: int = -1
+    provides: str = ""
+    package: str = ""
+    local: bool = False
+    forwards: bool = False
+    leading: str = ""
+    tasks: str = ""
+    output: str = "text"
+    special: str = ""
+    has_subcommands: bool = False
 
 
-_entries: dict[bytes, Entry] = {}
-_lists: dict[bytes, dict[str, frozenset[str]]] = {}
+#: The keys of a table that set a field of its entry directly.
+_FIELD_KEYS = frozenset(Entry.__struct_fields__) - {"flags", "modes"}
 
 
 def find(programs: Programs, name: str) -> Entry | None:
+    """Return the entry for a program or subcommand, such as "git log", or None if it isn't listed."""
     packed = programs.get(name)
-    if packed is None or name[0] == "=":
-        return None
-    entry = _entries.get(packed)
-    if entry is None:
-        entry = _entries[packed] = Entry(marshal.loads(packed))
-    return entry
+    return None if packed is None or name[0] == "=" else _unpack_entry(packed)
 
 
 def lists(programs: Programs, topic: str) -> dict[str, frozenset[str]]:
-    """The word lists of one table of lists.toml."""
-    packed = programs["=" + topic]
-    found = _lists.get(packed)
-    if found is None:
-        found = _lists[packed] = {k: frozenset(v.split()) for k, v in marshal.loads(packed).items()}
-    return found
+    """Return the word lists in one table of lists.toml."""
+    return _unpack_lists(programs["=" + topic])
+
+
+@cache
+def _unpack_entry(packed: bytes) -> Entry:
+    return Entry(**marshal.loads(packed))
+
+
+@cache
+def _unpack_lists(packed: bytes) -> dict[str, frozenset[str]]:
+    return {name: frozenset(words.split()) for name, words in marshal.loads(packed).items()}
 
 
 def files() -> list[str]:
-    folder = os.path.join(os.path.dirname(__file__), "programs")
-    return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.endswith(".toml")]
+    """Return the paths of the files that the catalog is compiled from."""
+    return sorted(str(path) for path in Path(__file__).with_name("programs").glob("*.toml"))
 
 
 def load() -> Programs:
-    import tomllib
-
+    """Compile the catalog. A mistake in its files raises ValueError."""
     tables: dict[str, dict[str, Any]] = {}
     for path in files():
         with open(path, "rb") as file:
@@ -127,7 +130,7 @@ def load() -> Programs:
 
 
 def _names(key: str) -> list[str]:
-    """`"git log|show"` names `git log` and `git show`."""
+    """Expand a table's name: `"git log|show"` names `git log` and `git show`."""
     names = [""]
     for choices in key.split():
         names = [f"{name} {choice}".lstrip() for name in names for choice in choices.split("|")]
@@ -135,6 +138,7 @@ def _names(key: str) -> list[str]:
 
 
 def _compile(key: str, tables: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return the fields of the entry for a table, including those that it inherits through `like`."""
     table = tables[key]
     fields: dict[str, Any] = {}
     flags: dict[str, str] = {}
@@ -155,6 +159,6 @@ def _compile(key: str, tables: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 
 def _field(key: str, name: str) -> str:
-    if name not in vars(Entry) or name.startswith("_"):
+    if name not in _FIELD_KEYS:
         raise ValueError(f"[{key}] has the unknown key {name!r}")
     return name

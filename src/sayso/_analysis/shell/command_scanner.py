@@ -1,8 +1,8 @@
-"""Commands that hold words but no other commands: simple commands, their redirections, and `[[ ]]`."""
+"""Parsing the commands that contain no other commands: simple commands, redirections and `[[ ]]`."""
 
 from __future__ import annotations
 
-from sayso._analysis.shell.scanner import BREAKS, END, RESERVED, is_name
+from sayso._analysis.shell.scanner import BREAKS, END, RESERVED, PendingDocument
 from sayso._analysis.shell.syntax import (
     Array,
     Assignment,
@@ -10,16 +10,14 @@ from sayso._analysis.shell.syntax import (
     Conditional,
     Declaration,
     Literal,
+    Piece,
     Redirect,
     Simple,
     Substitution,
     Word,
 )
+from sayso._analysis.shell.values import is_name
 from sayso._analysis.shell.word_scanner import WordScanner
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.syntax import Piece
 
 _DECLARING = frozenset({"declare", "export", "local", "readonly", "typeset"})
 _REDIRECTIONS = frozenset({"<", ">", ">>", ">|", "<>", "<&", ">&", "&>", "&>>", "<<", "<<-", "<<<"})
@@ -28,7 +26,7 @@ _BINARY = frozenset({"=", "==", "!=", "=~", "-eq", "-ne", "-lt", "-le", "-gt", "
 
 
 class CommandScanner(WordScanner):
-    __slots__ = ()
+    """The layer of the parser that puts words together into commands."""
 
     def required_word(self) -> Word:
         self.skip_blanks()
@@ -44,7 +42,7 @@ class CommandScanner(WordScanner):
         assignments: list[Assignment] = []
         words: list[Word] = []
         redirects: list[Redirect] = []
-        # Whether a word may be an assignment: before the program, and after `export` and its kin.
+        # Whether a word may be an assignment: before the program, and after `export` and the like.
         assigning = True
         while True:
             character = text[at]
@@ -89,11 +87,12 @@ class CommandScanner(WordScanner):
         if last == start:
             raise self.unexpected("a command")
         # When bash prints a substitution to read it again, it moves the redirections to the end.
-        if redirects and words and not assignments and words[0].text in RESERVED and self.enclosed:
+        if redirects and words and not assignments and words[0].text in RESERVED and self.in_substitution:
             raise self.unsupported("a keyword as a redirected program in a substitution")
-        return Simple(text[start:last], assignments, words, redirects)
+        return Simple(assignments, words, text=text[start:last], redirects=redirects)
 
     def _assignment(self, bare: str, may_be_array: bool) -> Assignment | None:
+        """Read an assignment, if one is at the cursor. `bare` is the unquoted text that starts there."""
         text = self.text
         start = self.at
         name = bare.partition("=")[0].partition("[")[0].removesuffix("+")
@@ -114,7 +113,7 @@ class CommandScanner(WordScanner):
         return Assignment(text[start : self.at], name, subscript, append, value)
 
     def _unbroken_subscript(self) -> Word:
-        """Whether a blank in brackets ends the word depends on what came before it, so allow none."""
+        """Read a subscript, and refuse one with a blank: whether that ends the word depends on context."""
         subscript = self.subscript()
         for piece in subscript.pieces:
             if isinstance(piece, Literal) and not piece.quoted and any(c in BREAKS for c in piece.text):
@@ -154,7 +153,7 @@ class CommandScanner(WordScanner):
             raise self.unsupported("text joined to the end of an array")
         source = text[start : self.at]
         # Bash 5.2 doesn't honour these escapes while it looks for the substitution's end.
-        if self.enclosed and "\\" in source:
+        if self.in_substitution and "\\" in source:
             raise self.unsupported("a backslash in an array in a substitution")
         return Word(source, [Array(elements)])
 
@@ -179,8 +178,8 @@ class CommandScanner(WordScanner):
         elif text[self.at] in "<>" and self._is_descriptor(target.text):
             raise self.unexpected("a file name")
         if operator in ("<<", "<<-"):
-            self.pending.append((redirect, *self._delimiter(target)))
-            self.fragile = self.enclosed
+            self.pending.append(PendingDocument(redirect, *self._delimiter(target)))
+            self.after_document = self.in_substitution
         return redirect
 
     def _is_descriptor(self, bare: str) -> bool:
@@ -195,7 +194,7 @@ class CommandScanner(WordScanner):
         return False
 
     def _check_duplicate(self, target: Word) -> None:
-        """Bash expands what follows `>&` twice if it isn't a number, and splits `>&-x` in two."""
+        """Refuse an unusual target of `>&`. Bash expands a non-number twice, and splits `>&-x` in two."""
         if target.text.isdigit() or target.text == "-":
             return
         for piece in target.pieces:
@@ -205,6 +204,7 @@ class CommandScanner(WordScanner):
             raise self.unsupported("text joined to >&- or <&-")
 
     def _delimiter(self, target: Word) -> tuple[str, bool]:
+        """Return a here-document's delimiter, and whether any of it is quoted."""
         literals = [piece for piece in target.pieces if isinstance(piece, Literal)]
         delimiter = "".join([literal.text for literal in literals])
         odd = "$" in target.text or "\n" in target.text or "\t" in delimiter or "\\" in delimiter

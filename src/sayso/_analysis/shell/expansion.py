@@ -1,48 +1,49 @@
-"""Turning written words into arguments, as far as that can be done without running anything."""
+"""Expanding written words into arguments, as far as that can be done without running anything."""
 
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from sayso._analysis.shell import catalog, sentinels
+from sayso._analysis.shell.arithmetic import is_harmless, may_assign, variable_names
 from sayso._analysis.shell.context import PIPE
+from sayso._analysis.shell.globs import braces, glob, trim
 from sayso._analysis.shell.sentinels import EDGE, GAP, KEEP, OPEN, TILDE, WIDE_HOLE, has_glob, unmark
-from sayso._analysis.shell.syntax import Arithmetic, Literal, Parameter, Substitution
+from sayso._analysis.shell.state import State
+from sayso._analysis.shell.syntax import Arithmetic, Literal, Parameter, Substitution, Word
 from sayso._analysis.shell.values import (
     A_TOKEN,
     ANY_TEXT,
     HOLE,
-    INHERITED,
-    NAMES,
-    TEXT,
-    TOKEN,
+    Content,
     Matched,
     Origin,
-    blend,
+    combine,
     is_name,
     origin_of,
     summary,
     unknown,
 )
+from sayso._analysis.shell.variables import is_secret, risk
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sayso._analysis.shell.state import State
-    from sayso._analysis.shell.syntax import Word
+    # A walk expands words, and expanding a substitution walks its script.
     from sayso._analysis.shell.walk import Walk
 
 _ACTIVE = frozenset("*?[{~")
 _NUMBERS = frozenset(("?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "PIPESTATUS"))
 #: Variables that the shell itself fills with text from the command line.
-_ECHOES = ("REPLY", "OPTARG", "MAPFILE", "FUNCNAME", "DIRSTACK", "@", "*")
+_FILLED_BY_SHELL = ("REPLY", "OPTARG", "MAPFILE", "FUNCNAME", "DIRSTACK", "@", "*")
 _MAX_VALUE = 1 << 16
 
 
 class Expansion:
     """Expands the words of one command in one state.
 
-    `state` moves on where an expansion assigns. `piped` is what `<( )` gives the command to read, and
-    `secret` says that a word holds what looks like a credential. `program` is what would feed a `>( )`.
+    `state` is replaced whenever an expansion assigns to a variable. `piped` is what the command can read
+    through `<( )`, and `program` is the command's name, whose output a `>( )` would read. `secret` is true
+    once a word has expanded a variable that looks like a credential.
     """
 
     __slots__ = ("walk", "state", "piped", "secret", "program", "_origins")
@@ -56,6 +57,7 @@ class Expansion:
         self._origins: list[Origin] = []
 
     def words(self, word: Word) -> list[str]:
+        """Expand a word into arguments, with braces, `~`, splitting and globs."""
         pieces = word.pieces
         if len(pieces) == 1:
             only = pieces[0]
@@ -64,44 +66,51 @@ class Expansion:
         marked, origin = self._marked(word)
         choices: list[str] | None = [marked]
         if OPEN in marked and (sentinels.COMMA in marked or ".." in marked):
-            from sayso._analysis.shell.globs import braces
-
-            self.walk.scene.spend(min(len(marked), 4096) * 4)
+            self.walk.context.spend(min(len(marked), 4096) * 4)
             # Braces come first, so `$a{b,c}` names the variables `ab` and `ac`.
             choices = None if any(type(p) is Parameter and not p.quoted for p in pieces) else braces(marked)
         if choices is None:
-            return [unknown(blend([origin], TEXT), splits=True, source=word.text)]
+            return [unknown(combine([origin], Content.TEXT), splits=True, source=word.text)]
         words = []
         for choice in choices:
             for field in self._tilde(choice).replace(EDGE, "").split(GAP):
                 if field:
                     words += self._field(field, origin, word)
-        self.walk.scene.spend(len(words) + len(marked) * len(choices) // 256)
+        self.walk.context.spend(len(words) + len(marked) * len(choices) // 256)
         return words
 
     def text(self, word: Word) -> str:
-        """A word where nothing is split or globbed: an assignment's value, a here-document."""
+        """Expand a word without splitting or globs, as for an assignment's value or a here-document."""
         marked, origin = self._marked(word)
         text = unmark(self._tilde(marked))
         if len(text) > _MAX_VALUE and any(type(piece) is not Literal for piece in word.pieces):
-            return unknown(blend([origin], TEXT), source=word.text)
+            return unknown(combine([origin], Content.TEXT), source=word.text)
         return unknown(origin, text, source=word.text) if HOLE in text else text
 
     def arithmetic(self, word: Word) -> None:
-        from sayso._analysis.shell.arithmetic import evaluate
+        self.evaluate(self.text(word), word.text)
 
-        evaluate(self, self.text(word), word.text)
+    def evaluate(self, expression: str, text: str) -> None:
+        """Judge an expanded arithmetic expression. `text` is how the command wrote it."""
+        names = variable_names(expression)
+        if not is_harmless(expression, map(self.lookup, names)):
+            self.walk.context.add_unknown(
+                text, self.state.cwd, "it does arithmetic on text, which can run a command"
+            )
+        if may_assign(expression):
+            for name in names:
+                self.assign(name, unknown(A_TOKEN), text)
 
     def assign(self, name: str, value: str, text: str, *, exported: bool = False) -> None:
-        from sayso._analysis.shell.variables import risk
-
-        scene = self.walk.scene
-        if why := risk(scene, name, value, exported=exported):
-            scene.doubt(text, self.state.cwd, why)
-        scene.spend(len(self.state.variables) // 16)
+        """Set a variable, and add an unknown part if it can change what commands run."""
+        context = self.walk.context
+        if why := risk(context, name, value, exported=exported):
+            context.add_unknown(text, self.state.cwd, why)
+        context.spend(len(self.state.variables) // 16)
         self.state = self.state.set(name, unknown() if name in self.walk.frozen else value)
 
     def lookup(self, name: str) -> str:
+        """Return a variable's value, which is a hole if the command line didn't set it."""
         variables = self.state.variables
         if name in _NUMBERS and name not in variables:
             return unknown(A_TOKEN)
@@ -110,18 +119,17 @@ class Expansion:
         if name in variables:
             return variables[name]
         if name == "HOME":
-            return self.walk.scene.home
+            return self.walk.context.home
         if name == "PWD":
             return self.state.cwd or unknown()
         if name.isdigit():
             return "" if variables.get("#", HOLE).isdigit() and name != "0" else unknown()
-        if name in _ECHOES:
+        if name in _FILLED_BY_SHELL:
             return unknown()
-        from sayso._analysis.shell.variables import is_secret
-
-        return unknown(Origin(INHERITED, secret=is_secret(self.walk.scene, name)))
+        return unknown(Origin(Content.INHERITED, secret=is_secret(self.walk.context, name)))
 
     def _marked(self, word: Word) -> tuple[str, Origin]:
+        """Expand a word's pieces into one string with sentinels, and return it with its holes' origin."""
         outer, self._origins = self._origins, []
         texts = []
         for piece in word.pieces:
@@ -137,12 +145,13 @@ class Expansion:
                 texts.append(self._value(unknown(A_TOKEN), True))
             else:
                 origins = [origin_of(value) for element in piece.elements for value in self.words(element)]
-                texts.append(self._value(unknown(blend(origins, TEXT)), False))
+                texts.append(self._value(unknown(combine(origins, Content.TEXT)), False))
         origins, self._origins = self._origins, outer
-        return "".join(texts), blend(origins) if origins else ANY_TEXT
+        return "".join(texts), combine(origins) if origins else ANY_TEXT
 
     def _value(self, value: str, quoted: bool) -> str:
-        self.walk.scene.spend(len(value) // 256)
+        """Mark up the result of an expansion, which is split and globbed unless it is quoted."""
+        self.walk.context.spend(len(value) // 256)
         if HOLE in value:
             origin = origin_of(value)
             self._origins.append(origin)
@@ -153,9 +162,9 @@ class Expansion:
     def _substitution(self, piece: Substitution) -> str:
         stdin = self.walk.stdin
         if piece.opener == ">(":
-            entry = catalog.find(self.walk.scene.programs, self.program)
+            entry = catalog.find(self.walk.context.programs, self.program)
             fetches = entry is not None and entry.kind == "network"
-            stdin = Origin(TEXT, download=fetches or self.walk.input().download)
+            stdin = Origin(Content.TEXT, download=fetches or self.walk.input().download)
         output = self.walk.capture(piece.body, self.state, stdin)
         if piece.opener in ("<(", ">("):
             self.piped.append(output)
@@ -163,13 +172,14 @@ class Expansion:
         return unknown(output) if output.exact is None else output.exact
 
     def _parameter(self, piece: Parameter, word: Word) -> list[str]:
+        """Return the value of `$name` or `${...}`, or several values for `$@` and whole arrays."""
         name, operator = piece.name, piece.operator
         variables = self.state.variables
         index = piece.subscript.text if piece.subscript else None
         if piece.subscript and index not in ("@", "*"):
             self.arithmetic(piece.subscript)
         if piece.prefix == "!" or (operator == "@" and piece.operand and piece.operand.text != "Q"):
-            self.walk.scene.doubt(
+            self.walk.context.add_unknown(
                 word.text, self.state.cwd, "it expands a variable's value as code or as a name"
             )
         value = self.lookup(name)
@@ -194,9 +204,7 @@ class Expansion:
             if value and operator in ("-", ":-", "=", ":=", "?", ":?"):
                 return [value]
             if operator in ("#", "##", "%", "%%") and piece.operand and _is_plain(piece.operand.text):
-                from sayso._analysis.shell.globs import trim
-
-                self.walk.scene.spend(min(len(value), 256))
+                self.walk.context.spend(min(len(value), 256))
 
                 if (
                     trimmed := trim(value, operator, piece.operand.text.translate(sentinels.IN_SOURCE))
@@ -205,7 +213,7 @@ class Expansion:
         origins = [origin_of(operand if HOLE in operand else unmark(self._tilde(operand)))]
         if operator not in ("+", ":+"):
             origins.append(summary(value))
-        result = unknown(blend(origins, TEXT if operator else TOKEN), splits=many)
+        result = unknown(combine(origins, Content.TEXT if operator else Content.TOKEN), splits=many)
         if operator in ("=", ":="):
             self.assign(name, result, word.text)
         return [result]
@@ -226,17 +234,16 @@ class Expansion:
         return before + KEEP + (HOLE if folder.startswith("~") else folder) + slash + rest
 
     def _field(self, field: str, origin: Origin, word: Word) -> list[str]:
+        """Expand the globs in one word that splitting has produced."""
         text = unmark(field)
         if HOLE in text:
             return [unknown(origin, text, splits=WIDE_HOLE in field or has_glob(field), source=word.text)]
         if not has_glob(field):
             return [text]
-        from sayso._analysis.shell.globs import glob
-
-        scene = self.walk.scene
+        context = self.walk.context
         cwd = "/" if text.startswith("/") else self.state.cwd
-        linked = any(is_link for _, _, is_link in scene.copies)
-        paths = None if cwd is None or linked else glob(field.replace(KEEP, ""), cwd, scene)
+        linked = any(copy.is_link for copy in context.copies)
+        paths = None if cwd is None or linked else glob(field.replace(KEEP, ""), cwd, context)
         if paths is None:
             start = min(
                 field.find(mark)
@@ -244,7 +251,9 @@ class Expansion:
                 if mark in field
             )
             folder = unmark(field[: field.rfind("/", 0, start) + 1])
-            return [unknown(Origin(NAMES, (folder or ".", text)), folder + HOLE, splits=True, source=text)]
+            return [
+                unknown(Origin(Content.NAMES, (folder or ".", text)), folder + HOLE, splits=True, source=text)
+            ]
         words: list[str] = []
         for path in paths or [text]:
             match = Matched(path)

@@ -1,14 +1,15 @@
-"""Braces and globs, on words whose active characters have been replaced by marks."""
+"""Brace expansion and globs, on words whose special characters have been replaced by sentinels.
+
+`fnmatch` can't do the matching. It has no notion of a quoted character, and where shells differ this module
+has to match more than any of them.
+"""
 
 from __future__ import annotations
 
 import os
 
+from sayso._analysis.shell.context import Context
 from sayso._analysis.shell.sentinels import ANY, BRACKET, CLOSE, COMMA, ONE, OPEN, has_glob, unmark
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.context import Scene
 
 #: The most words that one word may become; past it, the word counts as known only at run time.
 MAX_WORDS = 1024
@@ -18,7 +19,7 @@ _MAX_PATTERN = 4096
 
 
 def braces(word: str) -> list[str] | None:
-    """The words that braces give, in order. None if there are too many, or shells would differ."""
+    """Expand braces, in order. Return None if there are too many words, or if shells would differ."""
     if len(word) > _MAX_PATTERN:
         return None
     done: list[str] = []
@@ -40,6 +41,7 @@ def braces(word: str) -> list[str] | None:
 
 
 def _first_group(word: str) -> tuple[int, int, list[str]] | None:
+    """Return the start, end and choices of the leftmost pair of braces that expands."""
     opened: list[list[int]] = []
     first: tuple[int, int, list[str]] | None = None
     for index, char in enumerate(word):
@@ -59,7 +61,7 @@ def _first_group(word: str) -> tuple[int, int, list[str]] | None:
 
 
 def _sequence(text: str) -> list[str] | None:
-    """`1..5` or `a..e`. None if it is no sequence, and empty if it is one that isn't worked out."""
+    """Expand `1..5` or `a..e`. Return None if it is no sequence, and [] for an unsupported one."""
     ends = text.split("..")
     if len(ends) not in (2, 3):
         return None
@@ -80,8 +82,8 @@ def _span(low: int, high: int) -> range:
     return range(low, high + 1) if low <= high else range(low, high - 1, -1)
 
 
-def glob(pattern: str, cwd: str, scene: Scene) -> list[str] | None:
-    """The paths that match, spelt as the shell would. None if there is too much to look at."""
+def glob(pattern: str, cwd: str, context: Context) -> list[str] | None:
+    """Return the matching paths as the shell would spell them, or None if there is too much to look at."""
     if len(pattern) > _MAX_PATTERN:
         return None
     found = [""]
@@ -103,7 +105,7 @@ def glob(pattern: str, cwd: str, scene: Scene) -> list[str] | None:
                     for entry in entries:
                         seen += 1
                         if seen > MAX_ENTRIES:
-                            scene.spend(seen)
+                            context.spend(seen)
                             return None
                         hidden = entry.name[0] == "." and segment[0] != "."
                         if hidden or not _matches(steps, entry.name) or (slash and not entry.is_dir()):
@@ -116,14 +118,14 @@ def glob(pattern: str, cwd: str, scene: Scene) -> list[str] | None:
         # Before version 5.2, bash lets a glob match the parent folder.
         if slash and position < len(segments) - 2 and segment[0] == "." and _matches(steps, ".."):
             return None
-    scene.spend(seen)
+    context.spend(seen)
     if not has_glob(segments[-1]):
         found = [path for path in found if os.path.lexists(os.path.join(cwd, path))]
     return sorted(found) if len(found) <= MAX_WORDS else None
 
 
 def trim(value: str, operator: str, pattern: str) -> str | None:
-    """`${value#pattern}` and its kin; None where the answer might not be exact."""
+    """Evaluate `${value#pattern}`, or `##`, `%` or `%%`. Return None if the result might not be exact."""
     if len(value) > 256 or len(pattern) > 64 or BRACKET in pattern:
         return None
     steps = _steps(pattern)
@@ -137,7 +139,7 @@ def trim(value: str, operator: str, pattern: str) -> str | None:
 
 
 def _steps(pattern: str) -> list[str]:
-    """One item for each character to match: itself, ANY, ONE, or BRACKET and the set."""
+    """Split a pattern into one item per character: a literal, ANY, ONE, or BRACKET followed by its set."""
     steps = []
     index = 0
     while index < len(pattern):
@@ -151,7 +153,7 @@ def _steps(pattern: str) -> list[str]:
             continue
         members = unmark(pattern[index + 1 : end])
         if "[" in members or "]" in pattern[end + 1 :].split(BRACKET)[0]:
-            # A named class, or a quoted bracket: matching more than the shell does is the safe side.
+            # A named class, or a quoted bracket: it is safe to match more than the shell does.
             return [*steps, ANY]
         steps.append(BRACKET + members)
         index = end + 1
@@ -180,7 +182,7 @@ def _accepts(step: str, char: str) -> bool:
         return step in (ONE, char)
     negated = step[1] in "!^"
     members = step[2:] if negated else step[1:]
-    held = char in members.replace("-", "") or char in (members[:1], members[-1:])
+    is_member = char in members.replace("-", "") or char in (members[:1], members[-1:])
     for index in range(1, len(members) - 1):
-        held = held or (members[index] == "-" and members[index - 1] <= char <= members[index + 1])
-    return held != negated
+        is_member = is_member or (members[index] == "-" and members[index - 1] <= char <= members[index + 1])
+    return is_member != negated

@@ -6,14 +6,17 @@ It reads as `bash -c` does by default: no aliases, no history expansion and no e
 
 from __future__ import annotations
 
+import gc
+
 from sayso._analysis.shell.command_scanner import CommandScanner
-from sayso._analysis.shell.scanner import BREAKS, RESERVED, is_name
+from sayso._analysis.shell.scanner import BREAKS, RESERVED
 from sayso._analysis.shell.syntax import (
     MAX_LENGTH,
     ArithmeticCommand,
     ArithmeticFor,
     Case,
     CaseArm,
+    Command,
     For,
     Function,
     Group,
@@ -25,18 +28,16 @@ from sayso._analysis.shell.syntax import (
     Subshell,
     Unparsed,
     While,
+    Word,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.syntax import Command, Word
+from sayso._analysis.shell.values import is_name
 
 _LARGE = 1 << 15
 _CLOSERS = frozenset({"}", "do", "done", "elif", "else", "esac", "fi", "then"})
 
 
 def parse(text: str) -> Script:
-    """Read a script, or raise `Unparsed`."""
+    """Parse a script, or raise `Unparsed`."""
     if len(text) > MAX_LENGTH:
         raise Unparsed(f"the command is longer than {MAX_LENGTH:,} characters")
     # Bash drops or stops at a NUL, and uses the other two as its own quoting marks.
@@ -49,9 +50,7 @@ def parse(text: str) -> Script:
 
 
 def _parse_large(text: str) -> Script:
-    """A tree has no cycles, and searching a large one for them would take most of the time."""
-    import gc
-
+    """Parse with the garbage collector off. It would take most of the time, and a tree has no cycles."""
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -62,7 +61,7 @@ def _parse_large(text: str) -> Script:
 
 
 class Parser(CommandScanner):
-    __slots__ = ()
+    """The top layer of the parser, which reads lists, pipelines and compound commands."""
 
     def script(self) -> Script:
         text = self.text
@@ -86,11 +85,11 @@ class Parser(CommandScanner):
         return Script(statements)
 
     def _check_separator(self, separator: str) -> None:
-        if self.fragile:
+        if self.after_document:
             raise self.unsupported(f"{separator!r} after a here-document in a substitution")
 
     def _pipeline(self, first: str) -> Pipeline:
-        """`first` is the bare word at the cursor, here and in `_command`."""
+        """Read a pipeline. Here and in `_command`, `first` is the bare word at the cursor."""
         text = self.text
         negated = timed = False
         while first in ("!", "time"):
@@ -155,7 +154,6 @@ class Parser(CommandScanner):
         body_start = self.at
         function = Function(name, self._compound(self.bare_word()))
         function.text = self.text[start:body_start] + function.body.text
-        function.redirects = ()
         return function
 
     def _compound(self, keyword: str) -> Command:
@@ -173,7 +171,7 @@ class Parser(CommandScanner):
         while (character := self.skip_blanks()) not in "\n;|)\0" and (redirect := self.redirect()):
             redirects.append(redirect)
             end = self.at
-        if self.fragile:
+        if self.after_document:
             raise self.unsupported("a compound command with or after a here-document in a substitution")
         # A keyword may follow `}` or `)` directly, but not a redirection.
         if redirects and character not in BREAKS:

@@ -1,17 +1,17 @@
-"""What a command line would do: the analyser's answer, and all that the policy knows of it."""
+"""The result of the analysis: the parts of a command line, which are all that the policy sees of it."""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
+from typing import Literal
 
-    #: A command's words after expansion. None stands for zero or more words known only at run time.
-    Words = tuple[str | None, ...]
-    Mode = Literal["list", "read", "write", "delete"]
+from msgspec import Struct, field
+
+#: A command's words after expansion. None stands for zero or more words known only at run time.
+Words = tuple[str | None, ...]
+Mode = Literal["list", "read", "write", "delete"]
 
 
-class Access:
+class Access(Struct, eq=False):
     """One use of a file or folder.
 
     `mode` "list" sees names and sizes but no contents. `path` is absolute with links and `..` left
@@ -23,27 +23,15 @@ class Access:
     below `path`. `whole` means that the entire file would be printed.
     """
 
-    __slots__ = ("mode", "path", "text", "own", "recursive", "whole")
-
-    def __init__(
-        self,
-        mode: Mode,
-        path: str | None,
-        text: str,
-        *,
-        own: bool,
-        recursive: bool = False,
-        whole: bool = False,
-    ) -> None:
-        self.mode = mode
-        self.path = path
-        self.text = text
-        self.own = own
-        self.recursive = recursive
-        self.whole = whole
+    mode: Mode
+    path: str | None
+    text: str
+    own: bool
+    recursive: bool = False
+    whole: bool = False
 
 
-class Part:
+class Part(Struct, eq=False):
     """One simple command. A wrapper and the command that it runs are a part each.
 
     text       The command as written.
@@ -68,42 +56,22 @@ class Part:
     note       What keeps it from being of a safer kind, to follow "which" in a reason.
     """
 
-    __slots__ = (
-        "text",
-        "spellings",
-        "aliases",
-        "pipelines",
-        "name",
-        "kind",
-        "hazard",
-        "level",
-        "needs_rule",
-        "unknown",
-        "cwd",
-        "accesses",
-        "branches",
-        "urls",
-        "guesses",
-        "note",
-    )
-
-    def __init__(self, text: str, cwd: str | None) -> None:
-        self.text = text
-        self.spellings: list[Words] = []
-        self.aliases: list[Words] = []
-        self.pipelines: list[str] = []
-        self.name = ""
-        self.kind = "other"
-        self.hazard: str | None = None
-        self.level: str | None = None
-        self.needs_rule = True
-        self.unknown: str | None = None
-        self.cwd = cwd
-        self.accesses: list[Access] = []
-        self.branches: list[str | None] = []
-        self.urls: list[str | None] = []
-        self.guesses: list[Access] = []
-        self.note = ""
+    text: str
+    cwd: str | None
+    spellings: list[Words] = field(default_factory=list)
+    aliases: list[Words] = field(default_factory=list)
+    pipelines: list[str] = field(default_factory=list)
+    name: str = ""
+    kind: str = "other"
+    hazard: str | None = None
+    level: str | None = None
+    needs_rule: bool = True
+    unknown: str | None = None
+    accesses: list[Access] = field(default_factory=list)
+    branches: list[str | None] = field(default_factory=list)
+    urls: list[str | None] = field(default_factory=list)
+    guesses: list[Access] = field(default_factory=list)
+    note: str = ""
 
 
 #: Each kind of command, with the words that a reason uses for it.

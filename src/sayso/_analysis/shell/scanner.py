@@ -10,16 +10,12 @@ or reads a text differently when it parses and when it expands, the parser refus
 
 from __future__ import annotations
 
-from sayso._analysis.shell.syntax import MAX_DEPTH, Literal, Unparsed, Word
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Self
+from sayso._analysis.shell.syntax import MAX_DEPTH, Literal, Piece, Redirect, Script, Unparsed, Word
 
-    from sayso._analysis.shell.syntax import Piece, Redirect, Script
-
-#: Follows the text, which can't hold it, so that looking ahead needs no bounds check.
+#: Appended to the text, so that looking ahead needs no bounds check. The text itself never contains it.
 END = "\0"
 #: What ends an unquoted word.
 BREAKS = " \t\n;&|()<>" + END
@@ -30,22 +26,26 @@ RESERVED = frozenset(
 
 
 def stop_table(characters: str) -> bytes:
-    """A table for `Scanner.stops` that marks these characters."""
+    """Build a table for `Scanner.stops` that marks these characters."""
     table = bytearray(b"\1" * 256)
     for character in characters:
         table[ord(character)] = 0
     return bytes(table)
 
 
-def is_name(text: str) -> bool:
-    return text.isidentifier() and text.isascii()
-
-
 _WORD_STOPS = stop_table(BREAKS + "'\"\\$`")
 
 
+class PendingDocument(NamedTuple):
+    """A here-document whose body starts on the next line. `quoted` says whether its delimiter is."""
+
+    redirect: Redirect
+    delimiter: str
+    quoted: bool
+
+
 class Scanner:
-    __slots__ = ("text", "at", "depth", "word_stops", "quote_stops", "pending", "held", "enclosed", "fragile")
+    """The bottom layer of the parser: the text, and the position `at` in it."""
 
     def __init__(self, text: str, depth: int) -> None:
         self.text = text + END + END + END
@@ -53,15 +53,14 @@ class Scanner:
         self.depth = depth
         self.word_stops = self.stops(_WORD_STOPS)
         self.quote_stops = b""
-        # Here-documents whose bodies start at the next line, each with its delimiter and whether it's quoted.
-        self.pending: list[tuple[Redirect, str, bool]] = []
+        self.pending: list[PendingDocument] = []
         # Whether a here-document is pending outside the substitution that is being read.
-        self.held = False
+        self.pending_outside = False
         # Whether the cursor is inside `$( )`, `<( )` or `>( )`.
-        self.enclosed = False
+        self.in_substitution = False
         # Whether that substitution has had a here-document. Bash 5.2 runs a substitution by printing it
         # and reading it again, and after a here-document it drops separators: `a; b` runs as `a b`.
-        self.fragile = False
+        self.after_document = False
 
     def script(self) -> Script:
         """Read statements up to the first thing that can't start one."""
@@ -72,7 +71,7 @@ class Scanner:
         raise NotImplementedError
 
     def stops(self, table: bytes) -> bytes:
-        """One byte for each character, 0 where the table marks it: `find` then skips plain text at once."""
+        """Map the text to one byte per character, 0 where the table marks it, so `find` can skip the rest."""
         return self.text.encode("ascii", "replace").translate(table)
 
     def unsupported(self, what: str) -> Unparsed:
@@ -97,11 +96,11 @@ class Scanner:
             raise Unparsed(f"the command is nested more than {MAX_DEPTH} deep")
 
     def inner(self, text: str) -> Self:
-        """A parser for text that bash unescapes first and reads afterwards."""
+        """Make a parser for text that bash unescapes first and parses afterwards."""
         return type(self)(text, self.depth)
 
     def bare_word(self) -> str:
-        """The word at the cursor if it has no quotes or expansions, else "". The cursor stays."""
+        """Peek at the word at the cursor. Return "" if it has quotes or expansions."""
         text = self.text
         end = self.word_stops.find(0, self.at)
         after = text[end]
@@ -141,7 +140,7 @@ class Scanner:
         """Like `skip_blanks`, but also pass line ends and the here-documents that follow them."""
         while (character := self.skip_blanks()) == "\n":
             self.at += 1
-            if self.held:
+            if self.pending_outside:
                 raise self.unsupported("a substitution of several lines before a here-document's body")
             if self.pending:
                 for redirect, delimiter, quoted in self.pending:
@@ -154,7 +153,7 @@ class Scanner:
         if self.text[self.at] != END:
             raise self.unexpected()
         if self.pending:
-            raise self.unclosed(f"the here-document {self.pending[0][1][:40]!r}")
+            raise self.unclosed(f"the here-document {self.pending[0].delimiter[:40]!r}")
         return script
 
     def plain_run(self, pieces: list[Piece], stops: str, quoted: bool) -> str:
@@ -192,6 +191,7 @@ class Scanner:
         return end if end >= 0 else self.text.find(END, at)
 
     def _document(self, delimiter: str, quoted: bool, strip_tabs: bool) -> Word:
+        """Read a here-document's body, up to and including the line of its delimiter."""
         text = self.text
         start = self.at
         end, after = self._delimiter_line(delimiter, strip_tabs)
@@ -213,6 +213,7 @@ class Scanner:
         return (len(lines) - 1 - len(lines[:-1].rstrip("\\"))) % 2 == 1
 
     def _delimiter_line(self, delimiter: str, strip_tabs: bool) -> tuple[int, int]:
+        """Return the start and the end of the line that ends a here-document."""
         text = self.text
         at = self.at
         while (found := text.find(delimiter, at)) >= 0:
@@ -222,7 +223,7 @@ class Scanner:
                 if at == found + len(delimiter):
                     return start, at
                 # Some versions of bash end the document at `EOF)`, and others read on.
-                if self.enclosed and text.find(")", found, at) >= 0:
+                if self.in_substitution and text.find(")", found, at) >= 0:
                     raise self.unsupported("a ')' on the line of a here-document's delimiter")
             at += 1
         raise self.unclosed(f"the here-document {delimiter[:40]!r}")

@@ -1,4 +1,4 @@
-"""What the shell may hold at one point of a command line: its folder and its variables.
+"""The state of the shell at one point of a command line, and the results of following a command.
 
 Where a line can go several ways, the analyser carries a list of states and judges each command in
 all of them. Past a few, they are widened into one that knows only what they agree on.
@@ -6,19 +6,24 @@ all of them. Past a few, they are widened into one that knows only what they agr
 
 from __future__ import annotations
 
-from sayso._analysis.shell.values import INHERITED, Origin, Unknown, blend, summary, unknown
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from sayso._analysis.shell.values import Content, Origin, Unknown, combine, summary, unknown
 
 _MAX_STATES = 6
 
 
-class State:
-    """Never changed once made. A variable that isn't listed is inherited from the environment."""
+class State(Struct, frozen=True, eq=False):
+    """The folder and the variables, which are never changed in place.
 
-    __slots__ = ("cwd", "variables")
+    A variable that isn't listed is inherited from the environment. Keys that can't be variables record
+    other facts: "name()" is a function, "name[@]" is an array's elements, and a path is a folder just made.
+    """
 
-    def __init__(self, cwd: str | None, variables: dict[str, str]) -> None:
-        self.cwd = cwd
-        self.variables = variables
+    cwd: str | None
+    variables: dict[str, str]
 
     def set(self, name: str, value: str) -> State:
         variables = {**self.variables, name: value}
@@ -29,7 +34,7 @@ class State:
         return State(cwd, {**self.variables, "OLDPWD": self.cwd or unknown()})
 
     def with_arguments(self, arguments: list[str] | None) -> State:
-        """With `$1` and the rest replaced; None makes them unknown."""
+        """Return this state with `$1` and the rest replaced. None makes them unknown."""
         variables = {k: v for k, v in self.variables.items() if not k.isdigit() and k != "#"}
         if arguments is not None:
             variables.update({str(index): value for index, value in enumerate(arguments, 1)})
@@ -37,11 +42,19 @@ class State:
         return State(self.cwd, variables)
 
     def same(self, other: State) -> bool:
+        """Compare two states, including the origins of their holes."""
         return self is other or (
             self.cwd == other.cwd
             and self.variables == other.variables
             and all(_same(value, other.variables[name]) for name, value in self.variables.items())
         )
+
+
+class Outcome(NamedTuple):
+    """The states in which a command may succeed, and those in which it may fail."""
+
+    passed: list[State]
+    failed: list[State]
 
 
 def _same(one: str, other: str | None) -> bool:
@@ -51,6 +64,7 @@ def _same(one: str, other: str | None) -> bool:
 
 
 def union(first: list[State], second: list[State]) -> list[State]:
+    """Join two lists of states without duplicates, and widen them into one if there are too many."""
     if first is second or not second:
         return first
     states = list(first)
@@ -61,7 +75,7 @@ def union(first: list[State], second: list[State]) -> list[State]:
 
 
 def widen(states: list[State]) -> State:
-    """One state that stands for all of these."""
+    """Return one state that covers all of these, and knows only what they agree on."""
     first = states[0]
     variables: dict[str, str] = {}
     for name in {name: None for state in states for name in state.variables}:
@@ -69,6 +83,17 @@ def widen(states: list[State]) -> State:
         if values[0] is not None and all(_same(values[0], value) for value in values):
             variables[name] = values[0]
         else:
-            origins = [Origin(INHERITED) if value is None else summary(value) for value in values]
-            variables[name] = unknown(blend(origins))
+            origins = [Origin(Content.INHERITED) if value is None else summary(value) for value in values]
+            variables[name] = unknown(combine(origins))
     return State(first.cwd if all(state.cwd == first.cwd for state in states) else None, variables)
+
+
+class Line(NamedTuple):
+    """A command as one line of text: in `full`, and `bare` of the program's folder and any wrapper."""
+
+    full: str
+    bare: str
+
+    @classmethod
+    def of(cls, text: str) -> Line:
+        return cls(text, text)

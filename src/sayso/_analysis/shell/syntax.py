@@ -8,9 +8,9 @@ class says otherwise. Nodes may share their empty sequences, so treat a tree as 
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from collections.abc import Sequence
+
+from msgspec import Struct
 
 #: The most characters in one script.
 MAX_LENGTH = 1 << 20
@@ -26,13 +26,8 @@ class Unparsed(Exception):
         self.reason = reason
 
 
-class Node:
-    __slots__: tuple[str, ...] = ()
-
-    def __repr__(self) -> str:
-        names = [name for kind in type(self).__mro__[-2::-1] for name in vars(kind)["__slots__"]]
-        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
-        return f"{type(self).__name__}({fields})"
+class Node(Struct, eq=False):
+    """The base of every node."""
 
 
 class Literal(Node):
@@ -42,11 +37,8 @@ class Literal(Node):
     literal. Neighbouring literals may or may not be merged.
     """
 
-    __slots__ = ("text", "quoted")
-
-    def __init__(self, text: str, quoted: bool) -> None:
-        self.text = text
-        self.quoted = quoted
+    text: str
+    quoted: bool
 
 
 class Parameter(Node):
@@ -61,94 +53,63 @@ class Parameter(Node):
     operand    All that follows the operator, as one word (`old/new`, `1:2`); None if no operator.
     """
 
-    __slots__ = ("name", "quoted", "prefix", "subscript", "operator", "operand")
-
-    def __init__(
-        self,
-        name: str,
-        quoted: bool,
-        prefix: str = "",
-        subscript: Word | None = None,
-        operator: str = "",
-        operand: Word | None = None,
-    ) -> None:
-        self.name = name
-        self.quoted = quoted
-        self.prefix = prefix
-        self.subscript = subscript
-        self.operator = operator
-        self.operand = operand
+    name: str
+    quoted: bool
+    prefix: str = ""
+    subscript: Word | None = None
+    operator: str = ""
+    operand: Word | None = None
 
 
 class Substitution(Node):
     """A script inside a word. `opener` is "$(", "`", "<(" or ">("."""
 
-    __slots__ = ("opener", "body", "quoted")
-
-    def __init__(self, opener: str, body: Script, quoted: bool) -> None:
-        self.opener = opener
-        self.body = body
-        self.quoted = quoted
+    opener: str
+    body: Script
+    quoted: bool
 
 
 class Arithmetic(Node):
     """`$(( expression ))`. The expression is split into literals and expansions, and no further."""
 
-    __slots__ = ("expression", "quoted")
-
-    def __init__(self, expression: Word, quoted: bool) -> None:
-        self.expression = expression
-        self.quoted = quoted
+    expression: Word
+    quoted: bool
 
 
 class Array(Node):
     """The `(a b [k]=v)` of an array assignment, as its value's only piece. `[k]=v` is one word."""
 
-    __slots__ = ("elements",)
-
-    def __init__(self, elements: Sequence[Word]) -> None:
-        self.elements = elements
+    elements: Sequence[Word]
 
 
-if TYPE_CHECKING:
-    Piece = Literal | Parameter | Substitution | Arithmetic | Array
+Piece = Literal | Parameter | Substitution | Arithmetic | Array
 
 
 class Word(Node):
     """One word before expansion. It has no pieces only where nothing was written (`x=`, `${x:-}`)."""
 
-    __slots__ = ("text", "pieces")
-
-    def __init__(self, text: str, pieces: Sequence[Piece]) -> None:
-        self.text = text
-        self.pieces = pieces
+    text: str
+    pieces: Sequence[Piece]
 
 
 class Assignment(Node):
     """`name=value`, `name+=value` (`append`) or `name[subscript]=value`."""
 
-    __slots__ = ("text", "name", "subscript", "append", "value")
-
-    def __init__(self, text: str, name: str, subscript: Word | None, append: bool, value: Word) -> None:
-        self.text = text
-        self.name = name
-        self.subscript = subscript
-        self.append = append
-        self.value = value
+    text: str
+    name: str
+    subscript: Word | None
+    append: bool
+    value: Word
 
 
 class Declaration(Word):
     """An argument of declare, export, local, readonly or typeset that is written as an assignment.
 
-    It is an ordinary word, whose pieces spell all of `name=value`, that also has that reading.
+    It is an ordinary word, whose pieces spell all of `name=value`. `assignment` is the same text read as an
+    assignment.
     """
 
-    __slots__ = ("assignment",)
-
-    def __init__(self, text: str, pieces: Sequence[Piece], assignment: Assignment) -> None:
-        self.text = text
-        self.pieces = pieces
-        self.assignment = assignment
+    assignment: Assignment
 
 
 class Redirect(Node):
@@ -160,177 +121,120 @@ class Redirect(Node):
     body      A here-document's contents, all pieces quoted and `<<-` tabs removed; else None.
     """
 
-    __slots__ = ("fd", "operator", "target", "body")
-
-    def __init__(self, fd: str, operator: str, target: Word) -> None:
-        self.fd = fd
-        self.operator = operator
-        self.target = target
-        self.body: Word | None = None
+    fd: str
+    operator: str
+    target: Word
+    body: Word | None = None
 
 
-class Command(Node):
-    """What a pipeline is made of. `text` has its redirections, but not their here-documents' bodies."""
+class Command(Node, kw_only=True):
+    """One stage of a pipeline. `text` includes its redirections, but not here-documents' bodies."""
 
-    __slots__ = ("text", "redirects")
-
-    text: str
-    redirects: Sequence[Redirect]
+    text: str = ""
+    redirects: Sequence[Redirect] = ()
 
 
 class Simple(Command):
     """Assignments, words and redirections; any two of them may be absent."""
 
-    __slots__ = ("assignments", "words")
-
-    def __init__(
-        self,
-        text: str,
-        assignments: Sequence[Assignment],
-        words: Sequence[Word],
-        redirects: Sequence[Redirect],
-    ) -> None:
-        self.text = text
-        self.assignments = assignments
-        self.words = words
-        self.redirects = redirects
+    assignments: Sequence[Assignment]
+    words: Sequence[Word]
 
 
 class Subshell(Command):
     """`( body )`."""
 
-    __slots__ = ("body",)
-
-    def __init__(self, body: Script) -> None:
-        self.body = body
+    body: Script
 
 
 class Group(Command):
     """`{ body; }`."""
 
-    __slots__ = ("body",)
-
-    def __init__(self, body: Script) -> None:
-        self.body = body
+    body: Script
 
 
 class If(Command):
     """`branches` holds the condition and body of the `if` and of each `elif`."""
 
-    __slots__ = ("branches", "otherwise")
-
-    def __init__(self, branches: Sequence[tuple[Script, Script]], otherwise: Script | None) -> None:
-        self.branches = branches
-        self.otherwise = otherwise
+    branches: Sequence[tuple[Script, Script]]
+    otherwise: Script | None
 
 
 class While(Command):
     """A `while` or `until` loop, as `keyword` says."""
 
-    __slots__ = ("keyword", "condition", "body")
-
-    def __init__(self, keyword: str, condition: Script, body: Script) -> None:
-        self.keyword = keyword
-        self.condition = condition
-        self.body = body
+    keyword: str
+    condition: Script
+    body: Script
 
 
 class For(Command):
     """A `for` or `select` loop, as `keyword` says. `words` is None without `in`, which means "$@"."""
 
-    __slots__ = ("keyword", "name", "words", "body")
-
-    def __init__(self, keyword: str, name: str, words: Sequence[Word] | None, body: Script) -> None:
-        self.keyword = keyword
-        self.name = name
-        self.words = words
-        self.body = body
+    keyword: str
+    name: str
+    words: Sequence[Word] | None
+    body: Script
 
 
 class ArithmeticFor(Command):
     """`for (( expression ))`, where the one word holds all three parts and their semicolons."""
 
-    __slots__ = ("expression", "body")
-
-    def __init__(self, expression: Word, body: Script) -> None:
-        self.expression = expression
-        self.body = body
+    expression: Word
+    body: Script
 
 
 class CaseArm(Node):
     """`patterns) body terminator`. The terminator is ";;" (also if left out), ";&" or ";;&"."""
 
-    __slots__ = ("patterns", "body", "terminator")
-
-    def __init__(self, patterns: Sequence[Word], body: Script, terminator: str) -> None:
-        self.patterns = patterns
-        self.body = body
-        self.terminator = terminator
+    patterns: Sequence[Word]
+    body: Script
+    terminator: str
 
 
 class Case(Command):
     """`case subject in arms esac`."""
 
-    __slots__ = ("subject", "arms")
-
-    def __init__(self, subject: Word, arms: Sequence[CaseArm]) -> None:
-        self.subject = subject
-        self.arms = arms
+    subject: Word
+    arms: Sequence[CaseArm]
 
 
 class Function(Command):
     """A definition. Redirections after it belong to `body`, as they apply to each call."""
 
-    __slots__ = ("name", "body")
-
-    def __init__(self, name: str, body: Command) -> None:
-        self.name = name
-        self.body = body
+    name: str
+    body: Command
 
 
 class Check(Node):
     """One test inside `[[ ]]`: `-f a`, `a == b`, or a lone word, whose operator is "-n".
 
-    Bash evaluates the operands of `-eq` and its kin, and a subscript after `-v`, as arithmetic.
+    Bash evaluates the operands of `-eq` and the like, and a subscript after `-v`, as arithmetic.
     """
 
-    __slots__ = ("operator", "operands")
-
-    def __init__(self, operator: str, operands: Sequence[Word]) -> None:
-        self.operator = operator
-        self.operands = operands
+    operator: str
+    operands: Sequence[Word]
 
 
 class Conditional(Command):
     """`[[ ]]`, as its tests in order. The `!`, `&&`, `||` and brackets that join them aren't kept."""
 
-    __slots__ = ("checks",)
-
-    def __init__(self, checks: Sequence[Check]) -> None:
-        self.checks = checks
+    checks: Sequence[Check]
 
 
 class ArithmeticCommand(Command):
     """`(( expression ))`."""
 
-    __slots__ = ("expression",)
-
-    def __init__(self, expression: Word) -> None:
-        self.expression = expression
+    expression: Word
 
 
 class Pipeline(Node):
     """One or more commands. `operators[i]`, "|" or "|&", follows `commands[i]`."""
 
-    __slots__ = ("commands", "operators", "negated", "timed")
-
-    def __init__(
-        self, commands: Sequence[Command], operators: Sequence[str], negated: bool, timed: bool
-    ) -> None:
-        self.commands = commands
-        self.operators = operators
-        self.negated = negated
-        self.timed = timed
+    commands: Sequence[Command]
+    operators: Sequence[str]
+    negated: bool
+    timed: bool
 
 
 class Statement(Node):
@@ -339,18 +243,12 @@ class Statement(Node):
     It ends in `&` if `background`, and otherwise in `;` or a newline, which mean the same.
     """
 
-    __slots__ = ("pipelines", "operators", "background")
-
-    def __init__(self, pipelines: Sequence[Pipeline], operators: Sequence[str], background: bool) -> None:
-        self.pipelines = pipelines
-        self.operators = operators
-        self.background = background
+    pipelines: Sequence[Pipeline]
+    operators: Sequence[str]
+    background: bool
 
 
 class Script(Node):
     """Statements in order: a whole text, or the inside of a compound command or substitution."""
 
-    __slots__ = ("statements",)
-
-    def __init__(self, statements: Sequence[Statement]) -> None:
-        self.statements = statements
+    statements: Sequence[Statement]

@@ -6,59 +6,58 @@ argument can hold, so `--output=$x` still splits into a flag and a value.
 
 from __future__ import annotations
 
+from enum import IntEnum
+
+from msgspec import Struct
+
+from sayso._analysis.shell.parts import Words
+
 HOLE = "\0"
 
-# What run-time text can be, from the most to the least predictable.
-TOKEN = 0  # a number, a date or a hash
-NAMES = 1  # names of files
-INHERITED = 2  # a variable that the command line didn't set
-TEXT = 3  # anything, also a flag
+
+class Content(IntEnum):
+    """What run-time text can consist of, ordered from the most to the least predictable."""
+
+    TOKEN = 0  # a number, a date or a hash
+    NAMES = 1  # names of files
+    INHERITED = 2  # a variable that the command line didn't set
+    TEXT = 3  # anything, even a flag
 
 
-class Origin:
-    """Where run-time text comes from. `hints` are words, or folders of names, that it may hold.
+class Origin(Struct, frozen=True):
+    """What is known about text that only a run would reveal.
 
-    `exact` is the text itself, where that is known. `abridged` says that the program which prints it
-    doesn't pass on all that it reads. `file` is the path that it is redirected from.
+    `hints` are words that it may contain, or folders whose files it may name. `download` and `secret` say
+    that it may come from the network or from a credential. `exact` is the text itself, where that is known
+    after all. `abridged` says that the program which prints it doesn't pass on all that it reads. `file` is
+    the path that it is redirected from.
     """
 
-    __slots__ = ("sort", "hints", "download", "secret", "exact", "abridged", "file")
-
-    def __init__(
-        self,
-        sort: int,
-        hints: tuple[str, ...] = (),
-        *,
-        download: bool = False,
-        secret: bool = False,
-        exact: str | None = None,
-        abridged: bool = False,
-        file: str | None = None,
-    ) -> None:
-        self.sort = sort
-        self.hints = hints
-        self.download = download
-        self.secret = secret
-        self.exact = exact
-        self.abridged = abridged
-        self.file = file
+    content: Content
+    hints: tuple[str, ...] = ()
+    download: bool = False
+    secret: bool = False
+    exact: str | None = None
+    abridged: bool = False
+    file: str | None = None
 
     def key(self) -> tuple[object, ...]:
-        return self.sort, self.hints, self.download, self.secret
+        """Return the fields that matter when two states are compared."""
+        return self.content, self.hints, self.download, self.secret
 
 
-ANY_TEXT = Origin(TEXT)
-A_TOKEN = Origin(TOKEN)
+ANY_TEXT = Origin(Content.TEXT)
+A_TOKEN = Origin(Content.TOKEN)
 _MAX_HINTS = 256
 
 
-def blend(origins: list[Origin], at_least: int = TOKEN) -> Origin:
-    """The origin of text that is made from all of these."""
-    if len(origins) == 1 and origins[0].sort >= at_least:
+def combine(origins: list[Origin], at_least: Content = Content.TOKEN) -> Origin:
+    """Return the origin of text that is made from all of these."""
+    if len(origins) == 1 and origins[0].content >= at_least:
         return origins[0]
     hints = tuple(dict.fromkeys(hint for origin in origins for hint in origin.hints))
     return Origin(
-        max([at_least, *(origin.sort for origin in origins)]),
+        max([at_least, *(origin.content for origin in origins)]),
         hints if len(hints) <= _MAX_HINTS else ("/",),
         download=any(origin.download for origin in origins),
         secret=any(origin.secret for origin in origins),
@@ -74,12 +73,13 @@ class Unknown(str):
 
 
 class Matched(str):
-    """A word that a glob gave. `pattern` is the glob."""
+    """A word that resulted from a glob. `pattern` is the glob."""
 
     pattern: str
 
 
 def unknown(origin: Origin = ANY_TEXT, text: str = HOLE, *, splits: bool = False, source: str = "") -> str:
+    """Make a word with holes. `source` is how the command wrote it."""
     word = Unknown(text)
     word.origin = origin
     word.splits = splits
@@ -88,18 +88,19 @@ def unknown(origin: Origin = ANY_TEXT, text: str = HOLE, *, splits: bool = False
 
 
 def origin_of(word: str) -> Origin:
+    """Return the origin of a word's holes. A word without any is its own hint."""
     if isinstance(word, Unknown):
         return word.origin
     if HOLE in word:
         return ANY_TEXT
-    return A_TOKEN if word.isdigit() or not word else Origin(TEXT, (word,))
+    return A_TOKEN if word.isdigit() or not word else Origin(Content.TEXT, (word,))
 
 
 def summary(word: str) -> Origin:
-    """The origin of one hole that stands for the whole word, its known text included."""
+    """Return the origin of a single hole that would stand for the whole word, known text included."""
     origin = origin_of(word)
     if HOLE in word and word.strip(HOLE):
-        return blend([origin, Origin(TEXT, (word.replace(HOLE, ""),))])
+        return combine([origin, Origin(Content.TEXT, (word.replace(HOLE, ""),))])
     return origin
 
 
@@ -108,14 +109,14 @@ def splits(word: str) -> bool:
 
 
 def piece_of(word: str, text: str) -> str:
-    """`text`, which was cut from `word`, with what is known of its holes."""
+    """Return `text`, which was cut from `word`, with what is known about its holes attached."""
     if isinstance(word, Unknown) and HOLE in text:
         return unknown(word.origin, text, splits=word.splits, source=word.source)
     return text
 
 
 def shown(word: str) -> str:
-    """A word as a reason would name it."""
+    """Return a word as it should appear in a decision's reason."""
     if HOLE not in word:
         return str(word)
     return (word.source if isinstance(word, Unknown) else "") or word.replace(HOLE, "…")
@@ -123,3 +124,8 @@ def shown(word: str) -> str:
 
 def is_name(text: str) -> bool:
     return text.isascii() and text.isidentifier()
+
+
+def pattern_words(words: list[str]) -> Words:
+    """Return words as patterns match them, with None for each that has a hole."""
+    return tuple([None if HOLE in word else str(word) for word in words])

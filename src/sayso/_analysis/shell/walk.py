@@ -3,42 +3,43 @@
 from __future__ import annotations
 
 from sayso._analysis.shell import syntax
+from sayso._analysis.shell.compound import run_compound
+from sayso._analysis.shell.context import Context
+from sayso._analysis.shell.dispatch import judge
 from sayso._analysis.shell.expansion import Expansion
+from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.parser import parse
+from sayso._analysis.shell.parts import Part
 from sayso._analysis.shell.simple import run_simple
-from sayso._analysis.shell.state import union
-from sayso._analysis.shell.values import ANY_TEXT, TEXT, Origin, blend
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.context import Scene
-    from sayso._analysis.shell.parts import Part
-    from sayso._analysis.shell.state import State
-
-    #: The states in which a command may end: with success, and with failure.
-    Outcome = tuple[list[State], list[State]]
+from sayso._analysis.shell.special.windows import hazard_in
+from sayso._analysis.shell.state import Line, Outcome, State, union
+from sayso._analysis.shell.values import ANY_TEXT, Content, Origin, combine
 
 #: The most scripts inside one another: `sh -c` strings, wrappers and function calls.
 MAX_NESTING = 24
 _MAX_STAGES = 6
+_MAX_UNPARSED_LINES = 32
 
 
 class Walk:
-    """
+    """Goes through a script command by command, carrying the states that the shell may be in.
+
     stdin      What the current command reads; None if nothing is piped or redirected to it.
     outputs    What the commands of the current pipeline stage or substitution print.
-    line       The words of the latest simple command: as they are, and without folder or wrapper.
-    functions  The bodies of functions. A state names the one that it holds in the variable "name()".
-    calling    The functions being run, each with the count of pipelines and jobs that it began in.
+    line       The text of the latest command.
+    functions  The functions defined so far. A state's variable "name()" is an index into this list.
+    calling    The functions being run, each with the value that `forks` had when it was called.
+    forks      How many pipelines and background jobs the current command is inside.
+    locals     The variables that the functions being run have declared as their own.
     jumps      The states in which `break`, `continue` or `return` was met.
     frozen     Variables that were made read-only, so that assigning to them may fail.
     """
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
+    def __init__(self, context: Context) -> None:
+        self.context = context
         self.stdin: Origin | None = None
         self.outputs: list[Origin] = []
-        self.line = ("", "")
+        self.line = Line.of("")
         self.functions: list[syntax.Function] = []
         self.calling: dict[str, int] = {}
         self.jumps: list[State] = []
@@ -48,29 +49,54 @@ class Walk:
         self.forks = 0
 
     def source(self, text: str, state: State) -> None:
-        """Judges a script that is given as text."""
-        self.scene.spend(len(text) // 64)
+        """Parse and judge a script that is given as text."""
+        self.context.spend(len(text) // 64)
         try:
             script = parse(text)
         except syntax.Unparsed as error:
-            from sayso._analysis.shell.unparsed import judge_unparsed
-
-            judge_unparsed(self, text, state, error.reason)
+            self._unparsed(text, state, error.reason)
             return
         self.script(script, [state])
 
+    def _unparsed(self, text: str, state: State, reason: str) -> None:
+        """Judge text that can't be parsed. It is unknown, but deny rules and hazards still apply to it."""
+        part = self.context.add_unknown(text, state.cwd, f"it can't be parsed: {reason}")
+        part.name = "unparsed"
+        if len(text) > syntax.MAX_LENGTH:
+            return
+        part.aliases.append(tuple(text.split()))
+        part.hazard = hazard_in(self.context, text)
+        # Bash runs the complete lines that come before a syntax error.
+        lines = text.split("\n", _MAX_UNPARSED_LINES)
+        for count in range(len(lines) - 1, 0, -1):
+            start = "\n".join(lines[:count])
+            self.context.spend(len(start) // 64)
+            try:
+                script = parse(start)
+            except syntax.Unparsed:
+                continue
+            self.script(script, [state])
+            return
+
+    def program(self, invocation: Invocation) -> None:
+        """Judge a program that another one runs."""
+        self.enter()
+        judge(invocation)
+        self.nesting -= 1
+
     def capture(self, script: syntax.Script, state: State, stdin: Origin | None) -> Origin:
-        """Judges a substitution, and tells what it prints."""
+        """Judge a substitution, and return what it prints."""
         outer = self.outputs, self.stdin
         self.outputs, self.stdin = [], stdin
         self.script(script, [state])
-        output = blend(self.outputs)
+        output = combine(self.outputs)
         self.outputs, self.stdin = outer
         if output.exact is not None and not _is_one_command(script):
-            return Origin(TEXT, (output.exact,))
+            return Origin(Content.TEXT, (output.exact,))
         return output
 
     def script(self, script: syntax.Script, states: list[State]) -> Outcome:
+        """Judge a script in each of the states in which it may start."""
         good, bad = states, states
         for statement in script.statements:
             states = union(good, bad) or states
@@ -81,14 +107,14 @@ class Walk:
                 good = bad = states
             else:
                 good, bad = self._statement(statement, states)
-        return good, bad
+        return Outcome(good, bad)
 
     def _statement(self, statement: syntax.Statement, states: list[State]) -> Outcome:
-        start = len(self.scene.parts)
+        start = len(self.context.parts)
         good, bad = self._pipeline(statement.pipelines[0], states)
         if not statement.operators:
-            return good, bad
-        text = [self.line[0]]
+            return Outcome(good, bad)
+        text = [self.line.full]
         for operator, pipeline in zip(statement.operators, statement.pipelines[1:], strict=True):
             if operator == "&&":
                 good, failed = self._pipeline(pipeline, good or bad or states)
@@ -96,15 +122,15 @@ class Walk:
             else:
                 passed, bad = self._pipeline(pipeline, bad or good or states)
                 good = union(good, passed)
-            text += operator, self.line[0]
+            text += operator, self.line.full
         self._note(start, [" ".join(text)])
-        return good, bad
+        return Outcome(good, bad)
 
     def _pipeline(self, pipeline: syntax.Pipeline, states: list[State]) -> Outcome:
         if len(pipeline.commands) == 1:
             good, bad = self.command(pipeline.commands[0], states)
-            return (bad, good) if pipeline.negated else (good, bad)
-        parts = self.scene.parts
+            return Outcome(bad, good) if pipeline.negated else Outcome(good, bad)
+        parts = self.context.parts
         start = len(parts)
         outputs, stdin = self.outputs, self.stdin
         lines = []
@@ -114,7 +140,7 @@ class Walk:
             self.outputs = []
             first = len(parts)
             good, bad = self.command(command, states)
-            self.stdin = blend(self.outputs)
+            self.stdin = combine(self.outputs)
             lines.append(self.line)
             if self.stdin.abridged:
                 for part in printing:
@@ -129,13 +155,14 @@ class Walk:
             spans += [(a, b) for a in range(len(lines)) for b in range(a + 2, len(lines) + 1)]
         texts = [" | ".join([line[form] for line in lines[a:b]]) for a, b in spans for form in (0, 1)]
         self._note(start, list(dict.fromkeys(texts)))
-        self.line = texts[0], texts[1]
+        self.line = Line(texts[0], texts[1])
         # The last command runs in a subshell in bash, and in the shell itself in zsh.
         states = union(union(states, good), bad)
-        return states, states
+        return Outcome(states, states)
 
     def _note(self, start: int, texts: list[str]) -> None:
-        for part in self.scene.parts[start:]:
+        """Add `texts` to the pipelines of every part from index `start` on."""
+        for part in self.context.parts[start:]:
             part.pipelines += texts
 
     def command(self, command: syntax.Command, states: list[State]) -> Outcome:
@@ -146,17 +173,16 @@ class Walk:
             if isinstance(command, syntax.Simple):
                 passed, failed = run_simple(Expansion(self, state), command)
             else:
-                from sayso._analysis.shell.compound import run_compound
-
                 passed, failed = run_compound(Expansion(self, state), command)
-                self.line = (" ".join(command.text.split()),) * 2
+                self.line = Line.of(" ".join(command.text.split()))
             self.stdin = stdin
             if len(states) == 1:
-                return passed, failed
+                return Outcome(passed, failed)
             good, bad = union(good, passed), union(bad, failed)
-        return good, bad
+        return Outcome(good, bad)
 
     def enter(self) -> None:
+        """Go one script deeper. The caller decrements `nesting` when it is done."""
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             raise RecursionError
@@ -166,7 +192,7 @@ class Walk:
 
 
 def _is_one_command(script: syntax.Script) -> bool:
-    """Whether all that a script prints is what one command prints."""
+    """Say whether a script's output is exactly the output of one simple command."""
     if len(script.statements) != 1 or script.statements[0].operators:
         return False
     commands = script.statements[0].pipelines[0].commands

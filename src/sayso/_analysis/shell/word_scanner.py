@@ -1,15 +1,13 @@
-"""Words: quoting, and every expansion that can stand in one."""
+"""Parsing words: quotes, and every expansion that a word can contain."""
 
 from __future__ import annotations
 
-from sayso._analysis.shell.scanner import BREAKS, END, RESERVED, Scanner, is_name, stop_table
-from sayso._analysis.shell.syntax import Arithmetic, Literal, Parameter, Substitution, Word
+from collections.abc import Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from sayso._analysis.shell.syntax import Piece
+from sayso._analysis.shell import ansi_c
+from sayso._analysis.shell.scanner import BREAKS, END, RESERVED, Scanner, stop_table
+from sayso._analysis.shell.syntax import Arithmetic, Literal, Parameter, Piece, Substitution, Word
+from sayso._analysis.shell.values import is_name
 
 _QUOTE_STOPS = stop_table('"\\$`' + END)
 _DIGITS = "0123456789"
@@ -23,7 +21,7 @@ _ACTIVE = frozenset("$`\\\"'{}[]")
 
 
 class WordScanner(Scanner):
-    __slots__ = ()
+    """The layer of the parser that reads words."""
 
     def word(self) -> Word:
         """Read up to the next unquoted break. The word has no pieces if the cursor is at one."""
@@ -78,7 +76,7 @@ class WordScanner(Scanner):
         return Word(source, pieces)
 
     def _check_braces(self, pieces: Sequence[Piece], open_ended: bool) -> None:
-        """Braces expand first, on the source, so they can spell an expansion that isn't written."""
+        """Refuse braces that could spell a new expansion, as bash expands them before anything else."""
         bare = "".join([piece.text for piece in pieces if isinstance(piece, Literal) and not piece.quoted])
         if open_ended and "{" in bare and ("," in bare or ".." in bare):
             raise self.unsupported("a brace expansion that joins text to a '$'")
@@ -88,10 +86,8 @@ class WordScanner(Scanner):
                 raise self.unsupported("a brace range across letter cases")
 
     def _ansi_c_quoted(self) -> str:
-        from sayso._analysis.shell.ansi_c import decode
-
         self.at += 2
-        return decode(self.escaped_until("'", "a $' quote"))
+        return ansi_c.decode(self.escaped_until("'", "a $' quote"))
 
     def _double_quoted(self, pieces: list[Piece]) -> None:
         self.at += 1
@@ -143,8 +139,11 @@ class WordScanner(Scanner):
             pieces.append(Literal("".join(run), True))
         self.at = end
 
-    def _dollar(self, quoted: bool, wary: bool = False) -> Piece:
-        """`wary` is for a place where bash doesn't honour all quotes, though it isn't itself quoted."""
+    def _dollar(self, quoted: bool, quotes_unsure: bool = False) -> Piece:
+        """Read what starts with `$`.
+
+        `quotes_unsure` is for a place where bash doesn't honour all quotes, though it isn't itself quoted.
+        """
         text = self.text
         start = self.at + 1
         character = text[start]
@@ -154,7 +153,7 @@ class WordScanner(Scanner):
             self.at = start
             return Arithmetic(self.arithmetic(), quoted)
         if character == "{":
-            return self._braced_parameter(quoted, quoted or wary)
+            return self._braced_parameter(quoted, quoted or quotes_unsure)
         if character == "[":
             raise self.unsupported("$[ ]")
         if character in _SPECIAL_NAMES or character in _DIGITS:
@@ -179,15 +178,15 @@ class WordScanner(Scanner):
         if self.text[self.at] == "(":
             raise self.unsupported(f"{opener}(")
         self.descend()
-        outside = self.pending, self.held, self.enclosed, self.fragile
-        self.held = self.held or bool(self.pending)
-        self.pending, self.enclosed, self.fragile = [], True, False
+        outside = self.pending, self.pending_outside, self.in_substitution, self.after_document
+        self.pending_outside = self.pending_outside or bool(self.pending)
+        self.pending, self.in_substitution, self.after_document = [], True, False
         body = self.script()
         if self.text[self.at] != ")":
             raise self.unexpected("')'")
         if self.pending:
             raise self.unsupported("a here-document whose body is outside its substitution")
-        self.pending, self.held, self.enclosed, self.fragile = outside
+        self.pending, self.pending_outside, self.in_substitution, self.after_document = outside
         self.at += 1
         self.depth -= 1
         return Substitution(opener, body, quoted)
@@ -204,7 +203,7 @@ class WordScanner(Scanner):
         inner.descend()
         return Substitution("`", inner.whole_script(), quoted)
 
-    def _braced_parameter(self, quoted: bool, wary: bool) -> Parameter:
+    def _braced_parameter(self, quoted: bool, quotes_unsure: bool) -> Parameter:
         text = self.text
         at = self.at + 2
         prefix = ""
@@ -214,7 +213,7 @@ class WordScanner(Scanner):
         end = at + 1 if text[at] in _SPECIAL_NAMES else self._name_end(at)
         name = text[at:end]
         special = len(name) == 1 and name in _SPECIAL_NAMES
-        # After a prefix, `${#-x}` and its kin have two readings.
+        # After a prefix, `${#-x}` and the like have two readings.
         if not (is_name(name) or name.isdigit() or (special and (not prefix or text[end] == "}"))):
             raise self.unsupported("this form of ${ }")
         self.descend()
@@ -229,7 +228,7 @@ class WordScanner(Scanner):
                 raise self.unsupported("this form of ${ }")
             self.at += len(operator)
             parameter.operator = operator
-            parameter.operand = operand = self._operand(operator, quoted, wary or operator == ":")
+            parameter.operand = operand = self._operand(operator, quoted, quotes_unsure or operator == ":")
             listing = prefix == "!" and operator in ("@", "*") and not operand.text
             if operator == "@" and not listing and not (len(operand.text) == 1 and operand.text.isalpha()):
                 raise self.unsupported("this form of ${ @}")
@@ -239,7 +238,8 @@ class WordScanner(Scanner):
         self.depth -= 1
         return parameter
 
-    def _operand(self, operator: str, in_quotes: bool, wary: bool) -> Word:
+    def _operand(self, operator: str, in_quotes: bool, quotes_unsure: bool) -> Word:
+        """Read what follows the operator in `${ }`."""
         text = self.text
         start = self.at
         # A pattern's characters stay special inside double quotes, and a value's don't.
@@ -266,7 +266,7 @@ class WordScanner(Scanner):
                 pieces.append(Literal("\\" + following if kept else following, True))
                 self.at += 2
             elif character == "'":
-                content = self._inert(self.single_quoted()) if wary else self.single_quoted()
+                content = self._inert(self.single_quoted()) if quotes_unsure else self.single_quoted()
                 pieces.append(Literal(f"'{content}'" if quoted else content, True))
             elif character == "$" and following == "'":
                 # Under double quotes, however far out, bash decodes this and then reads it as unquoted.
@@ -274,19 +274,20 @@ class WordScanner(Scanner):
                 if operator in _VALUE_OPERATORS or not all(c.isalnum() or c <= " " for c in content):
                     raise self.unsupported("this $'..' inside ${ }")
                 pieces.append(Literal(content, True))
-            elif character == '"' and not wary:
+            elif character == '"' and not quotes_unsure:
                 self._double_quoted(pieces)
             elif character == "$" and following in "}/":
                 pieces.append(self._dollar(quoted))
             else:
-                self._nested(pieces, quoted or operator == ":", wary)
+                self._nested(pieces, quoted or operator == ":", quotes_unsure)
 
     def _inert(self, content: str) -> str:
+        """Return quoted text, or refuse it if its meaning would change were bash to ignore the quotes."""
         if not _ACTIVE.isdisjoint(content):
             raise self.unsupported("quoting that bash may ignore inside ${ }, [ ] or (( ))")
         return content
 
-    def _nested(self, pieces: list[Piece], quoted: bool = True, wary: bool = True) -> None:
+    def _nested(self, pieces: list[Piece], quoted: bool = True, quotes_unsure: bool = True) -> None:
         """Read an expansion or double quotes, where bash may strip the quotes before it expands."""
         text = self.text
         start = self.at
@@ -295,13 +296,13 @@ class WordScanner(Scanner):
             self._double_quoted(pieces)
         else:
             pieces.append(
-                self._dollar(quoted, wary) if text[start] == "$" else self._backticks(quoted, False)
+                self._dollar(quoted, quotes_unsure) if text[start] == "$" else self._backticks(quoted, False)
             )
         for piece in pieces[count:]:
             if isinstance(piece, Literal):
                 self._inert(piece.text)
         source = text[start : self.at]
-        if not wary:
+        if not quotes_unsure:
             return
         if "\\" in source and ("`" in source or source[0] == '"'):
             raise self.unsupported("a backslash in quotes that are nested in ${ }, [ ] or (( ))")
@@ -363,7 +364,7 @@ class WordScanner(Scanner):
         return Word(text[start:at], pieces)
 
     def _check_brackets(self, source: str) -> None:
-        """Bash tells arithmetic from a subshell by counting brackets, so none may stand unpaired."""
+        """Refuse text that may hide a bracket. Bash tells arithmetic from a subshell by counting them."""
         if source.startswith("$((") or not ("(" in source or ")" in source):
             return
         if not source.startswith("$(") or any(

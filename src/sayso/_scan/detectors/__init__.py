@@ -1,16 +1,17 @@
-"""The built-in detectors. A module is loaded only when a check names it."""
+"""The built-in detectors, by the names that a check can give in `detect`."""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._scan.detector import Detector
+from sayso._scan.detector import Detector
+from sayso._scan.detectors import card, email, iban, passwords, phone, ssn, tokens
 
-_PII = ("card", "iban", "ssn", "email", "phone")
-#: What a check can `detect`, and the modules whose `DETECTORS` that means.
-NAMES = {"pii": _PII, "secrets": ("tokens", "passwords"), **{name: (name,) for name in _PII}}
+_PII = {"card": card.CARD, "iban": iban.IBAN, "ssn": ssn.SSN, "email": email.EMAIL, "phone": phone.PHONE}
+NAMES: dict[str, tuple[Detector, ...]] = {
+    "pii": tuple(_PII.values()),
+    "secrets": (*tokens.DETECTORS, *passwords.DETECTORS),
+    **{name: (detector,) for name, detector in _PII.items()},
+}
 
 
 def named(name: str) -> list[Detector]:
-    modules = (__import__(f"{__name__}.{module}", fromlist=["DETECTORS"]) for module in NAMES[name])
-    return [detector for module in modules for detector in module.DETECTORS]
+    return list(NAMES[name])

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, WIDE_SPACES, Detector, is_fragment, spaced, utf8, words
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import START, WIDE_SPACES, Detector, Span, is_fragment, spaced, utf8, words
 
 #: The first four digits, from and to, and the lengths in use.
 _ISSUERS = (
@@ -47,6 +43,7 @@ def _passes_luhn(digits: bytes) -> bool:
 
 
 def _is_named(before: bytes) -> bool:
+    """Say whether the text before a number has a word for a card."""
     return not _CARD_WORDS.isdisjoint(words(before[-48:]))
 
 
@@ -61,7 +58,7 @@ def _is_card(digits: bytes, before: bytes) -> bool:
 
 
 def _is_another_number(digits: bytes, before: bytes) -> bool:
-    """Whether digits in a row are better explained as an id, a size or a time."""
+    """Say whether an unbroken run of digits is more likely an id, a size or a time."""
     lead = before.rstrip(b" \n\t\"'")
     if lead.endswith((b":", b"=", b"[")) and not _OTHER_WORDS.isdisjoint(words(lead[-48:])[-1:]):
         return True
@@ -116,4 +113,3 @@ CARD = Detector(
     hint=_hint,
     field=_field,
 )
-DETECTORS = (CARD,)

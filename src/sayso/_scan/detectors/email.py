@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import Detector
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import Detector, Span
 
 #: Latin, Greek and Cyrillic letters. Scripts without spaces would draw their neighbours into the match.
 _LETTERS = r"A-Za-z\x{c0}-\x{d6}\x{d8}-\x{f6}\x{f8}-\x{24f}\x{386}-\x{4ff}"
@@ -53,4 +49,3 @@ EMAIL = Detector(
     retry=False,
     needle=rf"@(?:{_DOMAIN}|\[[0-9I])",
 )
-DETECTORS = (EMAIL,)

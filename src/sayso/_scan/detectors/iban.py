@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, WIDE_SPACES, Detector
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import START, WIDE_SPACES, Detector, Span
 
 _COUNTRIES = {
     15: "NO",
@@ -58,4 +54,3 @@ IBAN = Detector(
     START + rf"((?:{_CODES}|{_CODES.lower()})\d\d(?:[ {WIDE_SPACES}-]?[A-Za-z0-9]){{11,29}})",
     _confirm,
 )
-DETECTORS = (IBAN,)

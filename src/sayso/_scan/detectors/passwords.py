@@ -1,15 +1,12 @@
-"""Secrets that are known by where they stand: in URLs, headers, command flags, assignments and fields."""
+"""Secrets that are recognised by their place: in URLs, headers, command flags, assignments and fields."""
 
 from __future__ import annotations
 
-from sayso._scan.detector import MASK_OPENING, Detector, utf8, words
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import MASK_OPENING, Detector, Span, utf8, words
 
 #: How a secret's name ends.
 _ENDINGS = ("password", "passwd", "passphrase", "pass", "pwd", "secret", "token", "key", "keybase")
@@ -26,11 +23,11 @@ _NO_SECRET = frozenset(
 _OTHER_KEYS = frozenset(
     b"cache sort partition primary foreign row object storage gpg pgp pub host site lock".split()
 )
-_STAND_INS = frozenset(
+_PLACEHOLDERS = frozenset(
     b"none null nil true false undefined string str bytes required optional redacted hidden masked empty"
     b" yes no todo example placeholder unset default".split()
 )
-_STAND_IN_OPENINGS = (
+_PLACEHOLDER_OPENINGS = (
     *(b"$", b"`", b"<", b"{", b"%", b"(", b"your", b"/", b"~/", b"./", b"..", b"secret://", b"op://"),
     MASK_OPENING.encode(),
 )
@@ -38,30 +35,36 @@ _LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _DIGITS = b"0123456789"
 _HEADERS = frozenset({"authorization", "proxyauthorization", "cookie", "setcookie"})
 
-# How sure a name makes it that its value is a secret.
-_NOT, _PERHAPS, _LIKELY, _PASSWORD = range(4)
+
+class _Rank(IntEnum):
+    """How sure a name makes it that its value is a secret."""
+
+    NOT = 0
+    PERHAPS = 1
+    LIKELY = 2
+    PASSWORD = 3
 
 
-def _rank(name: bytes) -> int:
+def _rank(name: bytes) -> _Rank:
     *kinds, last = words(name.replace(b"_base", b"").replace(b"_BASE", b"")) or [b""]
     kind = kinds[-1] if kinds else b""
     if kind in _NO_SECRET:
-        return _NOT
+        return _Rank.NOT
     if last.endswith(_PASSWORDS) or (last in (b"pass", b"pwd") and kind in (b"db", b"mysql", b"smtp")):
-        return _PASSWORD
+        return _Rank.PASSWORD
     if last in (b"pass", b"pwd"):
-        return _LIKELY if name.isupper() and kinds else _PERHAPS
+        return _Rank.LIKELY if name.isupper() and kinds else _Rank.PERHAPS
     if last.endswith(b"secret"):
-        return _LIKELY
+        return _Rank.LIKELY
     if last.endswith(b"token"):
-        return _LIKELY if (last[:-5] or kind) in _TOKEN_KINDS else _PERHAPS
+        return _Rank.LIKELY if (last[:-5] or kind) in _TOKEN_KINDS else _Rank.PERHAPS
     if last.endswith(b"key") and (last[:-3] or kind) in _KEY_KINDS:
-        return _LIKELY
-    return _NOT
+        return _Rank.LIKELY
+    return _Rank.NOT
 
 
-def _stands_in(value: bytes) -> bool:
-    """Whether a value only says where the secret comes from, or that there is none."""
+def _is_placeholder(value: bytes) -> bool:
+    """Say whether a value only tells where the secret comes from, or that there is none."""
     value = value.lower()
     if value.startswith(b"bearer <"):
         return True
@@ -71,11 +74,11 @@ def _stands_in(value: bytes) -> bool:
     # A key in base64 may start as a path does.
     if value.startswith(b"/") and len(value) >= 32 and value.count(b"/") < 4 and b"." not in value:
         return False
-    return value.startswith(_STAND_IN_OPENINGS) or value in _STAND_INS or not value.strip(b"x*.-_ #")
+    return value.startswith(_PLACEHOLDER_OPENINGS) or value in _PLACEHOLDERS or not value.strip(b"x*.-_ #")
 
 
 def _is_name(value: bytes) -> bool:
-    """Whether a value reads as words or an identifier, which may end in a number."""
+    """Say whether a value is only letters and separators, as words and identifiers are."""
     return not value.translate(None, _LETTERS + b"_.- :/")
 
 
@@ -88,18 +91,18 @@ def _looks_random(value: bytes) -> bool:
 
 
 def _repeats_the_name(value: bytes) -> bool:
-    """`password=new_password` and `"secret": "Enter the secret"` are code and labels."""
+    """Say whether a value is code or a caption, as in `password=new_password` or "Enter the secret"."""
     lower = value.lower()
     return _is_name(value) and any(ending.encode() in lower for ending in _ENDINGS)
 
 
-def _is_secret(rank: int, value: bytes) -> bool:
-    """For a value that is known to be literal text."""
-    if rank == _NOT or len(value) < 4 or _stands_in(value):
+def _is_secret(rank: _Rank, value: bytes) -> bool:
+    """Say whether a value that is known to be literal text is a secret, given the rank of its name."""
+    if rank == _Rank.NOT or len(value) < 4 or _is_placeholder(value):
         return False
-    if rank == _PERHAPS:
+    if rank == _Rank.PERHAPS:
         return _looks_random(value)
-    if rank == _LIKELY:
+    if rank == _Rank.LIKELY:
         return len(value) >= 6 and b" " not in value and (not _is_name(value) or len(value) >= 12)
     return True
 
@@ -111,14 +114,14 @@ def _last_name(text: bytes) -> bytes:
 def _confirm_assignment(match: Any, before: bytes) -> Span | None:
     name = _last_name(before) + match.group(1)
     rank = _rank(name)
-    if rank == _NOT:
+    if rank == _Rank.NOT:
         return None
     group = next(group for group in (3, 4, 5) if match.start(group) >= 0)
     start, end = match.span(group)
     value, sign = match.group(group), match.group(2)
     if group != 5:
         if sign == b"=" and name.isupper() and not _is_name(value):
-            rank = max(rank, _LIKELY)
+            rank = max(rank, _Rank.LIKELY)
         # In `"password: " + name + "!"` the quote closes a string.
         if value[:1] in b",)" or _repeats_the_name(value):
             return None
@@ -138,7 +141,7 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
         value = value.rstrip(b".:")
         setting = sign == b"=" and following not in (b",", b")")
         if (setting and name.isupper()) or name.startswith(b"--"):
-            rank = max(rank, _LIKELY)
+            rank = max(rank, _Rank.LIKELY)
         elif _reads_as_code(value, setting):
             return None
     if _repeats_the_name(value) and not (sign == b"=" and name.isupper()):
@@ -147,6 +150,7 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
 
 
 def _reads_as_code(value: bytes, setting: bool) -> bool:
+    """Say whether an unquoted value is more likely a variable or an expression than a secret."""
     letters = value.translate(None, _DIGITS)
     camel_case = value[:1].islower() and not value.islower() and letters.isalpha() and len(words(value)) <= 3
     if camel_case and not setting and len(value) - len(letters) <= 2:
@@ -159,6 +163,7 @@ def _reads_as_code(value: bytes, setting: bool) -> bool:
 
 
 def _squeezed(key: str) -> str:
+    """Return a key in lower case, without underscores or hyphens."""
     return key.lower().replace("_", "").replace("-", "")
 
 
@@ -168,19 +173,19 @@ def may_name_a_secret(key: str) -> bool:
 
 
 def is_secret_field(key: str, value: str) -> bool:
-    """Whether `value` is a secret because it stands under `key`."""
+    """Say whether being stored under `key` makes `value` a secret."""
     name = _squeezed(key)
     if name in _HEADERS:
-        return bool(value.strip()) and not _stands_in(utf8(value.split(None, 1)[-1]))
+        return bool(value.strip()) and not _is_placeholder(utf8(value.split(None, 1)[-1]))
     if not name.endswith(_ENDINGS):
         return False
     rank, data = _rank(utf8(key)), utf8(value)
-    if rank >= _LIKELY and not _stands_in(data):
+    if rank >= _Rank.LIKELY and not _is_placeholder(data):
         return True
-    return _is_secret(_LIKELY if rank and not _is_name(data) and len(data) >= 8 else rank, data)
+    return _is_secret(_Rank.LIKELY if rank and not _is_name(data) and len(data) >= 8 else rank, data)
 
 
-#: Lower case, with every sign of assignment as `=`. Deleting `_PADDING` brings a name up to its sign.
+#: Hints translate text to lower case with `:` as `=`, and delete `_PADDING`, so a name touches its `=`.
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
 _PADDING = b" \t\"'\\_-]"
 _NAMES = (*(ending for ending in _ENDINGS if ending != "key"), *(f"{k.decode()}key" for k in _KEY_KINDS))
@@ -188,12 +193,12 @@ _SQUEEZED = tuple(name.encode() for name in _NAMES)
 
 
 def _any_case(names: list[str]) -> str:
-    """`(?i)` would also take the Kelvin sign for k, which the hints don't."""
+    """Match these names in any letter case. `(?i)` would also match the Kelvin sign, and hints don't."""
     return "|".join("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in names)
 
 
 _NAME = _any_case(sorted(name.replace("key", "[_-]?key").replace("base", "_base") for name in _NAMES))
-#: A quoted value has at most six words, or a sentence would be held back.
+#: A quoted value has at most six words, so that a stream doesn't hold back whole sentences.
 _VALUE = (
     r"""(?:\\?"((?:[^"\\\s]|\\[^"\s])+(?: [^"\\\s]+){0,5})\\?"|'([^'\s]+(?: [^'\s]+){0,5})'"""
     r"""|([^\s"'`\\,;()<>\[\]{}|]+))"""
@@ -214,7 +219,7 @@ def _hint_long_flag(data: bytes) -> bool:
     return False
 
 
-#: As in `password: str = …`.
+#: A type annotation between the name and the value, as in `password: str = …`.
 _TYPED = r": ?(?:&?str|[Ss]tring|SecretStr|Final|Optional\[str\]|str \| None) ?= ?"
 
 ASSIGNMENT = Detector(
@@ -245,7 +250,7 @@ def _confirm_statement(match: Any, before: bytes) -> Span | None:
     # In lower case these words are also prose.
     if match.group().startswith(b"identified") and _is_name(value):
         return None
-    return match.span(1) if _is_secret(_PASSWORD, value) and not _repeats_the_name(value) else None
+    return match.span(1) if _is_secret(_Rank.PASSWORD, value) and not _repeats_the_name(value) else None
 
 
 def _confirm_entry(match: Any, before: bytes) -> Span | None:
@@ -255,7 +260,7 @@ def _confirm_entry(match: Any, before: bytes) -> Span | None:
 
 def _confirm_variable(match: Any, before: bytes) -> Span | None:
     kind, value = words(_last_name(before) + b"_")[-1:], match.group(1)
-    if not kind or kind[0] in _NO_SECRET or kind[0] in _OTHER_KEYS or _stands_in(value):
+    if not kind or kind[0] in _NO_SECRET or kind[0] in _OTHER_KEYS or _is_placeholder(value):
         return None
     longest = max(value.replace(b"-", b"_").split(b"_"), key=len)
     return match.span(1) if len(longest) >= 12 and _looks_random(longest) else None
@@ -270,7 +275,8 @@ def _hint_name_before(*signs: bytes) -> Callable[[bytes], bool]:
 
 
 _PLAIN = r"""([^\s"'`\\,;()<>\[\]{}|]+)"""
-#: A space alone says too little, so only where a Dockerfile, `aws configure set` or .netrc has one.
+#: A name, a space and a value. That is common in prose, so it counts only in a Dockerfile's ENV,
+#: `aws configure set` and .netrc.
 COMMAND = Detector(
     "secret",
     rf"""(?:\bENV|configure set|\slogin [\w.@+-]+)\s{{1,9}}([\w.]*(?:{_NAME})) ["']?{_PLAIN}""",
@@ -301,7 +307,7 @@ ENTRY = Detector(
     signs=("alue",),
     hint=_hint_name_before(b"value="),
 )
-#: A provider's name says nothing, as in `STRIPE_KEY`, so the value must.
+#: A name such as `STRIPE_KEY` may or may not be a secret's, so the value has to look random.
 VARIABLE = Detector(
     "secret",
     r"""_KEY["']? ?[:=] ?["']?([\w+/=-]{16,})""",
@@ -312,7 +318,7 @@ VARIABLE = Detector(
 
 def _literal(match: Any, group: int) -> Span | None:
     value = match.group(group)
-    if _stands_in(value) or value.lower() in (b"pass", b"password", b"passwd", b"pwd", b"token"):
+    if _is_placeholder(value) or value.lower() in (b"pass", b"password", b"passwd", b"pwd", b"token"):
         return None
     span: Span = match.span(group)
     return span
@@ -336,7 +342,7 @@ def _confirm_header(match: Any, before: bytes) -> Span | None:
     if match.string[match.end() : match.end() + 1] == b"(":
         return None
     literal = scheme is not None and not (_is_name(value) and (len(value) < 12 or _repeats_the_name(value)))
-    if _stands_in(value) or not (literal or _looks_random(value)):
+    if _is_placeholder(value) or not (literal or _looks_random(value)):
         return None
     span: Span = match.span(2)
     return span

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import Detector, is_fragment, is_in_a_row, utf8, words
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import Detector, Span, is_fragment, is_in_a_row, utf8, words
 
 #: Country codes, by the least and most digits that follow them. No code is the start of another.
 _COUNTRIES = {
@@ -92,4 +88,3 @@ PHONE = Detector(
     after="[ .-]",
     field=_field,
 )
-DETECTORS = (PHONE,)

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, Detector, is_fragment, is_in_a_row, utf8, words
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import START, Detector, Span, is_fragment, is_in_a_row, utf8, words
 
 
 def _is_issued(digits: bytes) -> bool:
@@ -26,7 +22,7 @@ def _confirm(match: Any, before: bytes) -> Span | None:
     number = match.group(1)
     if is_fragment(match.string, start, end) or not _is_issued(number.translate(None, b" .-")):
         return None
-    # Any nine digits are in range, so only the usual grouping speaks for itself.
+    # Any nine digits are in range, so without the usual grouping a word such as SSN must come first.
     usual = b"-" in number or (b" " in number and not is_in_a_row(match.string, end, before))
     return (start, end) if usual or _is_named(before) else None
 
@@ -42,4 +38,3 @@ SSN = Detector(
     after="[ .-]",
     field=_field,
 )
-DETECTORS = (SSN,)

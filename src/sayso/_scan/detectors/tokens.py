@@ -1,14 +1,10 @@
-"""Secrets that are known by their own shape: providers' tokens, JWTs and private keys."""
+"""Secrets that are recognised by their own shape: providers' tokens, JWTs and private keys."""
 
 from __future__ import annotations
 
-from sayso._scan.detector import START, Detector
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._scan.detector import Span
+from sayso._scan.detector import START, Detector, Span
 
 _ALNUM = "[A-Za-z0-9]"
 _URLSAFE = r"[\w-]"

@@ -1,1 +1,1 @@
-"""Programs whose arguments need more than a table. An entry names its function as `special`."""
+"""Handlers for programs whose arguments a table can't describe. handlers.py lists them by name."""

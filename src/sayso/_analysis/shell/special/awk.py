@@ -1,47 +1,45 @@
-"""awk, whose program only reads unless it redirects, pipes, or calls out."""
+"""awk, whose program only reads unless it redirects, pipes, or runs a command."""
 
 from __future__ import annotations
 
-from sayso._analysis.shell import roles
-from sayso._analysis.shell.values import HOLE, TOKEN, is_name, origin_of
+from sayso._analysis.shell import file_roles
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.values import HOLE, Content, is_name, origin_of
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
-
-_REACHING = ("system", "getline", "ARGV", "SYMTAB", "@")
+#: Words with which a program can run commands or open files that aren't its operands.
+_EFFECTFUL = ("system", "getline", "ARGV", "SYMTAB", "@")
 _FLAT = str.maketrans("(;}\n", "    ")
 
 
-def awk(call: Invocation) -> None:
-    files = call.options.operands
-    programs = call.options.values("-e", "--source")
-    if not programs and not call.options.has("-f", "--file"):
+def awk(invocation: Invocation) -> None:
+    files = invocation.options.operands
+    programs = invocation.options.values("-e", "--source")
+    if not programs and not invocation.options.has("-f", "--file"):
         programs, files = files[:1], files[1:]
-    if call.options.strange:
-        call.doubt(f"the flag {call.options.strange} may load code or write files")
+    if invocation.options.unlisted_flag:
+        invocation.mark_unknown(f"the flag {invocation.options.unlisted_flag} may load code or write files")
     for program in programs:
-        if HOLE in program and origin_of(program).sort > TOKEN:
-            call.doubt("its program is known only at run time")
+        if HOLE in program and origin_of(program).content > Content.TOKEN:
+            invocation.mark_unknown("its program is known only at run time")
             continue
         code = _code(program.replace("\\\n", "").replace(HOLE, ""))
-        if any(word in code for word in _REACHING) or _redirects(code):
-            call.become("inline")
-            call.doubt("its program can write files or run commands")
+        if any(word in code for word in _EFFECTFUL) or _redirects(code):
+            invocation.escalate("inline")
+            invocation.mark_unknown("its program can write files or run commands")
         elif "ENVIRON" in code:
-            call.become("credentials")
+            invocation.escalate("credentials")
     for word in files:
         if word.startswith("/inet"):
-            call.become("network")
+            invocation.escalate("network")
         if "=" not in word or not is_name(word.partition("=")[0]):
-            roles.read(call, "read", word)
+            file_roles.read(invocation, "read", word)
 
 
 def _code(program: str) -> str:
-    """The program without its strings, regexes and comments.
+    """Return the program without its strings, regexes and comments.
 
-    From the first place where awks differ on what is a regex, all is kept, with nothing that ends a
-    statement or groups: any `>` or `|` after a print then counts.
+    Versions of awk differ on where a regex starts. From the first such place, all text is kept but for the
+    characters that open a bracket or end a statement, so any `>` or `|` after a print counts as output.
     """
     kept: list[str] = []
     last = ""
@@ -67,6 +65,7 @@ def _code(program: str) -> str:
 
 
 def _divides(program: str, index: int, last: str) -> bool:
+    """Say whether the `/` at `index` is certainly a division."""
     before = program[max(index - 64, 0) : index].rstrip()
     keywords = ("print", "printf", "return", "case", "else", "do", "in", "length", "exit")
     return (
@@ -77,6 +76,7 @@ def _divides(program: str, index: int, last: str) -> bool:
 
 
 def _past(program: str, index: int, closer: str) -> int:
+    """Return the index after the end of a string or regex, or -1 if that is unclear."""
     in_set = False
     while index < len(program):
         char = program[index]
@@ -89,7 +89,7 @@ def _past(program: str, index: int, closer: str) -> int:
 
 
 def _redirects(code: str) -> bool:
-    """Whether a pipe is used, or a print statement has `>` outside brackets."""
+    """Say whether the code has a pipe, or a print statement with `>` outside brackets."""
     code = code.replace("||", ",")
     if "|" in code:
         return True

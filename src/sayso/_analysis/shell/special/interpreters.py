@@ -6,85 +6,86 @@ import os
 import sys
 
 from sayso._analysis.shell import catalog, roles
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.parts import Part
 from sayso._analysis.shell.values import HOLE, is_name
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
-    from sayso._analysis.shell.parts import Part
 
-
-def shell(call: Invocation) -> None:
-    found = call.options
+def shell(invocation: Invocation) -> None:
+    """Judge a shell by its script, which comes from `-c`, a file or standard input."""
+    found = invocation.options
     operands = found.operands
-    call.scene.zsh = call.scene.zsh or call.program == "zsh"
-    harmless = call.scene.lists("shell")["options"]
-    if found.strange or any(name not in harmless for name in found.values("-o")):
-        call.doubt("its flags change how the shell reads commands")
+    invocation.context.zsh = invocation.context.zsh or invocation.program == "zsh"
+    harmless = invocation.context.lists("shell")["options"]
+    if found.unlisted_flag or any(name not in harmless for name in found.values("-o")):
+        invocation.mark_unknown("its flags change how the shell reads commands")
     if found.has("-c") and operands:
-        call.part.needs_rule = call.part.kind != "read"
-        call.script(operands[0], None if any(HOLE in word for word in operands[1:]) else operands[2:])
-    elif found.has("-n") and not found.strange and not any(word[:1] == "+" for word in operands):
-        roles.apply_operands(call, operands, "read*")
+        invocation.part.needs_rule = invocation.part.kind != "read"
+        invocation.script(operands[0], None if any(HOLE in word for word in operands[1:]) else operands[2:])
+    elif found.has("-n") and not found.unlisted_flag and not any(word[:1] == "+" for word in operands):
+        roles.apply_operands(invocation, operands, "read*")
     elif operands and not found.has("-s") and operands[0] not in ("-", "/dev/stdin"):
-        _from_file(call, operands[0])
+        _from_file(invocation, operands[0])
     else:
-        stdin = call.walk.input()
-        call.walk.stdin = None
-        if stdin.exact is not None and call.walk.forks == 0:
-            call.part.needs_rule = call.part.kind != "read"
-            start = len(call.scene.parts)
-            call.script(stdin.exact)
-            readers = call.scene.lists("shell")["partial_readers"]
-            if any(part.name in readers and _reads_script(part) for part in call.scene.parts[start:-1]):
-                call.doubt("a command in its script could swallow a part of the script")
+        stdin = invocation.walk.input()
+        invocation.walk.stdin = None
+        if stdin.exact is not None and invocation.walk.forks == 0:
+            invocation.part.needs_rule = invocation.part.kind != "read"
+            start = len(invocation.context.parts)
+            invocation.script(stdin.exact)
+            readers = invocation.context.lists("shell")["partial_readers"]
+            if any(
+                part.name in readers and _reads_script(part) for part in invocation.context.parts[start:-1]
+            ):
+                invocation.mark_unknown("a command in its script could swallow a part of the script")
         else:
-            call.become("inline")
-            call.doubt("the script that it runs is known only at run time")
+            invocation.escalate("inline")
+            invocation.mark_unknown("the script that it runs is known only at run time")
             if stdin.download:
-                call.part.hazard = "download-run"
+                invocation.part.hazard = "download-run"
             elif stdin.hints:
-                call.script(" ".join(stdin.hints).removeprefix("-e "))
-        call.walk.stdin = stdin
+                invocation.script(" ".join(stdin.hints).removeprefix("-e "))
+        invocation.walk.stdin = stdin
 
 
 def _reads_script(part: Part) -> bool:
+    """Say whether a part may read standard input, which is the rest of the script that it is in."""
     piped = any(f"| {part.name}" in text for text in part.pipelines)
     leads = any(text.startswith(part.name) for text in part.pipelines)
     return (leads or not piped) and (not part.accesses or "-" in part.text.split() or "/dev/" in part.text)
 
 
-def _from_file(call: Invocation, word: str) -> None:
-    call.become("script")
-    call.access("read", word)
-    if call.is_download(word):
-        call.part.hazard = "download-run"
+def _from_file(invocation: Invocation, word: str) -> None:
+    invocation.escalate("script")
+    invocation.access("read", word)
+    if invocation.is_download(word):
+        invocation.part.hazard = "download-run"
 
 
-def interpreter(call: Invocation) -> None:
-    found = call.options
-    if call.entry.kind == "inline":
-        if call.program in ("fish", "csh", "tcsh") and found.operands:
+def interpreter(invocation: Invocation) -> None:
+    found = invocation.options
+    if invocation.entry.kind == "inline":
+        if invocation.program in ("fish", "csh", "tcsh") and found.operands:
             # Their syntax is near enough to bash's for a deny to be found.
-            call.script(found.operands[0])
-        if any(HOLE in word and call.is_download(word) for word in found.operands[:1]):
-            call.part.hazard = "download-run"
-    elif call.entry.kind == "run" or (call.entry.kind == "read" and not found.operands):
-        roles.apply_operands(call, found.operands, "source*")
+            invocation.script(found.operands[0])
+        if any(HOLE in word and invocation.is_download(word) for word in found.operands[:1]):
+            invocation.part.hazard = "download-run"
+    elif invocation.entry.kind == "run" or (invocation.entry.kind == "read" and not found.operands):
+        roles.apply_operands(invocation, found.operands, "source*")
         if any(word.startswith("-") for word in found.operands):
-            call.become("other")
+            invocation.escalate("other")
     elif found.operands and found.operands[0] not in ("-", "/dev/stdin"):
-        _from_file(call, found.operands[0])
+        _from_file(invocation, found.operands[0])
         if found.operands[0].rpartition("/")[2] == "sayso" or "sayso/__main__" in found.operands[0]:
-            call.wrap(["sayso", *found.operands[1:]])
+            invocation.wrap(["sayso", *found.operands[1:]])
     else:
-        call.part.kind = "inline"
-        if call.walk.input().download:
-            call.part.hazard = "download-run"
+        invocation.part.kind = "inline"
+        if invocation.walk.input().download:
+            invocation.part.hazard = "download-run"
 
 
-def python(call: Invocation) -> None:
-    words = call.arguments
+def python(invocation: Invocation) -> None:
+    words = invocation.arguments
     index = 0
     while index < len(words) and words[index].startswith("-") and len(words[index]) > 1:
         word = words[index]
@@ -92,12 +93,12 @@ def python(call: Invocation) -> None:
         index += 1
         if letters[:1] == "m" and (letters[1:] or index < len(words)):
             rest = [letters[1:], *words[index:]] if letters[1:] else words[index:]
-            _module(call, rest, tail=0 if letters[1:] else len(rest))
+            _module(invocation, rest, tail=0 if letters[1:] else len(rest))
             return
         if letters[:1] == "c":
-            call.become("inline")
-            if any(HOLE in word and call.is_download(word) for word in words[index - 1 : index + 1]):
-                call.part.hazard = "download-run"
+            invocation.escalate("inline")
+            if any(HOLE in word and invocation.is_download(word) for word in words[index - 1 : index + 1]):
+                invocation.part.hazard = "download-run"
             return
         if letters == "V":
             return
@@ -105,48 +106,49 @@ def python(call: Invocation) -> None:
             value = letters[1:] or "".join(words[index : index + 1])
             index += not letters[1:]
             if not is_name(value.replace(":", "_")):
-                call.become("other")
+                invocation.escalate("other")
         elif letters:
-            call.become("other")
+            invocation.escalate("other")
     rest = words[index:]
     if not rest or rest[0] in ("-", "/dev/stdin"):
-        call.become("inline")
-        if call.walk.input().download:
-            call.part.hazard = "download-run"
+        invocation.escalate("inline")
+        if invocation.walk.input().download:
+            invocation.part.hazard = "download-run"
     elif rest[0].rpartition("/")[2] == "sayso" or rest[0].endswith("sayso/__main__.py"):
-        call.wrap(["sayso", *rest[1:]])
-        call.become("script")
+        invocation.wrap(["sayso", *rest[1:]])
+        invocation.escalate("script")
     elif rest[0] in ("manage.py", "./manage.py"):
-        call.become("run")
-        roles.apply(call, "source", rest[0])
-        if inner := call.wrap(["django-admin", *rest[1:]], tail=0):
-            inner.part.spellings += call.part.spellings
+        invocation.escalate("run")
+        roles.apply(invocation, "source", rest[0])
+        if inner := invocation.wrap(["django-admin", *rest[1:]], tail=0):
+            inner.part.spellings += invocation.part.spellings
     else:
-        _from_file(call, rest[0])
+        _from_file(invocation, rest[0])
 
 
-def _module(call: Invocation, words: list[str], *, tail: int) -> None:
+def _module(invocation: Invocation, words: list[str], *, tail: int) -> None:
+    """Judge `python -m`. A module that the catalog lists as a PyPI tool is judged as that tool."""
     name = "sayso" if words[0].startswith("sayso.") else words[0]
-    entry = catalog.find(call.scene.programs, name)
+    entry = catalog.find(invocation.context.programs, name)
     if entry is None or entry.package != "pypi":
-        call.become("script")
-        call.part.name += " -m"
-        call.part.aliases.append(tuple(None if HOLE in word else word for word in words))
+        invocation.escalate("script")
+        invocation.part.name += " -m"
+        invocation.part.aliases.append(tuple(None if HOLE in word else word for word in words))
         return
-    call.part.needs_rule = call.part.kind != "read"
-    inner = call.wrap([name, *words[1:]], tail=tail)
-    if inner and (not call.scene.in_workspace(call.part.cwd) or _is_shadowed(inner, name)):
+    invocation.part.needs_rule = invocation.part.kind != "read"
+    inner = invocation.wrap([name, *words[1:]], tail=tail)
+    if inner and (not invocation.context.in_workspace(invocation.part.cwd) or _is_shadowed(inner, name)):
         # Python looks for the module in the current folder first.
-        inner.become("script")
+        inner.escalate("script")
     if inner and not tail:
-        inner.part.spellings += call.part.spellings
+        inner.part.spellings += invocation.part.spellings
 
 
-def _is_shadowed(call: Invocation, module: str) -> bool:
-    """Whether a file in the folder would stand in for a reading module, or for one that it imports."""
-    if call.part.kind != "read":
+def _is_shadowed(invocation: Invocation, module: str) -> bool:
+    """Say whether a local file would be imported in place of a read-only tool or a standard module."""
+    if invocation.part.kind != "read":
         return False
-    folder = call.part.cwd or ""
+    folder = invocation.part.cwd or ""
     try:
         names = os.listdir(folder)
     except OSError:
@@ -158,21 +160,21 @@ def _is_shadowed(call: Invocation, module: str) -> bool:
     )
 
 
-def uv_run(call: Invocation) -> None:
-    words = call.options.operands
-    if words and call.options.has("-m", "--module"):
-        call.part.needs_rule = call.part.kind != "read"
-        _module(call, words, tail=len(words))
+def uv_run(invocation: Invocation) -> None:
+    words = invocation.options.operands
+    if words and invocation.options.has("-m", "--module"):
+        invocation.part.needs_rule = invocation.part.kind != "read"
+        _module(invocation, words, tail=len(words))
     elif words and "://" in words[0]:
-        call.become("script")
-        call.part.hazard = "download-run"
+        invocation.escalate("script")
+        invocation.part.hazard = "download-run"
     else:
-        call.wrap(words)
+        invocation.wrap(words)
 
 
-def coverage(call: Invocation) -> None:
-    words = call.options.operands
-    if words and call.options.has("-m"):
-        _module(call, words, tail=len(words))
+def coverage(invocation: Invocation) -> None:
+    words = invocation.options.operands
+    if words and invocation.options.has("-m"):
+        _module(invocation, words, tail=len(words))
     elif words:
-        _from_file(call, words[0])
+        _from_file(invocation, words[0])

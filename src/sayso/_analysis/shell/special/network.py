@@ -1,93 +1,95 @@
-"""Programs that fetch: which addresses, which files they send, and where the download lands."""
+"""Programs that use the network: their URLs, the files that they send, and where downloads are saved."""
 
 from __future__ import annotations
 
 import os
 
-from sayso._analysis.shell import roles
+from sayso._analysis.shell import file_roles, roles
 from sayso._analysis.shell.context import normal
-from sayso._analysis.shell.values import HOLE, TEXT, TOKEN, Origin, origin_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.values import HOLE, Content, Origin, origin_of
 
 
-def fetch(call: Invocation) -> None:
-    found = call.options
+def fetch(invocation: Invocation) -> None:
+    found = invocation.options
     addresses = [*found.operands, *found.values("--url")]
     for word in addresses:
-        roles.apply(call, "url", word)
+        roles.apply(invocation, "url", word)
     if not addresses or found.has("-K", "--config", "--input-file"):
-        call.part.urls.append(None)
-    _sent_files(call, "-d", "--data", "--data-binary", "--data-urlencode", "--json", "-F", "--form", "-H")
+        invocation.part.urls.append(None)
+    _sent_files(
+        invocation, "-d", "--data", "--data-binary", "--data-urlencode", "--json", "-F", "--form", "-H"
+    )
     saved = [value for _, role, value in found.flags if role == "write"]
-    if (call.program == "wget" and not saved) or (
-        call.program == "curl" and found.has("-O", "--remote-name")
+    if (invocation.program == "wget" and not saved) or (
+        invocation.program == "curl" and found.has("-O", "--remote-name")
     ):
         folder = "".join(found.values("--output-dir", "-P", "--directory-prefix")[-1:]) or "."
         for word in addresses:
             name = word.split("://")[-1].partition("?")[0].partition("/")[2].rpartition("/")[2]
             saved.append(f"{folder}/{name or 'index.html'}")
-            roles.write(call, saved[-1])
-    call.scene.downloads.update(normal(path) for path in map(call.path, saved) if path)
+            file_roles.write(invocation, saved[-1])
+    invocation.context.downloads.update(normal(path) for path in map(invocation.path, saved) if path)
 
 
-def _sent_files(call: Invocation, *flags: str) -> None:
-    for value in call.options.values(*flags):
+def _sent_files(invocation: Invocation, *flags: str) -> None:
+    """Record reads of the files that these flags' values name as `@file`, `name=@file` or `name=<file`."""
+    for value in invocation.options.values(*flags):
         for marker in ("=@", "=<"):
             if marker in value:
-                roles.read(call, "read", value.partition(marker)[2].partition(";")[0])
+                file_roles.read(invocation, "read", value.partition(marker)[2].partition(";")[0])
         if value.startswith("@"):
-            roles.read(call, "read", value[1:])
+            file_roles.read(invocation, "read", value[1:])
 
 
-def transfer(call: Invocation) -> None:
-    """scp and rsync: the local operands are read, and the last one is written."""
-    operands = call.options.operands
+def transfer(invocation: Invocation) -> None:
+    """Judge scp or rsync, which read their local operands and write the last one."""
+    operands = invocation.options.operands
     for index, word in enumerate(operands):
         if ":" in word.partition("/")[0]:
-            call.become("network")
+            invocation.escalate("network")
         elif index < len(operands) - 1:
-            roles.read(call, "read", word, recursive=True)
+            file_roles.read(invocation, "read", word, recursive=True)
         else:
-            roles.write(call, word)
+            file_roles.write(invocation, word)
             for source in operands[:-1]:
-                landing = word.rstrip("/") + "/" + _landing(source.rpartition(":")[2])
-                roles.write(call, landing, recursive=not os.path.isfile(call.path(source) or ""))
-            if any(flag.startswith("--delete") for flag in call.arguments):
-                roles.apply(call, "scratch", word.rstrip("/") + "/" + _landing(operands[0]))
+                destination = word.rstrip("/") + "/" + _copied_name(source.rpartition(":")[2])
+                file_roles.write(
+                    invocation, destination, recursive=not os.path.isfile(invocation.path(source) or "")
+                )
+            if any(flag.startswith("--delete") for flag in invocation.arguments):
+                roles.apply(invocation, "scratch", word.rstrip("/") + "/" + _copied_name(operands[0]))
 
 
-def _landing(source: str) -> str:
+def _copied_name(source: str) -> str:
     return "" if source.endswith("/") else source.rpartition("/")[2]
 
 
-def _is_query(call: Invocation) -> bool:
-    """A GraphQL request changes nothing unless its document holds the keyword `mutation`."""
-    found = call.options
+def _is_query(invocation: Invocation) -> bool:
+    """Say whether this is a GraphQL request without the keyword `mutation`, which changes nothing."""
+    found = invocation.options
     fields = found.values("-f", "-F", "--field", "--raw-field")
     if found.operands != ["graphql"] or found.has("--input"):
         return False
     return not any(HOLE in field or "=@" in field or "mutation" in field.lower() for field in fields)
 
 
-def api(call: Invocation) -> None:
-    """`gh api` only reads while its method is GET, and fields make it a POST unless told otherwise."""
-    found = call.options
+def api(invocation: Invocation) -> None:
+    """Judge `gh api`, which only reads if its method is GET. Fields make the default method POST."""
+    found = invocation.options
     methods = [method.upper() for method in found.values("-X", "--method")]
     sends = found.has("-f", "-F", "--field", "--raw-field", "--input")
-    asks = _is_query(call)
+    asks = _is_query(invocation)
     if any(method not in ("GET", "HEAD") for method in methods) or (sends and not methods and not asks):
-        call.become("network")
-    _sent_files(call, "-F", "--field")
+        invocation.escalate("network")
+    _sent_files(invocation, "-F", "--field")
     headers = [header.lower() for header in found.values("-H", "--header")]
     if not all(header.startswith(("accept:", "x-github-api-version:")) for header in headers):
-        call.become("network")
+        invocation.escalate("network")
     for word in found.operands:
         elsewhere = "://" in word and not word.startswith("https://api.github.com/")
         if elsewhere or word.startswith("//") or ("graphql" in word.split("/") and not asks):
-            call.become("network")
-        if HOLE in word and origin_of(word).sort > TOKEN:
-            call.become("other")
-    call.output = Origin(TEXT, download=True)
+            invocation.escalate("network")
+        if HOLE in word and origin_of(word).content > Content.TOKEN:
+            invocation.escalate("other")
+    invocation.output = Origin(Content.TEXT, download=True)

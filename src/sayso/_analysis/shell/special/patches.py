@@ -4,54 +4,53 @@ from __future__ import annotations
 
 import os
 
-from sayso._analysis.shell import roles
-from sayso._analysis.shell.special.git import git, top_level
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell import file_roles, roles
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.revisions import top_level
+from sayso._analysis.shell.special.git import git
 
 MAX_PATCH = 1 << 20
 #: Headers whose path has no `a/` or `b/` in front.
 _MOVES = ("rename from ", "rename to ", "rename old ", "rename new ", "copy to ")
 
 
-def patch(call: Invocation) -> None:
-    found = call.options
+def patch(invocation: Invocation) -> None:
+    found = invocation.options
     for word in found.operands[1:]:
-        roles.read(call, "read", word)
+        file_roles.read(invocation, "read", word)
     if found.operands:
-        roles.apply(call, "read" if call.part.kind == "read" else "edit", found.operands[0])
-    elif call.part.kind != "read":
-        _write_named(call, found.values("-i", "--input"), {"."})
+        roles.apply(invocation, "read" if invocation.part.kind == "read" else "edit", found.operands[0])
+    elif invocation.part.kind != "read":
+        _write_named(invocation, found.values("-i", "--input"), {"."})
 
 
-def apply(call: Invocation) -> None:
-    git(call)
-    if call.part.kind != "read" and not call.options.has("--cached"):
-        top = top_level(call.part.cwd)
-        _write_named(call, call.options.operands, {".", top} if top else {"."})
+def apply(invocation: Invocation) -> None:
+    git(invocation)
+    if invocation.part.kind != "read" and not invocation.options.has("--cached"):
+        top = top_level(invocation.part.cwd)
+        _write_named(invocation, invocation.options.operands, {".", top} if top else {"."})
 
 
-def _write_named(call: Invocation, files: list[str], folders: set[str]) -> None:
-    texts = [_text(call, file) for file in files or ["-"]]
+def _write_named(invocation: Invocation, files: list[str], folders: set[str]) -> None:
+    """Record writes to the files that the patches name, or to whole `folders` if those aren't known."""
+    texts = [_text(invocation, file) for file in files or ["-"]]
     names = None
-    if None not in texts and not call.options.strange and not call.options.loose:
+    if None not in texts and not invocation.options.unlisted_flag and not invocation.options.possible_flags:
         names = _names("\n".join(text or "" for text in texts))
     for folder in sorted(folders):
         if not names:
-            roles.write(call, folder, recursive=True)
+            file_roles.write(invocation, folder, recursive=True)
         for name in names or ():
-            roles.write(call, os.path.join(folder, _stripped(call, name)))
+            file_roles.write(invocation, os.path.join(folder, _stripped(invocation, name)))
 
 
-def _text(call: Invocation, file: str) -> str | None:
-    """The patch, if it is at hand and no earlier command can have changed it."""
-    stdin = call.walk.input()
+def _text(invocation: Invocation, file: str) -> str | None:
+    """Return the text of a patch, if it is available and no earlier command can have changed it."""
+    stdin = invocation.walk.input()
     if file == "-" and stdin.file is None:
         return stdin.exact
-    path = stdin.file if file == "-" else call.path(file)
-    earlier = call.scene.parts[:-1]
+    path = stdin.file if file == "-" else invocation.path(file)
+    earlier = invocation.context.parts[:-1]
     if any(part.kind != "read" or any(a.mode == "write" for a in part.accesses) for part in earlier):
         return None
     if path is None or path.startswith(("/dev/", "/proc/")) or not os.path.isfile(path):
@@ -61,12 +60,12 @@ def _text(call: Invocation, file: str) -> str | None:
             data = stream.read(MAX_PATCH + 1)
     except OSError:
         return None
-    call.scene.spend(len(data) // 256)
+    invocation.context.spend(len(data) // 256)
     return os.fsdecode(data) if len(data) <= MAX_PATCH else None
 
 
 def _names(text: str) -> list[str] | None:
-    """The paths in the headers of a unified diff. None where any is quoted, or in another format."""
+    """Return the paths in a unified diff's headers, or None if one is quoted or the format is another."""
     names = []
     lines = [line.rstrip("\r") for line in text.split("\n")]
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
@@ -88,9 +87,11 @@ def _names(text: str) -> list[str] | None:
     return [name for name in dict.fromkeys(names) if name and name != "/dev/null"]
 
 
-def _stripped(call: Invocation, name: str) -> str:
-    """Without -p, git takes one folder off a path, and patch takes all."""
-    count = "".join(call.options.values("-p", "--strip")[-1:]) or ("1" if call.program == "git" else "")
+def _stripped(invocation: Invocation, name: str) -> str:
+    """Apply -p to a path. Without that flag, git removes one leading folder and patch removes all."""
+    count = "".join(invocation.options.values("-p", "--strip")[-1:]) or (
+        "1" if invocation.program == "git" else ""
+    )
     segments = [segment for at, segment in enumerate(name.split("/")) if segment or not at]
     kept = segments[int(count) :] if count.isdecimal() else []
     return "/".join(kept or segments[-1:])

@@ -4,39 +4,35 @@ from __future__ import annotations
 
 import os
 
-from sayso._analysis.shell.invocation import pattern_words
-from sayso._analysis.shell.special.git import top_level
-from sayso._analysis.shell.values import HOLE
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.revisions import top_level
+from sayso._analysis.shell.values import HOLE, pattern_words
 from sayso._model.errors import InputError
 from sayso._text.files import read_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
 
 _MAX_FILE = 1 << 20
 
 
-def push(call: Invocation) -> None:
-    found = call.options
+def push(invocation: Invocation) -> None:
+    found = invocation.options
     refspecs = found.operands[1:]
-    branches = call.part.branches
+    branches = invocation.part.branches
     if found.has("-f", "--force") or any(spec.startswith("+") for spec in refspecs):
-        # A rule against forcing means it in any spelling.
+        # A rule against forced pushes has to match every way to force one.
         for flag in ("-f", "--force"):
-            call.part.aliases.append(pattern_words(["git", "push", flag, *found.operands]))
+            invocation.part.aliases.append(pattern_words(["git", "push", flag, *found.operands]))
     if any(spec.startswith(("+", ":")) for spec in refspecs):
-        call.become("rewrite")
+        invocation.escalate("rewrite")
     if (
-        found.strange
-        or found.loose
+        found.unlisted_flag
+        or found.possible_flags
         or HOLE in "".join(found.operands[:1])
         or found.has("--all", "--branches", "--mirror", "--prune")
     ):
         branches.append(None)
     if not refspecs and found.has("--tags"):
         return
-    head, settings = _repository(call)
+    head, settings = _repository(invocation)
     remapped = settings is None or any(
         key.startswith("remote.") and key.endswith((".push", ".mirror")) for key in settings
     )
@@ -62,6 +58,7 @@ def _branch(ref: str) -> str:
 
 
 def _by_default(head: str | None, settings: dict[str, str]) -> list[str | None]:
+    """Return the branches that a push with no refspec updates, according to `push.default`."""
     mode = settings.get("push.default", "simple")
     if head is None or mode == "matching":
         return [None]
@@ -71,20 +68,26 @@ def _by_default(head: str | None, settings: dict[str, str]) -> list[str | None]:
     return [upstream] if mode in ("upstream", "tracking") else [head, upstream]
 
 
-def _repository(call: Invocation) -> tuple[str | None, dict[str, str] | None]:
-    """The current branch and git's settings; None for what can't be known."""
-    scene, cwd = call.scene, call.part.cwd
-    scene.spend(len(scene.parts) // 16)
-    stamp, _, switched = call.expansion.state.variables.get("git:HEAD", "").partition("\n")
-    followed = stamp == f"1 {cwd}" and scene.git_moves == 1 and HOLE not in switched
+def _repository(invocation: Invocation) -> tuple[str | None, dict[str, str] | None]:
+    """Return the current branch and git's settings, with None for either if it can't be known."""
+    context, cwd = invocation.context, invocation.part.cwd
+    context.spend(len(context.parts) // 16)
+    stamp, _, switched = invocation.expansion.state.variables.get("git:HEAD", "").partition("\n")
+    followed = stamp == f"1 {cwd}" and context.git_changes == 1 and HOLE not in switched
     opaque = any(
         part.level is None or part.kind in ("script", "inline")
-        for part in scene.parts[:-1]
+        for part in context.parts[:-1]
         if part.name[:4] != "git "
     )
-    redirected = any(flag in ("--git-dir", "--work-tree") for flag, _, _ in call.global_flags)
+    redirected = any(flag in ("--git-dir", "--work-tree") for flag, _, _ in invocation.global_flags)
     top = top_level(cwd)
-    if top is None or opaque or redirected or call.part.unknown or (scene.git_moves and not followed):
+    if (
+        top is None
+        or opaque
+        or redirected
+        or invocation.part.unknown
+        or (context.git_changes and not followed)
+    ):
         return None, None
     try:
         folder = top + "/.git"
@@ -93,7 +96,7 @@ def _repository(call: Invocation) -> tuple[str | None, dict[str, str] | None]:
         common = os.path.join(folder, _read(folder + "/commondir").strip())
         head = _read(folder + "/HEAD").strip()
         settings: dict[str, str] = {}
-        home = scene.home
+        home = context.home
         for path in (
             "/etc/gitconfig",
             home + "/.config/git/config",
@@ -120,6 +123,7 @@ def _read(path: str) -> str:
 
 
 def _add_settings(settings: dict[str, str], path: str, home: str, depth: int) -> None:
+    """Read a git configuration file, and those that it includes, into `settings`."""
     section = ""
     for line in _read(path).splitlines():
         line = line.strip()

@@ -1,66 +1,68 @@
-"""Task runners whose defaults need care."""
+"""Task runners whose operands aren't simply a list of tasks."""
 
 from __future__ import annotations
 
 from sayso._analysis.shell import roles
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.invocation import Invocation
 
 
-def make(call: Invocation) -> None:
-    """`make -j 4 test` has a count among its targets."""
-    roles.apply_operands(call, [word for word in call.options.operands if not word.isdigit()])
+def make(invocation: Invocation) -> None:
+    """Judge make's targets, leaving out numbers, such as the job count in `make -j 4 test`."""
+    roles.apply_operands(invocation, [word for word in invocation.options.operands if not word.isdigit()])
 
 
-def named(call: Invocation) -> None:
-    """With no task named, one runs whose name says nothing. Arguments are pasted into shell text."""
-    operands = call.options.operands
-    pasted = [*operands, *(value for _, _, value in call.options.flags)]
-    if (not operands and call.entry.operands) or any(char in word for word in pasted for char in ";&$`<>\n"):
-        call.become("script")
-    roles.apply_operands(call, operands)
+def named(invocation: Invocation) -> None:
+    """Judge a runner that has a default task and pastes its arguments into shell text.
+
+    The default task could do anything, and so could an argument with a shell operator in it.
+    """
+    operands = invocation.options.operands
+    pasted = [*operands, *(value for _, _, value in invocation.options.flags)]
+    if (not operands and invocation.entry.operands) or any(
+        char in word for word in pasted for char in ";&$`<>\n"
+    ):
+        invocation.escalate("script")
+    roles.apply_operands(invocation, operands)
 
 
-def script(call: Invocation) -> None:
-    """`npm run` alone lists the scripts, and `bun run` also takes a file."""
-    operands = call.options.operands
+def script(invocation: Invocation) -> None:
+    """Judge `npm run` and the like. Alone it lists the scripts, and `bun run` also takes a file."""
+    operands = invocation.options.operands
     if operands and operands[0].endswith((".js", ".ts", ".mjs", ".cjs", ".jsx", ".tsx", ".sh")):
-        call.become("script")
-    roles.apply_operands(call, operands)
+        invocation.escalate("script")
+    roles.apply_operands(invocation, operands)
 
 
-def gotestsum(call: Invocation) -> None:
-    """What follows `--` goes to `go test`."""
-    if inner := call.wrap(["go", "test", *call.options.operands], tail=0):
-        inner.part.spellings += call.part.spellings
+def gotestsum(invocation: Invocation) -> None:
+    """Judge gotestsum as `go test`, to which it passes what follows `--`."""
+    if inner := invocation.wrap(["go", "test", *invocation.options.operands], tail=0):
+        inner.part.spellings += invocation.part.spellings
 
 
-def toolchain(call: Invocation) -> None:
-    """`cargo +nightly test` is `cargo test`."""
-    call.part.kind, call.part.needs_rule = call.floor, call.floor != "read"
-    if inner := call.wrap([call.program, *call.arguments], tail=0):
-        inner.part.spellings += call.part.spellings
+def toolchain(invocation: Invocation) -> None:
+    """Judge `cargo +nightly test` as `cargo test`."""
+    invocation.part.kind, invocation.part.needs_rule = invocation.least_kind, invocation.least_kind != "read"
+    if inner := invocation.wrap([invocation.program, *invocation.arguments], tail=0):
+        inner.part.spellings += invocation.part.spellings
 
 
-def environments(call: Invocation) -> None:
-    """tox and nox hand what follows `--` to the tests. Any other operand is a subcommand."""
-    operands = call.options.operands
-    if operands and (call.options.dashes != 0 or any(word.startswith("-") for word in operands)):
-        call.become("other")
-    roles.apply_operands(call, operands, "source*")
+def environments(invocation: Invocation) -> None:
+    """Judge tox or nox, which pass what follows `--` to the tests. Any other operand is a subcommand."""
+    operands = invocation.options.operands
+    if operands and (invocation.options.dashes != 0 or any(word.startswith("-") for word in operands)):
+        invocation.escalate("other")
+    roles.apply_operands(invocation, operands, "source*")
 
 
-def targeted(call: Invocation) -> None:
-    """A flag names the task, and further tasks may follow it."""
-    if not any(role == "task" for _, role, _ in call.options.flags):
-        call.become("script")
-    roles.apply_operands(call, call.options.operands, "task*")
+def targeted(invocation: Invocation) -> None:
+    """Judge a runner whose task is named by a flag, after which more tasks may follow."""
+    if not any(role == "task" for _, role, _ in invocation.options.flags):
+        invocation.escalate("script")
+    roles.apply_operands(invocation, invocation.options.operands, "task*")
 
 
-def go_tool(call: Invocation) -> None:
-    """`go tool staticcheck` builds the version that go.mod names, and runs it."""
-    if inner := call.wrap([call.part.name.rpartition(" ")[2], *call.arguments], tail=0):
-        inner.become("run")
-        inner.part.spellings += call.part.spellings
+def go_tool(invocation: Invocation) -> None:
+    """Judge `go tool NAME`, which builds and runs the version of the tool that go.mod names."""
+    if inner := invocation.wrap([invocation.part.name.rpartition(" ")[2], *invocation.arguments], tail=0):
+        inner.escalate("run")
+        inner.part.spellings += invocation.part.spellings

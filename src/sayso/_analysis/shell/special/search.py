@@ -4,38 +4,35 @@ from __future__ import annotations
 
 import os
 
-from sayso._analysis.shell import roles
+from sayso._analysis.shell import file_roles, roles
 from sayso._analysis.shell.context import normal
-from sayso._analysis.shell.values import NAMES, TOKEN, Origin
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.values import Content, Origin
 
 #: With only these flags, grep prints whole lines of its input.
 _SELECTING = ("-v", "-i", "-E", "-F", "-w", "-x", "-e", "-m")
 
 
-def grep(call: Invocation) -> None:
-    found = call.options
-    roles.apply_operands(call, found.operands, "list*" if found.has("--files") else None)
-    stdin = call.walk.stdin
-    filters = len(found.operands) <= 1 and not call.part.accesses
-    flags = [word for word in call.arguments if word.startswith("-")]
+def grep(invocation: Invocation) -> None:
+    found = invocation.options
+    roles.apply_operands(invocation, found.operands, "list*" if found.has("--files") else None)
+    stdin = invocation.walk.stdin
+    filters = len(found.operands) <= 1 and not invocation.part.accesses
+    flags = [word for word in invocation.arguments if word.startswith("-")]
     if any(
         word in ("--files", "--files-with-matches") or (word[1:].isalpha() and "l" in word) for word in flags
     ):
-        if call.part.accesses and _only_lists(flags):
-            folders = tuple(access.path for access in call.part.accesses if access.path)
-            call.output = Origin(NAMES, folders, abridged=True)
+        if invocation.part.accesses and _only_lists(flags):
+            folders = tuple(access.path for access in invocation.part.accesses if access.path)
+            invocation.output = Origin(Content.NAMES, folders, abridged=True)
     elif flags == ["-c"] and filters:
-        call.output = Origin(TOKEN, abridged=True)
+        invocation.output = Origin(Content.TOKEN, abridged=True)
     elif stdin and filters and all(flag in _SELECTING for flag in flags):
-        call.output = Origin(stdin.sort, stdin.hints, download=stdin.download, abridged=True)
+        invocation.output = Origin(stdin.content, stdin.hints, download=stdin.download, abridged=True)
 
 
 def _only_lists(flags: list[str]) -> bool:
-    """Whether no flag could have taken the `l` for its value, or could bring the matching text back."""
+    """Say whether grep surely prints only names: no flag takes the `l` as a value or prints matches."""
     lists = (
         "--files",
         "--files-with-matches",
@@ -50,17 +47,17 @@ def _only_lists(flags: list[str]) -> bool:
     )
 
 
-def tee(call: Invocation) -> None:
-    for word in call.options.operands:
-        call.become("read" if word.startswith("/dev/") else "edit")
-        roles.write(call, word)
-        if call.walk.input().download and (path := call.path(word)):
-            call.scene.downloads.add(normal(path))
+def tee(invocation: Invocation) -> None:
+    for word in invocation.options.operands:
+        invocation.escalate("read" if word.startswith("/dev/") else "edit")
+        file_roles.write(invocation, word)
+        if invocation.walk.input().download and (path := invocation.path(word)):
+            invocation.context.downloads.add(normal(path))
 
 
-def yq(call: Invocation) -> None:
-    """A lone operand may be the file."""
-    operands = call.options.operands
-    roles.apply_operands(call, operands)
-    if operands and (path := call.path(operands[0])) and os.path.isfile(path):
-        roles.apply(call, "rewrite" if call.entry.kind == "edit" else "read", operands[0])
+def yq(invocation: Invocation) -> None:
+    """Judge yq, whose first operand may be a file and not a filter."""
+    operands = invocation.options.operands
+    roles.apply_operands(invocation, operands)
+    if operands and (path := invocation.path(operands[0])) and os.path.isfile(path):
+        roles.apply(invocation, "rewrite" if invocation.entry.kind == "edit" else "read", operands[0])

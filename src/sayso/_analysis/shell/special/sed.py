@@ -2,44 +2,44 @@
 
 from __future__ import annotations
 
-from sayso._analysis.shell import roles
-from sayso._analysis.shell.values import HOLE, TOKEN, origin_of
+import re
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell import file_roles, roles
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.values import HOLE, Content, origin_of
 
 
 class _Unclear(Exception):
-    pass
+    """The script's effect can't be known. The message says why."""
 
 
-def sed(call: Invocation) -> None:
-    found = call.options
+def sed(invocation: Invocation) -> None:
+    found = invocation.options
     files = list(found.operands)
     suffixes = found.values("-i", "-I", "--in-place")
-    words = call.arguments
+    words = invocation.arguments
     # BSD's -i takes its suffix as the next word.
     if suffixes and files and files[0] in ("", ".bak", ".orig") and words[words.index(files[0]) - 1] == "-i":
         suffixes.append(files.pop(0))
     scripts = found.values("-e", "--expression")
     if not scripts and not found.has("-f", "--file"):
         scripts, files = files[:1], files[1:]
-    if any(HOLE in script and origin_of(script).sort > TOKEN for script in scripts):
-        call.doubt("its script is known only at run time")
+    if any(HOLE in script and origin_of(script).content > Content.TOKEN for script in scripts):
+        invocation.mark_unknown("its script is known only at run time")
     else:
         try:
-            _scan(call, "\n".join(scripts).replace(HOLE, "0"))
+            _scan(invocation, "\n".join(scripts).replace(HOLE, "0"))
         except _Unclear as error:
-            call.doubt(str(error))
+            invocation.mark_unknown(str(error))
     prints_all = not found.has("-n", "--quiet", "--silent") and not any(s.endswith("q") for s in scripts)
     for word in files:
-        roles.apply(call, "rewrite" if suffixes else "print" if prints_all else "read", word)
+        roles.apply(invocation, "rewrite" if suffixes else "print" if prints_all else "read", word)
         for suffix in filter(None, suffixes):
-            roles.write(call, HOLE if "*" in suffix or "/" in suffix else word + suffix, own=False)
+            file_roles.write(invocation, HOLE if "*" in suffix or "/" in suffix else word + suffix, own=False)
 
 
-def _scan(call: Invocation, script: str) -> None:
+def _scan(invocation: Invocation, script: str) -> None:
+    """Record the files that a sed script reads and writes, or raise `_Unclear`."""
     index = 0
     while index < len(script):
         char = script[index]
@@ -55,13 +55,9 @@ def _scan(call: Invocation, script: str) -> None:
             index = _past(script, index + 1, delimiter, regex=char == "s")
             index = _past(script, index, delimiter, regex=False)
             # A `w` or `e` among the flags reads just as the command of that name does.
-            while index < len(script) and script[index] in "gpiImM0123456789 \t":
-                index += 1
+            index = _skip(r"[gpiImM0-9 \t]*", script, index)
         elif char in ":btT":
-            while index < len(script) and script[index] in " \t":
-                index += 1
-            while index < len(script) and script[index] not in ";\n} \t":
-                index += 1
+            index = _skip(r"[ \t]*[^;\n} \t]*", script, index)
         elif char in "aic":
             while index < len(script) and script[index] != "\n":
                 index += 2 if script[index] == "\\" else 1
@@ -70,17 +66,23 @@ def _scan(call: Invocation, script: str) -> None:
             end = len(script) if end < 0 else end
             name, index = script[index:end].lstrip(), end
             if char in "rR":
-                call.access("read", name)
+                invocation.access("read", name)
             elif char in "wW":
-                roles.write(call, name, own=False)
+                file_roles.write(invocation, name, own=False)
         elif char == "e":
             raise _Unclear("its script runs a command")
         else:
             raise _Unclear("its script isn't understood")
 
 
+def _skip(pattern: str, script: str, index: int) -> int:
+    """Return the index after whatever `pattern` matches at `index`."""
+    match = re.compile(pattern).match(script, index)
+    return match.end() if match else index
+
+
 def _past(script: str, index: int, delimiter: str, *, regex: bool) -> int:
-    """The index after the delimiter that ends a pattern or a replacement."""
+    """Return the index after the delimiter that ends a pattern or a replacement."""
     if delimiter in "\\\n[]":
         raise _Unclear("its script isn't understood")
     while index < len(script):
@@ -95,6 +97,7 @@ def _past(script: str, index: int, delimiter: str, *, regex: bool) -> int:
 
 
 def _past_set(script: str, index: int) -> int:
+    """Return the index after the `]` that ends a bracket expression."""
     index += script[index : index + 1] == "^"
     index += script[index : index + 1] == "]"
     while index < len(script) and script[index] != "]":

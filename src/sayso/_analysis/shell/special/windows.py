@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.context import Scene
-    from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.context import Context
+from sayso._analysis.shell.invocation import Invocation
 
 _SEPARATORS = str.maketrans("|&;(){}\n", "\n" * 8, "\"'^")
 
 
-def judge(call: Invocation, name: str) -> None:
-    lists = call.scene.lists("windows")
+def judge(invocation: Invocation, name: str) -> None:
+    lists = invocation.context.lists("windows")
     if name in lists["fetchers"]:
-        call.part.kind, call.part.level = "network", "network"
-        call.part.urls.append(None)
-    # As written, since bash would have eaten the backslashes.
-    text = call.part.text
-    call.part.hazard = hazard_in(call.scene, text) or hazard_in(call.scene, " ".join(call.words))
+        invocation.part.kind, invocation.part.level = "network", "network"
+        invocation.part.urls.append(None)
+    # Search the text as written too, since expansion removes the backslashes from Windows paths.
+    text = invocation.part.text
+    invocation.part.hazard = hazard_in(invocation.context, text) or hazard_in(
+        invocation.context, " ".join(invocation.words)
+    )
     if name in lists["interpreters"]:
-        call.part.kind, call.part.level = "inline", "process_exec"
-        if call.walk.input().download or any(map(call.is_download, call.arguments)):
-            call.part.hazard = "download-run"
+        invocation.part.kind, invocation.part.level = "inline", "process_exec"
+        if invocation.walk.input().download or any(map(invocation.is_download, invocation.arguments)):
+            invocation.part.hazard = "download-run"
 
 
-def hazard_in(scene: Scene, text: str) -> str | None:
-    lists = scene.lists("windows")
+def hazard_in(context: Context, text: str) -> str | None:
+    """Return the hazard that text would be as a cmd or PowerShell command, if any."""
+    lists = context.lists("windows")
     fetches = interprets = False
     for command in text.lower().translate(_SEPARATORS).split("\n"):
         words = command.split()

@@ -1,59 +1,58 @@
-"""Programs that run another command, beyond those that only put flags in front of it."""
+"""Programs that run another command, in ways that an entry's `wraps` can't describe."""
 
 from __future__ import annotations
 
-from sayso._analysis.shell.values import A_TOKEN, HOLE, TEXT, Origin, blend, piece_of, splits, unknown
+from sayso._analysis.shell import catalog, options, roles
+from sayso._analysis.shell.invocation import Invocation
+from sayso._analysis.shell.values import A_TOKEN, HOLE, Content, Origin, combine, piece_of, splits, unknown
 from sayso._analysis.shell.variables import folder_risk, names_folders, risk
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._analysis.shell.invocation import Invocation
 
-
-def env(call: Invocation) -> None:
-    """env, sudo and their kin take assignments before the command."""
-    words = call.options.operands
+def env(invocation: Invocation) -> None:
+    """Judge env, sudo and the like, which take assignments before the command."""
+    words = invocation.options.operands
     if words[:1] == ["-"]:
         words = words[1:]
-        call.doubt("it clears the environment, which can change what a command runs")
-    call.environment = dict(call.environment)
+        invocation.mark_unknown("it clears the environment, which can change what a command runs")
+    invocation.environment = dict(invocation.environment)
     folders = []
     while words and "=" in words[0].partition(HOLE)[0] and not splits(words[0]):
         name, _, value = words[0].partition("=")
-        call.environment[name] = piece_of(words[0], value)
-        if names_folders(call.scene, name):
-            folders.append((name, call.environment[name]))
-        elif why := risk(call.scene, name, value, exported=True):
-            call.doubt(why)
+        invocation.environment[name] = piece_of(words[0], value)
+        if names_folders(invocation.context, name):
+            folders.append((name, invocation.environment[name]))
+        elif why := risk(invocation.context, name, value, exported=True):
+            invocation.mark_unknown(why)
         words = words[1:]
-    for name in call.options.values("-u", "--unset"):
-        call.environment[name] = ""
+    for name in invocation.options.values("-u", "--unset"):
+        invocation.environment[name] = ""
         if name in ("PATH", "HOME") or HOLE in name:
-            call.doubt("it unsets a variable that can change what a command runs")
-    if call.options.has("-i", "--ignore-environment"):
-        call.environment["HOME"] = unknown()
-    start = len(call.scene.parts)
+            invocation.mark_unknown("it unsets a variable that can change what a command runs")
+    if invocation.options.has("-i", "--ignore-environment"):
+        invocation.environment["HOME"] = unknown()
+    start = len(invocation.context.parts)
     if words:
-        call.wrap(words)
-    elif call.program == "env":
-        call.become("credentials")
-    elif call.walk.input().download:
-        call.part.hazard = "download-run"
+        invocation.wrap(words)
+    elif invocation.program == "env":
+        invocation.escalate("credentials")
+    elif invocation.walk.input().download:
+        invocation.part.hazard = "download-run"
     for name, value in folders:
-        if why := folder_risk(call, name, value, call.scene.parts[start:]):
-            call.doubt(why)
+        if why := folder_risk(invocation.context, name, value, invocation.context.parts[start:]):
+            invocation.mark_unknown(why)
 
 
-def xargs(call: Invocation) -> None:
-    found = call.options
+def xargs(invocation: Invocation) -> None:
+    """Judge the command that xargs runs, with holes for the words that come from its input."""
+    found = invocation.options
     words = found.operands or ["echo"]
-    origin = Origin(TEXT) if found.has("-a", "--arg-file") else call.walk.input()
+    origin = Origin(Content.TEXT) if found.has("-a", "--arg-file") else invocation.walk.input()
     if found.has("-d", "--delimiter"):
-        origin = blend([origin], TEXT)
+        origin = combine([origin], Content.TEXT)
     markers = [value or "{}" for value in found.values("-I", "-i", "--replace", "-J")]
-    stdin, call.walk.stdin = call.walk.stdin, None
+    stdin, invocation.walk.stdin = invocation.walk.stdin, None
     if any(HOLE in marker for marker in markers):
-        call.doubt("what it replaces is known only at run time")
+        invocation.mark_unknown("what it replaces is known only at run time")
     elif markers:
         marker = markers[-1]
         filled = [
@@ -62,77 +61,67 @@ def xargs(call: Invocation) -> None:
         ]
         # A later -n or -L cancels the replacing, and the input is appended after all.
         if found.has("-n", "-L", "-l", "--max-args", "--max-lines"):
-            call.wrap([*words, unknown(origin, splits=True, source="…")], tail=0)
-        call.wrap(filled)
+            invocation.wrap([*words, unknown(origin, splits=True, source="…")], tail=0)
+        invocation.wrap(filled)
     else:
         rest = unknown(origin, splits=True, source="…")
-        call.part.spellings = [
-            (*spelling, *([] if found.operands else ["echo"]), None) for spelling in call.part.spellings
+        invocation.part.spellings = [
+            (*spelling, *([] if found.operands else ["echo"]), None) for spelling in invocation.part.spellings
         ]
-        call.wrap([*words, rest])
-    call.walk.stdin = stdin
+        invocation.wrap([*words, rest])
+    invocation.walk.stdin = stdin
     # It may run its command any number of times, so what it prints is never exact.
-    call.walk.outputs.append(A_TOKEN)
+    invocation.walk.outputs.append(A_TOKEN)
     if not found.operands:
-        call.scene.parts[-1].needs_rule = False
+        invocation.context.parts[-1].needs_rule = False
 
 
-def login(call: Invocation) -> None:
-    """With no command, su starts a shell that reads standard input."""
-    if not call.options.has("-c", "--command") and call.walk.input().download:
-        call.part.hazard = "download-run"
+def login(invocation: Invocation) -> None:
+    """Judge su, which starts a shell that reads standard input if it is given no command."""
+    if not invocation.options.has("-c", "--command") and invocation.walk.input().download:
+        invocation.part.hazard = "download-run"
 
 
-def joined(call: Invocation) -> None:
-    """watch and its kin join their words and give them to a shell."""
-    if call.options.operands:
-        call.script(" ".join(call.options.operands))
+def joined(invocation: Invocation) -> None:
+    """Judge watch and the like, which join their operands and give them to a shell."""
+    if invocation.options.operands:
+        invocation.script(" ".join(invocation.options.operands))
 
 
-def command(call: Invocation) -> None:
-    if call.options.has("-v", "-V"):
-        call.part.needs_rule = True
+def command(invocation: Invocation) -> None:
+    if invocation.options.has("-v", "-V"):
+        invocation.part.needs_rule = True
     else:
-        call.wrap(call.options.operands)
+        invocation.wrap(invocation.options.operands)
 
 
-def after_dashes(call: Invocation) -> None:
-    """`mise exec tool@1 -- command`: naming a tool installs it."""
-    operands = call.options.operands
-    if call.options.dashes is None:
-        call.become("install")
+def after_dashes(invocation: Invocation) -> None:
+    """Judge `mise exec tool@1 -- command`, which installs any tool that it names."""
+    operands = invocation.options.operands
+    if invocation.options.dashes is None:
+        invocation.escalate("install")
         operands = operands[operands.index("--") + 1 :] if "--" in operands else operands
-    call.wrap(operands)
+    invocation.wrap(operands)
 
 
-def provided(call: Invocation, inner: Invocation) -> None:
-    """A package runner finds, or fetches, the program by name, so the name alone can't be trusted."""
-    provides = call.entry.provides
-    if provides != "project" and inner.entry.package != provides and inner.part.kind != "govern":
-        call.become("install")
-    inner.become("run")
-
-
-def task_or_tool(call: Invocation) -> None:
-    """`yarn jest` runs a tool, and `yarn test:unit` a task."""
-    from sayso._analysis.shell import catalog, options, roles
-
-    front = options.parse(call.entry, call.arguments, stop=True)
-    entry = catalog.find(call.scene.programs, front.operands[0]) if front.operands else None
+def task_or_tool(invocation: Invocation) -> None:
+    """Judge a runner that takes a tool, as in `yarn jest`, or a task, as in `yarn test:unit`."""
+    front = options.parse(invocation.entry, invocation.arguments, stop=True)
+    entry = catalog.find(invocation.context.programs, front.operands[0]) if front.operands else None
     if not front.operands:
-        call.become("read" if call.arguments == ["-v"] else "install")
+        invocation.escalate("read" if invocation.arguments == ["-v"] else "install")
     elif entry is not None and entry.package == "npm":
-        if not front.strange and call.part.kind == "other" and call.floor != "other":
-            call.part.kind, call.part.level = "run", "process_exec"
-        call.wrap(front.operands)
+        if not front.unlisted_flag and invocation.part.kind == "other" and invocation.least_kind != "other":
+            invocation.part.kind, invocation.part.level = "run", "process_exec"
+        invocation.wrap(front.operands)
     else:
-        roles.apply_operands(call, call.options.operands)
+        roles.apply_operands(invocation, invocation.options.operands)
 
 
-def locked(call: Invocation) -> None:
-    """flock and its kin take one operand, and then a command or `-c` and a script."""
-    words = call.options.operands[1:]
+def locked(invocation: Invocation) -> None:
+    """Judge flock and the like, which take one operand and then a command, or `-c` and a script."""
+    words = invocation.options.operands[1:]
     if len(words) > 1 and words[0] in ("-c", "--command"):
-        call.script(words[1])
+        invocation.script(words[1])
     else:
-        call.wrap(words)
+        invocation.wrap(words)
