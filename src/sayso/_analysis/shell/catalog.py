@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import marshal
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -103,6 +102,8 @@ def files() -> list[str]:
 
 def load() -> Programs:
     """Compile the catalog. A mistake in its files raises ValueError."""
+    import tomllib  # Slow to import, and a hook normally finds the catalog already compiled.
+
     tables: dict[str, dict[str, Any]] = {}
     for path in files():
         with open(path, "rb") as file:
