@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from sayso._api.records import SPANS, describe
 from sayso._cli.flags import add_role
 from sayso._cli.main import Commands
 from sayso._cli.terminal import gist, local_time, open_store, print_json, say, table
-from sayso._store.requests import SPANS
 
 
 def add_commands(commands: Commands) -> None:
@@ -42,8 +42,6 @@ def _add_answer_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def pending(args: argparse.Namespace) -> int:
-    from sayso._controls.prompt import describe
-
     requests = open_store(args).pending()
     if args.json:
         print_json(requests)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sayso._api.guard import Guard
 from sayso._cli.check_file import as_data, check_file
 from sayso._cli.flags import add_role, add_scope_flags
 from sayso._cli.main import Commands
@@ -20,10 +21,9 @@ from sayso._cli.terminal import (
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
+from sayso._policy import lint
+from sayso._policy.load import load_policy
 from sayso._text.jsontext import parse
-
-if TYPE_CHECKING:
-    pass
 
 
 def add_commands(commands: Commands) -> None:
@@ -41,8 +41,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def check(args: argparse.Namespace) -> int:
-    from sayso._api.guard import Guard
-
     if sum(given is not None for given in (args.tool, args.shell, args.file)) != 1:
         raise InputError("check takes one of: TOOL [JSON], --shell COMMAND, --file FILE")
     path = policy_path(args)
@@ -98,9 +96,6 @@ def _explain(decision: Decision) -> None:
 
 
 def test(args: argparse.Namespace) -> int:
-    from sayso._policy import lint
-    from sayso._policy.load import load_policy
-
     policy = load_policy(policy_path(args))
     for warning in lint.warnings(policy):
         say(("warning: ", "yellow"), visible(warning))

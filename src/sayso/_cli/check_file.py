@@ -6,8 +6,10 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sayso._api.guard import Guard
+from sayso._api.records import decision_data
 from sayso._cli.terminal import (
     STYLES,
     gist,
@@ -23,21 +25,12 @@ from sayso._model.text import counted, shorten, visible
 from sayso._text.files import decode_lines
 from sayso._text.jsontext import parse
 
-if TYPE_CHECKING:
-    from sayso._api.guard import Guard
-
 LONGEST_FILE = 256 * 1024 * 1024
 _MOST_CAUSES = 15
 
 
 def as_data(decision: Decision) -> dict[str, Any]:
-    from sayso._controls.entries import rule_data
-
-    data = {
-        "effect": decision.effect,
-        "reason": decision.reason,
-        "rule": decision.rule and rule_data(decision.rule),
-    }
+    data = decision_data(decision)
     return {**data, "observed": as_data(decision.observed)} if decision.observed else data
 
 

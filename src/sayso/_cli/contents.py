@@ -5,11 +5,10 @@ from __future__ import annotations
 import argparse
 import sys
 
+from sayso._api.records import content_bytes, content_text
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, print_json, say
-from sayso._controls.offload import text_of
 from sayso._model.text import counted
-from sayso._scan.detector import utf8
 
 
 def add_commands(commands: Commands) -> None:
@@ -30,11 +29,9 @@ def show(args: argparse.Namespace) -> int:
         print(f"sayso: the content {content.digest} was erased", file=sys.stderr)
         return 1
     elif sys.stdout.isatty():
-        say(text_of(content.value))
+        say(content_text(content))
     else:
-        sys.stdout.buffer.write(
-            content.value if type(content.value) is bytes else utf8(text_of(content.value))
-        )
+        sys.stdout.buffer.write(content_bytes(content))
     return 0
 
 

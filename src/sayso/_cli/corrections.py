@@ -6,12 +6,12 @@ import argparse
 import shlex
 from typing import Any
 
+from sayso._api.records import Correction
 from sayso._cli.flags import add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, print_json, say, table
 from sayso._model.errors import InputError
 from sayso._model.text import counted, shorten, visible
-from sayso._store.corrections import Correction
 from sayso._text.jsontext import parse
 
 _SCOPES = "this_run, this_persona or all"

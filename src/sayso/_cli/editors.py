@@ -5,7 +5,10 @@ from __future__ import annotations
 import argparse
 import json
 
+import shtab
+
 from sayso._cli.main import Commands, build_parser
+from sayso._policy.json_schema import json_schema
 
 
 def add_commands(commands: Commands) -> None:
@@ -19,15 +22,11 @@ def add_commands(commands: Commands) -> None:
 
 
 def schema(args: argparse.Namespace) -> int:
-    from sayso._policy.json_schema import json_schema
-
     print(json.dumps(json_schema(), indent=2))
     return 0
 
 
 def completion(args: argparse.Namespace) -> int:
-    import shtab
-
     parser = build_parser()
     _offer_files(parser, shtab.FILE)
     print(shtab.complete(parser, args.shell))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 
 from sayso._api.store import Store
 from sayso._cli.flags import add_scope_flags
@@ -24,8 +25,6 @@ def add_commands(commands: Commands) -> None:
 
 def _covered(args: argparse.Namespace) -> tuple[dict[str, str], str, str]:
     """The chosen scope, as arguments, in words, and as flags."""
-    import shlex
-
     given = {name: getattr(args, name) for name in _SCOPES if getattr(args, name) is not None}
     words = " ".join(f"the {scope} {name}" for scope, name in given.items()) or "everything"
     return given, words, "".join(f" --{scope} {shlex.quote(name)}" for scope, name in given.items())

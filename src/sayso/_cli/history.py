@@ -6,18 +6,18 @@ import argparse
 import sys
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from sayso._api.records import decision_data, mask_text, masked_args, store_files
 from sayso._cli.flags import add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
+from sayso._history.backtest import Backtest
+from sayso._history.past import Record
+from sayso._history.suggest import Suggester
+from sayso._history.transcripts import Transcripts, usual_folder
 from sayso._model.text import visible
 from sayso._model.times import instant
-
-if TYPE_CHECKING:
-    from sayso._history.backtest import Backtest
-    from sayso._history.past import Past, Record
-    from sayso._history.transcripts import Transcripts
+from sayso._policy.load import load_policy
 
 _MOST_ROWS = 15
 _NEWLY = {"allow": "Newly allowed", "ask": "Newly asking", "deny": "Newly denied"}
@@ -45,22 +45,10 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _source(args: argparse.Namespace) -> Record | Transcripts:
-    from sayso._history.past import Record
-    from sayso._history.transcripts import Transcripts, usual_folder
-
     since = None if args.since is None else instant(args.since, "since")
     if args.transcripts is None:
         return Record(open_store(args)._database, since)
     return Transcripts(args.transcripts or [usual_folder(Path.cwd())], since)
-
-
-def _shown(past: Past) -> dict[str, object]:
-    from sayso._controls.entries import stored_form
-    from sayso._model.values import decode
-
-    # A transcript's arguments have not been through the record's masking.
-    args: dict[str, object] = decode(stored_form(past.call.args))
-    return args
 
 
 def _note(args: argparse.Namespace, lines: list[str]) -> None:
@@ -68,27 +56,28 @@ def _note(args: argparse.Namespace, lines: list[str]) -> None:
         print(visible(line), file=sys.stderr if args.json else sys.stdout)
 
 
-def _elsewhere(args: argparse.Namespace, found: int) -> list[str]:
+def _transcripts_hint(args: argparse.Namespace, found: int) -> list[str]:
     """For a new user, whose record has nothing to go on yet."""
     is_new = not found and args.transcripts is None
     return ["To use Claude Code's past sessions in this project, add --transcripts."] * is_new
 
 
 def backtest(args: argparse.Namespace) -> int:
-    from sayso._controls.entries import rule_data
-    from sayso._history.backtest import Backtest
-    from sayso._policy.load import load_policy
-    from sayso._scan.record import mask_text
-
     trial, source = (
-        Backtest(load_policy(args.new), open_store(args, creates=True)._database.files),
+        Backtest(load_policy(args.new), store_files(open_store(args, creates=True))),
         _source(args),
     )
     for past, decision in trial.changes(progress(source.calls(), "Deciding", source.size())):
         if args.json:
-            call = {"id": past.id, "time": past.time, "tool": past.call.tool, "args": _shown(past)}
-            why = {"reason": mask_text(decision.reason), "rule": decision.rule and rule_data(decision.rule)}
-            print_json([{**call, "was": past.effect, "effect": decision.effect, **why}])
+            # Mask the arguments here, because a transcript, unlike the record, still has its secrets.
+            call = {
+                "id": past.id,
+                "time": past.time,
+                "tool": past.call.tool,
+                "args": masked_args(past.call.args),
+            }
+            why = {**decision_data(decision), "reason": mask_text(decision.reason)}
+            print_json([{**call, "was": past.effect, **why}])
     if not args.json:
         _summarise(trial, args.transcripts is not None)
     unjudged = [
@@ -96,7 +85,7 @@ def backtest(args: argparse.Namespace) -> int:
         + ", …" * (count > len(first))
         for reason, (count, first) in trial.unjudged.items()
     ]
-    _note(args, unjudged + source.notes() + _elsewhere(args, trial.effects.total() + len(unjudged)))
+    _note(args, unjudged + source.notes() + _transcripts_hint(args, trial.effects.total() + len(unjudged)))
     return 0
 
 
@@ -111,7 +100,7 @@ def _summarise(trial: Backtest, transcripts: bool) -> None:
                 f"{it.calls:>5,}",
                 before.get(it.before, it.before),
                 it.cause,
-                gist(it.example.call.tool, _shown(it.example), 60),
+                gist(it.example.call.tool, masked_args(it.example.call.args), 60),
             )
             for it in same
         ]
@@ -125,9 +114,6 @@ def _summarise(trial: Backtest, transcripts: bool) -> None:
 
 
 def suggest(args: argparse.Namespace) -> int:
-    from sayso._history.suggest import Suggester
-    from sayso._policy.load import load_policy
-
     policy, source = load_policy(policy_path(args)), _source(args)
     suggester = Suggester(policy, progress(source.answers(), "Reading"), source.enough_rejections)
     found = suggester.suggestions()
@@ -145,5 +131,5 @@ def suggest(args: argparse.Namespace) -> int:
             f"Added to {policy.path}." if args.apply else "Copy those that you want, or add all with --apply."
         )
     # As comments, so that the whole output is TOML.
-    _note(args, [f"# {line}" for line in source.notes() + lines + _elsewhere(args, suggester.prompts)])
+    _note(args, [f"# {line}" for line in source.notes() + lines + _transcripts_hint(args, suggester.prompts)])
     return 0

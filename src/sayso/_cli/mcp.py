@@ -6,10 +6,19 @@ import argparse
 import os
 from pathlib import Path
 
+from sayso._call.settings import Settings
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, say
+from sayso._mcp import start
+from sayso._mcp.calls import ask_client
+from sayso._mcp.configs import rewrite
+from sayso._mcp.proxy import Proxy
+from sayso._model.call import Scope
 from sayso._model.errors import InputError
+from sayso._model.system import user_name
 from sayso._model.text import name_of
+from sayso._policy.load import load_policy
+from sayso._policy.watch import Watched
 
 #: Under the 60 seconds after which most clients give up on a call.
 DEFAULT_WAIT = 45.0
@@ -71,14 +80,6 @@ def mcp(args: argparse.Namespace) -> int:
 
 
 def _serve(args: argparse.Namespace) -> int:
-    from sayso._call.settings import Settings
-    from sayso._mcp import start
-    from sayso._mcp.calls import ask_client
-    from sayso._mcp.proxy import Proxy
-    from sayso._model.call import Scope
-    from sayso._model.system import user_name
-    from sayso._policy.watch import Watched
-
     settings = Settings(Watched(policy_path(args)).current, open_store(args, creates=True)._database)
     settings.approver = "deny-all" if args.ask == "deny" else ask_client
     settings.wait = DEFAULT_WAIT if args.wait is None else args.wait
@@ -96,8 +97,6 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _options(args: argparse.Namespace) -> list[str]:
-    from sayso._policy.load import load_policy
-
     given = {flag: getattr(args, flag) for flag in ("ask", "wait", "agent", "session")}
     # Clients hand servers little of the environment, and start them in folders of their own choosing.
     if args.store or os.environ.get("SAYSO_STORE") or os.environ.get("XDG_STATE_HOME"):
@@ -107,8 +106,6 @@ def _options(args: argparse.Namespace) -> list[str]:
 
 
 def _rewrite(args: argparse.Namespace) -> int:
-    from sayso._mcp.configs import rewrite
-
     outcomes = rewrite(
         (args.wrap or args.unwrap).expanduser(), _options(args) if args.wrap else None, args.name
     )

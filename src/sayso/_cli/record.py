@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
+from sayso._api.records import short_id
 from sayso._cli.flags import add_scope_flags, add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import (
@@ -18,7 +19,6 @@ from sayso._cli.terminal import (
 )
 from sayso._model.call import SCOPE_NAMES
 from sayso._model.text import shorten, visible
-from sayso._store.calls import SHORT_ID
 
 _SHOWN = 50
 
@@ -53,7 +53,7 @@ def log(args: argparse.Namespace) -> int:
             if date != last_date:
                 say((last_date := date, "bold"))
         lead = (
-            (f"{when}  {call.id[-SHORT_ID:]}  ", "dim"),
+            (f"{when}  {short_id(call.id)}  ", "dim"),
             (f"{call.effect:<5}  ", STYLES.get(call.effect, "")),
             f"{call.status:<9}  ",
         )

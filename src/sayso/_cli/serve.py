@@ -7,6 +7,7 @@ import sys
 
 from sayso._cli.main import Commands
 from sayso._cli.terminal import policy_path_if_any, say
+from sayso._http.origins import LOOPBACK_NAMES
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import install_extra, url_host
 
@@ -36,10 +37,10 @@ def _port(text: str) -> int:
 def serve(args: argparse.Namespace) -> int:
     try:
         from sayso._web import app
-        from sayso._web.console import LOOPBACK, Console
+        from sayso._web.console import Console
     except ModuleNotFoundError as error:
         raise SaysoError(f"`serve` needs an extra ({error}); {install_extra('web')}") from error
-    if args.host not in LOOPBACK and args.url is None:
+    if args.host not in LOOPBACK_NAMES and args.url is None:
         raise InputError("with a --host that is not loopback, give --url: the address that people will open")
     policy = policy_path_if_any(args)
     listener = app.listen(args.host, args.port)

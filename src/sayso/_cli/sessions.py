@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import argparse
-from collections import deque
 from datetime import datetime
 from typing import Any
 
+from sayso._api.records import STATUSES, TERMS, RecordedSession, last, short_id
 from sayso._api.store import Store
 from sayso._cli.main import Commands
 from sayso._cli.terminal import gist, hanging, local_time, open_store, print_json, say, table
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
-from sayso._store.calls import SHORT_ID, at_most
-from sayso._store.sessions import STATUSES, TERMS, RecordedSession
 
 _SHOWN = 50
 _STYLES = {"complete": "green", "verify_failed": "red", "max_steps": "yellow", "aborted": "yellow"}
 #: What a line says of each event, besides its name and its call.
-_TOLD = ("step", "number", "role", "content", "command", "effect", "status", "kind", "exit_code", "error")
+_EVENT_FIELDS = (
+    "step",
+    "number",
+    "role",
+    "content",
+    "command",
+    "effect",
+    "status",
+    "kind",
+    "exit_code",
+    "error",
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -46,12 +55,12 @@ def sessions(args: argparse.Namespace) -> int:
         raise InputError("--status narrows the list; leave out the session's id")
     elif args.export:
         events = store.events(args.id)
-        print_json(events if limit is None else deque(events, at_most(limit)))
+        print_json(events if limit is None else last(events, limit))
     elif args.json:
         said = {"messages": store.messages(args.id), "observations": store.observations(args.id)}
         print_json([{**store.session(args.id)._fields(), **said}])
     else:
-        _show(store, store.session(args.id), at_most(limit))
+        _show(store, store.session(args.id), limit)
     return 0
 
 
@@ -77,24 +86,24 @@ def _list(found: list[RecordedSession], args: argparse.Namespace) -> None:
             say((f"These are the last {_SHOWN}; --limit shows more.", "dim"))
 
 
-def _show(store: Store, session: RecordedSession, limit: int) -> None:
+def _show(store: Store, session: RecordedSession, limit: int | None) -> None:
     say((session.id, "bold"), ": ", (session.status, _STYLES.get(session.status, "")))
     for name in ("agent", "user", "tenant", *TERMS, "steps", "repairs"):
         if value := getattr(session, name):
             say(f"  {name.replace('_', ' '):<12} {visible(shorten(str(value), 400))}")
     say()
-    last = deque(enumerate(store.events(session.id)), limit)
-    for _, event in last:
+    shown = last(enumerate(store.events(session.id)), limit)
+    for _, event in shown:
         when, name = local_time(datetime.fromisoformat(event["time"])), event["event"].replace("_", " ")
-        hanging([(f"{when}  ", "dim"), f"{name:<22}  "], _told(event))
-    if last and last[0][0]:
-        say((f"These are the last {len(last):,} of {last[-1][0] + 1:,} events; --limit shows more.", "dim"))
+        hanging([(f"{when}  ", "dim"), f"{name:<22}  "], _event_line(event))
+    if shown and shown[0][0]:
+        say((f"These are the last {len(shown):,} of {shown[-1][0] + 1:,} events; --limit shows more.", "dim"))
 
 
-def _told(event: dict[str, Any]) -> str:
-    words = [str(event[name]) for name in _TOLD if event.get(name) is not None]
+def _event_line(event: dict[str, Any]) -> str:
+    words = [str(event[name]) for name in _EVENT_FIELDS if event.get(name) is not None]
     if "args" in event:
-        words = [event["call"][-SHORT_ID:], gist(event["tool"], event["args"], 60), *words]
+        words = [short_id(event["call"]), gist(event["tool"], event["args"], 60), *words]
     elif "tool" in event:
         words.insert(0, event["tool"])
     return shorten("  ".join(words), 160)

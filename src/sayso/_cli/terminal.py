@@ -9,8 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from sayso._api.records import store_exists, store_with_policy
 from sayso._api.store import Store
 from sayso._model.brief import in_brief
 from sayso._model.errors import InputError
@@ -18,9 +25,6 @@ from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
 from sayso._text.files import decode_text, read_bytes, within_limit
 from sayso._text.jsontext import dump
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 T = TypeVar("T")
 #: Text, or text with its style.
@@ -50,11 +54,10 @@ def policy_path_if_any(args: argparse.Namespace) -> str | None:
 
 def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:
     """`creates` is for a command that is often the first to use a store."""
-    store = Store(args.store)
+    store = store_with_policy(args.store, policy_path(args) if args.policy else None)
     # A slip in the path would otherwise pass for an empty record, or halt a store that nobody uses.
-    if args.store and not (creates or store._database.exists()):
+    if args.store and not (creates or store_exists(store)):
         warn(f"there is no store at {store.location} yet, so this one is new and empty")
-    store._policy = policy_path(args) if args.policy else None
     return store
 
 
@@ -71,8 +74,6 @@ def read_input(name: str, limit: int) -> str:
 
 @cache
 def _console(stream: Any) -> Console:
-    from rich.console import Console
-
     width = None if stream.isatty() else 200
     return Console(file=stream, markup=False, highlight=False, emoji=False, width=width)
 
@@ -82,8 +83,6 @@ def say(*cells: Cell) -> None:
     if not sys.stdout.isatty():
         print("".join(visible(_pair(cell)[0], lines=True) for cell in cells))
         return
-    from rich.text import Text
-
     line = Text.assemble(*((visible(text, lines=True), style) for text, style in map(_pair, cells)))
     _console(sys.stdout).print(line, soft_wrap=True)
 
@@ -95,8 +94,6 @@ def hanging(lead: Sequence[Cell], text: str, style: str = "") -> None:
     if console is None or console.width - indent < _NARROWEST:
         say(*lead, (visible(text), style))
         return
-    from rich.text import Text
-
     for number, line in enumerate(Text(visible(text)).wrap(console, console.width - indent)):
         say(*([" " * indent] if number else lead), (line.plain.rstrip(), style))
 
@@ -110,9 +107,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
     A terminal is spared empty columns, and one that is still too narrow gets a paragraph for each row.
     """
-    from rich.table import Table
-    from rich.text import Text
-
     console = _console(sys.stdout)
     lines = [[(visible(text), style) for text, style in map(_pair, row)] for row in rows]
     spare = bool(lines) and sys.stdout.isatty()
@@ -140,7 +134,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 def _widths(columns: list[list[str]], room: int) -> list[int] | None:
     """Widths that fit and that break no short cell and no word, taken from the widest column first."""
-    from rich.cells import cell_len
 
     def least(text: str) -> int:
         longest_word = max(map(cell_len, text.split()), default=0)
@@ -166,7 +159,6 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
     """The items, with a bar on stderr if that is a terminal."""
     if not sys.stderr.isatty():
         return iter(items)
-    from rich.progress import Progress
 
     def tracked() -> Iterator[T]:
         with Progress(console=_console(sys.stderr), transient=True, redirect_stdout=False) as bar:

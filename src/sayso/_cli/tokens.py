@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import sys
 
+from sayso._api.access_tokens import KINDS
 from sayso._cli.flags import add_role
 from sayso._cli.main import Commands
 from sayso._cli.terminal import local_time, open_store, print_json, say, table
-from sayso._store.tokens import KINDS
 
 
 def add_commands(commands: Commands) -> None:

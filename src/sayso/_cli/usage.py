@@ -6,15 +6,11 @@ import argparse
 import sys
 from decimal import Decimal
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+from sayso._api.records import LimitUsage, ToolProfile
 from sayso._cli.main import Commands
 from sayso._cli.terminal import Cell, open_store, policy_path_if_any, print_json, say, table
 from sayso._model.values import readable
-
-if TYPE_CHECKING:
-    from sayso._controls.limits.standing import LimitUsage
-    from sayso._store.profile import ToolProfile
 
 _BAR = 20
 _KEYS_SHOWN = 10

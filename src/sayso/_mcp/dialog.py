@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from sayso._controls.prompt import describe
+from sayso._api.records import Request, describe, mask_text
 from sayso._mcp import wire
-from sayso._scan.record import mask_text
-from sayso._store.requests import Request
 
 METHOD = "elicitation/create"
 #: The form's key among a stateless call's input requests.

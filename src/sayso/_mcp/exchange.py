@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from sayso._api.access_tokens import Token
+from sayso._http.incoming import (
+    BodyTooLarge,
+    Disconnected,
+    Headers,
+    Receive,
+    Send,
+    read_body,
+    wait_for_disconnect,
+)
 from sayso._mcp import mirrors, wire
 from sayso._mcp.streams import Stream
 from sayso._mcp.wire import Message, ProtocolError
-from sayso._store import tokens
 
 #: Seconds until an open stream gets a comment, and its client's token another check.
 QUIET = 10.0
 #: The statuses that the stateless revision gives to errors, for servers that aren't reached by HTTP.
 STATUS = {-32700: 400, -32600: 400, -32601: 404, -32020: 400, -32021: 400, -32022: 400}
-
-Event = MutableMapping[str, Any]
 
 
 class TurnedAway(ProtocolError):
@@ -32,26 +39,23 @@ class TurnedAway(ProtocolError):
 
 @dataclass
 class Exchange:
-    headers: dict[str, str]
-    receive: Callable[[], Awaitable[Event]]
-    send: Callable[[Event], Awaitable[None]]
-    token: tokens.Token | None = None
+    headers: Headers
+    receive: Receive
+    send: Send
+    token: Token | None = None
     stateless: bool = False
     #: The id of the session that this request opens.
     opens: str | None = None
 
     async def body(self) -> bytes:
-        data, more, declared = bytearray(), True, self.headers.get("content-length", "")
-        size = int(declared) if declared.isdecimal() else 0
-        while more and size <= wire.LONGEST_FROM_CLIENT:
-            event = await self.receive()
-            if event["type"] != "http.request":
-                raise TurnedAway(400, "the request was cut short")
-            data += event.get("body", b"")
-            more, size = event.get("more_body", False), len(data)
-        if size > wire.LONGEST_FROM_CLIENT:
-            raise TurnedAway(413, f"the message is past the limit of {wire.LONGEST_FROM_CLIENT:,} bytes")
-        return bytes(data)
+        try:
+            return await read_body(self.headers, self.receive, wire.LONGEST_FROM_CLIENT)
+        except Disconnected:
+            raise TurnedAway(400, "the request was cut short") from None
+        except BodyTooLarge:
+            raise TurnedAway(
+                413, f"the message is past the limit of {wire.LONGEST_FROM_CLIENT:,} bytes"
+            ) from None
 
     async def start(self, status: int, headers: dict[str, str]) -> None:
         pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
@@ -66,16 +70,12 @@ class Exchange:
         await self.start(status, headers)
         await self.write(data, False)
 
-    async def departure(self) -> None:
-        while (await self.receive())["type"] != "http.disconnect":
-            pass
-
     async def carry(self, stream: Stream, welcome: Callable[[], Awaitable[bool]], *, answer: bool) -> bool:
         """Write a stream for as long as the client is there and `welcome`. True if it had all of it."""
         stream.reader = self
         stream.stir()
         writing = asyncio.ensure_future(self._write_stream(stream, welcome, answer))
-        leaving = asyncio.ensure_future(self.departure())
+        leaving = asyncio.ensure_future(wait_for_disconnect(self.receive))
         try:
             await asyncio.wait([writing, leaving], return_when=asyncio.FIRST_COMPLETED)
             return writing.done() and writing.result()

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
-import socket
 import sys
 import time
 from typing import Any
 
-import uvicorn
-
+from sayso._api.access_tokens import Token, any_token_can_call, find_token
+from sayso._http import incoming, server
+from sayso._http.origins import is_local_origin, is_loopback, requested_host
 from sayso._mcp import mirrors, wire
-from sayso._mcp.addresses import host_of, is_loopback
 from sayso._mcp.exchange import STATUS, Exchange, TurnedAway
 from sayso._mcp.proxy import Caller, Proxy
 from sayso._mcp.streams import Session, Stream
@@ -21,7 +20,6 @@ from sayso._model.call import Scope
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, StoreError
 from sayso._model.text import url_host, warn
-from sayso._store import tokens
 
 PATH = "/mcp"
 #: Each session can have a server process of its own. At the limit, the longest idle makes room.
@@ -40,10 +38,8 @@ class Listener:
         self._sessions: dict[object, Session] = {}
         self._closing: set[asyncio.Future[None]] = set()
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        headers: dict[str, str] = {}
-        for name, value in ((n.decode("latin-1"), v.decode("latin-1")) for n, v in scope["headers"]):
-            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    async def __call__(self, scope: incoming.Scope, receive: incoming.Receive, send: incoming.Send) -> None:
+        headers = incoming.read_headers(scope)
         exchange = Exchange(headers, receive, send)
         try:
             self._check_origin(headers)
@@ -53,33 +49,35 @@ class Listener:
             await self._handle(scope["method"], exchange)
         except ProtocolError as error:
             status = error.status if isinstance(error, TurnedAway) else STATUS.get(error.code, 503)
-            extra = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST, GET, DELETE"}}.get(status, {})
+            extra = {401: incoming.CHALLENGE, 405: {"allow": "POST, GET, DELETE"}}.get(status, {})
             await exchange.reply(status, wire.response(error.id, error.body()), **extra)
 
-    def end_idle_sessions(self) -> None:
+    def sweep(self) -> None:
+        """End the sessions that have been idle for too long."""
         for key, session in list(self._sessions.items()):
             if session.idle and time.monotonic() - session.used > IDLE:
                 self._drop(key)
 
-    async def close(self) -> None:
+    async def stop(self) -> None:
+        """End every session, since the server would otherwise wait for their streams."""
         for key in list(self._sessions):
             self._drop(key)
         await asyncio.gather(*self._closing)
 
-    def _check_origin(self, headers: dict[str, str]) -> None:
+    def _check_origin(self, headers: incoming.Headers) -> None:
         """A web page must not reach the proxy, also not under a name of its own that points here."""
-        if "origin" in headers and not is_loopback(host_of(headers["origin"])):
+        if not is_local_origin(headers):
             raise TurnedAway(403, "requests from web pages on other hosts aren't served")
-        if not self._guarded and not is_loopback(host_of(f"//{headers.get('host', '')}")):
+        if not self._guarded and not is_loopback(requested_host(headers)):
             raise TurnedAway(403, "without --require-token, the proxy answers only to a loopback name")
 
-    async def _identify(self, headers: dict[str, str]) -> tokens.Token | None:
+    async def _identify(self, headers: incoming.Headers) -> Token | None:
         if "authorization" not in headers and not self._guarded:
             return None
-        secret = tokens.secret_in(headers.get("authorization", "")) or ""
-        read = self._proxy.settings.database.read
+        secret = incoming.bearer_secret(headers.get("authorization", "")) or ""
+        database = self._proxy.settings.database
         try:
-            token: tokens.Token | None = await self._proxy.io.run(read, tokens.identify, secret)
+            token: Token | None = await self._proxy.io.run(find_token, database, secret)
         except StoreError as error:
             warn(str(error))
             raise TurnedAway(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None
@@ -176,7 +174,7 @@ class Listener:
             raise TurnedAway(404, "there is no such session; start again with initialize", id=id)
         return session
 
-    def _open(self, key: object, token: tokens.Token | None) -> Session:
+    def _open(self, key: object, token: Token | None) -> Session:
         if len(self._sessions) >= MOST_SESSIONS:
             idle = [other for other, session in self._sessions.items() if session.idle]
             if not idle:
@@ -223,50 +221,16 @@ class Listener:
         return True
 
 
-class _Server(uvicorn.Server):
-    async def on_tick(self, counter: int) -> bool:
-        if counter % 100 == 0:
-            self.config.app.end_idle_sessions()  # type: ignore[union-attr]
-        return await super().on_tick(counter)
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Sessions end first, since uvicorn would wait for their streams."""
-        for server in self.servers:
-            server.close()
-        await self.config.app.close()  # type: ignore[union-attr]
-        await super().shutdown(sockets)
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-    listening = socket.socket(family, kind, protocol)
-    if sys.platform != "win32":
-        listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    listening.bind(address)
-    listening.listen(512)
-    return listening
-
-
 def serve(proxy: Proxy, host: str, port: int, require_token: bool) -> None:
     guarded = require_token or not is_loopback(host)
-    if guarded and all(token.kind == "viewer" for token in proxy.settings.database.read(tokens.tokens)):
+    if guarded and not any_token_can_call(proxy.settings.database):
         raise InputError("clients of this address need named tokens; make one with `sayso token add NAME`")
     try:
-        listening = _bind(host, port)
-    except OSError as error:
-        raise InputError(f"can't listen on {host}:{port}: {error.strerror}") from None
+        listening = server.listen(host, port, any_family=True)
+    except server.ListenError as error:
+        raise InputError(f"can't listen on {host}:{port}: {error}") from None
     name = url_host(host)
     print(
         f"sayso: listening at http://{name}:{listening.getsockname()[1]}{PATH}", file=sys.stderr, flush=True
     )
-    config = uvicorn.Config(
-        Listener(proxy, guarded),
-        lifespan="off",
-        ws="none",
-        log_level="warning",
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=120,
-        timeout_graceful_shutdown=1,
-    )
-    _Server(config).run([listening])
+    server.serve(Listener(proxy, guarded), listening)

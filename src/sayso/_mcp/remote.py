@@ -10,8 +10,8 @@ from typing import Any
 
 import httpx2
 
+from sayso._http.origins import is_loopback
 from sayso._mcp import mirrors, wire
-from sayso._mcp.addresses import is_loopback
 from sayso._mcp.server import Server, Unreachable
 from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 from sayso._model.errors import SaysoError

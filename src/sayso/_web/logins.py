@@ -17,7 +17,7 @@ class Login:
 
     secret: str = field(repr=False)
     id: str = field(default_factory=secrets.token_urlsafe, repr=False)
-    form_key: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    csrf_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
     expires: float = field(default_factory=lambda: time.time() + LIFETIME)
     #: What the next page says of the last action.
     notice: str | None = None

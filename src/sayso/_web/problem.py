@@ -15,7 +15,7 @@ class Problem(Exception):
         self.status, self.code, self.message, self.more = status, code, message, more
 
 
-def absent(what: str) -> Problem:
+def not_found(what: str) -> Problem:
     """The same for what doesn't exist and for what is another tenant's."""
     return Problem(404, "not_found", f"there is no such {what}")
 

@@ -15,11 +15,12 @@ import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, Response
 
+from sayso._http.incoming import CHALLENGE
 from sayso._model.text import shorten, visible
 from sayso._text.jsontext import dump
-from sayso._web import showing
+from sayso._web import display
 from sayso._web.problem import Problem
-from sayso._web.visit import Visit
+from sayso._web.request import HttpRequest
 
 # Inside each page, so that there is no route without a token for them.
 _STYLE, _SCRIPT = (
@@ -70,45 +71,45 @@ _PAGES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_PAGES.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), address=address, showing=showing)
+_PAGES.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), address=address, display=display)
 _PAGES.filters.update(
-    when=_when, sentence=_sentence, code=showing.code, shorten=shorten, number=lambda count: f"{count:,}"
+    when=_when, sentence=_sentence, code=display.code, shorten=shorten, number=lambda count: f"{count:,}"
 )
 
 
-def fragment(visit: Visit, template: str, **values: Any) -> str:
-    token = getattr(visit, "token", None)
+def fragment(request: HttpRequest, template: str, /, **values: Any) -> str:
+    token = getattr(request, "token", None)
     return _PAGES.get_template(f"{template}.html").render(
         token=token,
         may_act=token is not None and token.kind == "approver",
-        csrf=visit.login and visit.login.form_key,
+        csrf=request.login and request.login.csrf_token,
         **values,
     )
 
 
-def page(visit: Visit, template: str, **values: Any) -> Response:
+def page(request: HttpRequest, template: str, /, **values: Any) -> Response:
     notice = None
-    if visit.login is not None:
-        notice, visit.login.notice = visit.login.notice, None
-    frame = {"notice": notice, "halts": visit.desk.halts(), "is_behind": visit.desk.is_behind}
-    frame["policy_fault"] = visit.desk.policy_fault()
+    if request.login is not None:
+        notice, request.login.notice = request.login.notice, None
+    frame = {"notice": notice, "halts": request.access.halts(), "is_behind": request.access.is_behind}
+    frame["policy_fault"] = request.access.policy_fault()
     return HTMLResponse(
-        fragment(visit, template, zone=datetime.now().astimezone().tzname(), **frame, **values)
+        fragment(request, template, zone=datetime.now().astimezone().tzname(), **frame, **values)
     )
 
 
-def sign_in_page(visit: Visit, next: str, complaint: str | None, status: int) -> Response:
-    text = fragment(visit, "sign-in", next=next, complaint=complaint)
+def sign_in_page(request: HttpRequest, next: str, complaint: str | None, status: int) -> Response:
+    text = fragment(request, "sign-in", next=next, complaint=complaint)
     return HTMLResponse(text, status, _challenge(status))
 
 
-def problem_page(visit: Visit, problem: Problem) -> Response:
+def problem_page(request: HttpRequest, problem: Problem) -> Response:
     if problem.status == 401:
-        scope = visit.request.scope
+        scope = request.raw.scope
         wanted = (scope["raw_path"] + b"?" + scope["query_string"]).decode("latin-1").rstrip("?")
-        return sign_in_page(visit, wanted if scope["method"] == "GET" else "/", None, 401)
+        return sign_in_page(request, wanted if scope["method"] == "GET" else "/", None, 401)
     title = "Already decided" if problem.code == "already_decided" else HTTPStatus(problem.status).phrase
-    return HTMLResponse(fragment(visit, "problem", title=title, message=problem.message), problem.status)
+    return HTMLResponse(fragment(request, "problem", title=title, message=problem.message), problem.status)
 
 
 def json(data: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -123,4 +124,4 @@ def problem_json(problem: Problem) -> Response:
 
 
 def _challenge(status: int) -> dict[str, str]:
-    return {"www-authenticate": "Bearer"} if status == 401 else {}
+    return dict(CHALLENGE) if status == 401 else {}

@@ -14,10 +14,10 @@ from sayso._model.text import name_of
 from sayso._model.values import readable
 from sayso._pipeline import hosted
 from sayso._web import render
-from sayso._web.api import shapes
-from sayso._web.api.calling import own_name, scope_of, settings_for
+from sayso._web.api import bodies
+from sayso._web.api.caller import scope_of, settings_for, tenant_scoped_name
 from sayso._web.problem import Problem
-from sayso._web.visit import AGENTS, READERS, Operation, Route, Visit
+from sayso._web.request import AGENTS, READERS, HttpRequest, Operation, Route
 
 _LARGEST_BODY = 16 * 1024 * 1024
 _CODES = {
@@ -36,34 +36,34 @@ def _refusal(error: Refused) -> Problem:
     return Problem(403, _CODES.get(type(error), "denied"), str(error))
 
 
-def begin_call(visit: Visit) -> Response:
+def begin_call(request: HttpRequest) -> Response:
     """Ask to run a tool. Run it only on a 201.
 
     A 409 names a request that waits for a person: send the same call again once that is answered.
     """
-    given = shapes.read(visit.json(), shapes.Begin)
-    settings = settings_for(visit, "queue", given.wait)
+    given = bodies.read(request.json(), bodies.Begin)
+    settings = settings_for(request, "queue", given.wait)
     if given.cwd is not None and not (os.path.isabs(given.cwd) and given.cwd.isprintable()):
         raise InputError("cwd must be an absolute path")
-    names = {what: own_name(visit, getattr(given, what), what) for what in ("session", "run")}
+    names = {what: tenant_scoped_name(request, getattr(given, what), what) for what in ("session", "run")}
     cwd = given.cwd or settings.policy(False).root
-    call = Call(name_of(given.tool, "tool"), given.args, scope_of(visit).replace(**names), cwd=cwd)
+    call = Call(name_of(given.tool, "tool"), given.args, scope_of(request).replace(**names), cwd=cwd)
     try:
         flight = hosted.begin(settings, call, new_id())
     except Refused as error:
         raise _refusal(error) from None
-    return render.json(shapes.Admitted(flight.id, flight.approver), 201)
+    return render.json(bodies.Admitted(flight.id, flight.approver), 201)
 
 
-def finish_call(visit: Visit) -> Response:
+def finish_call(request: HttpRequest) -> Response:
     """Report how a call ended, and learn what the model may see of that.
 
     On any status but 200, withhold the result from the model.
     """
-    given = shapes.read(visit.json(), shapes.Finish)
+    given = bodies.read(request.json(), bodies.Finish)
     if given.error is not None and given.result is not None:
         raise InputError("give a result or an error, not both")
-    begun, settings = visit.desk.call(visit.id), settings_for(visit, "queue", 0)
+    begun, settings = request.access.call(request.id), settings_for(request, "queue", 0)
     if begun.status != "open":
         raise Problem(409, "not_open", "this call has been finished already, or was never admitted")
     whose = scope_names(begun)
@@ -74,21 +74,21 @@ def finish_call(visit: Visit) -> Response:
     outcome = given.result if given.error is None else errors.HostFailure(given.error)
     try:
         return render.json(
-            shapes.Finished(readable(hosted.finish(settings, call, label, outcome, given.seconds)), None)
+            bodies.Finished(readable(hosted.finish(settings, call, label, outcome, given.seconds)), None)
         )
     except errors.HostFailure as failure:
-        return render.json(shapes.Finished(None, str(failure)))
+        return render.json(bodies.Finished(None, str(failure)))
     except Refused as error:
         raise _refusal(error) from None
 
 
-def get_request(visit: Visit) -> Response:
+def get_request(request: HttpRequest) -> Response:
     """Read a request. An agent's token reads only its own."""
-    return render.json(shapes.request(visit.desk.request(visit.id)))
+    return render.json(bodies.request(request.access.request(request.id)))
 
 
-_BEGIN = Operation(shapes.Admitted, shapes.Begin, status=201, errors=(409, 429))
-_FINISH = Operation(shapes.Finished, shapes.Finish, errors=(404, 409))
+_BEGIN = Operation(bodies.Admitted, bodies.Begin, status=201, errors=(409, 429))
+_FINISH = Operation(bodies.Finished, bodies.Finish, errors=(404, 409))
 ROUTES = [
     Route("POST", "/api/v1/calls", begin_call, AGENTS, _BEGIN, _LARGEST_BODY),
     Route("POST", "/api/v1/calls/{id}/finish", finish_call, AGENTS, _FINISH, _LARGEST_BODY),
@@ -97,6 +97,6 @@ ROUTES = [
         "/api/v1/requests/{id}",
         get_request,
         AGENTS + READERS,
-        Operation(shapes.Request, errors=(404,)),
+        Operation(bodies.Request, errors=(404,)),
     ),
 ]

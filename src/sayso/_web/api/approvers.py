@@ -6,9 +6,9 @@ from starlette.responses import Response
 
 from sayso._model.errors import InputError
 from sayso._web import render
-from sayso._web.api import shapes
-from sayso._web.desk import NAMES
-from sayso._web.visit import APPROVERS, READERS, Operation, Route, Visit
+from sayso._web.api import bodies
+from sayso._web.request import APPROVERS, READERS, HttpRequest, Operation, Route
+from sayso._web.tenant_access import NAMES
 
 _PAGE = 100
 _QUERY = {
@@ -21,38 +21,38 @@ _QUERY = {
 }
 
 
-def list_requests(visit: Visit) -> Response:
+def list_requests(request: HttpRequest) -> Response:
     """List the requests that wait, oldest first."""
-    return render.json(shapes.Requests([shapes.request(request) for request in visit.desk.pending()]))
+    return render.json(bodies.Requests([bodies.request(it) for it in request.access.pending()]))
 
 
-def approve_request(visit: Visit) -> Response:
+def approve_request(request: HttpRequest) -> Response:
     """Let a held call run. The record names the token's user."""
-    given = shapes.read(visit.json(), shapes.Approve)
-    return render.json(shapes.request(visit.desk.approve(visit.id, given.always, given.pattern)))
+    given = bodies.read(request.json(), bodies.Approve)
+    return render.json(bodies.request(request.access.approve(request.id, given.always, given.pattern)))
 
 
-def reject_request(visit: Visit) -> Response:
+def reject_request(request: HttpRequest) -> Response:
     """Refuse a held call."""
-    given = shapes.read(visit.json(), shapes.Reject)
-    return render.json(shapes.request(visit.desk.reject(visit.id, given.reason)))
+    given = bodies.read(request.json(), bodies.Reject)
+    return render.json(bodies.request(request.access.reject(request.id, given.reason)))
 
 
-def list_calls(visit: Visit) -> Response:
+def list_calls(request: HttpRequest) -> Response:
     """Search the record, newest first."""
-    for name in visit.query.keys() - _QUERY.keys():
+    for name in request.query.keys() - _QUERY.keys():
         raise InputError(f"there is no filter {name[:40]!r}; the filters are {', '.join(_QUERY)}")
-    calls, before = visit.desk.search(visit.query, visit.before, _PAGE)
-    return render.json(shapes.Calls([shapes.call(call) for call in calls], before))
+    calls, before = request.access.search(request.query, request.before, _PAGE)
+    return render.json(bodies.Calls([bodies.call(call) for call in calls], before))
 
 
 def _answering(body: type) -> Operation:
-    return Operation(shapes.Request, body, errors=(404, 409))
+    return Operation(bodies.Request, body, errors=(404, 409))
 
 
 ROUTES = [
-    Route("GET", "/api/v1/requests", list_requests, READERS, Operation(shapes.Requests)),
-    Route("POST", "/api/v1/requests/{id}/approve", approve_request, APPROVERS, _answering(shapes.Approve)),
-    Route("POST", "/api/v1/requests/{id}/reject", reject_request, APPROVERS, _answering(shapes.Reject)),
-    Route("GET", "/api/v1/calls", list_calls, READERS, Operation(shapes.Calls, query=_QUERY)),
+    Route("GET", "/api/v1/requests", list_requests, READERS, Operation(bodies.Requests)),
+    Route("POST", "/api/v1/requests/{id}/approve", approve_request, APPROVERS, _answering(bodies.Approve)),
+    Route("POST", "/api/v1/requests/{id}/reject", reject_request, APPROVERS, _answering(bodies.Reject)),
+    Route("GET", "/api/v1/calls", list_calls, READERS, Operation(bodies.Calls, query=_QUERY)),
 ]

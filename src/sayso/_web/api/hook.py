@@ -16,8 +16,8 @@ from sayso._hosts.line import SERVED_PATH
 from sayso._model.errors import InputError
 from sayso._setup import HOSTS
 from sayso._web import render
-from sayso._web.api.calling import own_name, scope_of, settings_for
-from sayso._web.visit import AGENTS, Operation, Route, Visit
+from sayso._web.api.caller import scope_of, settings_for, tenant_scoped_name
+from sayso._web.request import AGENTS, HttpRequest, Operation, Route
 
 _QUERY = {
     "ask": "Where `ask` goes: host (its own prompt, the default), queue or deny.",
@@ -27,29 +27,29 @@ _QUERY = {
 }
 
 
-def claude_code_hook(visit: Visit) -> Response:
+def claude_code_hook(request: HttpRequest) -> Response:
     """Answer one of Claude Code's hook events. The body and the answer are in that host's format."""
-    for name in visit.query.keys() - _QUERY.keys():
+    for name in request.query.keys() - _QUERY.keys():
         raise InputError(f"there is no option {name[:40]!r}; the options are {', '.join(_QUERY)}")
-    ask, project = visit.query.get("ask", "host"), visit.query.get("project")
+    ask, project = request.query.get("ask", "host"), request.query.get("project")
     if ask not in ASK:
         raise InputError(f"ask is one of {', '.join(ASK)}")
     if project is not None and not (os.path.isabs(project) and project.isprintable()):
         raise InputError("project must be an absolute path")
-    settings = settings_for(visit, ASK[ask], visit.number("wait", DEFAULT_WAIT, LONGEST_WAIT))
-    silent = bool(visit.number("silent_allow", 0, 1))
-    sighting = HOST.read(visit.json())
+    settings = settings_for(request, ASK[ask], request.number("wait", DEFAULT_WAIT, LONGEST_WAIT))
+    silent = bool(request.number("silent_allow", 0, 1))
+    sighting = HOST.read(request.json())
     if sighting is None:
         return render.json({})
-    sighting.session = own_name(visit, sighting.session, "session_id") or ""
-    if visit.token.tenant is not None:
+    sighting.session = tenant_scoped_name(request, sighting.session, "session_id") or ""
+    if request.token.tenant is not None:
         # The transcript is a file on this machine, and so might be another tenant's.
         sighting.transcript = ""
     if project is not None:
         # That is where `install` puts this request's token.
         settings.protected = (str(HOSTS[HOST.name].project_file(Path(project))),)
     return render.json(
-        answer(HOST, sighting, settings, project, silent_allow=silent, scope=scope_of(visit)) or {}
+        answer(HOST, sighting, settings, project, silent_allow=silent, scope=scope_of(request)) or {}
     )
 
 

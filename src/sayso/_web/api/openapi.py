@@ -9,8 +9,8 @@ import msgspec
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.api import shapes
-from sayso._web.visit import AGENTS, ANYONE, READERS, Operation, Route, Visit
+from sayso._web.api import bodies
+from sayso._web.request import AGENTS, ANYONE, READERS, HttpRequest, Operation, Route
 
 _ERRORS = {
     400: "The request is malformed.",
@@ -56,7 +56,7 @@ def _described(route: Route, operation: Operation, schemas: dict[Any, dict[str, 
 
 def document(table: list[Route]) -> dict[str, Any]:
     operations = [(route, route.operation) for route in table if route.operation]
-    kinds = [shapes.Error, *(kind for _, it in operations for kind in (it.answer, it.body) if kind)]
+    kinds = [bodies.Error, *(kind for _, it in operations for kind in (it.answer, it.body) if kind)]
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     paths: dict[str, dict[str, Any]] = {}
@@ -69,7 +69,7 @@ def document(table: list[Route]) -> dict[str, Any]:
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "responses": {
-                str(status): {"description": about, **_content(schemas[shapes.Error])}
+                str(status): {"description": about, **_content(schemas[bodies.Error])}
                 for status, about in _ERRORS.items()
             },
             "schemas": components,
@@ -77,20 +77,20 @@ def document(table: list[Route]) -> dict[str, Any]:
     }
 
 
-def health(visit: Visit) -> Response:
+def health(request: HttpRequest) -> Response:
     """Say that the server is up."""
-    return render.json(shapes.Health(True))
+    return render.json(bodies.Health(True))
 
 
 def routes(api: list[Route]) -> list[Route]:
     """The routes that tell of the server, given the rest of the API."""
 
-    def get_openapi(visit: Visit) -> Response:
+    def get_openapi(request: HttpRequest) -> Response:
         """Get this file."""
         return render.json(document([*api, *own]))
 
     own = [
-        Route("GET", "/health", health, ANYONE, Operation(shapes.Health)),
+        Route("GET", "/health", health, ANYONE, Operation(bodies.Health)),
         Route("GET", "/openapi.json", get_openapi, AGENTS + READERS, Operation(dict[str, Any])),
     ]
     return own

@@ -5,17 +5,19 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.visit import APPROVERS, READERS, Route, Visit
+from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 
-def call(visit: Visit) -> Response:
-    return render.page(visit, "call", call=visit.desk.call(visit.id))
+def call(request: HttpRequest) -> Response:
+    return render.page(request, "call", call=request.access.call(request.id))
 
 
-def correct(visit: Visit) -> Response:
-    correction = visit.desk.correct(visit.id, visit.field("reason"), visit.field("scope") or "this_run")
+def correct(request: HttpRequest) -> Response:
+    correction = request.access.correct(
+        request.id, request.field("reason"), request.field("scope") or "this_run"
+    )
     held = " It holds agents to reading until it is lifted." * correction.tightens
-    return visit.done(f"The correction is recorded.{held}", "/corrections")
+    return request.redirect(f"The correction is recorded.{held}", "/corrections")
 
 
 ROUTES = [

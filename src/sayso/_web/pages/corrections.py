@@ -5,22 +5,22 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.visit import APPROVERS, READERS, Route, Visit
+from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 _SHOWN = 50
 
 
-def corrections(visit: Visit) -> Response:
-    skip = visit.number("skip", 0, 10**9)
-    found = visit.desk.corrections(skip + _SHOWN + 1)[skip:]
+def corrections(request: HttpRequest) -> Response:
+    skip = request.number("skip", 0, 10**9)
+    found = request.access.corrections(skip + _SHOWN + 1)[skip:]
     older = skip + _SHOWN if len(found) > _SHOWN else None
-    return render.page(visit, "corrections", corrections=found[:_SHOWN], older=older)
+    return render.page(request, "corrections", corrections=found[:_SHOWN], older=older)
 
 
-def lift(visit: Visit) -> Response:
+def lift(request: HttpRequest) -> Response:
     # In the form, since an imported correction's id may be any text.
-    visit.desk.lift(visit.field("id"))
-    return visit.done("Lifted. The correction stays listed.", "/corrections")
+    request.access.lift(request.field("id"))
+    return request.redirect("Lifted. The correction stays listed.", "/corrections")
 
 
 ROUTES = [

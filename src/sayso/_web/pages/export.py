@@ -15,7 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from sayso._model.text import visible
 from sayso._model.values import readable
 from sayso._text.jsontext import dump
-from sayso._web.visit import READERS, Route, Visit
+from sayso._web.request import READERS, HttpRequest, Route
 
 _COLUMNS = (
     *("time", "id", "tool", "args", "effect", "status", "reason", "approver", "result", "error", "seconds"),
@@ -42,16 +42,17 @@ def _download(pieces: Iterator[str], name: str, kind: str) -> Response:
     return StreamingResponse(pieces, 200, {"content-disposition": f'attachment; filename="{name}"'}, kind)
 
 
-def as_csv(visit: Visit) -> Response:
-    batches = visit.desk.export(visit.query)
+def as_csv(request: HttpRequest) -> Response:
+    batches = request.access.export(request.query)
     rows = (_lines([_cell(getattr(call, name)) for name in _COLUMNS] for call in batch) for batch in batches)
     # Without the mark, Excel doesn't read the file as UTF-8.
     return _download(chain(["\ufeff" + _lines([_COLUMNS])], rows), "record.csv", "text/csv")
 
 
-def as_json_lines(visit: Visit) -> Response:
+def as_json_lines(request: HttpRequest) -> Response:
     lines = (
-        "".join(dump(readable(call)) + "\n" for call in batch) for batch in visit.desk.export(visit.query)
+        "".join(dump(readable(call)) + "\n" for call in batch)
+        for batch in request.access.export(request.query)
     )
     return _download(lines, "record.jsonl", "application/jsonl")
 

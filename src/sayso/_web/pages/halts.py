@@ -5,21 +5,21 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.visit import APPROVERS, READERS, Route, Visit
+from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 
-def halts(visit: Visit) -> Response:
-    return render.page(visit, "halts", may_resume=visit.desk.may_resume)
+def halts(request: HttpRequest) -> Response:
+    return render.page(request, "halts", may_resume=request.access.may_resume)
 
 
-def halt(visit: Visit) -> Response:
-    visit.desk.halt(visit.field("scope"), visit.field("name"), visit.field("reason"))
-    return visit.done("Halted, from the next call in every process.", "/halts")
+def halt(request: HttpRequest) -> Response:
+    request.access.halt(request.field("scope"), request.field("name"), request.field("reason"))
+    return request.redirect("Halted, from the next call in every process.", "/halts")
 
 
-def resume(visit: Visit) -> Response:
-    was_halted = visit.desk.resume(visit.field("scope"), visit.field("name"))
-    return visit.done("Resumed." if was_halted else "That halt had already been lifted.", "/halts")
+def resume(request: HttpRequest) -> Response:
+    was_halted = request.access.resume(request.field("scope"), request.field("name"))
+    return request.redirect("Resumed." if was_halted else "That halt had already been lifted.", "/halts")
 
 
 ROUTES = [

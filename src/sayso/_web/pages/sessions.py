@@ -5,21 +5,21 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.visit import READERS, Route, Visit
+from sayso._web.request import READERS, HttpRequest, Route
 
 _SHOWN = 50
 
 
-def listing(visit: Visit) -> Response:
-    sessions, before = visit.desk.sessions(visit.before, _SHOWN)
-    return render.page(visit, "sessions", sessions=sessions, before=before)
+def listing(request: HttpRequest) -> Response:
+    sessions, before = request.access.sessions(request.before, _SHOWN)
+    return render.page(request, "sessions", sessions=sessions, before=before)
 
 
-def timeline(visit: Visit) -> Response:
+def timeline(request: HttpRequest) -> Response:
     # In the query, since a session's name may be any text, even "..".
-    name = visit.query.get("id", "")
-    summary, moments, before = visit.desk.timeline(name, visit.before, _SHOWN)
-    return render.page(visit, "session", name=name, summary=summary, moments=moments[::-1], before=before)
+    name = request.query.get("id", "")
+    summary, moments, before = request.access.timeline(name, request.before, _SHOWN)
+    return render.page(request, "session", name=name, summary=summary, moments=moments[::-1], before=before)
 
 
 ROUTES = [Route("GET", "/sessions", listing, READERS), Route("GET", "/session", timeline, READERS)]

@@ -5,20 +5,20 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.visit import APPROVERS, READERS, Route, Visit
+from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 _SHOWN = 50
 
 
-def standing(visit: Visit) -> Response:
-    approvals, skip = visit.desk.standing()[::-1], visit.number("skip", 0, 10**9)
+def standing(request: HttpRequest) -> Response:
+    approvals, skip = request.access.standing()[::-1], request.number("skip", 0, 10**9)
     older = skip + _SHOWN if len(approvals) > skip + _SHOWN else None
-    return render.page(visit, "standing", approvals=approvals[skip : skip + _SHOWN], older=older)
+    return render.page(request, "standing", approvals=approvals[skip : skip + _SHOWN], older=older)
 
 
-def revoke(visit: Visit) -> Response:
-    visit.desk.revoke(visit.id)
-    return visit.done("Revoked. Such calls will ask again.", "/standing")
+def revoke(request: HttpRequest) -> Response:
+    request.access.revoke(request.id)
+    return request.redirect("Revoked. Such calls will ask again.", "/standing")
 
 
 ROUTES = [

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from sayso._controls.limits.standing import LimitUsage
+from sayso._api.console_queries import HOUR
+from sayso._api.records import LimitUsage
 from sayso._model.errors import InputError
-from sayso._store.rollups import HOUR
 from sayso._web import render
-from sayso._web.visit import READERS, Route, Visit
+from sayso._web.request import READERS, HttpRequest, Route
 
 SPANS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days"}
 _HOLDERS_SHOWN = 8
@@ -61,19 +61,19 @@ def _bar(row: LimitUsage) -> Bar:
     return Bar(row.key or unnamed, share, _figure(row.used, row.unit), _figure(row.amount, row.unit))
 
 
-def usage(visit: Visit) -> Response:
-    span = visit.query.get("span", "24h")
+def usage(request: HttpRequest) -> Response:
+    span = request.query.get("span", "24h")
     if span not in SPANS:
         raise InputError(f"span is one of {', '.join(SPANS)}, not {span[:40]!r}")
     columns = _columns(span)
     starts = [column.start for column in columns]
-    for start, allowed, asked, denied in visit.desk.hourly(starts[0]):
+    for start, allowed, asked, denied in request.access.hourly(starts[0]):
         counts = columns[bisect_right(starts, start) - 1].counts
         counts[:] = counts[0] + allowed, counts[1] + asked, counts[2] + denied
-    spend = visit.desk.spend()
+    spend = request.access.spend()
     limits = [] if isinstance(spend, str) else spend.limits
     return render.page(
-        visit,
+        request,
         "usage",
         span=span,
         spans=SPANS,

@@ -5,17 +5,17 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
-from sayso._web.visit import APPROVERS, READERS, Route, Visit
+from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 
-def verification(visit: Visit) -> Response:
-    verdict, is_running = visit.desk.verdict()
-    return render.page(visit, "verification", verdict=verdict, is_running=is_running)
+def verification(request: HttpRequest) -> Response:
+    verdict, is_running = request.access.verdict()
+    return render.page(request, "verification", verdict=verdict, is_running=is_running)
 
 
-def verify(visit: Visit) -> Response:
-    visit.desk.verify()
-    return visit.done(None, "/verification")
+def verify(request: HttpRequest) -> Response:
+    request.access.verify()
+    return request.redirect(None, "/verification")
 
 
 ROUTES = [

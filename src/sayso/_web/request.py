@@ -11,15 +11,16 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from sayso._api.access_tokens import Token
+from sayso._api.console_queries import END
+from sayso._http.incoming import read_headers
 from sayso._model.errors import InputError
-from sayso._store.browsing import END
-from sayso._store.tokens import Token
 from sayso._text.files import decode_text
 from sayso._text.jsontext import parse
 from sayso._web.console import Console
-from sayso._web.desk import Desk
 from sayso._web.logins import Login
 from sayso._web.problem import Problem
+from sayso._web.tenant_access import TenantAccess
 
 #: The kinds of token that a route takes.
 ANYONE: tuple[str, ...] = ()
@@ -45,40 +46,41 @@ class Route:
 
     method: str
     path: str
-    handler: Callable[[Visit], Response]
+    handler: Callable[[HttpRequest], Response]
     kinds: tuple[str, ...]
     operation: Operation | None = None
     largest_body: int = 256 * 1024
 
 
-class Visit:
+class HttpRequest:
     token: Token
-    desk: Desk
+    access: TenantAccess
     #: None for a request that carries its token itself.
     login: Login | None = None
     body = b""
     #: Set when nobody is left to hear the answer.
-    is_abandoned = False
+    client_gone = False
 
-    def __init__(self, console: Console, request: Request) -> None:
-        self.console, self.request = console, request
+    def __init__(self, console: Console, raw: Request) -> None:
+        self.console, self.raw = console, raw
+        self.headers = read_headers(raw.scope)
 
     @property
     def id(self) -> str:
-        return str(self.request.path_params["id"])
+        return str(self.raw.path_params["id"])
 
     @property
     def cookie_name(self) -> str:
         """Browsers share a host's cookies among its ports, where there may be several consoles."""
-        return f"sayso-{self.request.url.port or 0}"
+        return f"sayso-{self.raw.url.port or 0}"
 
     @cached_property
     def query(self) -> dict[str, str]:
-        return _fields(self.request.scope["query_string"], "the address")
+        return _fields(self.raw.scope["query_string"], "the address")
 
     @cached_property
     def form(self) -> dict[str, str]:
-        kind = self.request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
         if self.body and kind != "application/x-www-form-urlencoded":
             raise Problem(415, "bad_request", "a form must be sent as application/x-www-form-urlencoded")
         return _fields(self.body, "the form")
@@ -106,7 +108,7 @@ class Visit:
     def before(self) -> int:
         return self.number("before", END, END)
 
-    def done(self, notice: str | None, path: str) -> Response:
+    def redirect(self, notice: str | None, path: str) -> Response:
         """End an action by going to a page that says what was done."""
         if self.login is not None:
             self.login.notice = notice

@@ -7,43 +7,41 @@ import sys
 import threading
 import time
 from datetime import datetime
-from itertools import groupby
 from typing import NamedTuple
 
-from sayso._controls.limits.standing import LimitUsage, standing
+from sayso._api.console_queries import ConsoleQueries
+from sayso._api.records import LimitUsage
 from sayso._model.errors import SaysoError
 from sayso._model.text import warn
 from sayso._model.times import moment
 from sayso._policy.policy import Policy
-from sayso._store import rollups
-from sayso._store.database import Database
 from sayso._text.jsontext import dump, parse
 
 
-class Index:
+class Indexer:
     """Keeps the record's summaries near enough to date that a page can do the rest."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._stopped, self._turn = threading.Event(), threading.Lock()
+    def __init__(self, queries: ConsoleQueries) -> None:
+        self._queries = queries
+        self._stopped, self._lock = threading.Event(), threading.Lock()
         self._is_behind = False
         self._thread = threading.Thread(target=self._follow, name="sayso-index", daemon=True)
         self._thread.start()
 
     def catch_up(self) -> bool:
         """False while there is more to do than a page can wait for."""
-        return not self._is_behind and self._fold()
+        return not self._is_behind and self._update()
 
-    def _fold(self) -> bool:
-        with self._turn:
-            return rollups.fold(self._database)
+    def _update(self) -> bool:
+        with self._lock:
+            return self._queries.update_summaries()
 
     def _follow(self) -> None:
         failing = False
         # The short pause lets calls take the store's write lock.
         while not self._stopped.wait(0.005 if self._is_behind else 1):
             try:
-                self._is_behind, failing = not self._fold(), False
+                self._is_behind, failing = not self._update(), False
             except SaysoError as error:
                 if not failing:
                     warn(f"the console can't index the record: {error}")
@@ -52,7 +50,7 @@ class Index:
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
-        self._database.close()
+        self._queries.close()
 
 
 class Spend(NamedTuple):
@@ -64,21 +62,21 @@ class Spend(NamedTuple):
     tenants: list[tuple[LimitUsage, dict[str | None, LimitUsage]]]
 
 
-class Spending:
+class SpendCounter:
     """Where the limits stand. With many holders, a page shows the last count and starts the next."""
 
     _QUICK = 0.01
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, queries: ConsoleQueries) -> None:
+        self._queries = queries
         self._latest: Spend | None = None
         self._took = self._due = 0.0
         self._thread: threading.Thread | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
-    def of(self, policy: Policy) -> Spend | None:
+    def latest(self, policy: Policy) -> Spend | None:
         """None until a slow first count is done."""
-        with self._turn:
+        with self._lock:
             known = self._latest is not None and self._latest.policy == policy.digest
             wait = not known or self._took < self._QUICK
             if not (self._thread and self._thread.is_alive()) and (wait or time.monotonic() > self._due):
@@ -93,13 +91,12 @@ class Spending:
     def _count(self, policy: Policy) -> None:
         began, effort = time.time(), time.thread_time()
         try:
-            rows = self._database.read(standing, policy)
+            limits = self._queries.limits(policy)
         except SaysoError as error:
             warn(f"the console can't read the limits: {error}")
             self._latest = None
             return
-        limits = [list(group) for _, group in groupby(rows, lambda row: (row.limit, row.origin, row.unit))]
-        tenants = [(of[0], {row.key: row for row in of}) for of in limits if of[0].scope == "tenant"]
+        tenants = [(rows[0], {row.key: row for row in rows}) for rows in limits if rows[0].scope == "tenant"]
         self._took = time.thread_time() - effort
         self._due = time.monotonic() + max(50 * self._took, 2)
         self._latest = Spend(moment(began), policy.digest, limits, tenants)
@@ -107,7 +104,7 @@ class Spending:
     def stop(self) -> None:
         if self._thread:
             self._thread.join()
-        self._database.close()
+        self._queries.close()
 
 
 class Verdict(NamedTuple):
@@ -128,7 +125,7 @@ class Verifier:
     def __init__(self, store: str | None) -> None:
         self._store = store
         self._process: subprocess.Popen[str] | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._ended = 0.0
         self.verdict: Verdict | None = None
 
@@ -141,14 +138,14 @@ class Verifier:
             self.start()
 
     def start(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._process is None:
-                line = [sys.executable, "-P", "-m", "sayso._web.verifying"]
+                line = [sys.executable, "-P", "-m", "sayso._web.verify_process"]
                 pipe = subprocess.PIPE
                 self._process = subprocess.Popen(line, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
-                threading.Thread(target=self._await, args=(self._process,), daemon=True).start()
+                threading.Thread(target=self._collect, args=(self._process,), daemon=True).start()
 
-    def _await(self, process: subprocess.Popen[str]) -> None:
+    def _collect(self, process: subprocess.Popen[str]) -> None:
         began = moment(time.time())
         # On stdin, since the store's address may hold a password.
         said, complaint = process.communicate(dump(self._store))

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from sayso._api import records
 from sayso._model.errors import InputError
 from sayso._model.values import readable
-from sayso._store import calls, requests
 
 T = TypeVar("T", bound=Struct)
 
@@ -156,9 +156,9 @@ def _public(report: Any, shape: type[T]) -> T:
     return msgspec.convert({name: readable(getattr(report, name)) for name in shape.__struct_fields__}, shape)
 
 
-def request(found: requests.Request) -> Request:
+def request(found: records.Request) -> Request:
     return _public(found, Request)
 
 
-def call(found: calls.RecordedCall) -> Call:
+def call(found: records.RecordedCall) -> Call:
     return _public(found, Call)

@@ -10,24 +10,24 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, Literal, Protocol
 
-from sayso._controls.limits.standing import LimitUsage
+from sayso._api.access_tokens import Token
+from sayso._api.console_queries import END, Activity, HourlyCalls, Moment
+from sayso._api.records import (
+    Correction,
+    Halt,
+    LimitUsage,
+    RecordedCall,
+    Request,
+    StandingApproval,
+    StepInDoubt,
+)
 from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of
 from sayso._model.times import instant
-from sayso._store import browsing, calls, rollups
-from sayso._store.browsing import END, Activity, Moment
-from sayso._store.calls import RecordedCall
-from sayso._store.corrections import Correction
-from sayso._store.database import Row
-from sayso._store.grants import StandingApproval
-from sayso._store.halts import Halt
-from sayso._store.requests import Request
-from sayso._store.steps import StepInDoubt
-from sayso._store.tokens import Token
+from sayso._web.background import Spend, Verdict
 from sayso._web.console import Console
-from sayso._web.problem import Problem, absent, forbidden
-from sayso._web.upkeep import Spend, Verdict
+from sayso._web.problem import Problem, forbidden, not_found
 
 NAMES = ("tool", "agent", "user", "tenant", "session", "run")
 FILTERS = ("text", "effect", *NAMES, "since", "until")
@@ -39,43 +39,43 @@ class _Scoped(Protocol):
     tenant: str | None
 
 
-class Desk:
+class TenantAccess:
     def __init__(self, console: Console, token: Token) -> None:
-        self._console, self._store, self._database = console, console.store, console.database
+        self._console, self._store, self._queries = console, console.store, console.queries
         self._token = token
         self._tenant = token.tenant
         #: Whether something that was read came from summaries that are still being made.
         self.is_behind = False
 
-    def _sees(self, thing: _Scoped) -> bool:
+    def _can_see(self, thing: _Scoped) -> bool:
         return self._tenant in (None, thing.tenant)
 
-    def _unconfined(self, what: str) -> None:
+    def _refuse_tenant_token(self, what: str) -> None:
         if self._tenant is not None:
             raise forbidden(f"a tenant's token can't {what}, since that would reach other tenants")
 
     def _catch_up(self) -> bool:
-        self.is_behind = not self._console.index.catch_up()
+        self.is_behind = not self._console.indexer.catch_up()
         return not self.is_behind
 
     def _is_own(self, thing: Request | RecordedCall) -> bool:
         """An agent's token sees only what was asked on behalf of its own user, by its own agent."""
         token = self._token
         if token.kind != "agent":
-            return self._sees(thing)
+            return self._can_see(thing)
         same = (thing.tenant, thing.user) == (token.tenant, token.user)
         return same and thing.agent == (token.agent or token.name)
 
     def pending(self) -> list[Request]:
-        return [request for request in self._store.pending() if self._sees(request)]
+        return [request for request in self._store.pending() if self._can_see(request)]
 
     def request(self, id: str) -> Request:
         try:
             request = self._store.request(id)
         except InputError:
-            raise absent("request") from None
+            raise not_found("request") from None
         if request.id != id or not self._is_own(request):
-            raise absent("request")
+            raise not_found("request")
         return request
 
     def approve(self, id: str, always: Any, pattern: str | None) -> Request:
@@ -105,13 +105,13 @@ class Desk:
         self._store.settle(self.call(call).id, outcome, result, reason=reason, by=self._token.user)
 
     def find(self, id: str) -> RecordedCall | None:
-        found = self._database.read(calls.page, {"id": name_of(id, "a call's id")}, 1)
-        return found[0] if found and self._is_own(found[0]) else None
+        found = self._queries.call(name_of(id, "a call's id"))
+        return found if found is not None and self._is_own(found) else None
 
     def call(self, id: str) -> RecordedCall:
         call = self.find(id)
         if call is None:
-            raise absent("call")
+            raise not_found("call")
         return call
 
     def _filters(self, given: Mapping[str, str]) -> dict[str, Any]:
@@ -134,7 +134,7 @@ class Desk:
     def search(
         self, given: Mapping[str, str], before: int, size: int
     ) -> tuple[list[RecordedCall], int | None]:
-        return self._database.read(browsing.search, self._filters(given), before, size, self._catch_up())
+        return self._queries.search(self._filters(given), before, size, self._catch_up())
 
     def export(self, given: Mapping[str, str]) -> Iterator[list[RecordedCall]]:
         """All that `search` finds, a batch at a time. A batch may be empty."""
@@ -142,33 +142,30 @@ class Desk:
 
         def batches(before: int | None) -> Iterator[list[RecordedCall]]:
             while before is not None:
-                found, before = self._database.read(browsing.search, filters, before, 200, indexed)
+                found, before = self._queries.search(filters, before, 200, indexed)
                 yield found
 
         return batches(END)
 
     def sessions(self, before: int, size: int) -> tuple[list[Activity], int | None]:
         self._catch_up()
-        return self._database.read(browsing.sessions, self._tenant, before, size)
+        return self._queries.sessions(self._tenant, before, size)
 
     def timeline(self, id: str, before: int, size: int) -> tuple[Activity | None, list[Moment], int | None]:
         self._catch_up()
-        moments, earlier = self._database.read(
-            browsing.timeline, self._tenant, name_of(id, "id"), before, size
-        )
+        moments, earlier = self._queries.timeline(self._tenant, name_of(id, "id"), before, size)
         if not moments:
-            raise absent("session")
-        summary, _ = self._database.read(browsing.sessions, self._tenant, END, 1, id)
-        return next(iter(summary), None), moments, earlier
+            raise not_found("session")
+        return self._queries.session(self._tenant, id), moments, earlier
 
-    def hourly(self, since: float) -> list[Row]:
+    def hourly(self, since: float) -> list[HourlyCalls]:
         self._catch_up()
-        return self._database.read(rollups.hourly, self._tenant, since)
+        return self._queries.hourly(self._tenant, since)
 
     def spend(self) -> Spend | Literal["no policy", "counting"]:
         if self._console.watched is None:
             return "no policy"
-        spend = self._console.spending.of(self._console.watched.current())
+        spend = self._console.spend_counter.latest(self._console.watched.current())
         if spend is None or self._tenant is None:
             return spend or "counting"
 
@@ -186,11 +183,11 @@ class Desk:
         return None if watched.error is None else str(watched.error)
 
     def standing(self) -> list[StandingApproval]:
-        return [approval for approval in self._store.standing() if self._sees(approval)]
+        return [approval for approval in self._store.standing() if self._can_see(approval)]
 
     def revoke(self, id: str) -> None:
         if not any(approval.id == id for approval in self.standing()):
-            raise absent("standing approval")
+            raise not_found("standing approval")
         self._store.revoke(id, by=self._token.user)
 
     def corrections(self, size: int) -> list[Correction]:
@@ -203,13 +200,13 @@ class Desk:
     def correct(self, call: str, reason: str, scope: str) -> Correction:
         found = self.call(call)
         if scope != "this_run":
-            self._unconfined("lower an agent's ceiling")
+            self._refuse_tenant_token("lower an agent's ceiling")
         metadata = {} if found.tenant is None else {"tenant": found.tenant}
         by = self._token.user
         return self._store.correct(found.id, reason=reason, scope=scope, applied_by=by, metadata=metadata)
 
     def lift(self, id: str) -> None:
-        self._unconfined("lift a correction")
+        self._refuse_tenant_token("lift a correction")
         self._store.lift(id, by=self._token.user)
 
     def halts(self) -> list[Halt]:
@@ -219,35 +216,35 @@ class Desk:
             for halt in self._store.halts()
             if self._tenant is None
             or halt.scope in ("all", "tool")
-            or self._is_tenants(halt.scope, halt.name)
+            or self._names_own_tenant(halt.scope, halt.name)
         ]
 
-    def _is_tenants(self, scope: str, name: str | None) -> bool:
+    def _names_own_tenant(self, scope: str, name: str | None) -> bool:
         return (scope, name) == ("tenant", self._tenant)
 
     def may_resume(self, halt: Halt) -> bool:
         """A tenant may lift its own halt, and not one that the operator laid on it."""
         if self._tenant is None:
             return True
-        people = (it.user for it in self._store.tokens() if self._sees(it) and it.kind == "approver")
-        return self._is_tenants(halt.scope, halt.name) and halt.by in people
+        people = (it.user for it in self._store.tokens() if self._can_see(it) and it.kind == "approver")
+        return self._names_own_tenant(halt.scope, halt.name) and halt.by in people
 
-    def _covered(self, scope: str, name: str) -> dict[str, str]:
+    def _halt_arguments(self, scope: str, name: str) -> dict[str, str]:
         if scope not in HALT_SCOPES:
             raise InputError(f"scope is one of {', '.join(HALT_SCOPES)}, not {scope[:40]!r}")
         if scope == "all" and name:
             raise InputError("a halt of everything takes no name; choose what the name is of")
-        if not self._is_tenants(scope, name):
-            self._unconfined("halt or resume anything but the tenant itself")
+        if not self._names_own_tenant(scope, name):
+            self._refuse_tenant_token("halt or resume anything but the tenant itself")
         if any((it.scope, it.name) == (scope, name) and not self.may_resume(it) for it in self.halts()):
             raise forbidden("this tenant was halted by the operator, and only they can change that")
         return {} if scope == "all" else {scope: name}
 
     def halt(self, scope: str, name: str, reason: str) -> None:
-        self._store.halt(reason, **self._covered(scope, name), by=self._token.user)
+        self._store.halt(reason, **self._halt_arguments(scope, name), by=self._token.user)
 
     def resume(self, scope: str, name: str) -> bool:
-        return self._store.resume(**self._covered(scope, name), by=self._token.user)
+        return self._store.resume(**self._halt_arguments(scope, name), by=self._token.user)
 
     def verdict(self) -> tuple[Verdict | None, bool]:
         """The last verdict, and whether a check is running. A tenant learns only whether it was sound."""
@@ -259,5 +256,5 @@ class Desk:
         return verdict, running
 
     def verify(self) -> None:
-        self._unconfined("start a check of the whole record")
+        self._refuse_tenant_token("start a check of the whole record")
         self._console.verifier.start()

@@ -1,0 +1,37 @@
+"""Finding out who is calling over a network, for the console and the MCP listener."""
+
+from __future__ import annotations
+
+import time
+
+from sayso._model.system import user_name
+from sayso._model.times import moment
+from sayso._store import tokens
+from sayso._store.database import Database
+from sayso._store.tokens import KINDS, Token
+
+__all__ = ["KINDS", "Token", "any_token_can_call", "find_token", "new_link_token"]
+
+
+def find_token(database: Database, secret: str) -> Token | None:
+    """The token with this secret, or None if it is unknown or was revoked."""
+    return database.read(tokens.identify, secret)
+
+
+def any_token_can_call(database: Database) -> bool:
+    return any(token.kind != "viewer" for token in database.read(tokens.tokens))
+
+
+def new_link_token() -> tuple[str, Token]:
+    """A secret for a sign-in link, and the token that lets it approve as this account. Neither is stored."""
+    account = user_name()
+    return tokens.new_secret(), Token(
+        name="sign-in link",
+        kind="approver",
+        user=account,
+        roles=(),
+        tenant=None,
+        agent=None,
+        by=account,
+        time=moment(time.time()),
+    )

@@ -1,0 +1,110 @@
+"""What the command line, the console and the MCP proxy need in order to show a Store's reports.
+
+They may not import the store or the controls, so the reports' types and wording reach them through here.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from sayso._api.access_tokens import Token
+from sayso._api.store import Store
+from sayso._controls.entries import rule_data, stored_form
+from sayso._controls.limits.standing import LimitUsage
+from sayso._controls.offload import text_of
+from sayso._controls.prompt import describe
+from sayso._model.decision import Decision
+from sayso._model.values import decode
+from sayso._scan.detector import utf8
+from sayso._scan.record import mask_text
+from sayso._store.calls import SHORT_ID, RecordedCall, at_most
+from sayso._store.contents import Content
+from sayso._store.corrections import Correction
+from sayso._store.grants import StandingApproval
+from sayso._store.halts import Halt
+from sayso._store.profile import ToolProfile
+from sayso._store.requests import SPANS, Request, objection
+from sayso._store.sessions import STATUSES, TERMS, RecordedSession
+from sayso._store.steps import StepInDoubt
+
+__all__ = [
+    "SPANS",
+    "STATUSES",
+    "TERMS",
+    "Correction",
+    "Halt",
+    "LimitUsage",
+    "RecordedCall",
+    "RecordedSession",
+    "Request",
+    "StandingApproval",
+    "StepInDoubt",
+    "ToolProfile",
+    "content_bytes",
+    "content_text",
+    "decision_data",
+    "describe",
+    "last",
+    "mask_text",
+    "masked_args",
+    "short_id",
+    "store_exists",
+    "store_files",
+    "store_with_policy",
+    "why_cannot_answer",
+]
+
+T = TypeVar("T")
+
+
+def store_with_policy(location: str | None, policy: str | None) -> Store:
+    """A Store that sends the notices of the policy at this path when a request is answered."""
+    store = Store(location)
+    store._policy = policy
+    return store
+
+
+def store_exists(store: Store) -> bool:
+    return store._database.exists()
+
+
+def store_files(store: Store) -> tuple[str, ...]:
+    """The store's own files, which a policy protects from the agent."""
+    return store._database.files
+
+
+def short_id(call_id: str) -> str:
+    """The end of a call's id, which lists show and commands accept."""
+    return call_id[-SHORT_ID:]
+
+
+def last(items: Iterable[T], limit: int | None) -> deque[T]:
+    """The last `limit` items, with the limit checked as the Store checks its own."""
+    return deque(items, at_most(limit))
+
+
+def why_cannot_answer(request: Request, token: Token) -> str | None:
+    """Why this token's user may not answer the request, or None if they may."""
+    return objection(request.rules, request.user, token.user, token.roles)
+
+
+def decision_data(decision: Decision) -> dict[str, Any]:
+    """A decision's effect, reason and rule, as JSON data."""
+    rule = decision.rule and rule_data(decision.rule)
+    return {"effect": decision.effect, "reason": decision.reason, "rule": rule}
+
+
+def masked_args(args: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments as the record would keep them, with secrets masked."""
+    masked: dict[str, Any] = decode(stored_form(args))
+    return masked
+
+
+def content_text(content: Content) -> str:
+    return text_of(content.value)
+
+
+def content_bytes(content: Content) -> bytes:
+    return content.value if type(content.value) is bytes else utf8(content_text(content))

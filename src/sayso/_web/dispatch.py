@@ -1,0 +1,142 @@
+"""What every request passes on its way to a route, in the order of `_check_and_run`."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import compile_path
+from starlette.types import Receive, Scope, Send
+
+from sayso._http.incoming import BodyTooLarge, Disconnected, declared_size, read_body, wait_for_disconnect
+from sayso._model.errors import SaysoError
+from sayso._web import render
+from sayso._web.authentication import authorise, check_csrf, check_host, check_origin
+from sayso._web.console import Console
+from sayso._web.problem import Problem, not_found, problem_of
+from sayso._web.request import AGENTS, HttpRequest, Route
+
+_HEADERS = {
+    "content-security-policy": render.CONTENT_SECURITY_POLICY,
+    "x-content-type-options": "nosniff",
+    "cross-origin-resource-policy": "same-origin",
+    "cross-origin-opener-policy": "same-origin",
+    # With no-referrer, browsers would send a form's Origin as null.
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+_RAW_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
+_LONGEST_ADDRESS = 16 * 1024
+#: A body this small is read before its token is looked up, which saves a hook one change of thread.
+_SMALL_BODY = 64 * 1024
+#: Seconds after which a request is watched, to learn if its client goes.
+_WATCH_AFTER = 0.05
+
+
+class Dispatcher:
+    """The ASGI application. No route can be reached but through it."""
+
+    def __init__(self, console: Console, routes: list[Route]) -> None:
+        self._console = console
+        self._routes = [(compile_path(route.path)[0], route) for route in routes]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = HttpRequest(self._console, Request(scope, receive))
+        route = None
+        try:
+            check_host(request)
+            _check_address_length(scope)
+            route = self._route(scope)
+            response = await _check_and_run(request, route)
+        except Disconnected:
+            return
+        except Exception as error:
+            problem = _as_problem(error, request)
+            speaks_json = route.operation if route else scope["path"].startswith(("/api/", "/hooks/"))
+            response = render.problem_json(problem) if speaks_json else render.problem_page(request, problem)
+        response.raw_headers.extend(_RAW_HEADERS)
+        await response(scope, receive, send)
+
+    def sweep(self) -> None:
+        """Do nothing: a login's age is checked when it is used."""
+
+    async def stop(self) -> None:
+        """Have held calls refused, so that their callers learn why before the connections close."""
+        self._console.is_stopping = True
+        self._console.verifier.stop()
+
+    def _route(self, scope: Scope) -> Route:
+        methods = []
+        for pattern, route in self._routes:
+            if match := pattern.fullmatch(scope["path"]):
+                if route.method == ("GET" if scope["method"] == "HEAD" else scope["method"]):
+                    scope["path_params"] = match.groupdict()
+                    return route
+                methods.append(route.method)
+        if methods:
+            raise Problem(405, "bad_request", f"this address takes only {' or '.join(methods)}")
+        raise not_found("address")
+
+
+def _as_problem(error: Exception, request: HttpRequest) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if not isinstance(error, SaysoError):
+        logging.getLogger("sayso").error("sayso: a request failed", exc_info=error)
+        return Problem(500, "internal", "the server failed; its log says why")
+    problem = problem_of(error)
+    if problem.status >= 500 and (not hasattr(request, "token") or request.token.tenant is not None):
+        # The store's address is for its operator.
+        logging.getLogger("sayso").error("sayso: %s", error)
+        problem.message = "the store can't be used; the server's log says why"
+    return problem
+
+
+async def _check_and_run(request: HttpRequest, route: Route) -> Response:
+    console, headers, loop = request.console, request.headers, asyncio.get_running_loop()
+    threads = console.call_threads if route.kinds == AGENTS else console.page_threads
+    check_origin(request, route)
+    if route.method != "GET":
+        if declared_size(headers) > _SMALL_BODY or "transfer-encoding" in headers:
+            await loop.run_in_executor(threads, authorise, request, route)
+        request.body = await _read_body(request, route.largest_body)
+    answer = loop.run_in_executor(threads, _run_handler, request, route)
+    # Only a request that waits is worth watching, and few do.
+    watchers: list[asyncio.Task[None]] = []
+    timer = loop.call_later(
+        _WATCH_AFTER, lambda: watchers.append(loop.create_task(_watch_for_disconnect(request)))
+    )
+    try:
+        return await answer
+    finally:
+        request.client_gone = True
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+
+
+async def _watch_for_disconnect(request: HttpRequest) -> None:
+    await wait_for_disconnect(request.raw.receive)
+    request.client_gone = True
+
+
+def _run_handler(request: HttpRequest, route: Route) -> Response:
+    authorise(request, route)
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise Problem(415, "bad_request", "the body must not be compressed")
+    check_csrf(request, route)
+    return route.handler(request)
+
+
+async def _read_body(request: HttpRequest, limit: int) -> bytes:
+    try:
+        return await read_body(request.headers, request.raw.receive, limit)
+    except BodyTooLarge:
+        raise Problem(413, "too_large", f"the body is larger than the limit of {limit:,} bytes") from None
+
+
+def _check_address_length(scope: Scope) -> None:
+    if len(scope["path"]) + len(scope["query_string"]) > _LONGEST_ADDRESS:
+        raise Problem(414, "too_large", f"the address is longer than the limit of {_LONGEST_ADDRESS:,} bytes")
