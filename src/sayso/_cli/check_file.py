@@ -49,7 +49,7 @@ def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any]
             if not isinstance(row.get("cwd"), str | None):
                 raise InputError('"cwd" must be text')
         except InputError as error:
-            # The parser counts lines within the one that it was given.
+            # Drop the parser's own line number, which is always 1 because it was given one line.
             raise InputError(f"{name}:{number}: {str(error).replace('line 1 ', '')}") from None
         yield number, row["tool"], row.get("args", {}), row.get("cwd")
 
@@ -72,7 +72,7 @@ def check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
         effects[decision.effect] += 1
         if decision.effect != "allow":
             part = next((part for part in decision.findings if part.effect == decision.effect), None)
-            # What asks is mostly what no rule names, but a denial has a rule to point to.
+            # Group denials by their rule. Most calls that ask match no rule, so group those by cause.
             denier = decision.effect == "deny" and decision.rule
             why = f"{denier.pattern} ({denier.origin})" if denier else part.cause if part else tool
             cause = (decision.effect, why)

@@ -9,7 +9,7 @@ from sayso._hook import HOSTS, LONGEST_WAIT
 
 
 def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
-    """`help` has a place for each name."""
+    """Add a flag for each name. `{}` in `help` is replaced by the name."""
     for name in names:
         parser.add_argument(f"--{name}", metavar="NAME", help=help.format(name))
 

@@ -23,8 +23,8 @@ def add_commands(commands: Commands) -> None:
     add_scope_flags(parser, _SCOPES, "the halt of this {}")
 
 
-def _covered(args: argparse.Namespace) -> tuple[dict[str, str], str, str]:
-    """The chosen scope, as arguments, in words, and as flags."""
+def _chosen_scope(args: argparse.Namespace) -> tuple[dict[str, str], str, str]:
+    """What the flags select, in three forms: the Store's arguments, words, and flags for `resume`."""
     given = {name: getattr(args, name) for name in _SCOPES if getattr(args, name) is not None}
     words = " ".join(f"the {scope} {name}" for scope, name in given.items()) or "everything"
     return given, words, "".join(f" --{scope} {shlex.quote(name)}" for scope, name in given.items())
@@ -40,7 +40,7 @@ def _show(store: Store) -> None:
 
 def halt(args: argparse.Namespace) -> int:
     store = open_store(args)
-    given, words, flags = _covered(args)
+    given, words, flags = _chosen_scope(args)
     if not args.list:
         store.halt(args.reason, **given)
     if args.json:
@@ -54,7 +54,7 @@ def halt(args: argparse.Namespace) -> int:
 
 def resume(args: argparse.Namespace) -> int:
     store = open_store(args)
-    given, words, _ = _covered(args)
+    given, words, _ = _chosen_scope(args)
     say(f"Lifted the halt of {words}." if store.resume(**given) else f"There was no halt of {words}.")
     _show(store)
     return 0

@@ -57,7 +57,7 @@ def _note(args: argparse.Namespace, lines: list[str]) -> None:
 
 
 def _transcripts_hint(args: argparse.Namespace, found: int) -> list[str]:
-    """For a new user, whose record has nothing to go on yet."""
+    """Suggest --transcripts to a new user, whose record has nothing to go on yet."""
     is_new = not found and args.transcripts is None
     return ["To use Claude Code's past sessions in this project, add --transcripts."] * is_new
 
@@ -104,7 +104,7 @@ def _summarise(trial: Backtest, transcripts: bool) -> None:
             )
             for it in same
         ]
-        # No new allow is left out of sight.
+        # Shorten the other lists, but show every cause of a new allow.
         if effect != "allow" and (rest := same[_MOST_ROWS:]):
             rows[_MOST_ROWS:] = [(f"{sum(it.calls for it in rest):>5,}", "", f"{len(rest)} other causes", "")]
         table(("calls", "was", "now because of", "such as"), rows)
@@ -130,6 +130,6 @@ def suggest(args: argparse.Namespace) -> int:
         lines.append(
             f"Added to {policy.path}." if args.apply else "Copy those that you want, or add all with --apply."
         )
-    # As comments, so that the whole output is TOML.
+    # Print the notes as comments, so that the whole output is valid TOML.
     _note(args, [f"# {line}" for line in source.notes() + lines + _transcripts_hint(args, suggester.prompts)])
     return 0

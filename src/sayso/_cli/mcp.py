@@ -97,8 +97,10 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _options(args: argparse.Namespace) -> list[str]:
+    """The flags for a wrapped server's proxy."""
     given = {flag: getattr(args, flag) for flag in ("ask", "wait", "agent", "session")}
-    # Clients hand servers little of the environment, and start them in folders of their own choosing.
+    # Spell out the store and the policy, because clients pass servers little of the environment and start
+    # them in folders of their own choosing.
     if args.store or os.environ.get("SAYSO_STORE") or os.environ.get("XDG_STATE_HOME"):
         given["store"] = open_store(args, creates=True).location
     given = {"policy": load_policy(policy_path(args)).path, **given}
@@ -111,11 +113,11 @@ def _rewrite(args: argparse.Namespace) -> int:
     )
     done, same = ("wrapped", "was wrapped already") if args.wrap else ("unwrapped", "was not wrapped")
     for one in outcomes:
-        if one.left:
-            say(f"{one.server}: ", ("left as it is", "yellow"), f", because {one.left}")
+        if one.skipped:
+            say(f"{one.server}: ", ("left as it is", "yellow"), f", because {one.skipped}")
         else:
             note = " (if it signs in with OAuth, it needs a header instead, or --unwrap)" * one.remote
             say(f"{one.server}: {done if one.changed else same}{note}")
     if any(one.changed for one in outcomes):
         say("Restart the client for this to take effect.")
-    return int(any(one.left for one in outcomes))
+    return int(any(one.skipped for one in outcomes))

@@ -1,4 +1,4 @@
-"""`move`."""
+"""`move`: moving a store from SQLite to PostgreSQL."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`log`."""
+"""`log`: listing the recorded calls."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def log(args: argparse.Namespace) -> int:
     for call in calls:
         shown += 1
         when = local_time(call.time)
-        # A terminal is short of room, and a pipe wants whole lines.
+        # On a terminal, print each date once to save room. In a pipe, each line must stand alone.
         if sys.stdout.isatty():
             date, when = when.split()
             if date != last_date:

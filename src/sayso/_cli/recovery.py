@@ -66,7 +66,7 @@ def settle(args: argparse.Namespace) -> int:
 def verify(args: argparse.Namespace) -> int:
     store = open_store(args)
     against = None if args.against is None else read_input(args.against, _LARGEST_CHECKPOINTS)
-    # Made first, so that all that it stands for is then verified.
+    # Make the checkpoint first, so that the verification covers every entry that it stands for.
     checkpoint = store.checkpoint() if args.checkpoint else None
     result = store.verify(against)
     if checkpoint is not None and result.ok:

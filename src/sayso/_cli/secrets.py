@@ -17,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     actions = commands.group("secret", "Keep secrets in the store's encrypted vault.")
     parser = actions.add("set", put, "Set a secret, from a prompt or from standard input.", policy=False)
     parser.add_argument("name", help="as in the policy's [secret.NAME]")
-    # Else argparse would print a value that was given here.
+    # Collect any further words, or argparse's error would print a secret that was given here.
     parser.add_argument("more", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     actions.add("list", show, "List the names in the vault.", policy=False, json=True)
     parser = actions.add("remove", remove, "Remove a secret from the vault.", policy=False)

@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve`: running the web console."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`sessions`."""
+"""`sessions`: listing sessions, showing one, and exporting its events."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from sayso._model.text import shorten, visible
 
 _SHOWN = 50
 _STYLES = {"complete": "green", "verify_failed": "red", "max_steps": "yellow", "aborted": "yellow"}
-#: What a line says of each event, besides its name and its call.
+#: The fields that an event's line shows, besides its name and its call.
 _EVENT_FIELDS = (
     "step",
     "number",

@@ -53,16 +53,17 @@ def policy_path_if_any(args: argparse.Namespace) -> str | None:
 
 
 def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:
-    """`creates` is for a command that is often the first to use a store."""
+    """Open the chosen store, and warn if it doesn't exist yet, unless the command often `creates` it."""
     store = store_with_policy(args.store, policy_path(args) if args.policy else None)
-    # A slip in the path would otherwise pass for an empty record, or halt a store that nobody uses.
+    # Without this warning, a mistyped path would look like an empty record, or `halt` would stop a store that
+    # nobody uses.
     if args.store and not (creates or store_exists(store)):
         warn(f"there is no store at {store.location} yet, so this one is new and empty")
     return store
 
 
 def input_bytes(name: str, limit: int) -> tuple[bytes, str]:
-    """All of a file, or of standard input for `-`, and what messages call it."""
+    """Read a file, or standard input for `-`. Returns the bytes, and the name to use in messages."""
     if name != "-":
         return read_bytes(name, limit), name
     return within_limit(sys.stdin.buffer.read(limit + 1), limit, "stdin"), "stdin"
@@ -88,7 +89,7 @@ def say(*cells: Cell) -> None:
 
 
 def hanging(lead: Sequence[Cell], text: str, style: str = "") -> None:
-    """Print `text` after `lead`. On a terminal, what doesn't fit goes on below where it began."""
+    """Print `text` after `lead`. On a terminal, long text wraps with a hanging indent."""
     indent = sum(len(_pair(cell)[0]) for cell in lead)
     console = _console(sys.stdout) if sys.stdout.isatty() else None
     if console is None or console.width - indent < _NARROWEST:
@@ -105,7 +106,8 @@ def _pair(cell: Cell) -> tuple[str, str]:
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Print columns. A long cell is folded, never cut, and an id or a time stays in one piece.
 
-    A terminal is spared empty columns, and one that is still too narrow gets a paragraph for each row.
+    On a terminal, empty columns are left out. If the table still doesn't fit, each row is printed as a
+    paragraph.
     """
     console = _console(sys.stdout)
     lines = [[(visible(text), style) for text, style in map(_pair, row)] for row in rows]
@@ -133,7 +135,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 
 def _widths(columns: list[list[str]], room: int) -> list[int] | None:
-    """Widths that fit and that break no short cell and no word, taken from the widest column first."""
+    """Column widths that fit in `room` without breaking a short cell or a word, or None if none do.
+
+    Space is taken from the widest column first.
+    """
 
     def least(text: str) -> int:
         longest_word = max(map(cell_len, text.split()), default=0)

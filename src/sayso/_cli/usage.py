@@ -1,4 +1,4 @@
-"""`usage`."""
+"""`usage`: spend against each limit, and each tool's profile."""
 
 from __future__ import annotations
 

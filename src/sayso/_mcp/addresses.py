@@ -1,4 +1,4 @@
-"""Where the proxy listens, and where it connects."""
+"""Checking the addresses that are given with --listen and --url."""
 
 from __future__ import annotations
 

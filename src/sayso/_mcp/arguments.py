@@ -1,6 +1,7 @@
-"""Models write lists and objects as JSON in a string, and some servers, such as the SDK's, parse those.
+"""Reading a call's arguments as the server will, so that the policy judges what the server acts on.
 
-What is judged must be what the server acts on, whichever kind it is.
+Models sometimes write a list or an object as JSON inside a string. Some servers, such as those made with the
+SDK, parse such strings, and others don't.
 """
 
 from __future__ import annotations
@@ -20,7 +21,10 @@ _MOST_PARTS = 200
 
 
 def as_the_server_reads(call: Call, schema: Any, policy: Policy) -> Call:
-    """Where the server may take it either way, a string stays one unless the policy would tell them apart."""
+    """Parse the string arguments that the tool's schema says are lists or objects.
+
+    Where the schema allows both, the string is parsed only if that changes the policy's decision.
+    """
     fields = wire.part(schema, "properties")
     if fault := wire.ambiguity({key: None for key in call.args if key not in fields}, fields):
         raise ProtocolError(wire.INVALID_PARAMS, fault)
@@ -35,7 +39,7 @@ def as_the_server_reads(call: Call, schema: Any, policy: Policy) -> Call:
         return call
     text = call.replace(args={**call.args, **surely})
     data = call.replace(args={**text.args, **maybe})
-    return data if maybe and _verdicts(policy, data) != _verdicts(policy, text) else text
+    return data if maybe and _decisions(policy, data) != _decisions(policy, text) else text
 
 
 def _parsed(key: str, text: str) -> Any:
@@ -48,12 +52,12 @@ def _parsed(key: str, text: str) -> Any:
             return text
         except RecursionError:
             pass
-        # A lax reader would take it, and there is no telling as what.
+        # A lenient parser would accept this text, and we can't know what it would make of it.
         raise ProtocolError(wire.INVALID_PARAMS, f"the argument {key[:60]} is {error}") from None
 
 
 def _types(field: Any, schema: Any) -> frozenset[str]:
-    """The JSON types that a field may take. One that can't be told may take any."""
+    """The JSON types that a field may take. If the schema doesn't say clearly, it may take any."""
     found: set[str] = set()
     parts = [field]
     for _ in range(_MOST_PARTS):
@@ -73,7 +77,7 @@ def _types(field: Any, schema: Any) -> frozenset[str]:
     return _ANY
 
 
-def _verdicts(policy: Policy, call: Call) -> list[Any]:
+def _decisions(policy: Policy, call: Call) -> list[Any]:
     """The decision both before and after any call that an `after` rule waits for."""
     decisions = [policy.decide(call, seen=seen) for seen in (frozenset(), frozenset(policy.after))]
     return [(one.effect, {rule.id for rule in one.rules}) for one in decisions]

@@ -1,4 +1,4 @@
-"""A server that is a child process, spoken to in lines."""
+"""A server that runs as a child process, with one message a line on its stdin and stdout."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ GRACE = 1.0
 
 
 @dataclass
-class _Waiting:
+class _PendingRequest:
+    """A request that the server has not answered yet."""
+
     answer: asyncio.Future[Body]
     related: Deliver
     subscription: bool
@@ -31,13 +33,15 @@ class _Waiting:
 
 
 class Child(Server):
+    """A server that the proxy starts from a command line, and ends when it closes."""
+
     _process: asyncio.subprocess.Process | None = None
 
-    def __init__(self, command: Sequence[str], unasked: Deliver, ended: Callable[[], None]) -> None:
-        super().__init__(unasked, ended)
+    def __init__(self, command: Sequence[str], unsolicited: Deliver, ended: Callable[[], None]) -> None:
+        super().__init__(unsolicited, ended)
         self._command = command
-        self._waiting: dict[Any, _Waiting] = {}
-        self._by_token: dict[Any, _Waiting] = {}
+        self._waiting: dict[Any, _PendingRequest] = {}
+        self._by_token: dict[Any, _PendingRequest] = {}
 
     async def start(self) -> None:
         program, *arguments = self._command
@@ -60,11 +64,11 @@ class Child(Server):
     async def _exchange(self, message: Message, related: Deliver, schema: Any) -> Body:
         id, token = message["id"], wire.meta(message).get("progressToken")
         subscription = message["method"] == "subscriptions/listen"
-        waiting = _Waiting(asyncio.get_running_loop().create_future(), related, subscription, token)
+        waiting = _PendingRequest(asyncio.get_running_loop().create_future(), related, subscription, token)
         if not wire.is_id(token):
             token = None
         elif token in self._by_token:
-            # Stateless clients share a server, and each counts from the start.
+            # Stateless clients share a server, so two of them may choose the same progress token.
             token = f"sayso-{id}"
             meta = {**wire.meta(message), "progressToken": token}
             message = {**message, "params": {**message["params"], "_meta": meta}}
@@ -116,16 +120,20 @@ class Child(Server):
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), 0.2)
         finally:
-            self._give_up(process)
+            self._mark_ended(process)
 
     async def _watch(self, process: asyncio.subprocess.Process) -> None:
-        """A process that the server left behind can keep its output open, and `wait` from returning."""
+        """Poll for the server's exit.
+
+        A process that it left behind can keep its output open, and then neither `_read` nor `wait` would
+        return.
+        """
         while process.returncode is None:
             await asyncio.sleep(GRACE)
         await asyncio.sleep(GRACE)
-        self._give_up(process)
+        self._mark_ended(process)
 
-    def _give_up(self, process: asyncio.subprocess.Process) -> None:
+    def _mark_ended(self, process: asyncio.subprocess.Process) -> None:
         code = process.returncode
         why = "the server has ended" + ("" if code is None else f", with exit code {code}")
         for waiting in self._waiting.values():
@@ -134,13 +142,17 @@ class Child(Server):
         self._end(why)
 
     def _fail(self, id: Any, why: str) -> None:
-        """With no id, the lost answer could be anyone's."""
+        """Fail the request whose answer was lost.
+
+        With no id it could be any, so fail all but subscriptions.
+        """
         warn(why)
         for other, waiting in self._waiting.items():
             if (other == id or (id is None and not waiting.subscription)) and not waiting.answer.done():
                 waiting.answer.set_exception(Unreachable(shorten(why, 300)))
 
     async def _route(self, message: Message) -> None:
+        """Hand a server's message to the request that it belongs to, or else to `unsolicited`."""
         if "method" not in message:
             waiting = self._waiting.get(message.get("id"))
             if message.get("id") is None:
@@ -160,7 +172,7 @@ class Child(Server):
         if waiting is not None and waiting.subscription:
             await waiting.related(message)
         elif owner is None:
-            await self._unasked(message)
+            await self._unsolicited(message)
 
     async def close(self) -> None:
         self.gone = self.gone or "the proxy is closing"

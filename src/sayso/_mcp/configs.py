@@ -12,35 +12,35 @@ from typing import Any
 
 import tomlkit
 
-from sayso._mcp.entries import Entry, Unfit, Wrapper
+from sayso._mcp.config_entries import CannotRewrite, Entry, Wrapper
 from sayso._mcp.wire import part
 from sayso._model.errors import InputError
 from sayso._text import jsonedit, jsontext, tomltext
 from sayso._text.files import decode_text, for_config, read_bytes
 from sayso._text.saving import rewrite_text
 
-#: Claude Code keeps its history in the same file.
+#: This is large because Claude Code keeps its history in the same file.
 SIZE_LIMIT = 64 << 20
-_HOMES = (("mcpServers",), ("servers",), ("mcp", "servers"), ("mcp_servers",))
+_SERVER_TABLES = (("mcpServers",), ("servers",), ("mcp", "servers"), ("mcp_servers",))
 _STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]|\\.)*+"|(,)(?=\s*+[]}])')
 
-Route = tuple[str, ...]
+KeyPath = tuple[str, ...]
 #: Where a server is, with its entry before and after.
-Change = tuple[Route, Entry, Entry]
+Change = tuple[KeyPath, Entry, Entry]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`left` is why the server could not be changed."""
+    """What happened to one server's entry. `skipped` is why it could not be changed."""
 
     server: str
     changed: bool
     remote: bool = False
-    left: str | None = None
+    skipped: str | None = None
 
 
 class _Json:
-    """With comments and trailing commas, as editors allow them."""
+    """A JSON config, which may have comments and trailing commas, as editors allow."""
 
     def __init__(self, text: str) -> None:
         bare = jsonedit.without_comments(text)
@@ -53,14 +53,16 @@ class _Json:
 
 
 class _Toml:
+    """A TOML config, as Codex has. Changes keep its comments and layout."""
+
     def __init__(self, text: str, name: str) -> None:
         self.text, self.data = text, tomltext.parse(text, name)
 
     def changed(self, changes: list[Change]) -> str:
         document = tomlkit.parse(self.text)
-        for route, old, new in changes:
+        for keys, old, new in changes:
             table: Any = document
-            for step in route:
+            for step in keys:
                 table = table[step]
             for key, value in new.items():
                 if value != old.get(key):
@@ -79,34 +81,37 @@ def _open(text: str, path: Path) -> _Json | _Toml:
         raise InputError(f"{path}: {error}; repair the file first") from None
 
 
-def _servers(data: Any) -> Iterator[tuple[Route, Entry]]:
-    for home in (*_HOMES, *(("projects", folder, "mcpServers") for folder in part(data, "projects"))):
-        for name, entry in part(data, *home).items():
-            yield (*home, name), part(entry)
+def _servers(data: Any) -> Iterator[tuple[KeyPath, Entry]]:
+    for table in (
+        *_SERVER_TABLES,
+        *(("projects", folder, "mcpServers") for folder in part(data, "projects")),
+    ):
+        for name, entry in part(data, *table).items():
+            yield (*table, name), part(entry)
 
 
 def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list[Outcome]:
-    """Wrap each server, or the one called `only`, in a proxy with these flags. With none, unwrap."""
+    """Wrap each server, or the one called `only`, in a proxy with `options`. If None, unwrap them."""
     saved = read_bytes(str(path), SIZE_LIMIT)
     config = _open(decode_text(saved, str(path)), path)
     python, *flags = map(for_config, (os.path.abspath(sys.executable), *(options or ())))
     wrapper = Wrapper(python, tuple(flags), isinstance(config, _Toml))
     changes: list[Change] = []
     outcomes, wanted = [], dict(_servers(config.data))
-    for route, old in list(wanted.items()):
-        if only in (None, name := route[-1]):
+    for keys, old in list(wanted.items()):
+        if only in (None, name := keys[-1]):
             try:
-                new = wanted[route] = wrapper.unwrap(old) if options is None else wrapper.wrap(name, old)
-            except Unfit as unfit:
-                outcomes.append(Outcome(name, False, left=str(unfit)))
+                new = wanted[keys] = wrapper.unwrap(old) if options is None else wrapper.wrap(name, old)
+            except CannotRewrite as error:
+                outcomes.append(Outcome(name, False, skipped=str(error)))
                 continue
             if new != old:
-                changes.append((route, old, new))
+                changes.append((keys, old, new))
             outcomes.append(
                 Outcome(name, new != old, remote="--url" in new.get("args", ()) and "command" not in old)
             )
     if not outcomes:
-        places = ", ".join(".".join(home) for home in _HOMES)
+        places = ", ".join(".".join(table) for table in _SERVER_TABLES)
         raise InputError(f"{path}: has no MCP server{f' {only!r}' if only else 's'} under any of {places}")
     if changes:
         text = config.changed(changes)

@@ -17,12 +17,13 @@ _FIELDS = {
         "approve": {"type": "boolean", "title": "Allow this call"},
         "reason": {"type": "string", "title": "If not, why (the agent is told)"},
     },
-    # With nobody present, a client may accept a form that requires nothing.
+    # Require this field, because an unattended client may accept a form that requires nothing.
     "required": ["approve"],
 }
 
 
 def is_offered(capabilities: Any) -> bool:
+    """Whether a client's capabilities say that it can show a form."""
     modes = wire.part(capabilities).get("elicitation")
     return isinstance(modes, dict) and (not modes or "form" in modes)
 
@@ -33,7 +34,10 @@ def form(request: Request) -> dict[str, Any]:
 
 
 def verdict(reply: Any) -> tuple[bool, str] | None:
-    """Yes or no, and why. A dismissed form is no answer: unattended clients dismiss them all."""
+    """The user's yes or no, with their reason, or None if they gave no answer.
+
+    A dismissed form is not a no, because unattended clients dismiss every form.
+    """
     content = wire.part(reply, "content")
     if wire.part(reply).get("action") != "accept" or not isinstance(content.get("approve"), bool):
         return None

@@ -1,4 +1,4 @@
-"""The user's own headers for a server at a URL."""
+"""The headers that the user gives with --header, for a server at a URL."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _variable(match: re.Match[str]) -> str:
 
 
 def read_headers(lines: Iterable[str]) -> dict[str, str]:
-    """`Name: value` lines, with each `<env:NAME>` filled in. No message quotes a value."""
+    """Parse `Name: value` lines, and fill in each `<env:NAME>`. Errors never quote a value."""
     headers = {}
     for line in lines:
         name, colon, value = line.partition(":")
@@ -46,7 +46,11 @@ def _checked(headers: dict[str, str]) -> dict[str, str]:
 async def with_secrets(
     headers: dict[str, str], settings: Settings, server: str, url: str, io: IO
 ) -> dict[str, str]:
-    """A header goes with every call, so its secret must be for the server's host, or for all its tools."""
+    """Fill in the headers' secrets.
+
+    A header goes with every call, so its secret must be allowed for the server's host or for all the server's
+    tools.
+    """
     if not any(OPENING in value for value in headers.values()):
         return headers
     resolved = await resolve(settings, f"{server}.*", headers, io=io, url=url, within=True)

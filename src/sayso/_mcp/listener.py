@@ -11,8 +11,8 @@ from typing import Any
 from sayso._api.access_tokens import Token, any_token_can_call, find_token
 from sayso._http import incoming, server
 from sayso._http.origins import is_local_origin, is_loopback, requested_host
-from sayso._mcp import mirrors, wire
-from sayso._mcp.exchange import STATUS, Exchange, TurnedAway
+from sayso._mcp import routing_headers, wire
+from sayso._mcp.exchange import STATUS_BY_CODE, Exchange, HttpError
 from sayso._mcp.proxy import Caller, Proxy
 from sayso._mcp.streams import Session, Stream
 from sayso._mcp.wire import Message, ProtocolError
@@ -22,19 +22,20 @@ from sayso._model.errors import InputError, StoreError
 from sayso._model.text import url_host, warn
 
 PATH = "/mcp"
-#: Each session can have a server process of its own. At the limit, the longest idle makes room.
+#: Each session can have a server process of its own. At this limit, the session that has been idle longest is
+#: ended to make room.
 MOST_SESSIONS = 128
 #: Seconds until an idle session ends.
-IDLE = 3600.0
+IDLE_TIMEOUT = 3600.0
 _HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 
 
 class Listener:
-    """An ASGI application. Unless it is `guarded`, a client with no token acts as this account."""
+    """The proxy's ASGI application. Unless it `needs_token`, a client with none acts as this account."""
 
-    def __init__(self, proxy: Proxy, guarded: bool) -> None:
-        self._proxy, self._guarded = proxy, guarded
-        #: By session id, or by token for stateless requests.
+    def __init__(self, proxy: Proxy, needs_token: bool) -> None:
+        self._proxy, self._needs_token = proxy, needs_token
+        #: The sessions by their ids. The one for a token's stateless requests is keyed by that token.
         self._sessions: dict[object, Session] = {}
         self._closing: set[asyncio.Future[None]] = set()
 
@@ -44,18 +45,18 @@ class Listener:
         try:
             self._check_origin(headers)
             if scope["path"].rstrip("/") != PATH:
-                raise TurnedAway(404, f"the proxy is at {PATH}")
+                raise HttpError(404, f"the proxy is at {PATH}")
             exchange.token = await self._identify(headers)
             await self._handle(scope["method"], exchange)
         except ProtocolError as error:
-            status = error.status if isinstance(error, TurnedAway) else STATUS.get(error.code, 503)
+            status = error.status if isinstance(error, HttpError) else STATUS_BY_CODE.get(error.code, 503)
             extra = {401: incoming.CHALLENGE, 405: {"allow": "POST, GET, DELETE"}}.get(status, {})
             await exchange.reply(status, wire.response(error.id, error.body()), **extra)
 
     def sweep(self) -> None:
         """End the sessions that have been idle for too long."""
         for key, session in list(self._sessions.items()):
-            if session.idle and time.monotonic() - session.used > IDLE:
+            if session.idle and time.monotonic() - session.used > IDLE_TIMEOUT:
                 self._drop(key)
 
     async def stop(self) -> None:
@@ -65,14 +66,14 @@ class Listener:
         await asyncio.gather(*self._closing)
 
     def _check_origin(self, headers: incoming.Headers) -> None:
-        """A web page must not reach the proxy, also not under a name of its own that points here."""
+        """Keep other sites' pages out, including one that has pointed its own name at loopback."""
         if not is_local_origin(headers):
-            raise TurnedAway(403, "requests from web pages on other hosts aren't served")
-        if not self._guarded and not is_loopback(requested_host(headers)):
-            raise TurnedAway(403, "without --require-token, the proxy answers only to a loopback name")
+            raise HttpError(403, "requests from web pages on other hosts aren't served")
+        if not self._needs_token and not is_loopback(requested_host(headers)):
+            raise HttpError(403, "without --require-token, the proxy answers only to a loopback name")
 
     async def _identify(self, headers: incoming.Headers) -> Token | None:
-        if "authorization" not in headers and not self._guarded:
+        if "authorization" not in headers and not self._needs_token:
             return None
         secret = incoming.bearer_secret(headers.get("authorization", "")) or ""
         database = self._proxy.settings.database
@@ -80,46 +81,46 @@ class Listener:
             token: Token | None = await self._proxy.io.run(find_token, database, secret)
         except StoreError as error:
             warn(str(error))
-            raise TurnedAway(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None
+            raise HttpError(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None
         if token is None:
-            raise TurnedAway(401, "send `Authorization: Bearer TOKEN`, with a token from `sayso token add`")
+            raise HttpError(401, "send `Authorization: Bearer TOKEN`, with a token from `sayso token add`")
         if token.kind == "viewer":
-            raise TurnedAway(403, "a viewer's token can't make calls")
+            raise HttpError(403, "a viewer's token can't make calls")
         return token
 
     async def _handle(self, verb: str, exchange: Exchange) -> None:
         if verb == "POST":
             await self._post(exchange)
             return
-        if verb not in ("GET", "DELETE") or mirrors.SESSION not in exchange.headers:
-            raise TurnedAway(405, "send messages with POST")
+        if verb not in ("GET", "DELETE") or routing_headers.SESSION not in exchange.headers:
+            raise HttpError(405, "send messages with POST")
         session = self._session(exchange, None)
         if verb == "DELETE":
-            self._drop(exchange.headers[mirrors.SESSION])
+            self._drop(exchange.headers[routing_headers.SESSION])
             await exchange.reply(200)
             return
         name, _, number = exchange.headers.get("last-event-id", "").partition("-")
         stream = session.streams.get(name or "0")
         if stream is None or (name and not (number.isascii() and number.isdecimal() and len(number) < 19)):
-            raise TurnedAway(400, "that stream can't be resumed")
+            raise HttpError(400, "that stream can't be resumed")
         stream.read = min(int(number), stream.count) if name else stream.read
-        await self._carry(exchange, session, stream, answer=False)
+        await self._send_stream(exchange, session, stream, answer=False)
 
     async def _post(self, exchange: Exchange) -> None:
         headers = exchange.headers
         if not headers.get("content-type", "").lower().startswith("application/json"):
-            raise TurnedAway(415, "the Content-Type must be application/json")
+            raise HttpError(415, "the Content-Type must be application/json")
         message = wire.decode(await exchange.body())
         id = message.get("id")
-        stateless = mirrors.SESSION not in headers and (
+        stateless = routing_headers.SESSION not in headers and (
             wire.is_stateless(message)
-            or headers.get(mirrors.VERSION, "2025-03-26") not in _HANDSHAKE_VERSIONS
+            or headers.get(routing_headers.VERSION, "2025-03-26") not in _HANDSHAKE_VERSIONS
         )
         if message.get("method") == "initialize" and id is not None and not wire.is_stateless(message):
-            stateless, exchange.opens = False, os.urandom(24).hex()
-            session = self._open(exchange.opens, exchange.token)
+            stateless, exchange.new_session_id = False, os.urandom(24).hex()
+            session = self._open(exchange.new_session_id, exchange.token)
         elif stateless:
-            session, exchange.stateless = self._stateless(exchange, message), True
+            session, exchange.stateless = self._stateless_session(exchange, message), True
         else:
             session = self._session(exchange, id)
         await asyncio.shield(session.started)
@@ -139,46 +140,45 @@ class Listener:
             session.working.append(stream)
             task.add_done_callback(lambda _: session.working.remove(stream))
         try:
-            await self._carry(exchange, session, stream, answer=True)
+            await self._send_stream(exchange, session, stream, answer=True)
         finally:
             if stateless:
                 # Closing the stream is how such a request is cancelled.
                 task.cancel()
                 session.streams.pop(stream.name, None)
-            elif exchange.opens and not stream.succeeded:
-                self._drop(exchange.opens)
+            elif exchange.new_session_id and not stream.succeeded:
+                self._drop(exchange.new_session_id)
 
-    def _stateless(self, exchange: Exchange, message: Message) -> Session:
+    def _stateless_session(self, exchange: Exchange, message: Message) -> Session:
+        """Check a stateless request's headers, and return the session that its token shares."""
         key = ("stateless", exchange.token)
         session = self._sessions.get(key)
         if wire.is_request(message):
             if not wire.is_stateless(message):
-                raise TurnedAway(
-                    400, f"params._meta lacks {wire.VERSION}", wire.INVALID_PARAMS, message["id"]
-                )
+                raise HttpError(400, f"params._meta lacks {wire.VERSION}", wire.INVALID_PARAMS, message["id"])
             tool = f"{self._proxy.name}.{message['params'].get('name')}"
             known = (
                 session.relay.catalog.definition(tool) if session and message["method"] == wire.CALL else {}
             )
-            if name := mirrors.mismatch(message, exchange.headers, known.get("inputSchema")):
-                raise TurnedAway(
+            if name := routing_headers.mismatch(message, exchange.headers, known.get("inputSchema")):
+                raise HttpError(
                     400, f"the header {name} doesn't match the body", wire.HEADER_MISMATCH, message["id"]
                 )
         return session or self._open(key, exchange.token)
 
     def _session(self, exchange: Exchange, id: Any) -> Session:
-        if mirrors.SESSION not in exchange.headers:
-            raise TurnedAway(400, "the header Mcp-Session-Id is missing; start with initialize", id=id)
-        session = self._sessions.get(exchange.headers[mirrors.SESSION])
+        if routing_headers.SESSION not in exchange.headers:
+            raise HttpError(400, "the header Mcp-Session-Id is missing; start with initialize", id=id)
+        session = self._sessions.get(exchange.headers[routing_headers.SESSION])
         if session is None or session.owner != exchange.token:
-            raise TurnedAway(404, "there is no such session; start again with initialize", id=id)
+            raise HttpError(404, "there is no such session; start again with initialize", id=id)
         return session
 
     def _open(self, key: object, token: Token | None) -> Session:
         if len(self._sessions) >= MOST_SESSIONS:
             idle = [other for other, session in self._sessions.items() if session.idle]
             if not idle:
-                raise TurnedAway(503, f"{MOST_SESSIONS} sessions are in use already", wire.INTERNAL_ERROR)
+                raise HttpError(503, f"{MOST_SESSIONS} sessions are in use already", wire.INTERNAL_ERROR)
             self._drop(min(idle, key=lambda other: self._sessions[other].used))
         proxy, scope = self._proxy, self._proxy.scope
         if token is not None:
@@ -204,17 +204,22 @@ class Listener:
             self._closing.add(closing)
             closing.add_done_callback(self._closing.discard)
 
-    async def _carry(self, exchange: Exchange, session: Session, stream: Stream, *, answer: bool) -> None:
-        if await exchange.carry(stream, lambda: self._still_holds(exchange), answer=answer):
+    async def _send_stream(
+        self, exchange: Exchange, session: Session, stream: Stream, *, answer: bool
+    ) -> None:
+        if await exchange.send_stream(stream, lambda: self._recheck_token(exchange), answer=answer):
             session.streams.pop(stream.name, None)
         session.used = time.monotonic()
 
-    async def _still_holds(self, exchange: Exchange) -> bool:
-        """A revoked token's sessions end, with their held calls and open streams."""
+    async def _recheck_token(self, exchange: Exchange) -> bool:
+        """Whether an open stream's token is still good.
+
+        If it was revoked, end all its sessions, with their held calls and streams.
+        """
         try:
             await self._identify(exchange.headers)
-        except TurnedAway as turned:
-            if turned.status == 401:
+        except HttpError as error:
+            if error.status == 401:
                 for key in [key for key, one in self._sessions.items() if one.owner == exchange.token]:
                     self._drop(key)
                 return False
@@ -222,8 +227,9 @@ class Listener:
 
 
 def serve(proxy: Proxy, host: str, port: int, require_token: bool) -> None:
-    guarded = require_token or not is_loopback(host)
-    if guarded and not any_token_can_call(proxy.settings.database):
+    """Serve the proxy over HTTP until the process is interrupted."""
+    needs_token = require_token or not is_loopback(host)
+    if needs_token and not any_token_can_call(proxy.settings.database):
         raise InputError("clients of this address need named tokens; make one with `sayso token add NAME`")
     try:
         listening = server.listen(host, port, any_family=True)
@@ -233,4 +239,4 @@ def serve(proxy: Proxy, host: str, port: int, require_token: bool) -> None:
     print(
         f"sayso: listening at http://{name}:{listening.getsockname()[1]}{PATH}", file=sys.stderr, flush=True
     )
-    server.serve(Listener(proxy, guarded), listening)
+    server.serve(Listener(proxy, needs_token), listening)

@@ -11,21 +11,21 @@ from typing import Any
 import httpx2
 
 from sayso._http.origins import is_loopback
-from sayso._mcp import mirrors, wire
+from sayso._mcp import routing_headers, wire
 from sayso._mcp.server import Server, Unreachable
 from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 from sayso._model.errors import SaysoError
 from sayso._model.text import warn
 
 EVENTS = "text/event-stream"
-#: Seconds that a message with no answer may take to send.
-PATIENCE = 10.0
+#: Seconds allowed for connecting, and for sending a message that gets no answer.
+SEND_TIMEOUT = 10.0
 #: How often a broken stream is resumed with nothing new arriving.
 RESUMPTIONS = 3
 
 
 @dataclass
-class _Place:
+class _StreamPosition:
     """How far a stream has been read, and how long the server wants a client to wait before resuming."""
 
     event: str = ""
@@ -33,24 +33,28 @@ class _Place:
 
 
 class Remote(Server):
-    """`headers` gives the user's own, anew for each request. No redirect is followed, so they stay here."""
+    """A server that is reached over HTTP.
+
+    `headers` is called for each request to get the user's own headers. Redirects are not followed, so those
+    headers never reach another host.
+    """
 
     def __init__(
         self,
         url: str,
         headers: Callable[[], Awaitable[dict[str, str]]],
-        unasked: Deliver,
+        unsolicited: Deliver,
         ended: Callable[[], None],
     ) -> None:
-        super().__init__(unasked, ended)
+        super().__init__(unsolicited, ended)
         self._url = url
         self._own_headers = headers
         self._client = httpx2.AsyncClient(
-            timeout=httpx2.Timeout(None, connect=PATIENCE),
+            timeout=httpx2.Timeout(None, connect=SEND_TIMEOUT),
             limits=httpx2.Limits(max_connections=None),
             trust_env=not is_loopback(httpx2.URL(url).host),
         )
-        #: The headers that a handshake settled.
+        #: The session id and protocol version from the handshake, as headers.
         self._session: dict[str, str] = {}
         self._handshake = asyncio.Lock()
         self._background: set[asyncio.Future[None]] = set()
@@ -68,7 +72,7 @@ class Remote(Server):
             async with self._client.stream(verb, self._url, headers=sent, content=content) as reply:
                 yield reply
         except (httpx2.HTTPError, UnicodeError) as error:
-            # Other errors' texts can quote a header.
+            # Give only the type of other errors, because their text can quote a header's value.
             plain = isinstance(error, httpx2.ConnectError | httpx2.SSEError)
             cause = str(error) if plain else type(error).__name__
             raise Unreachable(f"the connection to the server failed: {cause}") from None
@@ -76,13 +80,13 @@ class Remote(Server):
     async def _exchange(self, message: Message, related: Deliver, schema: Any) -> Body:
         if wire.is_stateless(message):
             # Leaving this closes the stream, which is how such a request is cancelled.
-            return await self._post(message, mirrors.headers_for(message, schema), related)
+            return await self._post(message, routing_headers.headers_for(message, schema), related)
         async with self._handshake:
             if message["method"] == "initialize":
                 self._session = {}
                 body = await self._post(message, {}, related)
                 if isinstance(version := wire.part(body, "result").get("protocolVersion"), str):
-                    self._session[mirrors.VERSION] = version
+                    self._session[routing_headers.VERSION] = version
                 return body
         try:
             return await self._post(message, self._session, related)
@@ -91,38 +95,43 @@ class Remote(Server):
             raise
 
     async def _post(self, message: Message, headers: dict[str, str], related: Deliver) -> Body:
-        place = _Place()
+        position = _StreamPosition()
         async with self._open("POST", headers, message) as reply:
-            if message["method"] == "initialize" and mirrors.SESSION in reply.headers:
-                self._session[mirrors.SESSION] = reply.headers[mirrors.SESSION]
-            if reply.status_code == 404 and mirrors.SESSION in headers:
+            if message["method"] == "initialize" and routing_headers.SESSION in reply.headers:
+                self._session[routing_headers.SESSION] = reply.headers[routing_headers.SESSION]
+            if reply.status_code == 404 and routing_headers.SESSION in headers:
                 why = "the server has ended the session; connect again"
                 asyncio.get_running_loop().call_soon(self._end, why)
                 return wire.with_status(wire.failure(wire.INTERNAL_ERROR, why), 404)
-            if not _streams(reply):
-                return await _whole(reply)
-            body = await self._follow(reply, place, related, message["id"])
+            if not _is_stream(reply):
+                return await _read_plain_response(reply)
+            body = await self._follow(reply, position, related, message["id"])
         tries = 0
-        while body is None and place.event and tries < RESUMPTIONS and not wire.is_stateless(message):
-            await asyncio.sleep(place.delay)
-            reached = place.event
+        while body is None and position.event and tries < RESUMPTIONS and not wire.is_stateless(message):
+            await asyncio.sleep(position.delay)
+            reached = position.event
             async with self._open("GET", {**self._session, "last-event-id": reached}) as reply:
-                if not _streams(reply):
+                if not _is_stream(reply):
                     break
-                body = await self._follow(reply, place, related, message["id"])
-            tries = tries + 1 if place.event == reached else 0
+                body = await self._follow(reply, position, related, message["id"])
+            tries = tries + 1 if position.event == reached else 0
         if body is None:
             raise Unreachable("the server ended its stream with no answer; it may or may not have acted")
         return body
 
-    async def _follow(self, reply: httpx2.Response, place: _Place, deliver: Deliver, id: Any) -> Body | None:
-        """Pass events on until the answer to request `id`. Answers to others have not been checked."""
+    async def _follow(
+        self, reply: httpx2.Response, position: _StreamPosition, deliver: Deliver, id: Any
+    ) -> Body | None:
+        """Deliver a stream's messages until the answer to request `id` comes, and return that.
+
+        Answers to other requests are dropped, because they would bypass the checks on results.
+        """
         with suppress(httpx2.ReadError, httpx2.RemoteProtocolError):
             events = aiter(httpx2.EventSource(reply, max_event_size=wire.LONGEST_FROM_SERVER))
             async for event in events:
-                place.event = event.id or place.event
+                position.event = event.id or position.event
                 if event.retry is not None:
-                    place.delay = min(max(event.retry / 1000, 0.01), 60)
+                    position.delay = min(max(event.retry / 1000, 0.01), 60)
                 if event.event != "message" or not event.data.strip():
                     continue
                 try:
@@ -142,9 +151,9 @@ class Remote(Server):
     async def send(self, message: Message) -> None:
         async with self._handshake:
             stateless = wire.is_stateless(message)
-            headers = mirrors.headers_for(message, None) if stateless else self._session
+            headers = routing_headers.headers_for(message, None) if stateless else self._session
         try:
-            async with asyncio.timeout(PATIENCE), self._open("POST", headers, message):
+            async with asyncio.timeout(SEND_TIMEOUT), self._open("POST", headers, message):
                 pass
         except (SaysoError, TimeoutError) as error:
             warn(f"a message did not reach the server: {str(error) or 'it took too long'}")
@@ -156,20 +165,20 @@ class Remote(Server):
                 await asyncio.wait_for(opened.wait(), 0.5)
 
     async def _listen(self, opened: asyncio.Event) -> None:
-        """Read the stream of what belongs to no request, for as long as the server offers one."""
-        place, failures = _Place(), 0
+        """Read the server's stream of unsolicited messages, for as long as it offers one."""
+        position, failures = _StreamPosition(), 0
         while not self.gone:
-            resumed = {"last-event-id": place.event} if place.event else {}
+            resumed = {"last-event-id": position.event} if position.event else {}
             try:
                 async with self._open("GET", {**self._session, **resumed}) as reply:
                     opened.set()
-                    if not _streams(reply):
+                    if not _is_stream(reply):
                         return
                     failures = 0
-                    await self._follow(reply, place, self._unasked, None)
+                    await self._follow(reply, position, self._unsolicited, None)
             except SaysoError:
                 failures += 1
-            await asyncio.sleep(min(place.delay * 2 ** min(failures, 16), 60))
+            await asyncio.sleep(min(position.delay * 2 ** min(failures, 16), 60))
 
     def _spawn(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)
@@ -178,7 +187,7 @@ class Remote(Server):
 
     async def close(self) -> None:
         self.gone = self.gone or "the proxy is closing"
-        if mirrors.SESSION in self._session:
+        if routing_headers.SESSION in self._session:
             with suppress(SaysoError, TimeoutError):
                 async with asyncio.timeout(1), self._open("DELETE", self._session):
                     pass
@@ -188,19 +197,22 @@ class Remote(Server):
         await self._client.aclose()
 
 
-def _streams(reply: httpx2.Response) -> bool:
+def _is_stream(reply: httpx2.Response) -> bool:
     return reply.is_success and reply.headers.get("content-type", "").lower().startswith(EVENTS)
 
 
-async def _whole(reply: httpx2.Response) -> Body:
-    """An answer that isn't a stream. Clients tell a server's era from an error's status and body."""
+async def _read_plain_response(reply: httpx2.Response) -> Body:
+    """Read a response that isn't a stream.
+
+    An error keeps its status and body, since clients work out a server's protocol revision from them.
+    """
     data, status = bytearray(), reply.status_code
     async for chunk in reply.aiter_bytes():
         data += chunk
         if len(data) > wire.LONGEST_FROM_SERVER:
             raise Unreachable(f"the server's answer is past the limit of {wire.LONGEST_FROM_SERVER:,} bytes")
     if status in (401, 403):
-        # Passed on, the status would have the client sign in to the proxy.
+        # Don't pass this status on, or the client would try to sign in to the proxy.
         raise Unreachable(f"the server refused the proxy with HTTP {status}; check its --header")
     if reply.is_redirect:
         raise Unreachable("the server answered with a redirect, which isn't followed; give its final --url")

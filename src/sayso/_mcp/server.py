@@ -18,21 +18,25 @@ class Unreachable(ProtocolError):
 
 
 class Server:
-    """Requests get ids of the proxy's own, so the server can answer only those that it was sent.
+    """A connection to an MCP server.
 
-    unasked  Takes what the server sends that belongs to no request.
-    ended    Is told, once, when the server is gone for good. `gone` then says why.
+    The proxy gives each request an id of its own, so the server can answer only those that it was sent.
+    `unsolicited` receives the server's messages that belong to no request. `ended` is called once, when the
+    server is gone for good, and `gone` then says why.
     """
 
     gone: str | None = None
 
-    def __init__(self, unasked: Deliver, ended: Callable[[], None]) -> None:
-        self._unasked = unasked
+    def __init__(self, unsolicited: Deliver, ended: Callable[[], None]) -> None:
+        self._unsolicited = unsolicited
         self._ended = ended
         self._ids = itertools.count(1)
 
     async def request(self, message: Message, related: Deliver, schema: Any = None) -> Body:
-        """The server's answer. Cancelling this cancels the request. `schema` is a called tool's."""
+        """Send a request and return the answer. Cancelling this cancels the request.
+
+        `related` receives the server's other messages about it. `schema` is the called tool's input schema.
+        """
         if self.gone:
             raise Unreachable(self.gone)
         theirs, ours = message.get("id"), next(self._ids)
@@ -59,7 +63,7 @@ class Server:
             self._ended()
 
     async def start(self) -> None:
-        """Never raises: a server that can't be started is gone."""
+        """Start the server. This never raises: if the server can't be started, `gone` says why."""
 
     async def _exchange(self, message: Message, related: Deliver, schema: Any) -> Body:
         raise NotImplementedError

@@ -17,7 +17,7 @@ from sayso._mcp.wire import Deliver, Message, ProtocolError
 from sayso._model.digest import new_id
 
 #: Seconds that running requests have to finish once the client's input has ended.
-PATIENCE = 10.0
+DRAIN_TIMEOUT = 10.0
 #: Seconds for which requests are answered with the reason after the server has ended. Then the proxy
 #: ends too, so that the client can start both again.
 LINGER = 1.0
@@ -34,7 +34,7 @@ async def _input() -> asyncio.StreamReader:
     def feed() -> None:
         with suppress(OSError, RuntimeError):
             while data := os.read(0, 1 << 16):
-                # A turn of the loop for each piece, so that a large file isn't all read ahead.
+                # Wait for the loop after each piece, so that a large file isn't all read into memory.
                 loop.call_soon_threadsafe(reader.feed_data, data)
                 asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
         with suppress(RuntimeError):
@@ -48,29 +48,29 @@ async def _input() -> asyncio.StreamReader:
 
 
 class _Output(asyncio.BaseProtocol):
-    """A client that doesn't read holds up whoever has more to tell it, and nothing else."""
+    """Standard output. If the client stops reading, only the tasks that are sending to it block."""
 
     _pipe: asyncio.WriteTransport | None = None
 
     def __init__(self) -> None:
-        self._room = asyncio.Event()
-        self._room.set()
+        self._writable = asyncio.Event()
+        self._writable.set()
 
     async def open(self) -> None:
         if _is_pipe(1):
             own = os.fdopen(os.dup(1), "wb", buffering=0)
             self._pipe, _ = await asyncio.get_running_loop().connect_write_pipe(lambda: self, own)
-            # So that once `send` has returned, nothing is left unwritten.
+            # With no buffer, nothing is left unwritten once `send` has returned.
             self._pipe.set_write_buffer_limits(0)
 
     def pause_writing(self) -> None:
-        self._room.clear()
+        self._writable.clear()
 
     def resume_writing(self) -> None:
-        self._room.set()
+        self._writable.set()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._room.set()
+        self._writable.set()
 
     async def send(self, message: Message) -> None:
         line = wire.encode(message) + b"\n"
@@ -80,10 +80,10 @@ class _Output(asyncio.BaseProtocol):
                 sys.stdout.buffer.flush()
         elif not self._pipe.is_closing():
             self._pipe.write(line)
-            await self._room.wait()
+            await self._writable.wait()
 
 
-async def _converse(relay: Relay, deliver: Deliver) -> None:
+async def _read_messages(relay: Relay, deliver: Deliver) -> None:
     async for line in wire.lines(await _input()):
         try:
             if isinstance(line, wire.Overlong):
@@ -92,17 +92,17 @@ async def _converse(relay: Relay, deliver: Deliver) -> None:
             message = wire.decode(line)
             if wire.is_request(message):
                 relay.begin(message, deliver)
-                # Lets it reach the server before whatever follows it.
+                # Yield, so that this request reaches the server before the next message does.
                 await asyncio.sleep(0)
             else:
                 await relay.take(message)
         except ProtocolError as error:
             await deliver(wire.response(error.id, error.body()))
-    await relay.close(PATIENCE)
+    await relay.close(DRAIN_TIMEOUT)
 
 
 async def serve(proxy: Proxy) -> str | None:
-    """Returns when the client has left, or with the reason when the server has."""
+    """Serve until the client or the server leaves. If it was the server, return the reason."""
     loop, output, stop = asyncio.get_running_loop(), _Output(), asyncio.Event()
     await output.open()
     failure: list[str | None] = []
@@ -117,13 +117,13 @@ async def serve(proxy: Proxy) -> str | None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, stop.set)
     await relay.server.start()
-    conversation = asyncio.ensure_future(_converse(relay, output.send))
-    conversation.add_done_callback(lambda _: stop.set())
+    reading = asyncio.ensure_future(_read_messages(relay, output.send))
+    reading.add_done_callback(lambda _: stop.set())
     try:
         await stop.wait()
-        conversation.cancel()
+        reading.cancel()
         with suppress(asyncio.CancelledError):
-            await conversation
+            await reading
     finally:
         await relay.close()
     return failure[0] if failure else None

@@ -12,10 +12,11 @@ from sayso._mcp.proxy import Caller, Proxy
 from sayso._mcp.relay import Relay
 from sayso._mcp.wire import Message
 
-#: The messages that a stream keeps for a client that is slow or away, and the streams that a session does.
+#: How many messages a stream keeps for a slow or absent client, and how many finished streams a session
+#: keeps.
 BACKLOG = 256
 KEPT_STREAMS = 64
-#: These are about the server as a whole, not about whichever request happens to be open.
+#: These notifications are about the server as a whole, not about whichever request happens to be open.
 _GENERAL = ("list_changed", "resources/updated")
 
 
@@ -28,7 +29,7 @@ class Stream:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        #: Who reads it now. A client that resumes takes it over.
+        #: The exchange that is sending this stream now. A client that resumes takes it over.
         self.reader: object | None = None
         self.count = 0
         self.read = 0
@@ -36,34 +37,36 @@ class Stream:
         self._changed = asyncio.Event()
 
     async def put(self, message: Message) -> None:
+        """Add a message. If a connected reader is a whole backlog behind, wait for it first."""
         while self.reader is not None and self.count - self.read >= BACKLOG:
-            await self.change()
+            await self.wait_for_change()
         self.count += 1
         self.succeeded = self.succeeded or "result" in message
         self._kept.append((self.count, message))
-        self.stir()
+        self.notify()
 
     def after(self, number: int) -> list[tuple[int, Message]]:
         return [event for event in self._kept if event[0] > number]
 
     def finish(self) -> None:
         self.done = True
-        self.stir()
+        self.notify()
 
-    def stir(self) -> None:
+    def notify(self) -> None:
+        """Wake everything that is in `wait_for_change`."""
         self._changed.set()
         self._changed = asyncio.Event()
 
-    async def change(self) -> None:
+    async def wait_for_change(self) -> None:
         await self._changed.wait()
 
 
 class Session:
-    """A handshake session, or all the stateless requests of one caller. `owner` identifies the token."""
+    """A handshake session, or all the stateless requests of one caller. `owner` is its token."""
 
     def __init__(self, proxy: Proxy, caller: Caller, owner: object, ended: Callable[[], None]) -> None:
         self.owner = owner
-        self.relay = Relay(proxy, caller, self._unasked, ended)
+        self.relay = Relay(proxy, caller, self._deliver_unsolicited, ended)
         self.started = asyncio.ensure_future(self.relay.server.start())
         self.used = time.monotonic()
         self.general = Stream("0")
@@ -84,8 +87,11 @@ class Session:
         self.streams[stream.name] = stream
         return stream
 
-    async def _unasked(self, message: Message) -> None:
-        """A child process doesn't say which request a message comes of. Any open stream may carry it."""
+    async def _deliver_unsolicited(self, message: Message) -> None:
+        """Put a server's own message on a stream that the client is reading.
+
+        A child process doesn't say which request caused a message, so any open stream may carry it.
+        """
         general = self.general.reader is not None and message["method"].endswith(_GENERAL)
         listening = [stream for stream in self.working if stream.reader is not None]
         await (self.general if general or not listening else listening[-1]).put(message)

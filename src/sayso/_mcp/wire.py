@@ -1,4 +1,4 @@
-"""JSON-RPC messages. What is passed on is always written anew from what was read here."""
+"""JSON-RPC messages. The proxy never forwards raw bytes: it encodes anew what it parsed and judged."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _HEAD = re.compile(
 
 
 class ProtocolError(SaysoError):
-    """Answered with a JSON-RPC error, for the request `id` if that is known."""
+    """An error that is answered with a JSON-RPC error. `id` is the request's, if that is known."""
 
     def __init__(self, code: int, message: str, id: Any = None) -> None:
         super().__init__(message)
@@ -111,7 +111,7 @@ def encode(message: Message) -> bytes:
 
 
 def decode(data: bytes) -> Message:
-    """One message, or ProtocolError."""
+    """Parse and check one message. Raises ProtocolError if it is malformed or ambiguous."""
     try:
         message = parse(data.decode("utf-8").removeprefix("\ufeff"))
     except (InputError, UnicodeDecodeError) as error:
@@ -126,7 +126,7 @@ def decode(data: bytes) -> Message:
 
 
 def _likely_id(data: bytes) -> Any:
-    """So that whoever waits for an answer to JSON that only a lax reader takes gets one."""
+    """The id of a message that only a lenient parser accepts, so that its sender gets the error."""
     try:
         id = part(json.loads(data.decode("utf-8", "replace"))).get("id")
     except (ValueError, RecursionError):
@@ -135,6 +135,7 @@ def _likely_id(data: bytes) -> Any:
 
 
 def _fault(message: Message) -> str | None:
+    """What is wrong with a message's envelope, or None."""
     if message.get("jsonrpc") != "2.0":
         return 'a message needs "jsonrpc": "2.0"'
     kinds = [key for key in ("method", "result", "error") if key in message]
@@ -156,7 +157,10 @@ def _fault(message: Message) -> str | None:
 
 
 def ambiguity(data: dict[str, Any], known: Collection[str] = ()) -> str | None:
-    """Some servers' JSON readers ignore case in keys, and would read what was not judged."""
+    """Describe a key that differs only in case from another, or from one in `known`.
+
+    Some servers' JSON parsers ignore case in keys, and could act on a value that was not judged.
+    """
     if (names := "".join((*data, *known))).isascii() and names.islower():
         return None
     spellings = {key.casefold(): key for key in known}
@@ -167,7 +171,10 @@ def ambiguity(data: dict[str, Any], known: Collection[str] = ()) -> str | None:
 
 
 class Overlong:
-    """A line past the limit. Its start may say which request it is, or which it answers."""
+    """A line that is past the size limit.
+
+    If its start shows an id, that is in `request` for a request, or in `answers` for a response.
+    """
 
     def __init__(self, start: bytes) -> None:
         found = _HEAD.match(start)
@@ -179,7 +186,8 @@ class Overlong:
 
 async def lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | Overlong]:
     """Each line that isn't blank. One past the reader's limit is reported at once, and skipped."""
-    # asyncio's own 256 KiB has the allocator map and unmap memory for each read, at ten times the cost.
+    # Read 64 KiB at a time. At asyncio's default of 256 KiB, the allocator maps and unmaps memory for each
+    # read, at ten times the cost.
     pipe: Any = getattr(reader, "_transport", None)
     if hasattr(pipe, "max_size"):
         pipe.max_size = 64 << 10

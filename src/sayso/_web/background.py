@@ -1,4 +1,4 @@
-"""Work that grows with the store, and so is never done in a page's time."""
+"""Work that takes longer as the store grows, and so is done outside any request."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from sayso._text.jsontext import dump, parse
 
 
 class Indexer:
-    """Keeps the record's summaries near enough to date that a page can do the rest."""
+    """Updates the record's summaries in a thread, so that a request has at most a little left to add."""
 
     def __init__(self, queries: ConsoleQueries) -> None:
         self._queries = queries
@@ -29,7 +29,7 @@ class Indexer:
         self._thread.start()
 
     def catch_up(self) -> bool:
-        """False while there is more to do than a page can wait for."""
+        """Add the latest entries to the summaries. False if the backlog is too long for a request."""
         return not self._is_behind and self._update()
 
     def _update(self) -> bool:
@@ -53,17 +53,32 @@ class Indexer:
         self._queries.close()
 
 
+class TenantLimit(NamedTuple):
+    """A limit that each tenant has. `sample` is any of its rows, to copy for a tenant that has none."""
+
+    sample: LimitUsage
+    by_tenant: dict[str | None, LimitUsage]
+
+
 class Spend(NamedTuple):
-    """For each limit, its holders, the fullest first. `tenants` has only the limits that are per tenant."""
+    """Where the limits stood at `time`, under the policy with the digest `policy`.
+
+    `limits` has a list for each limit, with the usage of each key, the fullest first. `tenants` has only the
+    limits that are counted per tenant.
+    """
 
     time: datetime
     policy: str
     limits: list[list[LimitUsage]]
-    tenants: list[tuple[LimitUsage, dict[str | None, LimitUsage]]]
+    tenants: list[TenantLimit]
 
 
 class SpendCounter:
-    """Where the limits stand. With many holders, a page shows the last count and starts the next."""
+    """Counts the usage of each limit in a thread.
+
+    While counting is quick, a request waits for a new count. Once there are so many keys that it is slow, a
+    request gets the last count and starts the next.
+    """
 
     _QUICK = 0.01
 
@@ -75,7 +90,7 @@ class SpendCounter:
         self._lock = threading.Lock()
 
     def latest(self, policy: Policy) -> Spend | None:
-        """None until a slow first count is done."""
+        """The latest count under this policy, or None while a slow first count is still running."""
         with self._lock:
             known = self._latest is not None and self._latest.policy == policy.digest
             wait = not known or self._took < self._QUICK
@@ -96,7 +111,11 @@ class SpendCounter:
             warn(f"the console can't read the limits: {error}")
             self._latest = None
             return
-        tenants = [(rows[0], {row.key: row for row in rows}) for rows in limits if rows[0].scope == "tenant"]
+        tenants = [
+            TenantLimit(rows[0], {row.key: row for row in rows})
+            for rows in limits
+            if rows[0].scope == "tenant"
+        ]
         self._took = time.thread_time() - effort
         self._due = time.monotonic() + max(50 * self._took, 2)
         self._latest = Spend(moment(began), policy.digest, limits, tenants)
@@ -108,7 +127,7 @@ class SpendCounter:
 
 
 class Verdict(NamedTuple):
-    """`ok` is None if the record could not be read."""
+    """The result of verifying the record. `ok` is None if the record could not be read."""
 
     time: datetime
     ok: bool | None
@@ -117,7 +136,7 @@ class Verdict(NamedTuple):
 
 
 class Verifier:
-    """Verifies in another process, since a long record would keep this one's interpreter from its calls."""
+    """Verifies the record in another process, so that a long record does not slow this one's calls."""
 
     #: Seconds after which a look at the verdict starts a new check.
     _FRESH = 600
@@ -147,11 +166,13 @@ class Verifier:
 
     def _collect(self, process: subprocess.Popen[str]) -> None:
         began = moment(time.time())
-        # On stdin, since the store's address may hold a password.
-        said, complaint = process.communicate(dump(self._store))
-        cause = complaint.strip().rpartition("\n")[2] or "the check was stopped"
+        # The store's address goes on stdin and not in the arguments, since it may contain a password.
+        output, errors = process.communicate(dump(self._store))
+        cause = errors.strip().rpartition("\n")[2] or "the check was stopped"
         self._ended = time.monotonic()
-        self.verdict = Verdict(began, None, 0, cause) if process.returncode else Verdict(began, *parse(said))
+        self.verdict = (
+            Verdict(began, None, 0, cause) if process.returncode else Verdict(began, *parse(output))
+        )
         self._process = None
 
     def stop(self) -> None:

@@ -1,4 +1,4 @@
-"""What one server keeps from request to request."""
+"""The state that one console keeps from request to request."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ from sayso._store.database import connect
 from sayso._web.background import Indexer, SpendCounter, Verifier
 from sayso._web.logins import Logins
 
-#: Each call that waits for approval holds a thread. Past this many, further calls queue.
+#: Each held call occupies a thread. Past this many, further calls queue.
 _MOST_CALLS = 512
 
 
 class Console:
-    """`url` is where people reach it, if not on loopback. With `link`, one secret stands for the account."""
+    """The store, policy, threads and logins of one `sayso serve`.
+
+    `url` is where people reach it, if not on loopback. With `link`, it makes a secret for a sign-in link,
+    which lets whoever opens it approve as this account.
+    """
 
     def __init__(
         self, store: str | None, policy: str | None, url: str | None = None, link: bool = True

@@ -1,4 +1,4 @@
-"""What every request passes on its way to a route, in the order of `_check_and_run`."""
+"""The console's ASGI application, which takes each request through the checks to its handler."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ _HEADERS = {
 }
 _RAW_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
 _LONGEST_ADDRESS = 16 * 1024
-#: A body this small is read before its token is looked up, which saves a hook one change of thread.
+#: A body this small is read before its token is looked up, which saves a hook one thread switch.
 _SMALL_BODY = 64 * 1024
-#: Seconds after which a request is watched, to learn if its client goes.
+#: Seconds after which the server starts to watch for the client disconnecting.
 _WATCH_AFTER = 0.05
 
 
 class Dispatcher:
-    """The ASGI application. No route can be reached but through it."""
+    """Routes requests and turns errors into responses. No handler can be reached any other way."""
 
     def __init__(self, console: Console, routes: list[Route]) -> None:
         self._console = console
@@ -81,6 +81,7 @@ class Dispatcher:
 
 
 def _as_problem(error: Exception, request: HttpRequest) -> Problem:
+    """What to tell the client of an error. Details that it may not see go to the log."""
     if isinstance(error, Problem):
         return error
     if not isinstance(error, SaysoError):
@@ -88,13 +89,17 @@ def _as_problem(error: Exception, request: HttpRequest) -> Problem:
         return Problem(500, "internal", "the server failed; its log says why")
     problem = problem_of(error)
     if problem.status >= 500 and (not hasattr(request, "token") or request.token.tenant is not None):
-        # The store's address is for its operator.
+        # The message may name the store's address, which only the operator may see.
         logging.getLogger("sayso").error("sayso: %s", error)
         problem.message = "the store can't be used; the server's log says why"
     return problem
 
 
 async def _check_and_run(request: HttpRequest, route: Route) -> Response:
+    """Check a request's origin, read its body, and run its handler in a thread.
+
+    A large body is read only once the token is known to be good, so strangers can't fill the memory.
+    """
     console, headers, loop = request.console, request.headers, asyncio.get_running_loop()
     threads = console.call_threads if route.kinds == AGENTS else console.page_threads
     check_origin(request, route)
@@ -103,7 +108,7 @@ async def _check_and_run(request: HttpRequest, route: Route) -> Response:
             await loop.run_in_executor(threads, authorise, request, route)
         request.body = await _read_body(request, route.largest_body)
     answer = loop.run_in_executor(threads, _run_handler, request, route)
-    # Only a request that waits is worth watching, and few do.
+    # Watching for a disconnect costs a task, so start only once the request has proved slow.
     watchers: list[asyncio.Task[None]] = []
     timer = loop.call_later(
         _WATCH_AFTER, lambda: watchers.append(loop.create_task(_watch_for_disconnect(request)))

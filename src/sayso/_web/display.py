@@ -1,4 +1,4 @@
-"""A call's arguments as people read them. Nothing is left out, since what is shown is what is approved."""
+"""Showing a call's arguments to people. Nothing is left out, since they approve what they see."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from sayso._model.call import ARGUMENTS
 from sayso._model.text import shorten, visible
 from sayso._model.values import readable
 
-#: Matching lines can take time by the square of their number, and worse. Longer changes are shown whole.
+#: Diffing takes quadratic time or worse, so a change with more lines than this is shown whole.
 _LONGEST_MATCHED = 400
-#: Each is an element of the page. A text with more is shown escaped, with none marked.
+#: Each highlight is an HTML element. A text that needs more is shown escaped, with no highlights.
 _MOST_MARKS = 1000
 
 
@@ -30,7 +30,11 @@ class Block(NamedTuple):
 
 
 def code(text: str) -> Markup:
-    """Text with its lines and tabs. Other unseen characters are marked, so that no text can pose as one."""
+    """Escape text for HTML, keeping its lines and tabs.
+
+    Other invisible characters are spelt out and highlighted, so that they can't be confused with text that
+    merely looks like an escape.
+    """
     if text.replace("\n", "").replace("\t", "").isprintable():
         return escape(text)
     runs = [(seen, "".join(run)) for seen, run in groupby(text, lambda it: it.isprintable() or it in "\n\t")]
@@ -77,6 +81,7 @@ def _is_edit(value: Any) -> bool:
 
 
 def blocks(tool: str, args: Mapping[str, Any], prefix: str = "") -> list[Block]:
+    """Lay out a call's arguments, the main one first, with edits and patches shown as diffs."""
     found = []
     main, is_edit = ARGUMENTS.get(tool), _is_edit(args)
     for name in sorted(args, key=lambda name: name != main):

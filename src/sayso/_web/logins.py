@@ -1,4 +1,4 @@
-"""Who is signed in. A cookie names a login and holds no token, and logins end with the process."""
+"""Who is signed in. A cookie has a login's id and no token, and logins end with the process."""
 
 from __future__ import annotations
 
@@ -13,17 +13,22 @@ _MOST_PER_TOKEN = 50
 
 @dataclass
 class Login:
-    """`secret` is the token's, which is looked up anew on each request so that revoking it ends the login."""
+    """One signed-in browser.
+
+    `secret` is its token's, and is looked up on each request, so that revoking the token ends the login.
+    """
 
     secret: str = field(repr=False)
     id: str = field(default_factory=secrets.token_urlsafe, repr=False)
     csrf_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
     expires: float = field(default_factory=lambda: time.time() + LIFETIME)
-    #: What the next page says of the last action.
+    #: The message about the last action, for the next page to show.
     notice: str | None = None
 
 
 class Logins:
+    """The current logins. When a token has too many, its oldest ones end."""
+
     def __init__(self) -> None:
         self._logins: dict[str, Login] = {}
         self._lock = threading.Lock()

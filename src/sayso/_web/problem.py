@@ -1,4 +1,4 @@
-"""A request that is not served, and why."""
+"""The error with which the console refuses a request."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Problem(Exception):
 
 
 def not_found(what: str) -> Problem:
-    """The same for what doesn't exist and for what is another tenant's."""
+    """A 404. It is the same for another tenant's things, so that it reveals nothing about them."""
     return Problem(404, "not_found", f"there is no such {what}")
 
 

@@ -1,4 +1,4 @@
-"""Pages and JSON answers. Each value that a template prints is escaped, and its unseen characters shown."""
+"""Making pages and JSON responses. Templates escape each value, and show its invisible characters."""
 
 from __future__ import annotations
 
@@ -22,19 +22,19 @@ from sayso._web import display
 from sayso._web.problem import Problem
 from sayso._web.request import HttpRequest
 
-# Inside each page, so that there is no route without a token for them.
+# The style and script are inlined in each page, so they need no route that is open without a token.
 _STYLE, _SCRIPT = (
     resources.files("sayso._web").joinpath("templates", name).read_text("utf-8")
     for name in ("console.css", "console.js")
 )
 
 
-def _source(text: str) -> str:
+def _csp_hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 CONTENT_SECURITY_POLICY = (
-    f"default-src 'none'; style-src {_source(_STYLE)}; script-src {_source(_SCRIPT)}; img-src data:;"
+    f"default-src 'none'; style-src {_csp_hash(_STYLE)}; script-src {_csp_hash(_SCRIPT)}; img-src data:;"
     " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
@@ -78,6 +78,7 @@ _PAGES.filters.update(
 
 
 def fragment(request: HttpRequest, template: str, /, **values: Any) -> str:
+    """Render a template to text, with what every template needs to know of the viewer."""
     token = getattr(request, "token", None)
     return _PAGES.get_template(f"{template}.html").render(
         token=token,
@@ -88,6 +89,7 @@ def fragment(request: HttpRequest, template: str, /, **values: Any) -> str:
 
 
 def page(request: HttpRequest, template: str, /, **values: Any) -> Response:
+    """Render a whole page, with the notice, halts and warnings that appear at the top of each."""
     notice = None
     if request.login is not None:
         notice, request.login.notice = request.login.notice, None

@@ -1,4 +1,4 @@
-"""A route, and one request to it that the door has let in."""
+"""Routes, and the request object that their handlers are given."""
 
 from __future__ import annotations
 
@@ -53,12 +53,14 @@ class Route:
 
 
 class HttpRequest:
+    """One request to the console. Authentication sets `token`, `access` and `login`."""
+
     token: Token
     access: TenantAccess
-    #: None for a request that carries its token itself.
+    #: The browser's login, or None if the request has a bearer token.
     login: Login | None = None
     body = b""
-    #: Set when nobody is left to hear the answer.
+    #: Set when the client has disconnected or has been answered, so that a handler can stop waiting.
     client_gone = False
 
     def __init__(self, console: Console, raw: Request) -> None:
@@ -71,7 +73,7 @@ class HttpRequest:
 
     @property
     def cookie_name(self) -> str:
-        """Browsers share a host's cookies among its ports, where there may be several consoles."""
+        """The name includes the port, because browsers share cookies among all the ports of a host."""
         return f"sayso-{self.raw.url.port or 0}"
 
     @cached_property
@@ -99,6 +101,7 @@ class HttpRequest:
         return data
 
     def number(self, name: str, default: int, most: int) -> int:
+        """A whole number from the query string, from 0 to `most`."""
         text = self.query.get(name, "").strip() or str(default)
         if not (text.isascii() and text.isdecimal() and len(text) < 20 and int(text) <= most):
             raise InputError(f"{name} must be a whole number from 0 to {most}, not {text[:40]!r}")
@@ -106,10 +109,11 @@ class HttpRequest:
 
     @property
     def before(self) -> int:
+        """Where the wanted page of a list starts. The default is the newest page."""
         return self.number("before", END, END)
 
     def redirect(self, notice: str | None, path: str) -> Response:
-        """End an action by going to a page that says what was done."""
+        """End an action by sending the browser to a page, which shows `notice` once."""
         if self.login is not None:
             self.login.notice = notice
         return RedirectResponse(path, 303)

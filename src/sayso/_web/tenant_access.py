@@ -1,7 +1,7 @@
-"""The store, as one token may see and change it. Routes reach the store through this alone.
+"""The store, as one token may see and change it. Routes reach the store only through this module.
 
-A token with a tenant sees and changes only that tenant's things. Names of agents, sessions and tools
-are not a tenant's own, so it can't halt by them or lower an agent's ceiling.
+A token with a tenant sees and changes only that tenant's things. Tenants share the names of agents, sessions
+and tools, so such a token can't halt by those names or lower an agent's ceiling.
 """
 
 from __future__ import annotations
@@ -40,6 +40,8 @@ class _Scoped(Protocol):
 
 
 class TenantAccess:
+    """One request's view of the store. Another tenant's things look as if they did not exist."""
+
     def __init__(self, console: Console, token: Token) -> None:
         self._console, self._store, self._queries = console, console.store, console.queries
         self._token = token
@@ -55,11 +57,12 @@ class TenantAccess:
             raise forbidden(f"a tenant's token can't {what}, since that would reach other tenants")
 
     def _catch_up(self) -> bool:
+        """Update the record's summaries if that is quick, and say whether they are up to date."""
         self.is_behind = not self._console.indexer.catch_up()
         return not self.is_behind
 
     def _is_own(self, thing: Request | RecordedCall) -> bool:
-        """An agent's token sees only what was asked on behalf of its own user, by its own agent."""
+        """Whether the token may see this. An agent's token sees only its own agent's and user's calls."""
         token = self._token
         if token.kind != "agent":
             return self._can_see(thing)
@@ -115,6 +118,7 @@ class TenantAccess:
         return call
 
     def _filters(self, given: Mapping[str, str]) -> dict[str, Any]:
+        """Check a search's filters, and confine them to the token's tenant."""
         filters: dict[str, Any] = {
             name: given[name].strip() for name in FILTERS if given.get(name, "").strip()
         }
@@ -163,6 +167,7 @@ class TenantAccess:
         return self._queries.hourly(self._tenant, since)
 
     def spend(self) -> Spend | Literal["no policy", "counting"]:
+        """Where the limits stand, or why that is not known. A tenant sees only its own usage."""
         if self._console.watched is None:
             return "no policy"
         spend = self._console.spend_counter.latest(self._console.watched.current())
@@ -175,7 +180,7 @@ class TenantAccess:
         return spend._replace(limits=[[own(*limit)] for limit in spend.tenants], tenants=[])
 
     def policy_fault(self) -> str | None:
-        """Why the policy's file, as it is now, is not the policy in force."""
+        """The error in the policy file, if an edit broke it and an older version is still in force."""
         watched = self._console.watched
         if watched is None or self._tenant is not None:
             return None
@@ -191,7 +196,7 @@ class TenantAccess:
         self._store.revoke(id, by=self._token.user)
 
     def corrections(self, size: int) -> list[Correction]:
-        """The latest, newest first."""
+        """The latest `size` corrections, newest first."""
         if self._tenant is None:
             return self._store.corrections(limit=size)[::-1]
         found = [it for it in self._store.corrections() if it.metadata.get("tenant") == self._tenant]
@@ -210,7 +215,7 @@ class TenantAccess:
         self._store.lift(id, by=self._token.user)
 
     def halts(self) -> list[Halt]:
-        """A tenant sees the halts that cover all its calls, or all of a tool's."""
+        """The halts in force. A tenant sees those of everything, of a tool, and of the tenant itself."""
         return [
             halt
             for halt in self._store.halts()
@@ -223,13 +228,14 @@ class TenantAccess:
         return (scope, name) == ("tenant", self._tenant)
 
     def may_resume(self, halt: Halt) -> bool:
-        """A tenant may lift its own halt, and not one that the operator laid on it."""
+        """A tenant may lift a halt that its own approvers made, but not one that the operator made."""
         if self._tenant is None:
             return True
         people = (it.user for it in self._store.tokens() if self._can_see(it) and it.kind == "approver")
         return self._names_own_tenant(halt.scope, halt.name) and halt.by in people
 
     def _halt_arguments(self, scope: str, name: str) -> dict[str, str]:
+        """Check that the token may halt or resume this, and return the Store's arguments for it."""
         if scope not in HALT_SCOPES:
             raise InputError(f"scope is one of {', '.join(HALT_SCOPES)}, not {scope[:40]!r}")
         if scope == "all" and name:

@@ -28,7 +28,10 @@ _CODES = {
 
 
 def _refusal(error: Refused) -> Problem:
-    """Never a 2xx, so that a client that looks at nothing but the status still fails closed."""
+    """The response to a refused call.
+
+    It is never a 2xx, so a client that reads only the status still fails closed.
+    """
     if isinstance(error, errors.ApprovalRequired):
         return Problem(409, "approval_required", str(error), request=error.id)
     if isinstance(error, errors.RateLimited):

@@ -1,4 +1,4 @@
-"""The API's JSON. These are public: a field may be added, and never removed."""
+"""The JSON bodies of the API. These are public: a field may be added, but never removed."""
 
 from __future__ import annotations
 

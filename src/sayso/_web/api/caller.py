@@ -17,7 +17,8 @@ def settings_for(request: HttpRequest, approver: str, wait: float) -> Settings:
         raise Problem(503, "unavailable", "this server has no policy; start it with --policy")
 
     def unheard(call: Call) -> str | None:
-        # Or a wait would go on, and use up an approval for a call that nobody will run.
+        # End the wait when nobody can hear the answer. Otherwise it would use up an approval for a call that
+        # nobody will run.
         if request.console.is_stopping:
             return "the sayso server is stopping"
         return "the caller has gone" if request.client_gone else None
@@ -30,7 +31,10 @@ def settings_for(request: HttpRequest, approver: str, wait: float) -> Settings:
 
 
 def tenant_scoped_name(request: HttpRequest, name: str | None, what: str) -> str | None:
-    """Limits, halts and `after` rules go by a session's or run's name, so tenants must not share one."""
+    """Prefix a session's or run's name with the token's tenant.
+
+    Limits, halts and `after` rules go by these names, so two tenants must never share one.
+    """
     if name is None:
         return None
     name, tenant = name_of(name, what), request.token.tenant

@@ -83,7 +83,7 @@ def health(request: HttpRequest) -> Response:
 
 
 def routes(api: list[Route]) -> list[Route]:
-    """The routes that tell of the server, given the rest of the API."""
+    """The routes for /health and /openapi.json. `api` is the rest of the API, which the file describes."""
 
     def get_openapi(request: HttpRequest) -> Response:
         """Get this file."""

@@ -16,8 +16,8 @@ def correct(request: HttpRequest) -> Response:
     correction = request.access.correct(
         request.id, request.field("reason"), request.field("scope") or "this_run"
     )
-    held = " It holds agents to reading until it is lifted." * correction.tightens
-    return request.redirect(f"The correction is recorded.{held}", "/corrections")
+    note = " It holds agents to reading until it is lifted." * correction.tightens
+    return request.redirect(f"The correction is recorded.{note}", "/corrections")
 
 
 ROUTES = [

@@ -1,4 +1,4 @@
-"""Corrections."""
+"""Listing corrections, and lifting one."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def corrections(request: HttpRequest) -> Response:
 
 
 def lift(request: HttpRequest) -> Response:
-    # In the form, since an imported correction's id may be any text.
+    # The id is in the form and not the path, since an imported correction's id may be any text.
     request.access.lift(request.field("id"))
     return request.redirect("Lifted. The correction stays listed.", "/corrections")
 

@@ -1,4 +1,4 @@
-"""All that a search finds, as a file, newest first and in flat memory."""
+"""Downloading a search's results as a file, newest first. They are streamed, so memory stays flat."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ _COLUMNS = (
 def _cell(value: Any) -> str:
     value = "" if value is None else readable(value)
     text = visible(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    # Spreadsheets run what starts so, some also after spaces or in full-width forms.
+    # Spreadsheets run a cell that starts with one of these as a formula. Some do so even after spaces, or for
+    # the full-width forms.
     is_formula = unicodedata.normalize("NFKC", text.lstrip()[:1]).startswith(("=", "+", "-", "@"))
     return "'" + text if is_formula else text
 
@@ -45,7 +46,7 @@ def _download(pieces: Iterator[str], name: str, kind: str) -> Response:
 def as_csv(request: HttpRequest) -> Response:
     batches = request.access.export(request.query)
     rows = (_lines([_cell(getattr(call, name)) for name in _COLUMNS] for call in batch) for batch in batches)
-    # Without the mark, Excel doesn't read the file as UTF-8.
+    # Without a byte order mark, Excel doesn't read the file as UTF-8.
     return _download(chain(["\ufeff" + _lines([_COLUMNS])], rows), "record.csv", "text/csv")
 
 

@@ -1,4 +1,4 @@
-"""The halt switch."""
+"""Listing halts, making one and lifting one."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ _SHOWN = 40
 
 
 def _waiting(request: HttpRequest) -> dict[str, Request | StepInDoubt]:
-    """By the ids of their cards."""
+    """Everything that waits for a person, by the id of its card on the page."""
     steps = {f"step-{step.call}": step for step in request.access.in_doubt()}
     return {**steps, **{f"request-{it.id}": it for it in request.access.pending()}}
 
@@ -47,7 +47,10 @@ def one_request(request: HttpRequest) -> Response:
 
 
 def changes(request: HttpRequest) -> Response:
-    """For a page that shows the cards `have`: the new ones, and what became of those that no longer wait."""
+    """Update an open inbox, which lists its cards' ids in `have`.
+
+    The response has the new cards, and says what became of those that no longer wait.
+    """
     waiting, have = _waiting(request), request.query.get("have", "").split()[: 2 * _SHOWN]
     ended = {card: _ending(request, card) for card in have if card not in waiting}
     room = max(_SHOWN - len(have) + len(ended), 0)

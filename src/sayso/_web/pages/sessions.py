@@ -16,7 +16,7 @@ def listing(request: HttpRequest) -> Response:
 
 
 def timeline(request: HttpRequest) -> Response:
-    # In the query, since a session's name may be any text, even "..".
+    # The name is in the query and not the path, since it may be any text, even "..".
     name = request.query.get("id", "")
     summary, moments, before = request.access.timeline(name, request.before, _SHOWN)
     return render.page(request, "session", name=name, summary=summary, moments=moments[::-1], before=before)

@@ -1,4 +1,4 @@
-"""Signing in, by the link or a named token, and out."""
+"""Signing in with the printed link or a named token, and signing out."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ def show(request: HttpRequest) -> Response:
     secret = request.query.get("link")
     if secret is None:
         return render.sign_in_page(request, "/", None, 200)
-    # A named token in an address would stay in browsers' histories and proxies' logs.
+    # Accept only the link's secret here. A named token in an address would stay in browsers' histories and
+    # proxies' logs.
     token = request.console.identify(secret)
     if token is None or secret != request.console.link_secret:
         return render.sign_in_page(
             request, "/", "That link is no longer valid. Each start prints a new one.", 401
         )
-    return _enter(request, secret, "/")
+    return _start_login(request, secret, "/")
 
 
 def sign_in(request: HttpRequest) -> Response:
@@ -30,10 +31,10 @@ def sign_in(request: HttpRequest) -> Response:
         return render.sign_in_page(request, path, "That token is unknown, or was revoked.", 401)
     if token.kind not in READERS:
         return render.sign_in_page(request, path, "An agent's token can ask, and can't sign in.", 403)
-    return _enter(request, secret, path)
+    return _start_login(request, secret, path)
 
 
-def _enter(request: HttpRequest, secret: str, path: str) -> Response:
+def _start_login(request: HttpRequest, secret: str, path: str) -> Response:
     response = RedirectResponse(path, 303)
     origin = request.console.origin or ""
     secure = origin.startswith("https:") and origin.endswith("//" + request.headers["host"].lower())

@@ -1,4 +1,4 @@
-"""Standing approvals."""
+"""Listing standing approvals, and revoking one."""
 
 from __future__ import annotations
 

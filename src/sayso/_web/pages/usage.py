@@ -17,11 +17,11 @@ from sayso._web import render
 from sayso._web.request import READERS, HttpRequest, Route
 
 SPANS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days"}
-_HOLDERS_SHOWN = 8
+_KEYS_SHOWN = 8
 
 
 class Column(NamedTuple):
-    """`counts` are the calls that were allowed, asked about and denied."""
+    """An hour or a day in the chart. `counts` are the calls that were allowed, asked about and denied."""
 
     start: float
     label: str
@@ -29,6 +29,8 @@ class Column(NamedTuple):
 
 
 class Bar(NamedTuple):
+    """One key's usage of a limit, ready to show. `share` is a percentage."""
+
     holder: str
     share: int
     used: str
@@ -81,7 +83,7 @@ def usage(request: HttpRequest) -> Response:
         totals=[sum(column.counts[n] for column in columns) for n in range(3)],
         top=_round_up(max(sum(column.counts) for column in columns)),
         spend=spend,
-        limits=[(rows, [_bar(row) for row in rows[:_HOLDERS_SHOWN]]) for rows in limits],
+        limits=[(rows, [_bar(row) for row in rows[:_KEYS_SHOWN]]) for rows in limits],
     )
 
 

@@ -21,13 +21,14 @@ _URL_KEYS = ("httpUrl", "serverUrl", "url")
 _SIGN_IN = ("oauth", "auth", "authProviderType", "headersHelper", "scopes", "oauth_resource")
 #: Headers move to the environment, because any user of the machine can read a command line.
 _HEADER = "SAYSO_MCP_HEADER_"
-#: What can't be told from the rest, as JSON: the entry's type, its empty keys, and which held its URL.
-_WAS = "SAYSO_MCP_WAS"
+#: This variable has, as JSON, what `unwrap` can't work out from the rest: the entry's type, its empty keys,
+#: and the key of its URL.
+_ORIGINAL = "SAYSO_MCP_WAS"
 _URL = "url in"
 
 
-class Unfit(Exception):
-    """Why an entry is left as it is."""
+class CannotRewrite(Exception):
+    """An entry must be left as it is. The text says why."""
 
 
 def _empty(entry: Entry) -> Entry:
@@ -36,42 +37,42 @@ def _empty(entry: Entry) -> Entry:
 
 @dataclass(frozen=True)
 class Wrapper:
-    """`options` are the proxy's flags. `codex` is whether the entries are in Codex's form."""
+    """Wraps and unwraps entries. `options` are the proxy's flags, and `codex` selects Codex's format."""
 
     python: str
     options: tuple[str, ...]
     codex: bool
 
     def wrap(self, name: str, entry: Entry) -> Entry:
-        """Wrapping again brings the options up to date."""
+        """The entry with the proxy in front. Wrapping a wrapped entry updates its options."""
         entry = self.unwrap(entry)
         start = [*_START, f"--name={name}", *self.options]
         if "command" not in entry:
             return self._wrap_url(entry, start)
         command, args = entry["command"], entry.get("args", [])
         if not (isinstance(command, str) and command and isinstance(args, list)):
-            raise Unfit("its command must be text, and its args a list")
+            raise CannotRewrite("its command must be text, and its args a list")
         if "mcp" in args[:4] and (command.endswith(("sayso", "sayso.exe")) or "sayso" in args[:3]):
-            raise Unfit("it runs the proxy already")
+            raise CannotRewrite("it runs the proxy already")
         new = {**entry, "command": self.python, "args": [*start, "--", command, *args]}
         if entry.get("args") == []:
-            new["env"] = {**part(entry, "env"), _WAS: dump(_empty(entry))}
+            new["env"] = {**part(entry, "env"), _ORIGINAL: dump(_empty(entry))}
         return new
 
     def _wrap_url(self, entry: Entry, start: list[str]) -> Entry:
         key = next((key for key in _URL_KEYS if isinstance(entry.get(key), str)), None)
         if key is None:
-            raise Unfit("it has neither a command nor a URL")
+            raise CannotRewrite("it has neither a command nor a URL")
         if entry.get("type") in ("sse", "ws") or entry[key].rstrip("/").endswith("/sse"):
-            raise Unfit("it uses a transport other than stdio and streamable HTTP")
+            raise CannotRewrite("it uses a transport other than stdio and streamable HTTP")
         if any(entry.get(word) for word in _SIGN_IN):
-            raise Unfit("it signs in through the client, which the proxy can't do")
+            raise CannotRewrite("it signs in through the client, which the proxy can't do")
         new = dict(entry)
         try:
             env, named = dict(new.pop("env", {})), dict(new.pop("env_http_headers", {}))
             given = dict(new.pop(self._headers, {}))
         except (TypeError, ValueError):
-            raise Unfit("its headers and env must be tables of names and values") from None
+            raise CannotRewrite("its headers and env must be tables of names and values") from None
         headers = {}
         for number, (header, value) in enumerate(given.items(), 1):
             env[f"{_HEADER}{number}"], headers[header] = value, f"<env:{_HEADER}{number}>"
@@ -81,7 +82,9 @@ class Wrapper:
             headers["Authorization"] = f"Bearer <env:{variable}>"
             passed.append(variable)
         flags = [f"--header={header}: {value}" for header, value in headers.items()]
-        env[_WAS] = dump({**_empty(entry), **({"type": new["type"]} if "type" in new else {}), _URL: key})
+        env[_ORIGINAL] = dump(
+            {**_empty(entry), **({"type": new["type"]} if "type" in new else {}), _URL: key}
+        )
         new.update(command=self.python, args=[*start, *flags, "--url", new.pop(key)], env=env)
         return {
             **new,
@@ -90,12 +93,13 @@ class Wrapper:
         }
 
     def unwrap(self, entry: Entry) -> Entry:
+        """The entry as it was before `wrap`. One that is not wrapped is returned as it is."""
         args = entry.get("args")
         if not isinstance(args, list) or args[: len(_START)] != _START:
             return entry
         env = dict(part(entry, "env"))
         try:
-            was = part(parse(str(env.pop(_WAS, "{}"))))
+            was = part(parse(str(env.pop(_ORIGINAL, "{}"))))
         except InputError:
             was = {}
         old = {key: value for key, value in entry.items() if key != "args" and (key != "env" or not was)}
@@ -103,7 +107,7 @@ class Wrapper:
             old["command"], *rest = args[args.index("--") + 1 :]
             return {**was, **old, **({"args": rest} if rest else {}), **({"env": env} if env else {})}
         if "--url" not in args[:-1] or was.get(_URL) not in _URL_KEYS:
-            raise Unfit("it is not as sayso wrote it")
+            raise CannotRewrite("it is not as sayso wrote it")
         old = {key: value for key, value in old.items() if key not in ("command", "env_vars", "type")}
         old[was.pop(_URL)] = args[args.index("--url") + 1]
         old = {**was, **old}

@@ -57,13 +57,16 @@ def _arguments(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def headers_for(message: Message, schema: Any) -> dict[str, str]:
-    """Made from the body that is sent, whose arguments may not be the client's. `schema` is the tool's."""
+    """The headers for a request to the server. `schema` is the called tool's input schema.
+
+    They are made anew from the body, because the proxy may have changed the client's arguments.
+    """
     pairs = (*_routing(message), *_arguments(schema, wire.part(message, "params", "arguments")))
     return {name: _encode(text) for name, text in pairs}
 
 
 def mismatch(message: Message, headers: Mapping[str, str], schema: Any) -> str | None:
-    """The header in which a client's request disagrees with itself."""
+    """The name of a header that disagrees with the request's body, or None if all agree."""
     for name, text in _routing(message):
         optional = name == "mcp-name" and message["method"].startswith("tasks/") and name not in headers
         if not optional and _decode(headers.get(name)) != text:
