@@ -13,11 +13,12 @@ import time
 from pathlib import Path
 
 from sayso import Call, SaysoError
+from sayso._analysis import urls
 from sayso._controls.corrections import reading
 from sayso._history.transcripts import Transcripts
 from sayso._hosts import host_named
 from sayso._mcp import configs, wire
-from sayso._policy import claude_code, lint, urls
+from sayso._policy import claude_code, lint
 from sayso._policy.load import load_text
 from sayso._scan.record import mask_text
 from sayso._text import jsontext

@@ -8,9 +8,10 @@ from fnmatch import fnmatchcase
 import pytest
 
 from sayso._model.call import Call, Scope
-from sayso._policy import conditions, globs
+from sayso._policy import conditions
 from sayso._policy.load import load_text
-from sayso._policy.rulebook import Rulebook
+from sayso._policy.match import globs
+from sayso._policy.match.index import RuleIndex
 
 EFFECTS = ["allow", "ask", "deny"]
 VALUES = [0, 1, 2, 3, 2.5, 7, "a", "ab", "ba", "abc", "", True, False, None, [1]]
@@ -121,7 +122,7 @@ def test_the_index_agrees_with_the_reference_in_any_order_of_rules(seed):
         assert sorted(rule.id for rule in decision.rules) == sorted(rule["id"] for rule in matching)
         assert decision.effect == naive_effect(matching, precedence)
         assert summary(shuffled.decide(call, seen=seen)) == summary(decision)
-        # An approval that answers nothing takes the call off the quick way.
+        # An approval that answers nothing changes nothing.
         assert policy.decide(call, seen=seen, granted=[("none", "*", "a")]) == decision
 
 
@@ -169,7 +170,7 @@ def test_commands_paths_and_addresses_match_as_with_no_index_and_in_any_order(se
     indexed = [policy.decide(call) for call in calls]
     assert not [decision for decision in indexed if decision.reason.startswith("Policy error")]
     assert [summary(shuffled.decide(call)) for call in calls] == list(map(summary, indexed))
-    monkeypatch.setattr(Rulebook, "_candidates", lambda self, subject: range(len(self._shelves)))
+    monkeypatch.setattr(RuleIndex, "_candidates", lambda self, subject: range(len(self._groups)))
     assert [policy.decide(call) for call in calls] == indexed
 
 

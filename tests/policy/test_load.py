@@ -1,4 +1,3 @@
-import marshal
 import os
 import tomllib
 from typing import Literal
@@ -118,7 +117,7 @@ def test_files_are_extended_once_each_from_their_own_folder(project):
     assert sorted(policy.files) == sorted(str(project.root / name) for name in policy.texts)
     assert [rule.origin for rule in project.decide("x").rules] == ["conf/root.toml:2"]
     assert policy.default == "ask"
-    assert (policy.tools["sh"].shell, policy.tools["sh"].level) == (("a", "b"), "network")
+    assert (policy.tools["sh"].arguments["shell"], policy.tools["sh"].level) == (("a", "b"), "network")
 
 
 def test_a_circle_of_files_is_named(project):
@@ -139,8 +138,7 @@ def test_a_compiled_policy_is_plain_data(project):
         'extends = "coding"\n' + RULE + "when = { d = 2030-01-01, n = { gt = 1.5 } }\nexpires = 2030-01-01\n"
         '[[test]]\ntool = "t"\nargs = { d = 2030-01-01 }\nexpect = "ask"'
     )
-    data = compile_policy(str(project.path))
-    assert marshal.loads(marshal.dumps(data)) == data
+    assert compile_policy(str(project.path)).digest == load_policy(project.path).digest
 
 
 def test_a_registered_section_is_checked_compiled_and_merged(project, monkeypatch):

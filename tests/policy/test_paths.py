@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sayso._analysis import resolve_path
 from sayso._model.call import Call
-from sayso._policy import places
 from sayso._policy.load import load_text
 
 INSIDE = 'default = "ask"\nallow = ["read(**)", "write(**)"]\n'
@@ -112,7 +112,7 @@ def test_letter_case_counts_only_where_the_file_system_keeps_it(project, monkeyp
     project.load(INSIDE + 'deny = ["read(Secrets/*.PEM)", "read(caf\u00e9)"]')
     if not os.path.exists(str(project.path).replace("sayso.toml", "SAYSO.toml")):
         assert project.read("secrets/k.pem") == "allow"
-    monkeypatch.setattr(places.Disk, "ignores_case", lambda disk, path: True)
+    monkeypatch.setattr(resolve_path.Disk, "ignores_case", lambda disk, path: True)
     assert (
         project.read("secrets/k.pem") == project.read("CAFE\u0301") == project.write("SAYSO.TOML") == "deny"
     )

@@ -10,6 +10,7 @@ from sayso._policy.cache import load_cached
 from sayso._policy.watch import Watched
 
 CALL = Call("t", {})
+LS = "shell", {"command": "ls"}
 
 
 def edit_unseen(path, text):
@@ -63,23 +64,23 @@ def test_the_cache_follows_the_content_of_every_file(project, tmp_path):
 
 @pytest.mark.parametrize("damage", ["cut", "changed", "open", "other version"])
 def test_a_bad_cache_is_rebuilt(project, tmp_path, monkeypatch, damage):
-    project.file("sayso.toml", 'default = "deny"')
-    load_cached(project.path, tmp_path / "cache")
+    project.file("sayso.toml", 'extends = "coding"')
+    assert load_cached(project.path, tmp_path / "cache").decide(project.call(*LS)).effect == "allow"
     (file,) = (tmp_path / "cache").iterdir()
     before = file.stat().st_ino
     if damage == "open":
         file.chmod(0o666)
     elif damage == "other version":
-        monkeypatch.setattr(cache, "_own_files", lambda: [__file__])
+        monkeypatch.setattr(cache, "_key", lambda: b"other")
     else:
         file.write_bytes(
-            file.read_bytes()[:90] if damage == "cut" else file.read_bytes().replace(b"deny", b"DENY")
+            file.read_bytes()[:90] if damage == "cut" else file.read_bytes().replace(b"read", b"READ")
         )
-    assert load_cached(project.path, tmp_path / "cache").decide(CALL).effect == "deny"
+    assert load_cached(project.path, tmp_path / "cache").decide(project.call(*LS)).effect == "allow"
     assert file.stat().st_ino != before
     assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(project):
-    project.file("sayso.toml", 'allow = ["t"]')
-    assert load_cached(project.path, project.path / "cache").decide(CALL).effect == "allow"
+    project.file("sayso.toml", 'extends = "coding"')
+    assert load_cached(project.path, project.path / "cache").decide(project.call(*LS)).effect == "allow"

@@ -11,6 +11,7 @@ from typing import Any
 
 from sayso._analysis.shell.parts import Part
 from sayso._history.bounds import terms_for_tool
+from sayso._policy.kinds import KINDS
 from sayso._policy.subjects import Command, Path, Subject, Url
 
 #: A rule's keys, but for its effect.
@@ -46,9 +47,11 @@ def family(subject: Subject) -> tuple[str, ...] | None:
     if isinstance(subject, Command):
         return _command_family(subject.part)
     if isinstance(subject, Path):
-        return None if subject.place is None else (subject.kind, os.path.dirname(subject.place.path))
+        return None if subject.resolved is None else (subject.kind, os.path.dirname(subject.resolved.path))
     if isinstance(subject, Url):
-        return None if subject.owner or subject.address is None else ("fetch", subject.address[1])
+        return None if subject.owner or subject.address is None else ("fetch", subject.address.host)
+    if subject.kind in KINDS:
+        return None  # Allowing its whole tool would be far too wide.
     return None if "*" in subject.text or "(" in subject.text else ("tool", subject.text)
 
 
@@ -130,7 +133,7 @@ def _for_commands(parts: list[Part], allow: bool, analyse: Analyse) -> Terms | N
 
 def _for_paths(key: tuple[str, ...], paths: list[Path], allow: bool) -> Terms | None:
     kind, folder = key
-    names = {os.path.basename(path.place.path) for path in paths if path.place}
+    names = {os.path.basename(path.resolved.path) for path in paths if path.resolved}
     hidden = "/." in folder or any(name[:1] == "." for name in names)
     if allow and (hidden or any(path.recursive or path.mode == "delete" for path in paths)):
         return None

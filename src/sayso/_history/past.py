@@ -115,5 +115,5 @@ class Record:
 def enforced(policy: Policy, call: Call, seen: frozenset[str] = frozenset(), **more: Any) -> Decision:
     """What the policy says once nothing in it only observes."""
     decision = policy.decide(call, seen=seen, **more)
-    decision = ceilings.hold_to_agent(policy, call, decision)
+    decision = ceilings.apply(policy, call, decision)
     return decision.observed or decision

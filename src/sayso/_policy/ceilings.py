@@ -1,19 +1,15 @@
-"""Side-effect ceilings. One can only turn a decision into a denial."""
+"""Ceilings on the side-effect level of calls. A ceiling can only turn a decision into a denial."""
 
 from __future__ import annotations
 
-from sayso._model.call import LEVELS
+from collections.abc import Collection, Iterable
+
+from sayso._model.call import LEVELS, Call
 from sayso._model.decision import Decision, Finding, Rule
+from sayso._policy.policy import Policy
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    from sayso._model.call import Call
-    from sayso._policy.policy import Policy
-
-    #: A level, where it was set, and the words that say whose it is.
-    Ceiling = tuple[str, str, str]
+#: A level, where it was set, and the words that say whose it is.
+Ceiling = tuple[str, str, str]
 
 
 def of_agents(policy: Policy, agents: Collection[str | None]) -> list[Ceiling]:
@@ -24,29 +20,37 @@ def of_agents(policy: Policy, agents: Collection[str | None]) -> list[Ceiling]:
     ]
 
 
-def hold_to_agent(policy: Policy, call: Call, decision: Decision) -> Decision:
-    """For a call outside any run, on which only its agent's ceiling in the policy bears."""
-    return hold(policy, call, decision, of_agents(policy, [call.scope.agent]))
-
-
 def level_of(policy: Policy, call: Call, declared: str | None) -> str | None:
     """The higher of the policy's level and the one declared in code. None ranks above all."""
     level = policy.level(call)
     if level is None:
         # What code declares can't vouch for a command that isn't understood.
-        return None if _runs_commands(policy, call) else declared
+        return None if policy.level_varies(call) else declared
     return max(level, declared or level, key=LEVELS.index)
-
-
-def _runs_commands(policy: Policy, call: Call) -> bool:
-    tool = policy.tools.get(call.tool)
-    return call.tool == "shell" or bool(tool and tool.shell)
 
 
 def hold(
     policy: Policy, call: Call, decision: Decision, ceilings: list[Ceiling], declared: str | None = None
 ) -> Decision:
-    """The decision once the lowest of `ceilings` has had its say."""
+    """`apply`, for a caller whose `ceilings` already include those of the agents."""
+    return apply(policy, call, decision, ceilings, agents=(), declared=declared)
+
+
+def apply(
+    policy: Policy,
+    call: Call,
+    decision: Decision,
+    others: Iterable[Ceiling] = (),
+    *,
+    agents: Collection[str | None] | None = None,
+    declared: str | None = None,
+) -> Decision:
+    """The decision, or a denial if the call's level is above the lowest ceiling.
+
+    The ceilings are `others` and those that the policy sets for `agents`, by default the call's own
+    agent. `declared` is the level that the tool's code declares.
+    """
+    ceilings = [*of_agents(policy, [call.scope.agent] if agents is None else agents), *others]
     if not ceilings or decision.effect == "deny":
         return decision
     ceiling, origin, whose = min(ceilings, key=lambda found: LEVELS.index(found[0]))
@@ -55,7 +59,7 @@ def hold(
         return decision
     if level is not None:
         what = f"This call's side-effect level is {level},"
-    elif _runs_commands(policy, call):
+    elif policy.level_varies(call):
         what = "This command's side effects are not known, which ranks"
     else:
         what = f"The tool {call.tool} declares no side-effect level, which ranks"

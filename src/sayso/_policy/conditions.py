@@ -1,27 +1,52 @@
-"""A rule's `when` and `hours`. A test gives True, False, or None where it can't be evaluated."""
+"""Evaluating a rule's `when` and `hours`."""
 
 from __future__ import annotations
 
-from sayso._model.values import is_a, plain
-from sayso._policy import globs
+import datetime
+import functools
+import math
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from sayso._model.values import plain
+from sayso._model.windows import wall_clock
+from sayso._policy.match import globs
 
-    #: The path to an argument, an operator and its operand. `eq` is compiled to `in`. A date is kept
-    #: as its sort and its ISO text, since marshal has no dates.
-    Condition = tuple[tuple[str, ...], str, Any]
-
-#: What `when` can test besides arguments, on a pattern that names the built-in tool.
-FACTS = {
-    "shell": ("kind", "hazard", "branch", "folder"),
-    "read": ("folder", "recursive", "delete"),
-    "write": ("folder", "recursive", "delete"),
-}
 _SORTS = {str: "text", bool: "truth", int: "number"}
-_INFINITY = float("inf")
-_regexes: dict[str, Any] = {}
+
+
+class RegexError(ValueError):
+    """RE2 refused an expression."""
+
+
+class Test(NamedTuple):
+    """An operator and its operand. `eq` is compiled to `in`, whose operand has the choices of each sort."""
+
+    operator: str
+    operand: Any
+
+
+class Condition(NamedTuple):
+    """A test of the argument at a dotted path."""
+
+    path: tuple[str, ...]
+    operator: str
+    operand: Any
+
+
+class Moment(NamedTuple):
+    """A date or time as an operand. It is kept as ISO text, since rule ids are made from that."""
+
+    sort: str
+    text: str
+
+
+class Hours(NamedTuple):
+    """A daily period, in minutes after midnight. It runs past midnight if it ends before it starts."""
+
+    start: int
+    end: int
+    zone: str
 
 
 def argument(args: Any, path: tuple[str, ...]) -> Any:
@@ -43,46 +68,45 @@ def sort_of(value: Any) -> str | None:
     if kind in _SORTS:
         return _SORTS[kind]
     if kind is float:
-        return "number" if abs(value) < _INFINITY else None
-    if is_a(value, "decimal", "Decimal"):
+        return "number" if math.isfinite(value) else None
+    if isinstance(value, Decimal):
         return "number" if value.is_finite() else None
-    if is_a(value, "datetime", "datetime"):
+    if isinstance(value, datetime.datetime):
         return "local time" if value.utcoffset() is None else "instant"
-    return "date" if is_a(value, "datetime", "date") else None
+    return "date" if isinstance(value, datetime.date) else None
 
 
 def operand_sort(operand: Any) -> str | None:
-    return operand[0] if type(operand) is tuple else sort_of(operand)
+    return operand.sort if isinstance(operand, Moment) else sort_of(operand)
 
 
 def comparable(operand: Any, value: Any) -> Any:
-    if type(operand) is tuple:
-        import datetime
-
-        return (datetime.date if operand[0] == "date" else datetime.datetime).fromisoformat(operand[1])
+    """The operand in the type in which it can be compared with `value`."""
+    if isinstance(operand, Moment):
+        return (datetime.date if operand.sort == "date" else datetime.datetime).fromisoformat(operand.text)
     # 0.1 in the file means a tenth, which the float nearest to it is not.
-    if type(operand) is float and is_a(value, "decimal", "Decimal"):
-        from decimal import Decimal
-
+    if type(operand) is float and isinstance(value, Decimal):
         return Decimal(repr(operand))
     return operand
 
 
+@functools.lru_cache(maxsize=20_000)
 def regex(source: str) -> Any:
-    compiled = _regexes.get(source)
-    if compiled is None:
-        import re2
+    """The compiled RE2 expression. Raises RegexError with the cause if it is malformed."""
+    # re2 is slow to import, and few policies have a regex.
+    import re2
 
-        options = re2.Options()
-        options.log_errors = False
-        if len(_regexes) > 20_000:
-            _regexes.clear()
-        compiled = _regexes[source] = re2.compile(source.encode(), options)
-    return compiled
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(source.encode(), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise RegexError(cause) from None
 
 
 def holds(operator: str, operand: Any, value: Any) -> bool | None:
-    sort = "text" if type(value) is str else sort_of(value)
+    sort = sort_of(value)
     if operator == "in":
         if sort not in operand:
             return None
@@ -103,7 +127,7 @@ def holds(operator: str, operand: Any, value: Any) -> bool | None:
     return bool(value > bound if operator == "gt" else value >= bound)
 
 
-def fact_holds(tests: tuple[tuple[str, Any], ...], values: tuple[Any, ...], strict: bool) -> bool:
+def fact_holds(tests: tuple[Test, ...], values: tuple[Any, ...], strict: bool) -> bool:
     """A fact can have several values, as a push has branches. An allow needs all, and others need one."""
     for value in values:
         for operator, operand in tests:
@@ -118,9 +142,7 @@ def fact_holds(tests: tuple[tuple[str, Any], ...], values: tuple[Any, ...], stri
     return bool(values) and not strict
 
 
-def within_hours(hours: tuple[int, int, str], now: float) -> bool:
-    from sayso._model.windows import wall_clock
-
+def within_hours(hours: Hours, now: float) -> bool:
     start, end, zone = hours
     clock = wall_clock(now, zone)
     minute = clock.hour * 60 + clock.minute

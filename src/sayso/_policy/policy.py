@@ -2,55 +2,34 @@
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
-from sayso._model.call import ARGUMENTS, LEVELS, MODEL, NO_SCOPE
-from sayso._model.decision import STRICTNESS, Decision, Finding
+from sayso._analysis.resolve_path import PathResolver
+from sayso._analysis.shell import catalog
+from sayso._analysis.shell.analyser import analyse
+from sayso._analysis.shell.parts import Part
+from sayso._model.call import LEVELS, MODEL, NO_SCOPE, Call, Scope
+from sayso._model.decision import STRICTNESS, Decision, Finding, Rule
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
 from sayso._model.values import plain
-from sayso._policy import conditions, judge, patterns, ranking
-from sayso._policy.entries import DENY, Entry
-from sayso._policy.judge import Judge
-from sayso._policy.patterns import NAME, tool_name
-from sayso._policy.places import Ground
+from sayso._policy import conditions, patterns, precedence
+from sayso._policy.compiled import CompiledPolicy, Tool
+from sayso._policy.decide import SELF_PROTECTION, Judge, extends_to
+from sayso._policy.kinds import KINDS, Kind
+from sayso._policy.match.index import Matches
+from sayso._policy.match.pattern import NAME
+from sayso._policy.match.rules import DENY, CompiledRule
+from sayso._policy.patterns import tool_name
 from sayso._policy.protection import Protection
-from sayso._policy.rulebook import Rulebook
-from sayso._policy.subjects import Command, Splitter, Subject
+from sayso._policy.split import Splitter
+from sayso._policy.subjects import Subject
+from sayso._policy.tables.secret_values import learn
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable
-    from typing import Any
-
-    from sayso._analysis.shell.parts import Part
-    from sayso._model.call import Call, Scope
-    from sayso._model.decision import Effect, Rule
-
-_LEVELS = {"read": "read_only", "write": "workspace_write", "fetch": "network"}
-_programs: list[Any] = []
-
-
-def _load_programs() -> Any:
-    if not _programs:
-        from sayso._analysis.shell import catalog
-
-        _programs.append(catalog.load())
-    return _programs[0]
-
-
-class Tool:
-    """A [tool.NAME] table. `shell`, `read`, `write` and `fetch` are tuples of argument names."""
-
-    __slots__ = ("shell", "read", "write", "fetch", "level", "billable")
-
-    def __init__(self, table: dict[str, Any]) -> None:
-        self.shell: tuple[str, ...] = table.get("shell", ())
-        self.read: tuple[str, ...] = table.get("read", ())
-        self.write: tuple[str, ...] = table.get("write", ())
-        self.fetch: tuple[str, ...] = table.get("fetch", ())
-        self.level: str | None = table.get("level")
-        self.billable: str | None = table.get("billable")
+_load_programs = functools.cache(catalog.load)
 
 
 class Tools(dict[str, Tool]):
@@ -74,37 +53,41 @@ class Sections(dict[str, "list[Any]"]):
 
 
 class Policy:
-    """Made from the plain data of `load.compile_policy`. It never changes, so threads can share it."""
+    """A compiled policy, ready to decide calls. It never changes, so threads can share it.
 
-    def __init__(self, data: dict[str, Any], programs: Callable[[], Any] = _load_programs) -> None:
-        self.path: str = data["path"]
+    Making one reads the values of the policy's secrets, so that they are masked from then on. `programs`
+    loads the program catalog, and is called only when a command is judged.
+    """
+
+    def __init__(self, compiled: CompiledPolicy, programs: Callable[[], Any] = _load_programs) -> None:
+        self.path = compiled.path
         self.root = os.path.dirname(self.path)
-        #: The digest of each file's bytes, by its absolute path. Presets are not among them.
-        self.sources: dict[str, str] = data["sources"]
+        self.sources = compiled.sources
         self.files = tuple(self.sources)
-        self.texts: dict[str, str] = data["texts"]
-        self.digest: str = data["digest"]
-        self.default: Effect | None = data["default"]
-        self.observe: bool = data["observe"]
-        self.tools = Tools({name: Tool(table) for name, table in data["tools"].items()})
-        self.tests: list[dict[str, Any]] = data["tests"]
-        self.after: tuple[str, ...] = data["after"]
-        self.sections = Sections(data["sections"])
-        self.layers: ranking.Layers = data["layers"]
-        self.rulebook = Rulebook(data["entries"], data["index"], self.layers)
-        self._workspace: list[str] = data["workspace"]
-        self._starts = data["index"]["starts"]
+        self.texts = compiled.texts
+        self.digest = compiled.digest
+        self.default = compiled.default
+        self.observe = compiled.observe
+        self.tools = Tools(compiled.tools)
+        self.tests = compiled.tests
+        self.after = compiled.after
+        self.sections = Sections(compiled.sections)
+        self.layers = compiled.layers
+        self.index = compiled.index
+        self._workspace = compiled.workspace
+        self._starts = compiled.path_starts
         self._programs = programs
-        #: For each tool that acts on commands, files or addresses: (built-in tool, argument's path).
-        self._uses = {kind: [(kind, (argument,))] for kind, argument in ARGUMENTS.items()}
+        #: For each tool that has arguments of a known kind, the kind and the path of each.
+        self._uses: dict[str, list[tuple[str, tuple[str, ...]]]] = {
+            name: [(name, (kind.argument,))] for name, kind in KINDS.items()
+        }
         for name, tool in self.tools.items():
-            uses = [(kind, tuple(path.split("."))) for kind in ARGUMENTS for path in getattr(tool, kind)]
+            uses = [(kind, tuple(path.split("."))) for kind in KINDS for path in tool.arguments[kind]]
             if uses:
+                # A built-in tool keeps its own argument, unless its table names another of that kind.
                 kept = self._uses.get(name, []) if name not in dict(uses) else []
                 self._uses[name] = kept + uses
         if self.sections["secret"]:
-            from sayso._policy.tables.secret_values import learn
-
             learn(self)
 
     def decide(
@@ -132,7 +115,7 @@ class Policy:
             decision = Decision(
                 "deny", reason, findings=(Finding("the call", "deny", reason, None, "error"),)
             )
-        if self.observe and decision.rule is not judge.SELF_PROTECTION:
+        if self.observe and decision.rule is not SELF_PROTECTION:
             refused = decision.observed or decision
             if refused.effect != "allow":
                 return Decision(
@@ -149,28 +132,23 @@ class Policy:
         protected: Iterable[str],
         now: float | None,
     ) -> Decision:
-        scope, name = call.scope, tool_name(call.tool)
-        if name not in self._uses and type(call.args) is dict and not (extra or granted or scope.allow):
-            sure = self.rulebook.find_whole(call, name, seen, now)
-            decision = judge.decide_plainly(call.tool, sure, self.layers, self.default)
-            if decision is not None:
-                return decision
-        subjects, ground = self._split(call)
-        functions = [Entry.for_function(rule, reason) for rule, reason in extra]
-        run = [Entry.for_run(text) for text in scope.allow]
-        matched: list[judge.Matched] = []
+        scope = call.scope
+        subjects, resolver = self._split(call)
+        functions = [CompiledRule.for_function(rule, reason) for rule, reason in extra]
+        run = [CompiledRule.for_run(text) for text in scope.allow]
+        matched: list[Matches] = []
         for subject in subjects:
-            sure, possible = self.rulebook.find(subject, scope, seen, now)
-            if functions or run:
-                sure += functions + [entry for entry in run if patterns.covers(entry.pattern, subject)]
-            matched.append((subject, sure, possible))
+            matches = self.index.find(subject, scope, seen, now)
+            matches.sure += functions + [compiled for compiled in run if compiled.pattern.covers(subject)]
+            matched.append(matches)
             for guess in subject.guesses:
-                matched.append((guess, *self.rulebook.find(guess, scope, seen, now)))
-        protection = Protection(ground, self.files, protected, self._secret_files()) if ground else None
+                matched.append(self.index.find(guess, scope, seen, now))
+        protection = Protection(resolver, self.files, protected, self._secret_files()) if resolver else None
         in_full = Judge(self.layers, self.default, granted, protection).decide(matched)
-        if not [entry for _, sure, possible in matched for entry in sure + possible if entry.observe]:
+        if not any(compiled.observe for it in matched for compiled in it.sure + it.possible):
             return in_full
-        matched = [(subject, _enforced(sure), _enforced(possible)) for subject, sure, possible in matched]
+        # Some of the rules only observe, so decide again without them.
+        matched = [Matches(it.subject, _enforced(it.sure), _enforced(it.possible)) for it in matched]
         decision = Judge(self.layers, self.default, granted, protection).decide(matched)
         stricter = STRICTNESS[in_full.effect] > STRICTNESS[decision.effect]
         return decision.replace(observed=in_full) if stricter else decision
@@ -182,7 +160,7 @@ class Policy:
         """Where a file that the policy names lies."""
         return os.path.join(self.root, os.path.expanduser(path))
 
-    def _split(self, call: Call) -> tuple[list[Subject], Ground | None]:
+    def _split(self, call: Call) -> tuple[list[Subject], PathResolver | None]:
         name, args = tool_name(call.tool), call.args
         if type(args) is not dict:
             args = plain(args)
@@ -190,23 +168,21 @@ class Policy:
                 raise InputError("its arguments are not a mapping of names to values")
         if name not in self._uses:
             return [Subject(call.tool, (name,), args)], None
-        ground = Ground(call.cwd, call.workspace or self.root, self._workspace, self._starts)
-        splitter = Splitter(name, args, ground, lambda command: self._analyse(call, command, ground))
+        resolver = PathResolver(call.cwd, call.workspace or self.root, self._workspace, self._starts)
+        splitter = Splitter(name, args, resolver, lambda command: self._analyse(call, command, resolver))
         for kind, path in self._uses[name]:
-            splitter.add(kind, conditions.argument(args, path))
-        return splitter.found, ground
+            KINDS[kind].split(splitter, kind, conditions.argument(args, path))
+        return splitter.found, resolver
 
-    def _analyse(self, call: Call, command: str, ground: Ground) -> list[Part]:
+    def _analyse(self, call: Call, command: str, resolver: PathResolver) -> list[Part]:
         known: dict[tuple[Any, ...], list[Part]] = call.__dict__.setdefault("_parts", {})
-        key = command, ground.cwd, ground.home, ground.workspace.project, *self._workspace
+        key = command, resolver.cwd, resolver.home, resolver.workspace.project, *self._workspace
         if key not in known:
-            from sayso._analysis.shell.analyser import analyse
-
             known[key] = analyse(
                 command,
-                cwd=ground.cwd,
-                home=ground.home,
-                workspace=ground.workspace,
+                cwd=resolver.cwd,
+                home=resolver.home,
+                workspace=resolver.workspace,
                 programs=self._programs(),
             )
         return known[key]
@@ -223,9 +199,9 @@ class Policy:
     def matches(self, pattern: str, call: Call) -> bool:
         """Whether any part of the call matches, or may, as for a deny rule."""
         parsed = patterns.cached(pattern)
-        if patterns.names_tool(parsed, (tool_name(call.tool),)):
+        if parsed.names_tool((tool_name(call.tool),)):
             return True
-        elsewhere = parsed[1] == NAME and not patterns.names_tool(parsed, patterns.BUILT_IN)
+        elsewhere = parsed.form == NAME and not parsed.names_tool(KINDS)
         if elsewhere or tool_name(call.tool) not in self._uses:
             return False
         try:
@@ -233,9 +209,7 @@ class Policy:
         except Exception:
             return True
         return any(
-            patterns.touches(parsed, subject)
-            for subject in subjects
-            if not (subject.owner and subject.mode == "list")
+            parsed.touches(subject) for subject in subjects if not (subject.owner and subject.mode == "list")
         )
 
     def covers(self, pattern: str, call: Call) -> bool:
@@ -246,7 +220,7 @@ class Policy:
         except Exception:
             return False
         needed = [subject for subject in subjects if subject.needs_rule] or subjects
-        return all(judge.extends_to(parsed, subject) for subject in needed)
+        return all(extends_to(parsed, subject) for subject in needed)
 
     def level(self, call: Call) -> str | None:
         """The call's side-effect level. None, for one that isn't known, ranks above them all."""
@@ -256,20 +230,29 @@ class Policy:
             return str(tool.level)
         if name not in self._uses:
             return "read_only" if name == MODEL else None
-        levels = [_LEVELS.get(kind, "none") for kind, _ in self._uses[name]]
-        if "none" in levels:
+        levels = [kind.level or "none" for kind in self._kinds(call)]
+        if self.level_varies(call):
             try:
                 subjects, _ = self._split(call)
             except Exception:
                 return None
             for subject in subjects:
-                if not isinstance(subject, Command):
-                    levels.append(_LEVELS[subject.kind])
-                elif subject.unknown or (subject.needs_rule and subject.part.level is None):
+                level = KINDS[subject.kind].level or subject.level()
+                if level is None:
                     return None
-                else:
-                    levels.append(subject.part.level or "none")
+                levels.append(level)
         return max(levels, key=LEVELS.index)
+
+    def level_varies(self, call: Call) -> bool:
+        """Whether the call's side-effect level depends on what its arguments say, as a command's does."""
+        return any(kind.level is None for kind in self._kinds(call))
+
+    def depends_on_folder(self, call: Call) -> bool:
+        """Whether the same arguments would mean something else in another working folder."""
+        return any(kind.needs_folder for kind in self._kinds(call))
+
+    def _kinds(self, call: Call) -> list[Kind]:
+        return [KINDS[kind] for kind, _ in self._uses.get(tool_name(call.tool), ())]
 
     def hides(self, tool: str, scope: Scope = NO_SCOPE) -> bool:
         """Whether the file's rules deny every call of the tool, whatever its arguments and the time."""
@@ -278,27 +261,33 @@ class Policy:
         name = tool_name(tool)
         kinds = [kind for kind, _ in self._uses.get(name, ())]
         names = (name, *kinds)
-        entries = self.rulebook.all() if kinds else self.rulebook.named(name)
+        rules = self.index.rules if kinds else self.index.named(name)
         relevant = []
-        for entry in entries + [Entry.for_run(text) for text in scope.allow]:
-            by_name = patterns.names_tool(entry.pattern, names)
-            if entry.observe or entry.expired(None) or not entry.in_scope(scope):
+        for compiled in rules + [CompiledRule.for_run(text) for text in scope.allow]:
+            by_name = compiled.pattern.names_tool(names)
+            if compiled.observe or compiled.expired(None) or not compiled.in_scope(scope):
                 continue
-            spared = [pattern for pattern in entry.excepts if patterns.names_tool(pattern, names)]
-            if entry.strictness == DENY:
-                partial = spared or any(pattern[1] != NAME and kinds for pattern in entry.excepts)
-                varies = entry.when or entry.facts or entry.after or entry.hours or entry.expires
+            spared = [pattern for pattern in compiled.terms.excepts if pattern.names_tool(names)]
+            if compiled.strictness == DENY:
+                partial = spared or any(pattern.form != NAME and kinds for pattern in compiled.terms.excepts)
+                varies = (
+                    compiled.terms.when
+                    or compiled.terms.facts
+                    or compiled.terms.after
+                    or compiled.terms.hours
+                    or compiled.terms.expires
+                )
                 if by_name and not partial and not varies:
-                    relevant.append(entry)
-            elif (by_name or entry.pattern[1] in kinds) and not spared:
-                relevant.append(entry)
+                    relevant.append(compiled)
+            elif (by_name or compiled.pattern.form in kinds) and not spared:
+                relevant.append(compiled)
         if not relevant:
             return self.default in (None, "deny")
-        return ranking.winner(relevant, self.layers).strictness == DENY
+        return precedence.winner(relevant, self.layers).strictness == DENY
 
 
-def _enforced(entries: list[Entry]) -> list[Entry]:
-    return [entry for entry in entries if not entry.observe]
+def _enforced(rules: list[CompiledRule]) -> list[CompiledRule]:
+    return [compiled for compiled in rules if not compiled.observe]
 
 
 def _detail(error: Exception) -> str:

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
 from sayso._model.errors import InputError
 from sayso._policy import patterns
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from sayso._policy.match.pattern import NAME
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PORTS = {"http": 80, "https": 443}
 
 
 def check_tool(text: object) -> str:
-    if not isinstance(text, str) or patterns.parse(text)[1] != patterns.NAME:
+    if not isinstance(text, str) or patterns.parse(text).form != NAME:
         raise InputError('a tool is given by its name, such as "charge" or "github.*"')
     return text
 
 
 def is_among(tool: str, tools: Iterable[str]) -> bool:
-    return any(patterns.names_tool(patterns.cached(text), (patterns.tool_name(tool),)) for text in tools)
+    return any(patterns.cached(text).names_tool((patterns.tool_name(tool),)) for text in tools)
 
 
 def field_path(text: object) -> tuple[str, ...]:
@@ -31,8 +31,6 @@ def field_path(text: object) -> tuple[str, ...]:
 
 def _origin(url: str) -> tuple[str, str, int | None, str] | None:
     """Scheme, host, port and path. None for an address that two clients might read differently."""
-    from urllib.parse import urlsplit
-
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port

@@ -1,10 +1,12 @@
-"""The keys of a policy file. Further top-level tables are registered in sections.py."""
+"""The keys of a policy file. Further top-level tables are registered in tables/."""
 
 from __future__ import annotations
 
 from typing import Any, Literal
 
 import msgspec
+
+from sayso._policy.kinds import KINDS
 
 Effect = Literal["allow", "ask", "deny"]
 Mode = Literal["enforce", "observe"]
@@ -46,13 +48,15 @@ class RuleTable(msgspec.Struct):
     mode: Mode = "enforce"
 
 
-class ToolTable(msgspec.Struct):
-    shell: Strings | None = None
-    read: Strings | None = None
-    write: Strings | None = None
-    fetch: Strings | None = None
-    level: Level | None = None
-    billable: str | None = None
+#: A [tool.NAME] table has a key for each kind of argument, so its struct is made from that list.
+ToolTable: Any = msgspec.defstruct(
+    "ToolTable",
+    [
+        *((kind, Strings | None, None) for kind in KINDS),
+        ("level", Level | None, None),
+        ("billable", str | None, None),
+    ],
+)
 
 
 class TestTable(msgspec.Struct):

@@ -1,26 +1,17 @@
-"""A call, split into the things that are judged one by one."""
+"""Subjects: the parts of a call that are judged one by one."""
 
 from __future__ import annotations
 
-import os
-import stat
+from collections.abc import Collection
+from typing import Any
+from urllib.parse import unquote
 
+from sayso._analysis import urls
+from sayso._analysis.resolve_path import PathResolver, ResolvedPath
 from sayso._analysis.shell.parts import HAZARDS, KINDS, Part
-from sayso._model.errors import InputError
-from sayso._model.text import shorten
-from sayso._model.values import plain
-from sayso._policy import urls, words
-from sayso._policy.places import MAX_PATH, Place
+from sayso._policy.match import words
+from sayso._policy.match.globs import Glob
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from sayso._policy.globs import Glob
-    from sayso._policy.places import Ground
-
-MAX_TARGETS = 10_000
 _WHERE = {"workspace": "in the workspace", "temp": "in the temp folder", "outside": "outside the workspace"}
 
 
@@ -46,10 +37,7 @@ class Subject:
     guessed = False
     mode = ""
     whole = False
-    place: Place | None = None
-    address: urls.Address | None = None
-    spellings: tuple[str, ...] = ()
-    aliases: tuple[str, ...] = ()
+    resolved: ResolvedPath | None = None
 
     def __init__(self, text: str, names: tuple[str, ...], args: dict[str, Any]) -> None:
         self.text = text
@@ -70,17 +58,24 @@ class Subject:
     def fact(self, name: str) -> tuple[Any, ...]:
         return ()
 
-    def in_pipeline(self, glob: Glob) -> bool:
-        return False
+    def index_texts(self) -> Collection[str]:
+        """The texts under which the index looks for patterns of this subject's kind."""
+        return (" ",)
+
+    def level(self) -> str | None:
+        """The side-effect level, for a kind that has no fixed one. None if it isn't known."""
+        return None
 
 
 class Command(Subject):
     kind = "shell"
 
-    def __init__(self, part: Part, names: tuple[str, ...], args: dict[str, Any], ground: Ground) -> None:
+    def __init__(
+        self, part: Part, names: tuple[str, ...], args: dict[str, Any], resolver: PathResolver
+    ) -> None:
         super().__init__(part.text, names, args)
         self.part = part
-        self.ground = ground
+        self.resolver = resolver
         self.unknown = part.unknown
         self.needs_rule = part.needs_rule or part.unknown is not None
         self.spellings = self._spell(part.spellings or ([(None,)] if part.unknown else []))
@@ -92,7 +87,7 @@ class Command(Subject):
         self.tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
 
     def _spell(self, spellings: list[Any]) -> tuple[str, ...]:
-        texts, home = list(map(words.spell, spellings)), self.ground.home
+        texts, home = list(map(words.spell, spellings)), self.resolver.home
         if home in "".join(texts):
             texts += [words.with_tilde(text, home) for text in texts]
         return tuple(dict.fromkeys(texts))
@@ -121,9 +116,17 @@ class Command(Subject):
         if name == "branch":
             return tuple(part.branches)
         try:
-            return (part.cwd and self.ground.folder(part.cwd),)
+            return (part.cwd and self.resolver.folder(part.cwd),)
         except OSError:
             return (None,)
+
+    def index_texts(self) -> Collection[str]:
+        return self.aliases or super().index_texts()
+
+    def level(self) -> str | None:
+        if self.unknown or (self.needs_rule and self.part.level is None):
+            return None
+        return self.part.level or "none"
 
     def in_pipeline(self, glob: Glob) -> bool:
         line, texts = self.args["command"], self.part.pipelines
@@ -148,29 +151,36 @@ class Path(Subject):
         args: dict[str, Any],
         mode: str,
         recursive: bool,
-        place: Place | None,
+        resolved: ResolvedPath | None,
     ) -> None:
         super().__init__(f"{mode} {text}", names, args)
         self.kind = "read" if mode in ("list", "read") else "write"
         self.mode = mode
         self.recursive = recursive
-        self.place = place
-        self.vague = place is None or place.sweeps
-        if place is None and mode == "list":
+        self.resolved = resolved
+        self.vague = resolved is None or resolved.sweeps
+        if resolved is None and mode == "list":
             self.needs_rule = False
-        elif place is None:
+        elif resolved is None:
             self.unknown = "the path is known only at run time"
 
     def cause(self) -> str:
-        return f"{self.mode} {_WHERE[self.place.folder] if self.place else 'of an unknown path'}"
+        return f"{self.mode} {_WHERE[self.resolved.folder] if self.resolved else 'of an unknown path'}"
 
     def remark(self) -> str:
-        return f"is {_WHERE[self.place.folder]}" if self.place and self.place.folder != "workspace" else ""
+        return (
+            f"is {_WHERE[self.resolved.folder]}"
+            if self.resolved and self.resolved.folder != "workspace"
+            else ""
+        )
 
     def fact(self, name: str) -> tuple[Any, ...]:
         if name == "folder":
-            return (self.place and self.place.folder,)
+            return (self.resolved and self.resolved.folder,)
         return (self.recursive if name == "recursive" else self.mode == "delete",)
+
+    def index_texts(self) -> Collection[str]:
+        return self.resolved.texts if self.resolved else super().index_texts()
 
 
 class Url(Subject):
@@ -184,160 +194,9 @@ class Url(Subject):
         self.vague = address is None
 
     def cause(self) -> str:
-        return f"fetch {self.address[1] if self.address else 'of an unknown address'}"
+        return f"fetch {self.address.host if self.address else 'of an unknown address'}"
 
-
-class Splitter:
-    """Gathers the subjects of one call."""
-
-    __slots__ = ("found", "tool", "args", "ground", "analyse")
-
-    def __init__(
-        self, tool: str, args: dict[str, Any], ground: Ground, analyse: Callable[[str], list[Part]]
-    ) -> None:
-        self.found: list[Subject] = []
-        self.tool = tool
-        self.args = args
-        self.ground = ground
-        self.analyse = analyse
-
-    def add(self, kind: str, value: Any) -> None:
-        """Add what an argument names, as the built-in tool `kind` would take it."""
-        names = (kind,) if kind == self.tool else (self.tool, kind)
-        if kind == "shell":
-            self._commands(value, names)
-            return
-        values = [plain(item) for item in value] or [None] if isinstance(value, list) else [value]
-        if len(values) > MAX_TARGETS:
-            raise InputError(f"the call names more than the limit of {MAX_TARGETS:,} paths or addresses")
-        for item in values:
-            text = os.fsdecode(item) if isinstance(item, str | bytes) else None
-            if kind == "fetch":
-                self._urls(text, names, None)
-            else:
-                self._file(kind, text, names)
-
-    def _commands(self, line: Any, names: tuple[str, ...]) -> None:
-        if isinstance(line, str):
-            parts = self.analyse(line)
-        else:
-            parts = [Part("shell", None)]
-            parts[0].unknown = "the command is missing, or is not a string"
-        if not parts:
-            parts = [Part(shorten(line.strip(), 200), self.ground.cwd)]
-            parts[0].needs_rule, parts[0].level = False, "none"
-        args = {**self.args, "command": line}
-        tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
-        for part in parts:
-            command = Command(part, names, args, self.ground)
-            command.leads, command.tried = part is parts[0], tried
-            self.found.append(command)
-            for access in part.accesses:
-                kind = "read" if access.mode in ("list", "read") else "write"
-                shown = {**self.args, "path": access.path}
-                for path in self._paths(
-                    access.path, access.text, (kind,), shown, access.mode, access.recursive
-                ):
-                    path.owner, path.own, path.whole = command, access.own, access.whole
-            if part.guesses:
-                command.guesses = self._guesses(command)
-            for url in part.urls:
-                self._urls(url, ("fetch",), command)
-
-    def _guesses(self, command: Command) -> tuple[Path, ...]:
-        start, guesses = len(self.found), []
-        for guess in command.part.guesses:
-            args = {**self.args, "path": guess.path}
-            for path in self._paths(guess.path, guess.text, (guess.mode,), args, guess.mode, False):
-                path.owner, path.own, path.guessed = command, True, True
-                guesses.append(path)
-        del self.found[start:]
-        return tuple(guesses)
-
-    def _urls(self, url: str | None, names: tuple[str, ...], owner: Command | None) -> None:
-        args = {**self.args, "url": url}
-        for address in urls.readings(url) if url else [None]:
-            subject = Url(url or "an unknown address", names, args, address)
-            subject.owner, subject.own = owner, owner is not None
-            self.found.append(subject)
-            if address and address[0] == "file":
-                path = self.ground.absolute(address[3])
-                for read in self._paths(path, path, ("read",), {**args, "path": path}, "read", False):
-                    read.needs_rule = False
-
-    def _file(self, kind: str, text: str | None, names: tuple[str, ...]) -> None:
-        # Only the built-in tools' other arguments have a known meaning.
-        options = self.args if kind == self.tool else {}
-        search, listing = options.get("search") is True, options.get("list") is True
-        if kind == "read" and (search or listing) and options.get("path") in (None, ""):
-            text = "."
-        if kind == "write":
-            mode = "delete" if options.get("delete") is True else "write"
-        else:
-            mode = "list" if listing and not search else "read"
-        args = {**self.args, "path": text}
-        # An offset past the first line leaves something out, too.
-        skips = options.get("offset") not in (None, 0, 1)
-        partial = search or skips or any(options.get(name) for name in ("limit", "pages"))
-        # A tool may take "~" for the home folder or for a name, so a folder of that name counts too.
-        spellings: list[str | None] = [self.ground.absolute(text)] if text else []
-        if text and text[0] == "~" and os.path.lexists(os.path.join(self.ground.cwd, text.split("/")[0])):
-            spellings.append(os.path.join(self.ground.cwd, text))
-        for path in spellings or [None]:
-            found = self.ground.disk.status(path) if path else None
-            recursive = search or bool(found and stat.S_ISDIR(found.st_mode))
-            for subject in self._paths(path, text or "an unknown path", names, args, mode, recursive):
-                subject.whole = not partial
-            if path and mode == "read" and isinstance(options.get("glob"), str):
-                for name in _aims(options["glob"]):
-                    for subject in self._paths(os.path.join(path, name), name, names, args, mode, False):
-                        subject.needs_rule = False
-
-    def _paths(
-        self,
-        path: str | None,
-        text: str,
-        names: tuple[str, ...],
-        args: dict[str, Any],
-        mode: str,
-        recursive: bool,
-    ) -> list[Path]:
-        if path is None or "\0" in path or len(path) > MAX_PATH:
-            found = [Path(text, names, args, mode, recursive, None)]
-        else:
-            try:
-                places, blocked = self.ground.places(path, mode, recursive), False
-            except OSError:
-                places, blocked = [Place(self.ground, os.path.normpath(path), mode, recursive, False)], True
-            found = [
-                Path(
-                    text if place is places[0] else f"{text} ({place.path})",
-                    names,
-                    args,
-                    mode,
-                    recursive,
-                    place,
-                )
-                for place in places
-            ]
-            if blocked and mode != "list":
-                found[0].unknown = "a link on its way can't be read"
-        self.found += found
-        return found
-
-
-def _aims(glob: str) -> list[str]:
-    """The file names that a search's filter aims at: `*.pem` and `.env*` pick out files that rules name."""
-    choices = [glob]
-    for _ in range(4):
-        expanded = []
-        for choice in choices:
-            start, _, rest = choice.partition("{")
-            inner, closed, end = rest.partition("}")
-            expanded += [start + option + end for option in inner.split(",")] if closed else [choice]
-        choices = expanded[:256]
-    names = [
-        name.lstrip("/") for choice in choices for name in choice.replace(",", " ").split() if name[0] != "!"
-    ]
-    bare = [name.replace("**/", "").replace("*", "") for name in names]
-    return [name for name in dict.fromkeys(names + bare) if name][:512]
+    def index_texts(self) -> Collection[str]:
+        if self.address is None:
+            return super().index_texts()
+        return (f"{self.address.host} {unquote(self.address.path).lower()}",)

@@ -8,6 +8,8 @@ import time
 from sayso._model.errors import PolicyError
 from sayso._model.text import warn
 from sayso._policy import sources
+from sayso._policy.cache import load_cached
+from sayso._policy.load import compile_policy, load_policy
 from sayso._policy.policy import Policy
 
 _INTERVAL = 0.5
@@ -25,15 +27,8 @@ class Watched:
     __slots__ = ("path", "error", "_state", "_due")
 
     def __init__(self, path: str | os.PathLike[str], cache: str | None = None) -> None:
-        """If the folder `cache` exists, a compiled copy is kept there, which halves the next start."""
-        if cache is not None and os.path.isdir(cache):
-            from sayso._policy.cache import load_cached
-
-            policy = load_cached(path, cache)
-        else:
-            from sayso._policy.load import load_policy
-
-            policy = load_policy(path)
+        """If the folder `cache` exists, the program catalog is kept there, which speeds the next start."""
+        policy = load_cached(path, cache) if cache is not None and os.path.isdir(cache) else load_policy(path)
         self.path = policy.path
         self.error: PolicyError | None = None
         #: The last good policy, and the digests of the files as last tried.
@@ -52,8 +47,6 @@ class Watched:
         return policy
 
     def _reload(self, last_good: Policy) -> Policy:
-        from sayso._policy.load import compile_policy
-
         # Editors empty a file before they write it, so an edit counts only once it has stood for a moment.
         for _ in range(_ATTEMPTS):
             read: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""`shell(...)` patterns.
+"""Spelling commands and `shell(...)` patterns so that one can be matched against the other.
 
 Commands and patterns are both spelt as one text with a mark at each end of each word, so that a plain
 glob respects word boundaries. The marks are lone surrogates, which no real command can hold.
@@ -6,14 +6,11 @@ glob respects word boundaries. The marks are lone surrogates, which no real comm
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from sayso._model.errors import InputError
-from sayso._policy import globs
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from sayso._policy.globs import Glob
+from sayso._policy.match import globs
+from sayso._policy.match.globs import Glob
 
 OPEN, CLOSE, UNKNOWN, _STAR, _OPERATOR = "\ud800", "\ud801", "\ud802", "\ud803", "\ud804"
 _NO_MARKS = dict.fromkeys(range(0xD800, 0xD805), "\ufffd")

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
-from sayso._model.call import LEVELS
-from sayso._model.decision import EFFECTS
+from sayso._analysis.resolve_path import HOME, ROOT
+from sayso._model.call import LEVELS, Scope
+from sayso._model.decision import Effect
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, PolicyError
 from sayso._model.values import Encoder
-from sayso._policy import compiling, index, patterns, sources
+from sayso._policy import patterns, sources
+from sayso._policy.compiled import CompiledPolicy, PolicyTest, Tool
 from sayso._policy.document import Document, keys_of, show, suggest
+from sayso._policy.kinds import KINDS
+from sayso._policy.load.rules import as_catch_all, compile_item, compile_table, parse_all
+from sayso._policy.match.index import RuleIndex
+from sayso._policy.match.paths import PathPattern
+from sayso._policy.match.rules import CompiledRule
 from sayso._policy.policy import Policy
+from sayso._policy.precedence import Layer
 from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable, listed
 from sayso._policy.tables import SECTIONS
 from sayso._scan.record import mask_text
 from sayso._text.files import decode_text, within_limit
 from sayso._text.toml_lines import Key
+
+T = TypeVar("T")
 
 MAX_FILES = 64
 MAX_RULES = 100_000
@@ -34,7 +44,7 @@ def load_text(text: str, path: str | os.PathLike[str] = "sayso.toml") -> Policy:
     return Policy(compile_policy(os.fspath(path), text))
 
 
-def compile_policy(path: str, text: str | None = None, read: dict[str, str] | None = None) -> dict[str, Any]:
+def compile_policy(path: str, text: str | None = None, read: dict[str, str] | None = None) -> CompiledPolicy:
     """A policy as data that `marshal` takes. `read` is filled with each file's digest, even on an error."""
     chain = _Chain(path, {} if read is None else read)
     try:
@@ -44,22 +54,23 @@ def compile_policy(path: str, text: str | None = None, read: dict[str, str] | No
         if (said := mask_text(str(error))) != str(error):
             error.args, error.__cause__, error.__context__ = (said,), None, None
         raise
-    return {
-        "path": os.path.abspath(path),
-        "sources": dict(chain.sources),
-        "texts": chain.texts,
-        "digest": digest("\0".join(chain.texts.values()).encode()),
-        "default": top.default,
-        "observe": top.observe,
-        "layers": [(layer.precedence == "specific", layer.members, layer.preset) for layer in chain.layers],
-        "workspace": chain.workspace,
-        "tools": chain.tools,
-        "tests": top.tests,
-        "after": tuple(sorted({text for entry in chain.entries for text in entry[3].get("after", ())})),
-        "sections": chain.sections,
-        "entries": chain.entries,
-        "index": index.build(chain.entries),
-    }
+    paths = [compiled.pattern for compiled in chain.rules if isinstance(compiled.pattern, PathPattern)]
+    return CompiledPolicy(
+        path=os.path.abspath(path),
+        sources=dict(chain.sources),
+        texts=chain.texts,
+        digest=digest("\0".join(chain.texts.values()).encode()),
+        default=top.default,
+        observe=top.observe,
+        layers=[Layer(file.precedence == "specific", file.members, file.preset) for file in chain.layers],
+        workspace=chain.workspace,
+        tools=chain.tools,
+        tests=top.tests,
+        after=tuple(sorted({text for compiled in chain.rules for text in compiled.terms.after})),
+        sections=chain.sections,
+        index=RuleIndex(chain.rules),
+        path_starts=sorted({(it.anchor, it.literal_start()) for it in paths if it.anchor in (HOME, ROOT)}),
+    )
 
 
 def presets() -> list[str]:
@@ -67,25 +78,23 @@ def presets() -> list[str]:
     return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
 
 
-class _Layer:
+class _File:
     """One file of the chain, with the settings that it has or inherits."""
 
-    def __init__(
-        self, earlier: list[_Layer], settings: Settings, parents: list[_Layer], preset: bool
-    ) -> None:
+    def __init__(self, earlier: list[_File], settings: Settings, parents: list[_File], preset: bool) -> None:
         self.number = number = len(earlier)
         self.preset = preset
         self.members: frozenset[int] = frozenset({number}).union(*(parent.members for parent in parents))
         self.settings = settings
         # In the order of reading, so that a file extended twice does not undo what came between.
         chain = [*(earlier[member].settings for member in sorted(self.members)[:-1]), settings]
-        self.default = _last([each.default for each in chain])
+        self.default: Effect | None = _last([each.default for each in chain])
         self.precedence = _last([each.precedence for each in chain])
         self.observe = settings.mode == "observe"
-        self.tests: list[dict[str, Any]] = []
+        self.tests: list[PolicyTest] = []
 
 
-def _last(values: list[str | None]) -> str | None:
+def _last(values: list[T | None]) -> T | None:
     return next((value for value in reversed(values) if value), None)
 
 
@@ -94,17 +103,17 @@ class _Chain:
         self.root = os.path.dirname(os.path.abspath(path))
         self.sources = read
         self.texts: dict[str, str] = {}
-        self.layers: list[_Layer] = []
-        self.entries: list[Any] = []
+        self.layers: list[_File] = []
+        self.rules: list[CompiledRule] = []
         self.workspace: list[str] = []
-        self.tools: dict[str, dict[str, Any]] = {}
+        self.tools: dict[str, Tool] = {}
         self.sections: dict[str, list[Any]] = {name: [] for name in SECTIONS}
         self._ids: dict[str, str] = {}
-        self._done: dict[str, _Layer] = {}
+        self._done: dict[str, _File] = {}
         #: The files being read, outermost first: the name of each, by its real path.
         self._open: dict[str, str] = {}
 
-    def add_file(self, path: str, data: bytes | None = None, preset: str | None = None) -> _Layer:
+    def add_file(self, path: str, data: bytes | None = None, preset: str | None = None) -> _File:
         absolute = os.path.abspath(path)
         try:
             if not preset:
@@ -127,7 +136,7 @@ class _Chain:
             for number, parent in enumerate(listed(settings.extends))
         ]
         del self._open[real]
-        layer = self._done[real] = _Layer(self.layers, settings, parents, bool(preset))
+        layer = self._done[real] = _File(self.layers, settings, parents, bool(preset))
         self.layers.append(layer)
         self.texts[name if name not in self.texts else absolute] = text
         # An extended file that only observes does so for its own tables, and not for the whole policy.
@@ -139,7 +148,7 @@ class _Chain:
         layer.tests = [_test(document, key, table) for key, table in document.tables("test", named=False)]
         return layer
 
-    def _extend(self, document: Document, key: Key, name: str) -> _Layer:
+    def _extend(self, document: Document, key: Key, name: str) -> _File:
         if len(self._done) + len(self._open) >= MAX_FILES:
             raise document.error(key, f"the policy extends more than the limit of {MAX_FILES} files")
         if name.lower() in presets():
@@ -156,15 +165,15 @@ class _Chain:
         return self.add_file(path)
 
     def _add_rules(self, document: Document, settings: Settings, layer: int, observe: bool) -> None:
-        first = len(self.entries)
-        for effect in EFFECTS:
+        first = len(self.rules)
+        for effect in get_args(Effect):
             try:
-                parsed = compiling.parse_all(getattr(settings, effect), effect, allow=effect == "allow")
+                parsed = parse_all(getattr(settings, effect), effect, allow=effect == "allow")
             except ValueError as error:
                 raise document.error((), error) from None
             for number, pattern in enumerate(parsed):
                 origin = document.origin((effect, number))
-                self.entries.append(compiling.list_entry(pattern, effect, origin, layer, observe))
+                self.rules.append(compile_item(pattern, effect, origin, layer, observe))
                 self._check_size(document, (effect, number))
         for key, table in document.tables("rule", named=False):
             rule, origin = document.convert(table, RuleTable, key), document.origin(key)
@@ -173,15 +182,15 @@ class _Chain:
             if rule.id:
                 self._ids[rule.id] = origin
             try:
-                self.entries += compiling.rule_entries(rule, origin, layer, observe)
+                self.rules += compile_table(rule, origin, layer, observe)
             except ValueError as error:
                 raise document.error(key, error) from None
             self._check_size(document, key)
         if document.preset:
-            self.entries[first:] = map(compiling.as_catch_all, self.entries[first:])
+            self.rules[first:] = map(as_catch_all, self.rules[first:])
 
     def _check_size(self, document: Document, key: Key) -> None:
-        if len(self.entries) > MAX_RULES:
+        if len(self.rules) > MAX_RULES:
             raise document.error(key, f"the policy has more than the limit of {MAX_RULES:,} patterns")
 
     def _add_workspace(self, document: Document, settings: Settings, folder: str) -> None:
@@ -196,16 +205,16 @@ class _Chain:
             if "*" in name:
                 raise document.error(key, f"{show(name)}: a [tool] table names one tool, with no wildcard")
             # A file adds to what an extended file says of a tool, and can't take it back.
-            merged = self.tools.setdefault(patterns.tool_name(name), {})
-            for kind in patterns.BUILT_IN:
+            merged = self.tools.setdefault(patterns.tool_name(name), Tool())
+            for kind in KINDS:
                 arguments = listed(getattr(tool, kind))
                 if any("" in argument.split(".") for argument in arguments):
                     raise document.error((*key, kind), f'"{kind}" takes the name of an argument')
-                merged[kind] = tuple(dict.fromkeys([*merged.get(kind, ()), *arguments]))
+                merged.arguments[kind] = tuple(dict.fromkeys([*merged.arguments.get(kind, ()), *arguments]))
             if tool.level:
-                merged["level"] = max(tool.level, merged.get("level", "none"), key=LEVELS.index)
+                merged.level = max(tool.level, merged.level or "none", key=LEVELS.index)
             if tool.billable:
-                merged["billable"] = tool.billable
+                merged.billable = tool.billable
 
     def _add_sections(self, document: Document, observe: bool) -> None:
         for name in filter(document.data.__contains__, SECTIONS):
@@ -239,22 +248,11 @@ def _tool_tables(tables: list[tuple[Key, Any]]) -> list[tuple[Key, Any]]:
     return found
 
 
-def _test(document: Document, key: Key, table: Any) -> dict[str, Any]:
+def _test(document: Document, key: Key, table: Any) -> PolicyTest:
     test = document.convert(table, TestTable, key)
     try:
-        after = tuple(pattern[0] for pattern in compiling.parse_all(test.after, "after"))
+        after = tuple(pattern.text for pattern in parse_all(test.after, "after"))
     except ValueError as error:
         raise document.error(key, error) from None
-    return {
-        "origin": document.origin(key),
-        "tool": test.tool,
-        "args": Encoder().encode(test.args),
-        "scope": {
-            "agent": test.agent,
-            "user": test.user,
-            "tenant": test.tenant,
-            "roles": tuple(listed(test.roles)),
-        },
-        "after": after,
-        "expect": test.expect,
-    }
+    scope = Scope(agent=test.agent, user=test.user, tenant=test.tenant, roles=tuple(listed(test.roles)))
+    return PolicyTest(document.origin(key), test.tool, Encoder().encode(test.args), scope, after, test.expect)

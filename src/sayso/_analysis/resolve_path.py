@@ -1,25 +1,48 @@
-"""Where a path really leads, and how that lies to the workspace, home and the temp folder."""
+"""Where a path really leads, and whether that is in the workspace, the home folder or the temp folder."""
 
 from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from unicodedata import normalize
 
-from sayso._policy import paths
-from sayso._policy.paths import ANYWHERE, CHILD, HOME, ROOT, WORKSPACE
+#: A path, split at its slashes.
+Names = tuple[str, ...]
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    Names = tuple[str, ...]
-    #: The workspace's folders, the home folder's spellings, and for each `~/` or `//` pattern that starts
-    #: with a link: where that leads, its anchor and its names.
-    Anchors = tuple[list[Names], list[Names], list[tuple[Names, str, Names]]]
-
+#: The anchors: the folders from which a path pattern can start.
+WORKSPACE, ANYWHERE, HOME, ROOT = "workspace", "anywhere", "home", "root"
+#: Stands for any file in a folder. Only a pattern's segment that fits every name fits it.
+CHILD = "\0"
 FOLDERS = ("workspace", "temp", "outside")
 MAX_PATH = 4096
 _MAX_LINKS = 40
+
+
+class Link(NamedTuple):
+    """A symbolic link at the start of a `~/` or `//` pattern: where it leads, and where it lies."""
+
+    target: Names
+    anchor: str
+    names: Names
+
+
+class Anchors(NamedTuple):
+    """Where the anchors lie on disk, each folder both as written and with its links resolved."""
+
+    workspaces: list[Names]
+    homes: list[Names]
+    links: list[Link]
+
+
+def fold(text: str) -> str:
+    """A name as a file system that ignores letter case compares it."""
+    return text.lower() if text.isascii() else normalize("NFD", text.casefold())
+
+
+def _index_text(names: Names) -> str:
+    return fold("/" + "/".join(names) + "/")
 
 
 def split(path: str) -> Names:
@@ -174,7 +197,7 @@ class Workspace:
         return path == self.project or path in iter(self)
 
 
-class Ground:
+class PathResolver:
     """The folders that one call is judged against. `starts` are how the `~/` and `//` patterns begin."""
 
     __slots__ = ("disk", "cwd", "home", "workspace", "_starts", "_anchors", "_temps", "_folders")
@@ -198,10 +221,10 @@ class Ground:
     def anchors(self) -> Anchors:
         if self._anchors is None:
             homes = self.disk.both_spellings([self.home])
-            self._anchors = list(map(split, self.workspace)), list(map(split, homes)), self._links()
+            self._anchors = Anchors(list(map(split, self.workspace)), list(map(split, homes)), self._links())
         return self._anchors
 
-    def _links(self) -> list[tuple[Names, str, Names]]:
+    def _links(self) -> list[Link]:
         found = []
         for anchor, names in self._starts:
             path = self.home.rstrip(os.sep) if anchor == HOME else ""
@@ -211,7 +234,7 @@ class Ground:
                 if link is None:
                     break
                 if stat.S_ISLNK(link.st_mode):
-                    found.append((split(os.path.realpath(path)), anchor, names[:count]))
+                    found.append(Link(split(os.path.realpath(path)), anchor, names[:count]))
         return list(dict.fromkeys(found))
 
     def temps(self) -> list[Names]:
@@ -225,10 +248,10 @@ class Ground:
     def folder(self, path: str) -> str:
         """Which of FOLDERS a command's working folder really lies in."""
         if path not in self._folders:
-            self._folders[path] = self.places(path, "list", False)[-1].folder
+            self._folders[path] = self.resolve(path, "list", False)[-1].folder
         return self._folders[path]
 
-    def places(self, path: str, mode: str, recursive: bool) -> list[Place]:
+    def resolve(self, path: str, mode: str, recursive: bool) -> list[ResolvedPath]:
         """The path as written, each link on its way, and its target, which comes last."""
         disk = self.disk
         written = os.sep + os.path.normpath(path).lstrip(os.sep)
@@ -246,16 +269,16 @@ class Ground:
                 written = os.path.join(disk.real(self.cwd), *rest)
             stops.insert(0, written)
         if len(stops) == 1:
-            return [Place(self, stops[0], mode, recursive, folded)]
+            return [ResolvedPath(self, stops[0], mode, recursive, folded)]
         ordered = reversed(dict.fromkeys(reversed(stops)))
-        return [Place(self, stop, mode, recursive, folded) for stop in ordered]
+        return [ResolvedPath(self, stop, mode, recursive, folded) for stop in ordered]
 
 
 def _below(names: Names, folder: Names) -> Names | None:
     return names[len(folder) :] if names[: len(folder)] == folder else None
 
 
-class Place:
+class ResolvedPath:
     """One absolute path, as patterns see it.
 
     `views` has the path's names from each anchor that holds it, and `texts` has them as an index takes them.
@@ -264,35 +287,35 @@ class Place:
     would stop them.
     """
 
-    __slots__ = ("path", "names", "folded", "status", "views", "texts", "folder", "sweeps", "engulfs")
+    __slots__ = ("path", "names", "folded", "status", "views", "texts", "folder", "sweeps", "swept_anchors")
 
-    def __init__(self, ground: Ground, path: str, mode: str, recursive: bool, folded: bool) -> None:
+    def __init__(self, resolver: PathResolver, path: str, mode: str, recursive: bool, folded: bool) -> None:
         self.path = path
         self.folded = folded
         self.names = self.fold(split(path))
-        self.status = ground.disk.status(path, follow=mode != "delete")
+        self.status = resolver.disk.status(path, follow=mode != "delete")
         is_folder = stat.S_ISDIR(self.status.st_mode) if self.status else recursive
-        workspaces, homes, links = ground.anchors()
+        workspaces, homes, links = resolver.anchors()
         tail = (CHILD,) if is_folder else ()
         inside = self._from(workspaces, tail)
         views = {WORKSPACE: inside, HOME: self._from(homes, tail), ROOT: [self.names + tail]}
         for target, anchor, names in links:
             views[anchor] += [self.fold(names) + rest for rest in self._from([target], tail)]
-        self.texts = set(map(paths.index_text, inside + views[HOME] + views[ROOT]))
+        self.texts = set(map(_index_text, inside + views[HOME] + views[ROOT]))
         views[ANYWHERE] = inside or views[ROOT]
         self.views = views
         passes = mode == "list" or (mode == "read" and bool(inside)) or (mode == "write" and tail in inside)
         self.sweeps = recursive and is_folder and not passes
         #: The anchors that are swept whole.
-        self.engulfs = [HOME] if self.sweeps and any(map(self.holds, homes)) else []
-        if self.sweeps and mode == "delete" and any(map(self.holds, workspaces)):
-            self.engulfs.append(WORKSPACE)
-        self.folder = "workspace" if inside else self._elsewhere(ground, recursive and mode != "list")
+        self.swept_anchors = [HOME] if self.sweeps and any(map(self.contains, homes)) else []
+        if self.sweeps and mode == "delete" and any(map(self.contains, workspaces)):
+            self.swept_anchors.append(WORKSPACE)
+        self.folder = "workspace" if inside else self._elsewhere(resolver, recursive and mode != "list")
 
     def fold(self, names: Names) -> Names:
-        return tuple(map(paths.fold, names)) if self.folded else names
+        return tuple(map(fold, names)) if self.folded else names
 
-    def holds(self, names: Names) -> bool:
+    def contains(self, names: Names) -> bool:
         """Whether `names` lies strictly below this path."""
         return bool(_below(self.fold(names), self.names))
 
@@ -306,10 +329,10 @@ class Place:
                 found.append(self.names[len(folder) :] + tail)
         return found
 
-    def _elsewhere(self, ground: Ground, recursive: bool) -> str:
-        workspaces, homes, _ = ground.anchors()
+    def _elsewhere(self, resolver: PathResolver, recursive: bool) -> str:
+        workspaces, homes, _ = resolver.anchors()
         kept = [self.fold(folder) for folder in workspaces + homes]
-        for temp in ground.temps():
+        for temp in resolver.temps():
             if self.within(temp):
                 if len(self.names) == len(temp):
                     if not recursive:

@@ -1,4 +1,4 @@
-"""A [[rule]] as plain data: one entry for each of its patterns."""
+"""Compiling a [[rule]] table, or an item of `allow`, `ask` or `deny`: one rule for each pattern."""
 
 from __future__ import annotations
 
@@ -7,24 +7,32 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sayso._analysis.shell.parts import HAZARDS, KINDS
+import msgspec
+
+from sayso._analysis.resolve_path import FOLDERS
+from sayso._analysis.shell import parts
+from sayso._model.decision import Effect, Rule
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
-from sayso._policy import conditions, globs, judge, patterns
+from sayso._policy import conditions, decide, patterns
+from sayso._policy.conditions import Condition, Hours, Moment, Test
 from sayso._policy.document import Fault, show, suggest
-from sayso._policy.places import FOLDERS
+from sayso._policy.kinds import KINDS
+from sayso._policy.match import globs
+from sayso._policy.match.pattern import Pattern
+from sayso._policy.match.rules import NO_TERMS, CompiledRule, Terms
 from sayso._policy.schema import RuleTable, Strings, listed
 from sayso._policy.zones import zone_named
 from sayso._text.toml_lines import Key
 
 OPERATORS = ("eq", "in", "gt", "gte", "lt", "lte", "glob", "regex")
-RESERVED_IDS = {rule.id for rule in (judge.DEFAULT, judge.UNKNOWN, judge.LARGE, judge.SELF_PROTECTION)}
+RESERVED_IDS = {rule.id for rule in (decide.DEFAULT, decide.UNKNOWN, decide.LARGE, decide.SELF_PROTECTION)}
 _SCOPE_FIELDS = {"agent": "agent", "user": "user", "role": "roles", "tenant": "tenant"}
-_FACT_WORDS = {"kind": tuple(KINDS), "hazard": tuple(HAZARDS), "folder": FOLDERS}
-_HOURS = re.compile(r"(\d\d?):([0-5]\d)\s*[-\u2013\u2014]\s*(\d\d?):([0-5]\d)\s+(\S+)", re.ASCII)
+_FACT_WORDS = {"kind": tuple(parts.KINDS), "hazard": tuple(parts.HAZARDS), "folder": FOLDERS}
+_HOURS = r"(\d\d?):([0-5]\d)\s*[-\u2013\u2014]\s*(\d\d?):([0-5]\d)\s+(\S+)"
 
 
-def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[patterns.Pattern]:
+def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[Pattern]:
     found = []
     for number, text in enumerate(listed(texts)):
         try:
@@ -34,14 +42,15 @@ def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[p
     return found
 
 
-def list_entry(pattern: patterns.Pattern, effect: str, origin: str, layer: int, observe: bool) -> Any:
-    """The entry for an item of `allow`, `ask` or `deny`."""
-    rule_id = _rule_id(pattern, effect, {}, (), True)
-    fields = (rule_id, pattern[0], effect, origin, patterns.specificity(pattern))
-    return fields, pattern, layer, {"observe": True} if observe and effect != "allow" else {}
+def compile_item(pattern: Pattern, effect: Effect, origin: str, layer: int, observe: bool) -> CompiledRule:
+    """The rule for an item of `allow`, `ask` or `deny`."""
+    rule = Rule(
+        _rule_id(pattern, effect, NO_TERMS, (), True), pattern.text, effect, origin, pattern.specificity()
+    )
+    return CompiledRule(rule, pattern, layer, observe=observe and effect != "allow")
 
 
-def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> list[Any]:
+def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> list[CompiledRule]:
     for key in ("match", "after", "approvers", *_SCOPE_FIELDS):
         value = getattr(table, key)
         if value is not None and not (listed(value) and all(item.strip() for item in listed(value))):
@@ -55,75 +64,71 @@ def rule_entries(table: RuleTable, origin: str, layer: int, observe: bool) -> li
             raise Fault(f'"{key}" needs effect = "ask"', key)
     approvers = tuple(name.strip() for name in listed(table.approvers))
     tests = list(_tests(table.when or {}, (), ("when",)))
-    shared: dict[str, Any] = {
-        "excepts": tuple(sorted(parse_all(table.except_, "except"), key=lambda pattern: pattern[0])),
-        "after": tuple(sorted(pattern[0] for pattern in parse_all(table.after, "after"))),
-        "scope": {
-            field: tuple(sorted({globs.parse(name.strip()) for name in listed(getattr(table, key))}))
-            for key, field in _SCOPE_FIELDS.items()
-            if getattr(table, key)
-        },
-        "hours": _hours(table.hours) if table.hours is not None else None,
+    excepts = tuple(sorted(parse_all(table.except_, "except"), key=lambda pattern: pattern.text))
+    after = tuple(sorted(pattern.text for pattern in parse_all(table.after, "after")))
+    scope = {
+        field: tuple(sorted({globs.parse(name.strip()) for name in listed(getattr(table, key))}))
+        for key, field in _SCOPE_FIELDS.items()
+        if getattr(table, key)
     }
-    notes = {
-        "clues": tuple(map(patterns.clue, shared["excepts"])),
-        "expires": _expiry(table.expires) if table.expires is not None else None,
-        "reason": table.reason,
-        "observe": (observe and table.effect != "allow") or table.mode == "observe",
-    }
-    entries = []
+    hours = _hours(table.hours) if table.hours is not None else None
+    expires = _expiry(table.expires) if table.expires is not None else None
+    observe = (observe and table.effect != "allow") or table.mode == "observe"
+    compiled = []
     for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):
-        meaning = _given({**shared, **_sort_tests(tests, patterns.built_in(pattern))})
-        rule_id = table.id or _rule_id(pattern, table.effect, meaning, approvers, table.self_approve)
-        specificity = patterns.specificity(pattern)
-        fields = (rule_id, pattern[0], table.effect, origin, specificity, approvers, table.self_approve)
-        entries.append((fields, pattern, layer, {**meaning, **_given(notes)}))
-    return entries
+        when, facts = _sort_tests(tests, pattern.tool())
+        terms = Terms(when, facts, excepts, scope, after, hours, expires)
+        rule_id = table.id or _rule_id(pattern, table.effect, terms, approvers, table.self_approve)
+        rule = Rule(
+            rule_id, pattern.text, table.effect, origin, pattern.specificity(), approvers, table.self_approve
+        )
+        compiled.append(CompiledRule(rule, pattern, layer, terms, reason=table.reason, observe=observe))
+    return compiled
 
 
-def as_catch_all(entry: Any) -> Any:
-    """A preset's allow of a whole built-in tool gets no bonus for having no wildcard.
+def as_catch_all(compiled: CompiledRule) -> CompiledRule:
+    """Take the bonus for having no wildcard from a preset's allow of a whole built-in tool.
 
     With it, the preset would outrank its user's `shell(make *)` under "specific" precedence.
     """
-    fields, pattern, *rest = entry
-    if fields[2] != "allow" or pattern[0] not in patterns.BUILT_IN:
-        return entry
-    return ((*fields[:4], len(pattern[0]), *fields[5:]), pattern, *rest)
-
-
-def _given(terms: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in terms.items() if value or type(value) is float}
+    old, pattern = compiled.rule, compiled.pattern
+    if compiled.strict or pattern.text not in KINDS:
+        return compiled
+    rule = Rule(old.id, old.pattern, old.effect, old.origin, len(pattern.text))
+    return CompiledRule(
+        rule, pattern, compiled.layer, compiled.terms, reason=compiled.reason, observe=compiled.observe
+    )
 
 
 def _stable(value: Any) -> Any:
+    """The value in a form whose `ascii` is the same in every process."""
     if isinstance(value, dict):
         return sorted((key, _stable(item)) for key, item in value.items())
     if isinstance(value, frozenset):
-        return sorted(map(ascii, value))
+        return sorted(ascii(tuple(item) if isinstance(item, Moment) else item) for item in value)
     return [_stable(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _rule_id(
-    pattern: patterns.Pattern,
-    effect: str,
-    meaning: dict[str, Any],
-    approvers: tuple[str, ...],
-    self_approve: bool,
+    pattern: Pattern, effect: str, terms: Terms, approvers: tuple[str, ...], self_approve: bool
 ) -> str:
-    """Stores keep these ids, so what goes into them must not change between releases."""
-    terms = {**meaning, "excepts": tuple(excepted[0] for excepted in meaning.get("excepts", ()))}
-    spelt = ascii([pattern[0], effect, _stable(_given(terms)), sorted(approvers), self_approve])
+    """A digest of what the rule means, which leaves out its reason, mode and expiry.
+
+    Stores keep these ids, so what goes into them, the names of the fields of Terms included, must not
+    change between releases.
+    """
+    fields = msgspec.structs.asdict(terms)
+    fields.update(excepts=tuple(excepted.text for excepted in terms.excepts), expires=None)
+    given = {name: value for name, value in fields.items() if value}
+    spelt = ascii([pattern.text, effect, _stable(given), sorted(approvers), self_approve])
     return digest(spelt.encode())[:16]
 
 
-def _tests(
-    table: dict[str, Any], path: tuple[str, ...], key: Key
-) -> Iterator[tuple[conditions.Condition, Key]]:
+def _tests(table: dict[str, Any], path: tuple[str, ...], key: Key) -> Iterator[tuple[Condition, Key]]:
     for name, value in table.items():
         here = (*key, name)
         if path and name in OPERATORS and not isinstance(value, dict):
-            yield (path, *_operation(name, value, here)), here
+            yield Condition(path, *_operation(name, value, here)), here
         elif path and not isinstance(value, dict):
             raise Fault(f"unknown operator {show(name)}; {suggest(name, OPERATORS)}", *here)
         elif "" in name.split(".") or value == {}:
@@ -136,7 +141,7 @@ def _tests(
             yield from _tests(value, (*path, *name.split(".")), here)
         else:
             operator = "in" if isinstance(value, list) else "eq"
-            yield (tuple(name.split(".")), *_operation(operator, value, here)), here
+            yield Condition(tuple(name.split(".")), *_operation(operator, value, here)), here
 
 
 def _operand(value: Any, key: Key) -> Any:
@@ -145,7 +150,7 @@ def _operand(value: Any, key: Key) -> Any:
         raise Fault(
             f"{show(value)} can't be compared; use a string, finite number, true, false or date", *key
         )
-    return (sort, value.isoformat()) if isinstance(value, datetime.date) else value
+    return Moment(sort, value.isoformat()) if isinstance(value, datetime.date) else value
 
 
 def _operation(operator: str, value: Any, key: Key) -> tuple[str, Any]:
@@ -165,34 +170,33 @@ def _operation(operator: str, value: Any, key: Key) -> tuple[str, Any]:
         raise Fault(f'"{operator}" takes a string of at most {patterns.MAX_PATTERN:,} characters', *key)
     if operator == "glob":
         return operator, globs.parse(value)
-    import re2
-
     try:
         conditions.regex(value)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        raise Fault(f"bad regex {show(value)}: {show(cause)}; the syntax is RE2's", *key) from None
+    except conditions.RegexError as error:
+        raise Fault(f"bad regex {show(value)}: {show(error)}; the syntax is RE2's", *key) from None
     return operator, value
 
 
-def _sort_tests(tests: list[tuple[conditions.Condition, Key]], tool: str | None) -> dict[str, Any]:
+def _sort_tests(
+    tests: list[tuple[Condition, Key]], tool: str
+) -> tuple[tuple[Condition, ...], dict[str, tuple[Test, ...]]]:
     """Tests of arguments apart from tests of what sayso works out, which no argument can stand in for."""
-    names = conditions.FACTS.get(tool or "", ())
+    names = KINDS[tool].facts if tool in KINDS else ()
     when = []
-    facts: dict[str, tuple[Any, ...]] = {}
+    facts: dict[str, tuple[Test, ...]] = {}
     for (path, operator, operand), key in sorted(tests, key=lambda test: test[0][:2]):
         name = ".".join(path)
         if name in names:
             _check_fact(name, operator, operand, key)
-            facts[name] = (*facts.get(name, ()), (operator, operand))
-        elif names and any(name in others for others in conditions.FACTS.values()):
+            facts[name] = (*facts.get(name, ()), Test(operator, operand))
+        elif names and any(name in kind.facts for kind in KINDS.values()):
             raise Fault(f'a {tool} rule can\'t test "{name}"; it has {", ".join(names)}', *key)
         else:
-            when.append((path, operator, operand))
+            when.append(Condition(path, operator, operand))
     if "folder" in facts:
         # It is tested last, as it alone takes a look at the disk.
         facts["folder"] = facts.pop("folder")
-    return {"when": tuple(when), "facts": facts}
+    return tuple(when), facts
 
 
 def _check_fact(name: str, operator: str, operand: Any, key: Key) -> None:
@@ -206,14 +210,14 @@ def _check_fact(name: str, operator: str, operand: Any, key: Key) -> None:
             raise Fault(f"unknown {name} {show(word)}; {suggest(word, _FACT_WORDS[name])}", *key)
 
 
-def _hours(text: str) -> tuple[int, int, str]:
-    found = _HOURS.fullmatch(text.strip())
+def _hours(text: str) -> Hours:
+    found = re.fullmatch(_HOURS, text.strip(), re.ASCII)
     if not found:
         raise Fault('write "hours" with a time zone, as in "09:00-17:00 Europe/Berlin"', "hours")
     start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
     if start >= 24 * 60 or end > 24 * 60 or start == end:
         raise Fault('"hours" needs two different times from 00:00 to 24:00', "hours")
-    return start, end, zone_named(found[5], "hours")
+    return Hours(start, end, zone_named(found[5], "hours"))
 
 
 def _expiry(value: Any) -> float:

@@ -1,0 +1,71 @@
+"""A policy as compiled from its files. It depends on nothing but their contents and the home folder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from sayso._analysis.resolve_path import Names
+from sayso._model.call import Scope
+from sayso._model.decision import Effect
+from sayso._policy.match.index import RuleIndex
+from sayso._policy.precedence import Layers
+
+
+class Tool(msgspec.Struct):
+    """A [tool.NAME] table. `arguments` has the names of the tool's arguments of each kind."""
+
+    arguments: dict[str, tuple[str, ...]] = {}
+    level: str | None = None
+    billable: str | None = None
+
+    @property
+    def shell(self) -> tuple[str, ...]:
+        return self.arguments["shell"]
+
+    @property
+    def read(self) -> tuple[str, ...]:
+        return self.arguments["read"]
+
+    @property
+    def write(self) -> tuple[str, ...]:
+        return self.arguments["write"]
+
+
+class PolicyTest(msgspec.Struct, frozen=True):
+    """A [[test]] table. `args` is encoded as the record would store it."""
+
+    origin: str
+    tool: str
+    args: Any
+    scope: Scope
+    after: tuple[str, ...]
+    expect: Effect
+
+
+class CompiledPolicy(msgspec.Struct, frozen=True):
+    """What `compile_policy` returns.
+
+    sources      The digest of each file's bytes, by its absolute path. Presets are not among them.
+    texts        The text of each file and preset, by the name that the origins of rules give it.
+    workspace    The further folders that the files add to the workspace.
+    after        Every pattern that a rule names in `after`.
+    sections     The compiled tables of each section in `tables.SECTIONS`.
+    path_starts  The anchor and the leading names of each `~/` and `//` pattern, which may be links.
+    """
+
+    path: str
+    sources: dict[str, str]
+    texts: dict[str, str]
+    digest: str
+    default: Effect | None
+    observe: bool
+    layers: Layers
+    workspace: list[str]
+    tools: dict[str, Tool]
+    tests: list[PolicyTest]
+    after: tuple[str, ...]
+    sections: dict[str, list[Any]]
+    index: RuleIndex
+    path_starts: list[tuple[str, Names]]

@@ -1,0 +1,1 @@
+"""Which rules match a subject: the pattern of each kind, compiled rules, and the index over them."""

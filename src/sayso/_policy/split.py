@@ -1,0 +1,184 @@
+"""Splitting the arguments of a call into subjects."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable
+from typing import Any
+
+from sayso._analysis import urls
+from sayso._analysis.resolve_path import MAX_PATH, PathResolver, ResolvedPath
+from sayso._analysis.shell.parts import Part
+from sayso._model.errors import InputError
+from sayso._model.text import shorten
+from sayso._model.values import plain
+from sayso._policy.match.globs import Glob
+from sayso._policy.subjects import Command, Path, Subject, Url
+
+MAX_TARGETS = 10_000
+
+
+class Splitter:
+    """Gathers the subjects of one call."""
+
+    __slots__ = ("found", "tool", "args", "resolver", "analyse")
+
+    def __init__(
+        self, tool: str, args: dict[str, Any], resolver: PathResolver, analyse: Callable[[str], list[Part]]
+    ) -> None:
+        self.found: list[Subject] = []
+        self.tool = tool
+        self.args = args
+        self.resolver = resolver
+        self.analyse = analyse
+
+    def names(self, kind: str) -> tuple[str, ...]:
+        """The tool names under which an argument of this kind is judged."""
+        return (kind,) if kind == self.tool else (self.tool, kind)
+
+    def add_paths(self, kind: str, value: Any) -> None:
+        for text in _texts(value):
+            self._file(kind, text, self.names(kind))
+
+    def add_urls(self, kind: str, value: Any) -> None:
+        for text in _texts(value):
+            self._urls(text, self.names(kind), None)
+
+    def add_commands(self, kind: str, line: Any) -> None:
+        """Add each simple command of a command line, followed by the files and addresses that it uses."""
+        names = self.names(kind)
+        if isinstance(line, str):
+            parts = self.analyse(line)
+        else:
+            parts = [Part("shell", None)]
+            parts[0].unknown = "the command is missing, or is not a string"
+        if not parts:
+            parts = [Part(shorten(line.strip(), 200), self.resolver.cwd)]
+            parts[0].needs_rule, parts[0].level = False, "none"
+        args = {**self.args, "command": line}
+        tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
+        for part in parts:
+            command = Command(part, names, args, self.resolver)
+            command.leads, command.tried = part is parts[0], tried
+            self.found.append(command)
+            for access in part.accesses:
+                tool = "read" if access.mode in ("list", "read") else "write"
+                shown = {**self.args, "path": access.path}
+                for path in self._paths(
+                    access.path, access.text, (tool,), shown, access.mode, access.recursive
+                ):
+                    path.owner, path.own, path.whole = command, access.own, access.whole
+            if part.guesses:
+                command.guesses = self._guesses(command)
+            for url in part.urls:
+                self._urls(url, ("fetch",), command)
+
+    def _guesses(self, command: Command) -> tuple[Path, ...]:
+        start, guesses = len(self.found), []
+        for guess in command.part.guesses:
+            args = {**self.args, "path": guess.path}
+            for path in self._paths(guess.path, guess.text, (guess.mode,), args, guess.mode, False):
+                path.owner, path.own, path.guessed = command, True, True
+                guesses.append(path)
+        del self.found[start:]
+        return tuple(guesses)
+
+    def _urls(self, url: str | None, names: tuple[str, ...], owner: Command | None) -> None:
+        args = {**self.args, "url": url}
+        for address in urls.readings(url) if url else [None]:
+            subject = Url(url or "an unknown address", names, args, address)
+            subject.owner, subject.own = owner, owner is not None
+            self.found.append(subject)
+            if address and address.scheme == "file":
+                path = self.resolver.absolute(address.path)
+                for read in self._paths(path, path, ("read",), {**args, "path": path}, "read", False):
+                    read.needs_rule = False
+
+    def _file(self, kind: str, text: str | None, names: tuple[str, ...]) -> None:
+        # Only the built-in tools' other arguments have a known meaning.
+        options = self.args if kind == self.tool else {}
+        search, listing = options.get("search") is True, options.get("list") is True
+        if kind == "read" and (search or listing) and options.get("path") in (None, ""):
+            text = "."
+        if kind == "write":
+            mode = "delete" if options.get("delete") is True else "write"
+        else:
+            mode = "list" if listing and not search else "read"
+        args = {**self.args, "path": text}
+        # An offset past the first line leaves something out, too.
+        skips = options.get("offset") not in (None, 0, 1)
+        partial = search or skips or any(options.get(name) for name in ("limit", "pages"))
+        # A tool may take "~" for the home folder or for a name, so a folder of that name counts too.
+        spellings: list[str | None] = [self.resolver.absolute(text)] if text else []
+        if text and text[0] == "~" and os.path.lexists(os.path.join(self.resolver.cwd, text.split("/")[0])):
+            spellings.append(os.path.join(self.resolver.cwd, text))
+        for path in spellings or [None]:
+            found = self.resolver.disk.status(path) if path else None
+            recursive = search or bool(found and stat.S_ISDIR(found.st_mode))
+            for subject in self._paths(path, text or "an unknown path", names, args, mode, recursive):
+                subject.whole = not partial
+            if path and mode == "read" and isinstance(options.get("glob"), str):
+                for name in _filter_names(options["glob"]):
+                    for subject in self._paths(os.path.join(path, name), name, names, args, mode, False):
+                        subject.needs_rule = False
+
+    def _paths(
+        self,
+        path: str | None,
+        text: str,
+        names: tuple[str, ...],
+        args: dict[str, Any],
+        mode: str,
+        recursive: bool,
+    ) -> list[Path]:
+        if path is None or "\0" in path or len(path) > MAX_PATH:
+            found = [Path(text, names, args, mode, recursive, None)]
+        else:
+            try:
+                targets, blocked = self.resolver.resolve(path, mode, recursive), False
+            except OSError:
+                targets, blocked = (
+                    [ResolvedPath(self.resolver, os.path.normpath(path), mode, recursive, False)],
+                    True,
+                )
+            found = [
+                Path(
+                    text if resolved is targets[0] else f"{text} ({resolved.path})",
+                    names,
+                    args,
+                    mode,
+                    recursive,
+                    resolved,
+                )
+                for resolved in targets
+            ]
+            if blocked and mode != "list":
+                found[0].unknown = "a link on its way can't be read"
+        self.found += found
+        return found
+
+
+def _texts(value: Any) -> list[str | None]:
+    """The paths or addresses in an argument, which may be a list, with None for any that isn't text."""
+    values = [plain(item) for item in value] or [None] if isinstance(value, list) else [value]
+    if len(values) > MAX_TARGETS:
+        raise InputError(f"the call names more than the limit of {MAX_TARGETS:,} paths or addresses")
+    return [os.fsdecode(item) if isinstance(item, str | bytes) else None for item in values]
+
+
+def _filter_names(glob: str) -> list[str]:
+    """The file names that a search's filter aims at: `*.pem` and `.env*` pick out files that rules name."""
+    choices = [glob]
+    for _ in range(4):
+        expanded = []
+        for choice in choices:
+            start, _, rest = choice.partition("{")
+            inner, closed, end = rest.partition("}")
+            expanded += [start + option + end for option in inner.split(",")] if closed else [choice]
+        choices = expanded[:256]
+    names = [
+        name.lstrip("/") for choice in choices for name in choice.replace(",", " ").split() if name[0] != "!"
+    ]
+    bare = [name.replace("**/", "").replace("*", "") for name in names]
+    return [name for name in dict.fromkeys(names + bare) if name][:512]
