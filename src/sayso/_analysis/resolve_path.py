@@ -57,7 +57,7 @@ def status(path: str) -> os.stat_result | None:
 
 
 class Disk:
-    """What one call has seen on disk. Each name is looked at once, and nothing outlasts the call."""
+    """A cache of file lookups for one call. It is not kept, since files may change between calls."""
 
     __slots__ = ("_seen", "_direct")
 
@@ -88,7 +88,7 @@ class Disk:
         return found is not None and stat.S_ISLNK(found.st_mode)
 
     def real(self, path: str) -> str:
-        """`os.path.realpath`, which is left to do all but the usual case: a tidy path with no link."""
+        """The result of `os.path.realpath`, taken from the cache for a normal path that has no link."""
         passed, rest = [], path
         while rest not in self._direct:
             folder, slash, name = rest.rpartition("/")
@@ -103,6 +103,7 @@ class Disk:
         return path or os.path.realpath(path)
 
     def both_spellings(self, paths: Iterable[str]) -> list[str]:
+        """Each path as written and with its links resolved."""
         ways: dict[str, None] = {}
         for path in paths:
             ways[path] = ways[self.real(path)] = None
@@ -126,7 +127,7 @@ class Disk:
             path = folder
 
     def stops(self, path: str, follow: bool) -> list[str]:
-        """The path in its real folder and, with `follow`, each link's target in turn."""
+        """The path with its folder's links resolved and, with `follow`, each link's target in turn."""
         stops = []
         for _ in range(_MAX_LINKS):
             folder, name = os.path.split(path.rstrip(os.sep) or os.sep)
@@ -160,6 +161,7 @@ def _worktree(record: str) -> str | None:
 
 
 def worktrees(project: str) -> list[str]:
+    """The folders of the repository's other working trees."""
     common = project + os.sep + ".git"
     found = []
     record = _pointer(common, "gitdir: ")
@@ -177,7 +179,7 @@ def worktrees(project: str) -> list[str]:
 
 
 class Workspace:
-    """The project, its worktrees and the listed folders, in both spellings. Many commands never ask."""
+    """The project, its git worktrees and the listed folders. They are found only when first needed."""
 
     __slots__ = ("_disk", "project", "_listed", "_folders")
 
@@ -198,7 +200,11 @@ class Workspace:
 
 
 class PathResolver:
-    """The folders that one call is judged against. `starts` are how the `~/` and `//` patterns begin."""
+    """Resolves the paths of one call against its working folder, the workspace and the home folder.
+
+    `listed` are the further folders of the workspace. `starts` has the anchor and the leading names of each
+    `~/` and `//` pattern: if those are links, the pattern must also match where they lead.
+    """
 
     __slots__ = ("disk", "cwd", "home", "workspace", "_starts", "_anchors", "_temps", "_folders")
 
@@ -275,16 +281,20 @@ class PathResolver:
 
 
 def _below(names: Names, folder: Names) -> Names | None:
+    """The rest of `names` below `folder`, or None if it lies elsewhere."""
     return names[len(folder) :] if names[: len(folder)] == folder else None
 
 
 class ResolvedPath:
-    """One absolute path, as patterns see it.
+    """One absolute path, in the forms that patterns match.
 
-    `views` has the path's names from each anchor that holds it, and `texts` has them as an index takes them.
-    `sweeps` is set where the access goes through everything below, and the rules for what lies there must
-    hold: a search of the workspace and a formatter run on its root are the exceptions, as every such rule
-    would stop them.
+    folded  Whether its file system ignores letter case. If so, `names` are in lower case.
+    views   For each anchor that contains the path, its names from there on.
+    texts   The same views as text, for the index.
+    folder  Which of FOLDERS it lies in.
+    sweeps  Whether the access reaches everything below, so that the rules for what lies there apply.
+            A search of the workspace and a formatter run on its root don't count, since every such
+            rule would stop them.
     """
 
     __slots__ = ("path", "names", "folded", "status", "views", "texts", "folder", "sweeps", "swept_anchors")
@@ -306,7 +316,7 @@ class ResolvedPath:
         self.views = views
         passes = mode == "list" or (mode == "read" and bool(inside)) or (mode == "write" and tail in inside)
         self.sweeps = recursive and is_folder and not passes
-        #: The anchors that are swept whole.
+        #: The anchors whose whole folder the access reaches.
         self.swept_anchors = [HOME] if self.sweeps and any(map(self.contains, homes)) else []
         if self.sweeps and mode == "delete" and any(map(self.contains, workspaces)):
             self.swept_anchors.append(WORKSPACE)
@@ -330,6 +340,10 @@ class ResolvedPath:
         return found
 
     def _elsewhere(self, resolver: PathResolver, recursive: bool) -> str:
+        """Whether a path outside the workspace is "temp" or "outside".
+
+        A folder in the temp folder that contains the workspace or the home folder counts as outside.
+        """
         workspaces, homes, _ = resolver.anchors()
         kept = [self.fold(folder) for folder in workspaces + homes]
         for temp in resolver.temps():

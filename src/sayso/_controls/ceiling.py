@@ -34,8 +34,9 @@ def hold(flight: Flight, decision: Decision, tx: Transaction | None = None) -> D
         return decision
     from sayso._policy import ceilings
 
-    found = ceilings.of_agents(flight.policy, agents) + found
-    return ceilings.hold(flight.policy, flight.call, decision, found, flight.tool.level)
+    return ceilings.apply(
+        flight.policy, flight.call, decision, found, agents=agents, declared=flight.tool.level
+    )
 
 
 def check(flight: Flight, tx: Transaction) -> None:

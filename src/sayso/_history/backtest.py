@@ -16,6 +16,8 @@ _MOST_GROUPS = 2000
 
 @dataclass(slots=True)
 class Group:
+    """The calls whose decision changed in the same way for the same cause."""
+
     before: str
     after: str
     cause: str
@@ -24,6 +26,8 @@ class Group:
 
 
 class Backtest:
+    """Decides past calls again under a policy, and counts what changes."""
+
     def __init__(self, policy: Policy, protected: Collection[str]) -> None:
         self._policy, self._protected = policy, protected
         self._groups: dict[tuple[str, str, str], Group] = {}
@@ -34,7 +38,7 @@ class Backtest:
         self.unjudged: dict[str, tuple[int, list[Past]]] = {}
 
     def changes(self, history: Iterable[Past]) -> Iterator[tuple[Past, Decision]]:
-        """Each call that is now decided otherwise, at its own time of day."""
+        """Each call that is now decided differently. Time conditions see the time when it was made."""
         for past in history:
             call = past.call
             session = call.scope.session or call.scope.run

@@ -46,9 +46,9 @@ def _choices(values: list[Any], most: int, longest: int) -> list[Any]:
 
 
 def terms_for_tool(tool: str, calls: list[dict[str, Any]], allow: bool) -> dict[str, Any] | None:
-    """Conditions that all the calls meet: the range of each amount, and the values of each choice or target.
+    """A rule that all the calls meet, with the range of each amount and the values of each choice or target.
 
-    No allow leaves open what is run, or where it goes.
+    None if it would be an allow that leaves open what code is run, or where the effect goes.
     """
     flat = [dict(_leaves(call)) for call in calls]
     runs_code = _RUNS_CODE.search(_words(tool.rpartition(".")[2]))

@@ -1,4 +1,4 @@
-"""The narrowest rule that covers some like parts of calls."""
+"""The narrowest rule that covers a group of similar subjects."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from sayso._policy.subjects import Command, Path, Subject, Url
 Terms = dict[str, Any]
 Analyse = Callable[[str], list[Part]]
 
-#: No approval of these says anything of the next one.
+#: Kinds of command that are never allowed by a suggestion: approving one says nothing of the next.
 _NEVER = ("inline", "govern", "credentials")
-#: With other arguments, these are another matter: a push to another branch, another package.
+#: Kinds that get only exact patterns, since another branch or package is a different decision.
 _EXACT = ("push", "rewrite", "discard", "install")
 #: Programs and subcommands whose operands are code, or a command for somewhere else.
 _RUNS_OPERANDS = re.compile(
@@ -34,14 +34,14 @@ _VERB = re.compile(
     r"|stop|sync|test|up|update|view)([-:].*)?"
 )
 _BARE_WORD = re.compile(r"[a-z][a-z0-9-]*")
-#: These read whatever kind of thing comes next, and secrets are one kind.
+#: These can read secrets too, so the kind of resource that follows is part of the name.
 _READS_ANY_KIND = re.compile(r"(\S*/)?(kubectl|oc) (get|describe)")
 _PROBE = "sayso-probe"
 _LONGEST = 200
 
 
 def family(subject: Subject) -> tuple[str, ...] | None:
-    """What a part shares with those that one rule may cover. None if no rule is proposed for it."""
+    """A key shared by the subjects that one rule may cover. None if no rule is proposed for this one."""
     if subject.unknown:
         return None
     if isinstance(subject, Command):
@@ -56,12 +56,12 @@ def family(subject: Subject) -> tuple[str, ...] | None:
 
 
 def _words(part: Part) -> list[str]:
-    """As written. A wrapper such as `sudo` is a part of its own."""
+    """The command's words as written. A wrapper such as `sudo` is a part of its own."""
     return [str(word) for word in part.spellings[0]]
 
 
 def _general(word: str) -> str:
-    """A word in a pattern's spelling. Numbers within a path or an address change from call to call."""
+    """A word as a pattern, with `*` for numbers in a path or address, since they vary between calls."""
     return re.sub(r"(?<=/)\d+(?=/|$)", "*", shlex.quote(word).replace("*", r"\*"))
 
 
@@ -95,6 +95,7 @@ def _name_length(words: list[str], operand: int) -> int:
 def terms_for(
     key: tuple[str, ...], members: Sequence[Subject], allow: bool, analyse: Analyse
 ) -> Terms | None:
+    """The rule for the members of a family, or None if no rule for them would be safe."""
     if key[0] == "tool":
         return terms_for_tool(key[1], [member.args for member in members], allow)
     if key[0] == "fetch":

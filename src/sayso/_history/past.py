@@ -22,11 +22,11 @@ MASKED = "their arguments are masked"
 
 @dataclass(slots=True)
 class Past:
-    """One call.
+    """One call that was made.
 
-    effect   What was decided then. For a transcript's, "allow" if it ran and "deny" if it was stopped.
-    answer   What a person said: "approved", "rejected", "corrected", or "unclear" if it may have been no.
-    unjudged Why a policy alone can't decide it again, if so.
+    effect    What was decided then. From a transcript, "allow" if it ran and "deny" if it was stopped.
+    answer    What a person said: "approved", "rejected", "corrected", or "unclear" if it may have been no.
+    unjudged  Why a policy alone can't decide it again, if so.
     """
 
     id: str
@@ -66,10 +66,10 @@ def _past(call: RecordedCall) -> Past:
     effect = call.details.get("observed", {}).get("effect") or call.details.get("decided") or call.effect
     answer = None
     if call.approver:
-        # Under a standing approval, too, it was the policy that asked.
+        # The policy's own decision was to ask, even if a standing approval answered.
         effect, answer = "ask", "approved"
     elif call.effect == "ask" and call.status == "open":
-        answer = "unclear"  # A host that is told no reports nothing.
+        answer = "unclear"  # When the user refuses at a host's prompt, the host reports nothing.
     made = Call(call.tool, call.args, scope, cwd=call.cwd, workspace=call.workspace)
     return Past(
         call.id, call.time, made, effect, call.status not in ("refused", "held"), answer, _unjudged(call)
@@ -79,7 +79,7 @@ def _past(call: RecordedCall) -> Past:
 class Record:
     """The calls in a store."""
 
-    #: The rejections of one kind of call that make a case for a deny rule.
+    #: How many rejections of like calls it takes to propose a deny rule.
     enough_rejections = 1
 
     def __init__(self, database: Database, since: float | None) -> None:
@@ -92,7 +92,7 @@ class Record:
         return map(_past, calls.calls(self._database, self._filters, None))
 
     def answers(self) -> Iterator[Past]:
-        """The calls on which a person has spoken."""
+        """The calls that a person has approved, rejected or corrected."""
         overruled = {it.step for it in find_corrections(self._database, {}, None) if it._objects}
         for past in self.calls():
             if past.id in overruled:
@@ -113,7 +113,7 @@ class Record:
 
 
 def enforced(policy: Policy, call: Call, seen: frozenset[str] = frozenset(), **more: Any) -> Decision:
-    """What the policy says once nothing in it only observes."""
+    """The decision on a call if observe mode were off, under its agent's ceiling."""
     decision = policy.decide(call, seen=seen, **more)
     decision = ceilings.apply(policy, call, decision)
     return decision.observed or decision

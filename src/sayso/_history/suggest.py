@@ -1,4 +1,4 @@
-"""Proposing rules from what people have said. Each one is tried on that history before it is offered."""
+"""Proposing rules from people's past answers. Each rule is tried on that history before it is offered."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ ENOUGH_APPROVALS = 2
 
 @dataclass
 class Suggestion:
-    """`rule` holds the keys of a [[rule]] table, and `saved` the prompts that it had a part in saving."""
+    """`rule` has the keys of a [[rule]] table, and `saved` counts the prompts that it helps to avoid."""
 
     rule: narrow.Terms
     saved: int = 0
@@ -44,6 +44,8 @@ class Suggestion:
 
 
 class Suggester:
+    """Proposes allow rules for calls that were approved, and deny rules for those that were refused."""
+
     def __init__(self, policy: Policy, answers: Iterable[Past], enough_rejections: int) -> None:
         self._policy, self._enough_rejections = policy, enough_rejections
         self._text = read_text(policy.path, sources.MAX_BYTES)
@@ -73,7 +75,7 @@ class Suggester:
             found = useful
 
     def _distinct(self, found: list[Suggestion]) -> list[Suggestion]:
-        """Without the allows that a shorter pattern covers, provided that its conditions do too."""
+        """Drop the allows that a shorter pattern covers, provided that as many prompts are still saved."""
         allows = [it for it in found if it.rule["effect"] == "allow"]
         stems = {it.rule["match"][:-2] for it in allows if it.rule["match"].endswith(" *)")}
         longer = [
@@ -90,7 +92,7 @@ class Suggester:
         return fewer if self.saved == saved else found
 
     def _at_issue(self, past: Past, allow: bool) -> list[Subject]:
-        """The parts of a call that the person's word was about."""
+        """The subjects of a call that the person's answer was about."""
         decision = enforced(self._policy, past.call)
         # No allow rule lifts an ask rule, or what can't be understood.
         if decision.effect == "deny" or (allow and any(rule.id != "default" for rule in decision.asking)):
@@ -133,6 +135,7 @@ class Suggester:
         return analyse
 
     def _with(self, found: list[Suggestion]) -> Policy:
+        """The policy with the suggestions added."""
         added = "\n".join(it.toml(id=f"suggested-{n}") for n, it in enumerate(found))
         return load_text(f"{self._text}\n{added}", self._policy.path)
 
@@ -143,6 +146,7 @@ class Suggester:
         return [it for n, it in enumerate(found) if n not in matched]
 
     def _credit(self, found: list[Suggestion]) -> None:
+        """Count the prompts that the suggestions save, in all and for each."""
         policy, saved, self.saved = self._with(found), Counter[int](), 0
         for past in self._yes + self._no:
             if past.id in self._asked and (decision := enforced(policy, past.call)).effect != "ask":
@@ -169,6 +173,7 @@ class Suggester:
 
 
 def _used(decision: Decision) -> set[int]:
+    """The numbers of the suggestions that matched in a decision."""
     return {
         int(rule.id[10:])
         for rule in decision.rules
@@ -177,7 +182,7 @@ def _used(decision: Decision) -> set[int]:
 
 
 def _is_sound(suggestion: Suggestion) -> bool:
-    """A transcript has secrets in the clear, and an agent's text may spell no pattern at all."""
+    """Whether the rule loads and has no secret in it. Its text comes from an agent, and is not masked."""
     try:
         load_text(text := suggestion.toml())
     except PolicyError:

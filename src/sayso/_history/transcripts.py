@@ -1,4 +1,4 @@
-"""Past calls from Claude Code's own transcripts. Their format is not a promised one."""
+"""Past calls from Claude Code's own transcripts, whose format is undocumented and may change."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _REMEMBERED = 100_000
 
 
 def usual_folder(start: Path) -> str:
-    """That of the nearest folder in which Claude Code has run, up to the project's root."""
+    """The transcript folder for the nearest folder in which Claude Code has run, up to the project's root."""
     settings = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
     places = [start, *start.parents]
     roots = (n for n, it in enumerate(places) if (it / "sayso.toml").exists() or (it / ".git").exists())
@@ -47,7 +47,7 @@ def usual_folder(start: Path) -> str:
 
 
 class Transcripts:
-    """A call that ran counts as approved, since the transcript doesn't say whether anyone was asked."""
+    """The calls in transcripts. One that ran counts as approved, since they don't say who was asked."""
 
     #: At the host's prompt, no often means "do it another way".
     enough_rejections = 2

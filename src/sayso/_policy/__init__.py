@@ -1,8 +1,10 @@
-"""From a policy file to a decision. No store and no network.
+"""From a policy file to a decision. Nothing here uses the store or the network.
 
-Loading    load.py reads the chain of files, and schema.py and compiling.py turn it into plain data,
-           which cache.py can keep. index.py files the rules so that a lookup ignores their number.
-Deciding   subjects.py splits a call into what is judged: a tool, a command, a path, an address.
-           rulebook.py finds the rules for each, ranking.py picks the winner, and judge.py joins the
-           findings. policy.py is the front.
+Loading   load/ reads the file and those that it extends, checks them against schema.py, and returns a
+          CompiledPolicy. tables/ compiles the further tables, such as [[limit]].
+Deciding  `Policy.decide` in policy.py is the only way to a decision. split.py splits the call into
+          subjects, match/ finds the rules for each, precedence.py picks the rule that wins, and
+          decide.py joins the findings.
+
+kinds.py lists the kinds of argument that are understood: commands, paths and addresses.
 """

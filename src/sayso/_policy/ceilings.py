@@ -8,11 +8,12 @@ from sayso._model.call import LEVELS, Call
 from sayso._model.decision import Decision, Finding, Rule
 from sayso._policy.policy import Policy
 
-#: A level, where it was set, and the words that say whose it is.
+#: The highest level allowed, where it was set, and a phrase for messages, such as "of the agent x".
 Ceiling = tuple[str, str, str]
 
 
 def of_agents(policy: Policy, agents: Collection[str | None]) -> list[Ceiling]:
+    """Return the ceilings that the policy's [[agent]] tables set for these agents."""
     return [
         (table["ceiling"], table["origin"], f"of the agent {table['name']} ({table['origin']})")
         for table in policy.sections["agent"]
@@ -21,19 +22,12 @@ def of_agents(policy: Policy, agents: Collection[str | None]) -> list[Ceiling]:
 
 
 def level_of(policy: Policy, call: Call, declared: str | None) -> str | None:
-    """The higher of the policy's level and the one declared in code. None ranks above all."""
+    """Return the higher of the policy's level and the one declared in code, or None if it is unknown."""
     level = policy.level(call)
     if level is None:
-        # What code declares can't vouch for a command that isn't understood.
+        # A command that isn't understood could do anything, whatever level its tool declares.
         return None if policy.level_varies(call) else declared
     return max(level, declared or level, key=LEVELS.index)
-
-
-def hold(
-    policy: Policy, call: Call, decision: Decision, ceilings: list[Ceiling], declared: str | None = None
-) -> Decision:
-    """`apply`, for a caller whose `ceilings` already include those of the agents."""
-    return apply(policy, call, decision, ceilings, agents=(), declared=declared)
 
 
 def apply(
@@ -45,7 +39,7 @@ def apply(
     agents: Collection[str | None] | None = None,
     declared: str | None = None,
 ) -> Decision:
-    """The decision, or a denial if the call's level is above the lowest ceiling.
+    """Return the decision, or a denial if the call's level is above the lowest ceiling.
 
     The ceilings are `others` and those that the policy sets for `agents`, by default the call's own
     agent. `declared` is the level that the tool's code declares.

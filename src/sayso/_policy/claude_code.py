@@ -35,6 +35,8 @@ _COVERED_MODES = ("default", "manual", "acceptedits", "dontask", "")
 
 @dataclass
 class Imported:
+    """The text of the new policy, and what it lacks."""
+
     text: str
     #: A sentence on each thing that was not carried over.
     left_out: list[str]
@@ -130,6 +132,8 @@ def _strings(given: dict[str, tuple[str, Any]], name: str, path: str) -> list[st
 
 
 class _Translator:
+    """Turns Claude Code's rules into patterns. `users_own` is set for the settings in the home folder."""
+
     def __init__(self, root: str, users_own: bool) -> None:
         self.root = root
         self._users_own = users_own
@@ -214,7 +218,7 @@ class _Translator:
 
 
 def _as_meant(path: str) -> list[str]:
-    """A path in the spellings of a shell or of Windows, which gitignore lacks."""
+    """The gitignore spellings of a path that uses `$HOME`, braces or backslashes."""
     path = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", path)
     if re.search(r"\\\w", path):
         path = path.replace("\\", "/")

@@ -8,9 +8,9 @@ import msgspec
 
 from sayso._analysis.resolve_path import Names
 from sayso._model.call import Scope
-from sayso._model.decision import Effect
 from sayso._policy.match.index import RuleIndex
 from sayso._policy.precedence import Layers
+from sayso._policy.schema import Effect
 
 
 class Tool(msgspec.Struct):

@@ -63,7 +63,7 @@ def argument(args: Any, path: tuple[str, ...]) -> Any:
 
 
 def sort_of(value: Any) -> str | None:
-    """Only values of one sort can be compared."""
+    """The value's sort, such as "text" or "number". Only values of one sort can be compared."""
     kind = type(value)
     if kind in _SORTS:
         return _SORTS[kind]
@@ -106,6 +106,7 @@ def regex(source: str) -> Any:
 
 
 def holds(operator: str, operand: Any, value: Any) -> bool | None:
+    """Whether the value passes the test, or None if it is missing or of a sort that can't be compared."""
     sort = sort_of(value)
     if operator == "in":
         if sort not in operand:
@@ -128,7 +129,7 @@ def holds(operator: str, operand: Any, value: Any) -> bool | None:
 
 
 def fact_holds(tests: tuple[Test, ...], values: tuple[Any, ...], strict: bool) -> bool:
-    """A fact can have several values, as a push has branches. An allow needs all, and others need one."""
+    """Test a fact with several values, such as a push's branches. An allow needs all to pass, others one."""
     for value in values:
         for operator, operand in tests:
             result = holds(operator, operand, value)

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sayso._model.decision import STRICTNESS, Decision, Effect, Finding, Rule
+from sayso._model.decision import STRICTNESS, Decision, Finding, Rule
 from sayso._model.text import shorten, visible
 from sayso._policy import patterns, precedence
 from sayso._policy.match.index import Matches
@@ -14,6 +14,7 @@ from sayso._policy.match.paths import PathPattern
 from sayso._policy.match.pattern import NAME, Pattern
 from sayso._policy.match.rules import ALLOW, ASK, NO_FILE, CompiledRule
 from sayso._policy.protection import Protection
+from sayso._policy.schema import Effect
 from sayso._policy.subjects import Command, Subject
 
 LARGE_READ = 5 * 2**20
@@ -61,7 +62,7 @@ def _names_files(pattern: Pattern) -> bool:
 
 
 class Judge:
-    """Decides one call. Every finding can only make the decision stricter."""
+    """Decides one call. Each subject gives a finding, and the strictest finding is the decision."""
 
     __slots__ = ("layers", "default", "granted", "protection", "findings", "rules", "asking", "covering")
 
@@ -83,14 +84,14 @@ class Judge:
         self.covering: set[Subject] = set()
 
     def decide(self, matched: list[Matches]) -> Decision:
-        acts = any(it.subject.needs_rule for it in matched if isinstance(it.subject, Command))
+        any_needs_rule = any(it.subject.needs_rule for it in matched if isinstance(it.subject, Command))
         for matches in matched:
             subject, sure, possible = matches.subject, matches.sure, matches.possible
             if subject.guessed:
                 self._judge_guess(subject, sure)
                 continue
             forbidden = self.protection and self.protection.forbids(subject)
-            sure = [compiled for compiled in sure if self._bears_on(compiled, subject, acts)]
+            sure = [compiled for compiled in sure if self._bears_on(compiled, subject, any_needs_rule)]
             for compiled in sure:
                 self.rules[compiled.rule.id, compiled.rule.pattern, compiled.rule.origin] = compiled
             if forbidden:
@@ -116,21 +117,24 @@ class Judge:
         )
 
     def _is_covered(self, subject: Subject) -> bool:
+        """Whether the subject is a file or address for which its command's own decision stands."""
         return subject.own and (subject.owner in self.covering or subject.kind == "fetch")
 
-    def _bears_on(self, compiled: CompiledRule, subject: Subject, acts: bool) -> bool:
+    def _bears_on(self, compiled: CompiledRule, subject: Subject, any_needs_rule: bool) -> bool:
+        """Whether a matching rule counts. `any_needs_rule` is about the call's commands."""
         if compiled.layer == NO_FILE and not compiled.strict:
             return True
         by_name = compiled.pattern.form == NAME and not compiled.terms.facts
         if subject.mode == "list" and compiled.strict and (subject.owner or not by_name):
             return False
-        # A rule such as `*` has been weighed against the command's own rule, and does not get a second go
-        # at the command's wrapper or files.
+        # A rule such as `*` was already ranked against the command's own rule. It must not count again
+        # for the command's wrapper or files, where nothing would outrank it.
         if isinstance(subject, Command):
-            return subject.needs_rule or not (acts and by_name and not compiled.terms.excepts)
+            return subject.needs_rule or not (any_needs_rule and by_name and not compiled.terms.excepts)
         return not (self._is_covered(subject) and compiled.pattern.names_tool(("shell",)))
 
     def _judge(self, subject: Subject, sure: list[CompiledRule], possible: list[CompiledRule]) -> None:
+        """Note the finding for one subject, unless it needs no rule and nothing speaks against it."""
         best = precedence.winner(sure, self.layers) if sure else None
         optional = not subject.needs_rule or self._is_covered(subject)
         effect: Effect = best.rule.effect if best else "allow" if optional else self.default or "deny"
@@ -155,7 +159,7 @@ class Judge:
         if doubtful:
             questions += self._doubts(subject, sure, possible)
         if best is None and effect == "ask":
-            # What can't be known explains more than that no rule matches it.
+            # For an unknown subject, its being unknown is the more useful reason, so that comes first.
             questions.insert(
                 len(questions) if subject.unknown else 0, Question(DEFAULT, reason, subject.cause())
             )
@@ -165,7 +169,7 @@ class Judge:
             self._note(subject, effect, reason, best.rule if best else None)
 
     def _judge_guess(self, subject: Subject, sure: list[CompiledRule]) -> None:
-        """A file that a command only may use asks, where a rule that names it would ask or deny."""
+        """Ask about a file that a command might use, if a rule that names that file asks or denies."""
         named = [compiled for compiled in sure if _names_files(compiled.pattern)]
         best = precedence.winner(named, self.layers) if named else None
         lead = f"{quoted(subject.owner.text if subject.owner else '')} may {visible(subject.text)}"
@@ -181,7 +185,7 @@ class Judge:
     def _doubts(
         self, subject: Subject, sure: list[CompiledRule], possible: list[CompiledRule]
     ) -> list[Question]:
-        """What holds a subject at ask, though a rule or the default allows it."""
+        """The reasons to ask about a subject even if a rule or the default allows it."""
         found: list[Question] = []
         text = quoted(subject.text)
         unknown = subject.unknown or (self.protection and self.protection.endangers(subject))
@@ -190,7 +194,8 @@ class Judge:
             found.append(Question(UNKNOWN, f"{text} can't be judged before it runs: {unknown}", cause))
         for compiled in sorted(possible, key=precedence.rank, reverse=True):
             rule = compiled.rule
-            # A rule with named approvers must not be got round by hiding a word in a variable.
+            # An unknown subject asks anyway. A rule that restricts who may approve is still listed, so
+            # that hiding a word in a variable doesn't avoid the restriction.
             if unknown and not (rule.approvers or not rule.self_approve):
                 continue
             reason = (
@@ -207,11 +212,13 @@ class Judge:
         return found
 
     def _allows_by_name(self, compiled: CompiledRule) -> bool:
+        """Whether the user's own rule allows reading this file by name, which lifts the size limit."""
         if compiled.strictness != ALLOW or compiled.pattern.form != "read":
             return False
         return _names_files(compiled.pattern) and not self.layers[compiled.layer].preset
 
     def _ask(self, subject: Subject, questions: list[Question]) -> None:
+        """Note that the subject asks, or that it is allowed if standing approvals answer every question."""
         answers = [self._answer(rule, subject) for rule, _, _ in questions]
         still = [question for question, answer in zip(questions, answers, strict=True) if answer is None]
         if answers[0] and not still:
@@ -247,6 +254,7 @@ def extends_to(pattern: Pattern, subject: Subject) -> bool:
 
 
 def _covers_files(command: Command, effect: Effect, sure: list[CompiledRule]) -> bool:
+    """Whether the command's decision also stands for the files that it is meant to work on."""
     if effect != "allow":
         return True
     if any(compiled.strictness == ALLOW and "kind" not in compiled.terms.facts for compiled in sure):
@@ -257,5 +265,6 @@ def _covers_files(command: Command, effect: Effect, sure: list[CompiledRule]) ->
 
 
 def _weight(finding: Finding) -> tuple[int, bool, int]:
+    """Ranks findings: the strictest first, then self-protection, then the most specific rule."""
     rule = finding.rule
     return STRICTNESS[finding.effect], rule is SELF_PROTECTION, rule.specificity if rule else -1

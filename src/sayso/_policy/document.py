@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import re
 import tomllib
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
-import msgspec.inspect
 
 from sayso._model.errors import PolicyError
 from sayso._model.text import shorten, visible
@@ -32,7 +32,7 @@ _TYPES = {
 
 
 class Fault(ValueError):
-    """Something wrong at `key` within a table."""
+    """An error in a table. `key` is the way from the table to the faulty value, which gives the line."""
 
     def __init__(self, message: str, *key: str | int) -> None:
         super().__init__(message)
@@ -40,42 +40,40 @@ class Fault(ValueError):
 
 
 def show(value: object) -> str:
+    """A value in quotes, shortened and safe to print in a message."""
     return f'"{visible(shorten(str(value), 80))}"'
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The end of a message about a word that isn't among `choices`."""
     choices = list(choices)
-    import difflib
-
     close = difflib.get_close_matches(str(word)[:80].lower(), choices, n=1)
     return f'did you mean "{close[0]}"?' if close else f"expected one of: {', '.join(choices)}"
 
 
-def _choices(kind: msgspec.inspect.Type) -> list[str]:
-    if isinstance(kind, msgspec.inspect.UnionType):
-        return [choice for member in kind.types for choice in _choices(member)]
-    if isinstance(kind, msgspec.inspect.LiteralType):
-        return [value for value in kind.values if isinstance(value, str)]
-    return _choices(kind.item_type) if isinstance(kind, msgspec.inspect.CollectionType) else []
+def _choices(annotation: Any) -> list[str]:
+    """The words in a `Literal`, also within a union or a list."""
+    origin, members = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return sorted(member for member in members if isinstance(member, str))
+    return [] if origin is dict else [choice for member in members for choice in _choices(member)]
 
 
 @functools.cache
-def keys_of(struct: type) -> dict[str, list[str]]:
-    """A struct's keys, each with the words that it takes, if it takes only some."""
-    described = msgspec.inspect.type_info(struct)
-    assert isinstance(described, msgspec.inspect.StructType)
-    return {field.encode_name: _choices(field.type) for field in described.fields}
+def keys_of(struct: type[msgspec.Struct]) -> dict[str, list[str]]:
+    """A struct's keys, each with the words that it accepts if it accepts only certain ones."""
+    return {field.encode_name: _choices(field.type) for field in msgspec.structs.fields(struct)}
 
 
 def _in_known_case(value: Any, choices: list[str]) -> Any:
+    """The value in lower case if that makes it one of `choices`, and otherwise unchanged."""
     if isinstance(value, list):
         return [_in_known_case(item, choices) for item in value]
     return value.strip().lower() if isinstance(value, str) and value.strip().lower() in choices else value
 
 
 class Document:
-    """`shown` is the file as errors name it, and `name` as the origins of rules do."""
+    """One parsed file. `shown` is its path as errors give it, and `name` as the origins of rules do."""
 
     def __init__(self, text: str, shown: str, name: str, *, preset: bool = False) -> None:
         self.shown = shown
@@ -83,7 +81,7 @@ class Document:
         self.preset = preset
         too_deep = f"is nested deeper than the limit of {MAX_NESTING}"
         # tomllib takes quadratic time over a key with very many dots.
-        if line := long_key(text, MAX_NESTING):
+        if not preset and (line := long_key(text, MAX_NESTING)):
             raise PolicyError(f"{shown}:{line}: {too_deep}")
         try:
             self.data = tomllib.loads(text)
@@ -91,12 +89,14 @@ class Document:
             raise PolicyError(f"{shown}:1: {too_deep}") from None
         except ValueError as error:
             raise PolicyError(syntax_error(shown, text, str(error))) from None
-        self._lines = locate(text)
+        # Presets ship with sayso and their rules name no line, so finding lines would only slow each start.
+        self._lines = {} if preset else locate(text)
         for key in self._lines:
             if len(key) > MAX_NESTING:
                 raise self.error(key, too_deep)
 
     def line(self, key: Key) -> int:
+        """The line of a key, or of the nearest table around it if the key isn't written."""
         while key and key not in self._lines:
             key = key[:-1]
         return self._lines.get(key, 1)
@@ -141,7 +141,7 @@ class Document:
 
 
 def _fault(message: str, known: dict[str, list[str]], title: str) -> Fault:
-    """msgspec's complaint, in the words of a TOML file."""
+    """Reword msgspec's error in the terms of a TOML file."""
     message, _, path = message.partition(" - at `$")
     key = [name or int(index) for name, index in re.findall(r"\.([^.\[`]+)|\[(\d+)\]", path)]
     field = ".".join(name for name in key if isinstance(name, str))

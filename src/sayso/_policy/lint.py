@@ -23,6 +23,8 @@ _SYSTEM_FOLDERS = {"Users", "etc", "home", "opt", "private", "root", "tmp", "usr
 
 
 class Result(NamedTuple):
+    """The outcome of one [[test]]."""
+
     origin: str
     call: Call
     expected: str
@@ -38,7 +40,7 @@ def run_tests(policy: Policy) -> list[Result]:
     results = []
     for test in policy.tests:
         call = Call(test.tool, decode(test.args), test.scope, cwd=policy.root)
-        # A test's `after` names earlier calls: by a rule's own pattern, or by a tool that one matches.
+        # A test's `after` lists earlier calls. Each is a rule's `after` pattern, or a tool that matches one.
         earlier = [patterns.cached(text) for text in test.after]
         seen = {text for text in policy.after if any(_contains(patterns.cached(text), e) for e in earlier)}
         decision = policy.decide(call, seen=seen)
@@ -50,18 +52,18 @@ def run_tests(policy: Policy) -> list[Result]:
 
 
 def warnings(policy: Policy) -> list[str]:
-    """Each starts with a file and line. What a preset holds is never warned of."""
+    """Return a warning, with file and line, for each rule that can't work as meant. Presets are skipped."""
     rules = policy.index.rules
     live = [compiled for compiled in rules if not compiled.observe and compiled.terms.expires is None]
-    # One rule for each pattern, effect and file is enough, and keeps the search linear.
+    # Keep one rule for each pattern, effect and file. More would find nothing new, in quadratic time.
     alike: dict[Any, dict[tuple[int, int], CompiledRule]] = {}
     for compiled in live:
         alike.setdefault(_meaning(compiled), {}).setdefault((compiled.strictness, compiled.layer), compiled)
-    plain = [compiled for group in alike.values() for compiled in group.values() if not compiled.conditional]
-    filed: dict[str, list[tuple[globs.Glob, int]]] = {}
-    for number, compiled in enumerate(plain):
-        filed.setdefault(compiled.pattern.form, []).append((compiled.pattern.index_glob(), number))
-    indexes = {form: globs.GlobIndex(items) for form, items in filed.items()}
+    unconditional = [it for group in alike.values() for it in group.values() if not it.conditional]
+    by_form: dict[str, list[tuple[globs.Glob, int]]] = {}
+    for number, compiled in enumerate(unconditional):
+        by_form.setdefault(compiled.pattern.form, []).append((compiled.pattern.index_glob(), number))
+    indexes = {form: globs.GlobIndex(items) for form, items in by_form.items()}
 
     found = []
     for compiled in rules:
@@ -71,8 +73,8 @@ def warnings(policy: Policy) -> list[str]:
         texts = {compiled.pattern.form: globs.WILDCARD.join(compiled.pattern.index_glob())}
         texts.setdefault(NAME, compiled.pattern.tool())
         for form in texts.keys() & indexes.keys():
-            near = (plain[number] for number in sorted(indexes[form].candidates(texts[form])))
-            rivals += [other for other in near if _takes_in(other, compiled)]
+            near = (unconditional[number] for number in sorted(indexes[form].candidates(texts[form])))
+            rivals += [other for other in near if _overshadows(other, compiled)]
         fault = next(_faults(compiled, rivals, policy), None)
         if fault:
             found.append(
@@ -82,6 +84,7 @@ def warnings(policy: Policy) -> list[str]:
 
 
 def _meaning(compiled: CompiledRule) -> tuple[Any, ...]:
+    """Return a key that is equal for rules with the same pattern and the same conditions."""
     terms = (
         compiled.terms.when,
         compiled.terms.facts,
@@ -98,6 +101,7 @@ def _identity(compiled: CompiledRule) -> tuple[Any, ...]:
 
 
 def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) -> Iterator[str]:
+    """Yield what is wrong with a rule. `rivals` are the rules that match wherever it does."""
     own = compiled.pattern
     text, form = own.text, own.form
     if compiled.expired(None):
@@ -134,6 +138,7 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
 
 
 def _contradiction(compiled: CompiledRule) -> str | None:
+    """Return the name of an argument or fact whose tests no value can pass, if there is one."""
     tests: dict[str, list[tuple[str, Any]]] = {
         name: list(found) for name, found in compiled.terms.facts.items()
     }
@@ -159,13 +164,14 @@ def _contradiction(compiled: CompiledRule) -> str | None:
     return None
 
 
-def _takes_in(other: CompiledRule, compiled: CompiledRule) -> bool:
-    """Whether `other` matches wherever `compiled` does. An ask or deny rule reaches further than an allow."""
+def _overshadows(other: CompiledRule, compiled: CompiledRule) -> bool:
+    """Whether `other` matches wherever `compiled` does."""
+    # The same pattern matches more in an ask or deny rule than in an allow rule.
     if compiled.strict and not other.strict and other.pattern.form != NAME:
         return False
     return _contains(other.pattern, compiled.pattern, in_workspace=not compiled.strict)
 
 
 def _contains(outer: Pattern, inner: Pattern, *, in_workspace: bool = False) -> bool:
-    """Whether `outer` surely matches all that `inner` does: it fits with each wildcard taken as a letter."""
+    """Whether `outer` surely matches all that `inner` does."""
     return outer.meaning() == inner.meaning() or outer.contains(inner, in_workspace=in_workspace)

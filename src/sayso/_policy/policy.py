@@ -1,4 +1,9 @@
-"""A loaded policy, and the questions that it answers."""
+"""A loaded policy, which decides calls.
+
+Every decision takes the same steps. The call is split into subjects, such as commands, paths and
+addresses (`split`). The index finds the rules that match each subject (`match`). A judge then turns those
+matches into one decision (`decide`).
+"""
 
 from __future__ import annotations
 
@@ -33,7 +38,7 @@ _load_programs = functools.cache(catalog.load)
 
 
 class Tools(dict[str, Tool]):
-    """Tools by name, in which `-` equals `_`."""
+    """The [tool.NAME] tables by name. A lookup treats `-` and `_` in a name as the same."""
 
     def __missing__(self, name: str) -> Tool:
         if tool_name(name) == name:
@@ -48,6 +53,8 @@ class Tools(dict[str, Tool]):
 
 
 class Sections(dict[str, "list[Any]"]):
+    """The compiled tables of each section. A section that the policy lacks is an empty list."""
+
     def __missing__(self, name: str) -> list[Any]:
         return []
 
@@ -100,10 +107,10 @@ class Policy:
         protected: Iterable[str] = (),
         now: float | None = None,
     ) -> Decision:
-        """Allow, ask or deny. A call that can't be judged is denied; nothing is raised.
+        """Decide whether to allow, ask or deny. This never raises: a call that can't be judged is denied.
 
         seen       The `after` patterns that the session has matched.
-        extra      What Python rules said of the whole call, each with its reason.
+        extra      The verdicts of Python rules on the whole call, each with its reason.
         granted    Standing approvals, as (id of the rule that asked, pattern, id of the approval).
         protected  Files and folders that the agent may neither read nor write.
         """
@@ -157,7 +164,7 @@ class Policy:
         return (self.file(terms["where"]) for terms in self.sections["secret"] if terms["source"] == "file")
 
     def file(self, path: str) -> str:
-        """Where a file that the policy names lies."""
+        """Return the absolute path of a file that the policy names."""
         return os.path.join(self.root, os.path.expanduser(path))
 
     def _split(self, call: Call) -> tuple[list[Subject], PathResolver | None]:
@@ -175,6 +182,7 @@ class Policy:
         return splitter.found, resolver
 
     def _analyse(self, call: Call, command: str, resolver: PathResolver) -> list[Part]:
+        """Parse a command line. The result is cached on the call, because several controls need it."""
         known: dict[tuple[Any, ...], list[Part]] = call.__dict__.setdefault("_parts", {})
         key = command, resolver.cwd, resolver.home, resolver.workspace.project, *self._workspace
         if key not in known:
@@ -188,21 +196,21 @@ class Policy:
         return known[key]
 
     def subjects(self, call: Call) -> list[Subject]:
-        """The parts of a call that are judged one by one."""
+        """Return the parts of a call that are judged one by one."""
         return self._split(call)[0]
 
     def targets(self, call: Call) -> list[tuple[str, Any]]:
-        """The arguments that are judged as commands, paths or addresses, each with its built-in tool."""
+        """Return the kind and the value of each argument that is a command, a path or an address."""
         uses = self._uses.get(tool_name(call.tool), ())
         return [(kind, conditions.argument(call.args, path)) for kind, path in uses]
 
     def matches(self, pattern: str, call: Call) -> bool:
-        """Whether any part of the call matches, or may, as for a deny rule."""
+        """Whether any part of the call might match the pattern. This is how a deny rule matches."""
         parsed = patterns.cached(pattern)
         if parsed.names_tool((tool_name(call.tool),)):
             return True
-        elsewhere = parsed.form == NAME and not parsed.names_tool(KINDS)
-        if elsewhere or tool_name(call.tool) not in self._uses:
+        for_other_tool = parsed.form == NAME and not parsed.names_tool(KINDS)
+        if for_other_tool or tool_name(call.tool) not in self._uses:
             return False
         try:
             subjects, _ = self._split(call)
@@ -213,7 +221,7 @@ class Policy:
         )
 
     def covers(self, pattern: str, call: Call) -> bool:
-        """Whether all of the call surely matches, as for an allow rule. A tool's name covers its calls."""
+        """Whether every part of the call surely matches the pattern. This is how an allow rule matches."""
         parsed = patterns.cached(pattern)
         try:
             subjects, _ = self._split(call)
@@ -223,7 +231,7 @@ class Policy:
         return all(extends_to(parsed, subject) for subject in needed)
 
     def level(self, call: Call) -> str | None:
-        """The call's side-effect level. None, for one that isn't known, ranks above them all."""
+        """Return the call's side-effect level, or None if it is unknown, which is above every ceiling."""
         name = tool_name(call.tool)
         tool = self.tools.get(name)
         if tool and tool.level:
@@ -267,9 +275,11 @@ class Policy:
             by_name = compiled.pattern.names_tool(names)
             if compiled.observe or compiled.expired(None) or not compiled.in_scope(scope):
                 continue
-            spared = [pattern for pattern in compiled.terms.excepts if pattern.names_tool(names)]
+            excepted = [pattern for pattern in compiled.terms.excepts if pattern.names_tool(names)]
             if compiled.strictness == DENY:
-                partial = spared or any(pattern.form != NAME and kinds for pattern in compiled.terms.excepts)
+                partial = excepted or any(
+                    pattern.form != NAME and kinds for pattern in compiled.terms.excepts
+                )
                 varies = (
                     compiled.terms.when
                     or compiled.terms.facts
@@ -279,7 +289,7 @@ class Policy:
                 )
                 if by_name and not partial and not varies:
                     relevant.append(compiled)
-            elif (by_name or compiled.pattern.form in kinds) and not spared:
+            elif (by_name or compiled.pattern.form in kinds) and not excepted:
                 relevant.append(compiled)
         if not relevant:
             return self.default in (None, "deny")
@@ -291,6 +301,7 @@ def _enforced(rules: list[CompiledRule]) -> list[CompiledRule]:
 
 
 def _detail(error: Exception) -> str:
+    """Return the error's message. The error may come from an argument's own code, so `str` may fail."""
     try:
         return f": {error}"
     except Exception:

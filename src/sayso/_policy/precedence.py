@@ -32,6 +32,7 @@ def _by_specificity(compiled: CompiledRule) -> tuple[int, int, str]:
 
 
 def winner(rules: list[CompiledRule], layers: Layers) -> CompiledRule:
+    """The rule that decides, out of one or more that match."""
     if len(rules) == 1:
         return rules[0]
     if not layers[-1].specific:
@@ -58,7 +59,7 @@ def _inherited_deny_holds(deny: CompiledRule, rules: list[CompiledRule], layers:
 
 
 def asking(rules: list[CompiledRule], layers: Layers) -> list[CompiledRule]:
-    """Where an ask has won, all the ask rules that no allow outranks, the most specific first."""
+    """The ask rules that an approval must answer: all that no allow outranks, the most specific first."""
     allowed = (
         [compiled.rule.specificity for compiled in rules if compiled.strictness == ALLOW]
         if layers[-1].specific

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from sayso._model.errors import InputError
@@ -11,6 +12,13 @@ from sayso._policy.match.pattern import NAME
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PORTS = {"http": 80, "https": 443}
+
+
+class _Origin(NamedTuple):
+    scheme: str
+    host: str
+    port: int | None
+    path: str
 
 
 def check_tool(text: object) -> str:
@@ -29,8 +37,8 @@ def field_path(text: object) -> tuple[str, ...]:
     return tuple(text.split("."))
 
 
-def _origin(url: str) -> tuple[str, str, int | None, str] | None:
-    """Scheme, host, port and path. None for an address that two clients might read differently."""
+def _origin(url: str) -> _Origin | None:
+    """The parts of a URL, or None for one that two clients might read differently."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port
@@ -39,10 +47,10 @@ def _origin(url: str) -> tuple[str, str, int | None, str] | None:
     plain = all(char.isascii() and (char.isalnum() or char in "-_.:[]*") for char in parts.netloc)
     if not (host and plain and url.isprintable()):
         return None
-    return parts.scheme, host.removesuffix("."), port, parts.path
+    return _Origin(parts.scheme, host.removesuffix("."), port, parts.path)
 
 
-def _host(text: str) -> tuple[str, str, int | None, str] | None:
+def _host(text: str) -> _Origin | None:
     return _origin(text if "://" in text else "//" + text)
 
 
@@ -50,18 +58,18 @@ def check_host(text: object) -> str:
     host = _host(text) if isinstance(text, str) else None
     if (
         host is None
-        or host[0] not in ("", *_PORTS)
-        or host[3].strip("/")
-        or "*" in host[1].removeprefix("*.")
+        or host.scheme not in ("", *_PORTS)
+        or host.path.strip("/")
+        or "*" in host.host.removeprefix("*.")
     ):
         raise InputError('a host is like "api.example.com", "*.example.com" or "http://10.0.0.5:8080"')
     return str(text)
 
 
 def is_towards(url: str, hosts: Iterable[str]) -> bool:
-    """Whether a request to `url` goes to one of `hosts`, and over TLS unless that is loopback or says not."""
+    """Whether `url` goes to one of `hosts`. It must use TLS, except on loopback or to an `http://` host."""
     origin = _origin(url)
-    if origin is None or origin[0] not in _PORTS:
+    if origin is None or origin.scheme not in _PORTS:
         return False
     scheme, name, port, _ = origin
     for own_scheme, own_name, own_port, _ in filter(None, map(_host, hosts)):

@@ -28,4 +28,5 @@ def current_digest(path: str) -> str:
 
 
 def unchanged(sources: dict[str, str]) -> bool:
+    """Whether every file still has the digest that `sources` gives for it."""
     return all(current_digest(path) == known for path, known in sources.items())

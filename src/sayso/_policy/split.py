@@ -20,7 +20,7 @@ MAX_TARGETS = 10_000
 
 
 class Splitter:
-    """Gathers the subjects of one call."""
+    """Collects the subjects of one call in `found`. Each kind of argument has an `add_` method."""
 
     __slots__ = ("found", "tool", "args", "resolver", "analyse")
 
@@ -75,6 +75,7 @@ class Splitter:
                 self._urls(url, ("fetch",), command)
 
     def _guesses(self, command: Command) -> tuple[Path, ...]:
+        """Subjects for the files that a command might use. They are not added to `found`."""
         start, guesses = len(self.found), []
         for guess in command.part.guesses:
             args = {**self.args, "path": guess.path}
@@ -96,6 +97,7 @@ class Splitter:
                     read.needs_rule = False
 
     def _file(self, kind: str, text: str | None, names: tuple[str, ...]) -> None:
+        """Add the subjects for a path that a tool takes as an argument."""
         # Only the built-in tools' other arguments have a known meaning.
         options = self.args if kind == self.tool else {}
         search, listing = options.get("search") is True, options.get("list") is True
@@ -106,7 +108,7 @@ class Splitter:
         else:
             mode = "list" if listing and not search else "read"
         args = {**self.args, "path": text}
-        # An offset past the first line leaves something out, too.
+        # A read is partial if it searches, has a limit, or starts past the first line.
         skips = options.get("offset") not in (None, 0, 1)
         partial = search or skips or any(options.get(name) for name in ("limit", "pages"))
         # A tool may take "~" for the home folder or for a name, so a folder of that name counts too.
@@ -132,6 +134,7 @@ class Splitter:
         mode: str,
         recursive: bool,
     ) -> list[Path]:
+        """Add and return a subject for the path as written, for each link on its way, and for its target."""
         if path is None or "\0" in path or len(path) > MAX_PATH:
             found = [Path(text, names, args, mode, recursive, None)]
         else:
@@ -168,7 +171,7 @@ def _texts(value: Any) -> list[str | None]:
 
 
 def _filter_names(glob: str) -> list[str]:
-    """The file names that a search's filter aims at: `*.pem` and `.env*` pick out files that rules name."""
+    """File names that a search's filter selects, so that `*.pem` meets the rules for such files."""
     choices = [glob]
     for _ in range(4):
         expanded = []

@@ -16,15 +16,20 @@ _WHERE = {"workspace": "in the workspace", "temp": "in the temp folder", "outsid
 
 
 class Subject:
-    """A tool call as a whole, and the base of the finer subjects.
+    """A tool call as a whole, and the base class of the finer subjects.
 
-    names      The tool names that it is judged under.
-    owner      For a file or address in a command, the command.
-    own        Whether the owner's allow extends to it.
-    needs_rule False where only ask and deny rules matter.
-    vague      Set where the index can't find all ask and deny rules that may match.
-    unknown    Why it can't be known before it runs.
-    guesses    For a command, the files that it may use. They are `guessed`, and no subjects of the call.
+    text        How a reason quotes it.
+    names       The tool names under which it is judged.
+    args        The arguments that a rule's `when` tests.
+    owner       For a file or address in a command, that command.
+    own         Whether a rule that allows the owner allows this too.
+    needs_rule  False if it needs no allow rule, so that only ask and deny rules matter.
+    vague       True if the index can't narrow down the ask and deny rules that may match it.
+    unknown     Why it can't be known before it runs, if so.
+    guesses     For a command, the files that it might use. Each is `guessed`, and is no subject of the call.
+    mode        For a path, "list", "read", "write" or "delete".
+    whole       For a path, whether the entire file would be read.
+    resolved    For a path, where it leads, unless that is known only at run time.
     """
 
     kind = "tool"
@@ -45,6 +50,7 @@ class Subject:
         self.args = args
 
     def cause(self) -> str:
+        """A short phrase that is the same for like subjects, so that a summary can count them."""
         return self.text
 
     def remark(self) -> str:
@@ -56,6 +62,7 @@ class Subject:
         return self.remark()
 
     def fact(self, name: str) -> tuple[Any, ...]:
+        """The values of one of the kind's facts. None stands for a value that isn't known."""
         return ()
 
     def index_texts(self) -> Collection[str]:
@@ -68,6 +75,8 @@ class Subject:
 
 
 class Command(Subject):
+    """One simple command. Allow patterns match its `spellings`, and the others also its `aliases`."""
+
     kind = "shell"
 
     def __init__(
@@ -81,9 +90,9 @@ class Command(Subject):
         self.spellings = self._spell(part.spellings or ([(None,)] if part.unknown else []))
         self.aliases = self.spellings + self._spell(part.aliases) if part.aliases else self.spellings
         self.vague = words.UNKNOWN in "".join(self.aliases)
-        #: The first command of a line carries the patterns that match the line as a whole.
+        #: Whether it is the first on its line. Patterns for a whole line are matched against that one.
         self.leads = False
-        #: Each pipeline as spelt, and what patterns made of it. Shared along the line, to stay linear.
+        #: Each pipeline's spelling and match results. A line's commands share it, to keep time linear.
         self.tried: dict[str, tuple[str, dict[Glob, bool]]] = {}
 
     def _spell(self, spellings: list[Any]) -> tuple[str, ...]:
@@ -129,6 +138,7 @@ class Command(Subject):
         return self.part.level or "none"
 
     def in_pipeline(self, glob: Glob) -> bool:
+        """Whether a pattern with an operator fits a pipeline that this command is in."""
         line, texts = self.args["command"], self.part.pipelines
         if words.joins_lines(glob):
             texts = [line] if self.leads and isinstance(line, str) else []
@@ -144,6 +154,8 @@ class Command(Subject):
 
 
 class Path(Subject):
+    """One use of a file or folder. A path that leads through links gives one of these for each."""
+
     def __init__(
         self,
         text: str,
@@ -184,6 +196,8 @@ class Path(Subject):
 
 
 class Url(Subject):
+    """One reading of a URL. `address` is None if the URL is unknown or can't be understood."""
+
     kind = "fetch"
 
     def __init__(

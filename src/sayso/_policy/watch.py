@@ -1,4 +1,4 @@
-"""A policy that follows its files."""
+"""A policy that is reloaded when its files change."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ class Watched:
         self._due = time.monotonic() + _INTERVAL
 
     def current(self, fresh: bool = False) -> Policy:
+        """The policy in force. Its files are checked twice a second at most, or at once with `fresh`."""
         if not fresh and time.monotonic() < self._due:
             return self._state[0]
         started = time.monotonic()
@@ -47,7 +48,7 @@ class Watched:
         return policy
 
     def _reload(self, last_good: Policy) -> Policy:
-        # Editors empty a file before they write it, so an edit counts only once it has stood for a moment.
+        # Editors empty a file before they write it, so wait until the files have stopped changing.
         for _ in range(_ATTEMPTS):
             read: dict[str, str] = {}
             try:

@@ -1,4 +1,4 @@
-"""From a policy file, and the files that it extends, to plain data and then to a Policy."""
+"""Reading a policy file and the files that it extends, and compiling them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from sayso._analysis.resolve_path import HOME, ROOT
 from sayso._model.call import LEVELS, Scope
-from sayso._model.decision import Effect
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, PolicyError
 from sayso._model.values import Encoder
@@ -23,7 +22,7 @@ from sayso._policy.match.paths import PathPattern
 from sayso._policy.match.rules import CompiledRule
 from sayso._policy.policy import Policy
 from sayso._policy.precedence import Layer
-from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable, listed
+from sayso._policy.schema import Effect, RuleTable, Settings, TestTable, ToolTable, listed
 from sayso._policy.tables import SECTIONS
 from sayso._scan.record import mask_text
 from sayso._text.files import decode_text, within_limit
@@ -45,7 +44,10 @@ def load_text(text: str, path: str | os.PathLike[str] = "sayso.toml") -> Policy:
 
 
 def compile_policy(path: str, text: str | None = None, read: dict[str, str] | None = None) -> CompiledPolicy:
-    """A policy as data that `marshal` takes. `read` is filled with each file's digest, even on an error."""
+    """Compile the policy at `path`, or `text` as if it lay there.
+
+    `read` is filled with each file's digest even on an error, so that a caller can wait for an edit.
+    """
     chain = _Chain(path, {} if read is None else read)
     try:
         top = chain.add_file(path, None if text is None else text.encode("utf-8", "surrogatepass"))
@@ -95,10 +97,13 @@ class _File:
 
 
 def _last(values: list[T | None]) -> T | None:
+    """The last value that is set."""
     return next((value for value in reversed(values) if value), None)
 
 
 class _Chain:
+    """Reads a file and all that it extends, and collects their rules and tables in that order."""
+
     def __init__(self, path: str, read: dict[str, str]) -> None:
         self.root = os.path.dirname(os.path.abspath(path))
         self.sources = read

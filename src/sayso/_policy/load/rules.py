@@ -11,7 +11,7 @@ import msgspec
 
 from sayso._analysis.resolve_path import FOLDERS
 from sayso._analysis.shell import parts
-from sayso._model.decision import Effect, Rule
+from sayso._model.decision import Rule
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._policy import conditions, decide, patterns
@@ -21,7 +21,7 @@ from sayso._policy.kinds import KINDS
 from sayso._policy.match import globs
 from sayso._policy.match.pattern import Pattern
 from sayso._policy.match.rules import NO_TERMS, CompiledRule, Terms
-from sayso._policy.schema import RuleTable, Strings, listed
+from sayso._policy.schema import Effect, RuleTable, Strings, listed
 from sayso._policy.zones import zone_named
 from sayso._text.toml_lines import Key
 
@@ -125,6 +125,7 @@ def _rule_id(
 
 
 def _tests(table: dict[str, Any], path: tuple[str, ...], key: Key) -> Iterator[tuple[Condition, Key]]:
+    """The conditions in a `when` table, each with its key in the file."""
     for name, value in table.items():
         here = (*key, name)
         if path and name in OPERATORS and not isinstance(value, dict):
@@ -180,7 +181,7 @@ def _operation(operator: str, value: Any, key: Key) -> tuple[str, Any]:
 def _sort_tests(
     tests: list[tuple[Condition, Key]], tool: str
 ) -> tuple[tuple[Condition, ...], dict[str, tuple[Test, ...]]]:
-    """Tests of arguments apart from tests of what sayso works out, which no argument can stand in for."""
+    """Separate tests of arguments from tests of facts, so that an argument can't pose as a fact."""
     names = KINDS[tool].facts if tool in KINDS else ()
     when = []
     facts: dict[str, tuple[Test, ...]] = {}

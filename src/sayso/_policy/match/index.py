@@ -191,8 +191,8 @@ def _in_rows(ranges: list[tuple[tuple[float, float], int]]) -> list[_Row]:
     return rows
 
 
-def _rough(value: Any) -> float:
-    """Rounding keeps equal numbers equal, and never turns their order round."""
+def _as_float(value: Any) -> float:
+    """The number as a float. Rounding keeps equal numbers equal, and never reverses their order."""
     try:
         return float(value)
     except OverflowError:
@@ -200,7 +200,7 @@ def _rough(value: Any) -> float:
 
 
 def _key(sort: str | None, value: Any) -> Any:
-    return _rough(value) if sort == "number" else value if sort in ("text", "truth") else sort
+    return _as_float(value) if sort == "number" else value if sort in ("text", "truth") else sort
 
 
 def _regex_glob(source: str) -> globs.Glob | None:
@@ -217,6 +217,7 @@ def _regex_glob(source: str) -> globs.Glob | None:
 
 
 def _lookups(terms: Terms) -> list[_Lookup]:
+    """Every way in which a rule with these terms could be indexed."""
     found = [_Lookup(field, "glob", (), choices) for field, choices in terms.scope.items()]
     bounds: dict[Any, list[float]] = {}
     for path, operator, operand in terms.when:
@@ -228,5 +229,5 @@ def _lookups(terms: Terms) -> list[_Lookup]:
             if glob:
                 found.append(_Lookup(path, "glob", ("text",), (glob,)))
         elif conditions.operand_sort(operand) == "number":
-            bounds.setdefault(path, [-math.inf, math.inf])[operator[0] == "l"] = _rough(operand)
+            bounds.setdefault(path, [-math.inf, math.inf])[operator[0] == "l"] = _as_float(operand)
     return found + [_Lookup(path, "range", ("number",), (tuple(ends),)) for path, ends in bounds.items()]

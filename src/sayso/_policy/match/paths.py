@@ -176,6 +176,7 @@ def _segment(name: str) -> Segment:
 
 
 def _class(name: str, at: int) -> tuple[CharacterClass, int]:
+    """Parse a character class that starts at `at`, and return it with the position after it."""
     negated = name[at : at + 1] in ("!", "^")
     at += negated
     ranges = ""
@@ -255,7 +256,7 @@ def _fits(segments: tuple[Segment, ...], names: tuple[str, ...], folded: bool) -
 
 
 def _lies_below(segments: tuple[Segment, ...], names: tuple[str, ...], folded: bool) -> bool:
-    """Whether the pattern spells out a way through the folder `names`."""
+    """Whether the pattern names something below the folder `names`, with no `**` on the way there."""
     return len(segments) > len(names) and all(
         segment is not None and _fits_name(segment, name, folded)
         for segment, name in zip(segments, names, strict=False)

@@ -101,7 +101,7 @@ class CompiledRule:
         return self.terms.expires is not None and (time.time() if now is None else now) >= self.terms.expires
 
     def applies(self, subject: Subject, scope: Scope, seen: Collection[str], now: float | None) -> bool:
-        """Whether all but the pattern holds. In doubt, an ask or deny rule applies and an allow does not."""
+        """Whether the rule's terms are met. In doubt, an ask or deny rule applies and an allow does not."""
         if self.terms.scope and not self.in_scope(scope):
             return False
         if self.terms.after and not any(pattern in seen for pattern in self.terms.after):
@@ -123,6 +123,7 @@ class CompiledRule:
         )
 
     def _likely_excepts(self, subject: Subject) -> Collection[Pattern]:
+        """The exceptions that may match. A substring test drops most of a long list of paths cheaply."""
         resolved = subject.resolved
         if resolved is None or resolved.sweeps:
             return self.terms.excepts

@@ -20,6 +20,7 @@ _PIPE = f"{OPEN}{_OPERATOR}|{CLOSE}"
 
 
 def spell(words: Iterable[str | None]) -> str:
+    """The words as one text with marks. None is any number of words known only at run time."""
     return "".join(
         [
             UNKNOWN
@@ -31,7 +32,7 @@ def spell(words: Iterable[str | None]) -> str:
 
 
 def with_tilde(text: str, home: str) -> str:
-    """A spelt command with the home folder as a pattern would have it."""
+    """A spelt command with the home folder written as `~`, as patterns write it."""
     return text.replace(f"{OPEN}{home}/", f"{OPEN}~/").replace(f"{OPEN}{home}{CLOSE}", f"{OPEN}~{CLOSE}")
 
 
