@@ -1,6 +1,5 @@
 import datetime
 import decimal
-import runpy
 
 import pytest
 import rfc8785
@@ -81,13 +80,3 @@ def test_values_that_look_alike_are_spelt_apart():
 def test_doubtful_json_is_refused(text):
     with pytest.raises(InputError):
         jsontext.parse(text)
-
-
-def test_json_is_the_same_on_a_python_whose_accelerator_has_changed(monkeypatch):
-    for name in ("make_scanner", "make_encoder"):
-        monkeypatch.setattr(f"_json.{name}", lambda: None)
-    slow, data = runpy.run_path(jsontext.__file__), {"é\ud800": [1.5e300, None, ("a", True)], "": {}}
-    assert slow["_scan"] is None and slow["dump"](data) == jsontext.dump(data)
-    assert slow["parse"](slow["dump"](data)) == jsontext.parse(jsontext.dump(data))
-    with pytest.raises(InputError, match="twice"):
-        slow["parse"]('{"a":1,"a":2}')

@@ -1,1 +1,1 @@
-"""The words that every other part speaks in. Imports nothing else from sayso."""
+"""The basic types and functions that every other package uses. They import nothing else from sayso."""

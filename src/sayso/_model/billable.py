@@ -1,20 +1,19 @@
-"""Tools that cost money outside, and what one call of such a tool would buy."""
+"""Billable tools, which spend money at an outside service, and what one call of such a tool buys."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from sayso._model.text import name_of
 from sayso._model.value import Report
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
 
 class Billable:
-    """For `@guard.tool(billable=...)`, where a capability's name alone doesn't say enough.
+    """Describes what a tool buys, for `@guard.tool(billable=...)` when a capability's name isn't enough.
 
     capability  What is bought, such as "web.search". A limit's `match` can name it.
-    model       The default is the call's `model` argument.
+    model       The model that is used. The default is the call's `model` argument.
     credential  The key that pays. Only its fingerprint is kept.
     epoch       The version of the tool's configuration.
     count       The argument that says how many are bought.
@@ -40,6 +39,7 @@ class Billable:
         self._credential = credential
 
 
+@dataclass(frozen=True, kw_only=True)
 class Intent(Report):
     """What a billable call buys. It can't be changed.
 
@@ -48,13 +48,13 @@ class Intent(Report):
     arguments     The arguments after all rewrites, as canonical JSON (RFC 8785).
     """
 
-    operation_id: str
-    call_id: str | None
     capability: str
     provider: str | None
     model: str | None
     credential_fingerprint: str | None
     epoch: int | str | None
-    arguments: str
     count: int
+    arguments: str
+    operation_id: str
+    call_id: str | None
     idempotency_key: str

@@ -8,7 +8,7 @@ from sayso._model.values import readable
 
 
 def in_brief(tool: str, args: Mapping[str, Any], length: int) -> str:
-    """What a built-in tool acts on, or else every argument. Each value is cut to `length`."""
+    """Show a built-in tool's main argument, or all of another tool's. Each value is cut to `length`."""
     main = args.get(ARGUMENTS.get(tool, ""))
     if isinstance(main, str):
         return main[:length]

@@ -1,56 +1,37 @@
-"""What the policy says of a call, and why."""
+"""The policy's decision on a call, with the rules and findings behind it."""
 
 from __future__ import annotations
 
-from sayso._model.value import Value, fill
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
+from sayso._model.value import Value
 
-    Effect = Literal["allow", "ask", "deny"]
+Effect = Literal["allow", "ask", "deny"]
 
 EFFECTS = ("allow", "ask", "deny")
 STRICTNESS = {effect: rank for rank, effect in enumerate(EFFECTS)}
 
 
+@dataclass(frozen=True)
 class Rule(Value):
     """A rule, as a decision reports it.
 
-    `id` stays the same while the rule's meaning does, wherever its line moves, because standing
-    approvals are tied to it. `origin` is a file and line, a preset, an approval or a function.
-    `approvers` holds user names and `role:NAME`; empty means anyone.
+    `id` changes only when the rule's meaning does, not when its line moves, because standing approvals
+    refer to it. `origin` is a file and line, a preset, an approval or a function. `approvers` lists
+    user names and `role:NAME`; empty means anyone.
     """
 
     id: str
     pattern: str
     effect: Effect
     origin: str
-    specificity: int
-    approvers: tuple[str, ...]
-    self_approve: bool
-
-    def __init__(
-        self,
-        id: str,
-        pattern: str,
-        effect: Effect,
-        origin: str,
-        specificity: int = 0,
-        approvers: tuple[str, ...] = (),
-        self_approve: bool = True,
-    ) -> None:
-        self.__dict__.update(
-            id=id,
-            pattern=pattern,
-            effect=effect,
-            origin=origin,
-            specificity=specificity,
-            approvers=approvers,
-            self_approve=self_approve,
-        )
+    specificity: int = 0
+    approvers: tuple[str, ...] = ()
+    self_approve: bool = True
 
 
+@dataclass(frozen=True)
 class Finding(Value):
     """The decision on one part of a call: a simple command, a file read or written, an address.
 
@@ -64,47 +45,26 @@ class Finding(Value):
     rule: Rule | None
     cause: str
 
-    def __init__(self, subject: str, effect: Effect, reason: str, rule: Rule | None, cause: str) -> None:
-        fill(self, {"subject": subject, "effect": effect, "reason": reason, "rule": rule, "cause": cause})
 
-
+@dataclass(frozen=True)
 class Decision(Value):
     """Allow, ask or deny, with the reason.
 
-    `rule` decided (None for the policy's default) and `rules` all matched. `findings` has a
-    decision for each part of the call. `asking` holds everything that an approval must answer,
-    stand-ins for the default and for an unknown command included. In observe mode, `observed` is
-    the stricter decision that would have been enforced.
+    `rule` is the rule that decided, or None if the policy's default did. `rules` are all that matched.
+    `findings` has a decision for each part of the call. `asking` lists the rules that an approval must
+    satisfy, including placeholders for the default and for an unknown command. In observe mode,
+    `observed` is the stricter decision that would have been enforced.
     """
 
     effect: Effect
-    reason: str
-    rule: Rule | None
-    rules: tuple[Rule, ...]
-    findings: tuple[Finding, ...]
-    asking: tuple[Rule, ...]
-    observed: Decision | None
+    reason: str = ""
+    _: KW_ONLY
+    rule: Rule | None = None
+    rules: tuple[Rule, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    asking: tuple[Rule, ...] = ()
+    observed: Decision | None = None
 
-    def __init__(
-        self,
-        effect: Effect,
-        reason: str = "",
-        *,
-        rule: Rule | None = None,
-        rules: tuple[Rule, ...] = (),
-        findings: tuple[Finding, ...] = (),
-        asking: tuple[Rule, ...] = (),
-        observed: Decision | None = None,
-    ) -> None:
-        if effect not in STRICTNESS:
-            raise ValueError(f'an effect is "allow", "ask" or "deny", not {effect!r}')
-        fields = {
-            "effect": effect,
-            "reason": reason,
-            "rule": rule,
-            "rules": rules,
-            "findings": findings,
-            "asking": asking,
-            "observed": observed,
-        }
-        fill(self, fields)
+    def __post_init__(self) -> None:
+        if self.effect not in STRICTNESS:
+            raise ValueError(f'an effect is "allow", "ask" or "deny", not {self.effect!r}')

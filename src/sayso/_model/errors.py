@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
-    from sayso._model.decision import Decision
+from sayso._model.decision import Decision
 
 
 class SaysoError(Exception):
@@ -29,9 +27,9 @@ class StoreError(SaysoError):
 
 
 class Refused(SaysoError):
-    """A call was stopped. The text is fit to hand to the model."""
+    """A call was stopped. The message is written to be shown to the model."""
 
-    #: Whether a host should end the agent's turn, since no other call would get through either.
+    #: Whether a host should end the agent's turn, because its other calls would be refused too.
     _ends_turn = False
 
 
@@ -56,7 +54,7 @@ class ApprovalRequired(Refused):
 
 
 class Halted(Refused):
-    """A halt covers the call."""
+    """The call is covered by a halt, which stops calls until someone resumes them."""
 
     _ends_turn = True
 
@@ -102,7 +100,7 @@ class CheckFailed(Refused):
 
 
 class InDoubt(Refused):
-    """A step of a replayable run can be neither served nor safely run, until a person settles `id`."""
+    """A step of a replayable run can't be replayed or safely run again until a person settles `id`."""
 
     id: str
 
@@ -116,4 +114,4 @@ class NotAllowed(SaysoError):
 
 
 class HostFailure(Exception):
-    """The error text that a host reports for its tool."""
+    """Carries the error text that a host, such as a coding agent, reports for a tool that it ran."""

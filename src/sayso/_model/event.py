@@ -1,17 +1,16 @@
-"""What listeners are told."""
+"""The event that listeners receive at each stage of a call."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
+from sayso._model.call import Call
+from sayso._model.decision import Decision
 from sayso._model.value import Report
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-    from sayso._model.call import Call
-    from sayso._model.decision import Decision
-
-
+@dataclass(frozen=True, kw_only=True)
 class Event(Report):
     """Something that happened to the call with record id `id`.
 

@@ -1,4 +1,7 @@
-"""References to secrets. One is plain text, so that it survives JSON and a model can pass it on."""
+"""References to secrets, such as `<secret:api>`.
+
+A reference is plain text, so that it survives JSON and a model can pass it on.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,13 @@ from sayso._model.errors import InputError
 
 OPENING = "<secret:"
 BEARER = "Bearer "
-#: How the name of a marked result field starts. No listed secret's name has a slash.
+#: The prefix of references to secret result fields. It can't clash: a secret's own name has no slash.
 FIELD = "field/"
 LONGEST_NAME = 100
 
 
 def secret(name: str) -> str:
-    """A reference to the policy's [secret.NAME]. Give it as an argument, and the tool gets the value."""
+    """Return a reference to the policy's [secret.NAME]. A tool that is given it receives the value."""
     return reference(checked_name(name))
 
 
@@ -27,13 +30,13 @@ def is_name(name: str) -> bool:
 
 def checked_name(name: object) -> str:
     if not (isinstance(name, str) and is_name(name)):
-        # Not quoted: it may be the value, given in the wrong place.
+        # The message leaves the name out, in case the secret's value was passed by mistake.
         raise InputError(f"a secret's name is 1 to {LONGEST_NAME} of a-z, A-Z, 0-9, '_', '-' and '.'")
     return name
 
 
 def name_in(text: str) -> str | None:
-    """The name that `text` refers to, if all of it is a reference, or `Bearer ` and one."""
+    """Return the secret's name if all of `text` is a reference, with or without `Bearer ` before it."""
     if not text.endswith(">") or not text.startswith((OPENING, BEARER + OPENING)):
         return None
     name = text.partition(OPENING)[2][:-1]

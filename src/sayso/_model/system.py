@@ -1,14 +1,12 @@
-"""All that depends on the operating system."""
+"""Everything that depends on the operating system: locks, processes, terminals and private files."""
 
 from __future__ import annotations
 
 import os
+import select
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import TextIO
+from collections.abc import Callable
+from typing import TextIO
 
 if sys.platform == "win32":
     import msvcrt
@@ -29,7 +27,7 @@ if sys.platform == "win32":
     def around_fork(
         before: Callable[[], None], parent: Callable[[], None], child: Callable[[], None]
     ) -> None:
-        """There is no fork."""
+        """Do nothing, because Windows has no fork."""
 
     def has_ended(process: int) -> bool:
         return False
@@ -38,15 +36,14 @@ if sys.platform == "win32":
         return True
 
     def socket_ready(descriptor: int, seconds: float, *, write: bool) -> bool:
-        import select
-
         return any(select.select([descriptor], [descriptor] * write, [], seconds))
 
 else:
     import fcntl
+    import pwd
 
     def has_ended(process: int) -> bool:
-        """Whether a process of this machine is known to be gone."""
+        """Return whether a process on this machine is known to have ended."""
         try:
             os.kill(process, 0)
         except OSError as error:
@@ -54,7 +51,7 @@ else:
         return False
 
     def try_lock(descriptor: int) -> bool:
-        """Take an open file's lock if it is free. The system frees it when its holder dies."""
+        """Lock an open file, or return False if it is locked. The lock ends when its process does."""
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -65,9 +62,7 @@ else:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
     def user_name() -> str:
-        """The account that this process runs as. Unlike $USER, a caller can't choose it."""
-        import pwd
-
+        """Return the account that this process runs as. Unlike $USER, a caller can't choose it."""
         try:
             return pwd.getpwuid(os.getuid()).pw_name
         except KeyError:
@@ -79,15 +74,15 @@ else:
         os.register_at_fork(before=before, after_in_parent=parent, after_in_child=child)
 
     def input_ready(stream: TextIO | None) -> bool:
-        """False while a terminal has no line to read. Other input may be buffered, so it counts as ready."""
-        import select
+        """Return False while a terminal has no line to read.
 
+        Other input may already be in a buffer, which `select` can't see, so it always counts as ready.
+        """
         return not (stream and stream.isatty()) or bool(select.select([stream], [], [], 0)[0])
 
     def socket_ready(descriptor: int, seconds: float, *, write: bool) -> bool:
-        """Wait until a socket can be read or, with `write`, written. `poll` takes any descriptor."""
-        import select
-
+        """Wait until a socket can be read or, with `write`, written."""
+        # Unlike `select`, `poll` accepts descriptors above 1023.
         poll = select.poll()
         poll.register(descriptor, select.POLLIN | select.POLLOUT * write)
         return bool(poll.poll(seconds * 1000))
@@ -107,5 +102,5 @@ def make_private_folder(path: str) -> None:
 
 
 def open_private(path: str) -> int:
-    """Open a file for reading and writing. A new one is for its owner alone."""
+    """Open a file for reading and writing. If it is new, only its owner may access it."""
     return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)

@@ -1,4 +1,4 @@
-"""Making others' text safe to show."""
+"""Formatting text for messages, and making untrusted text safe to show."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ MAX_NAME = 512
 
 
 def visible(text: str, *, lines: bool = False) -> str:
-    """`text` with control, direction and other unseen characters escaped. `lines` keeps line feeds."""
+    """Escape control, direction and other invisible characters. With `lines`, keep line feeds."""
     if text.isprintable():
         return text
     return "".join(
@@ -21,28 +21,30 @@ def shorten(text: str, length: int) -> str:
 
 
 def counted(number: int, one: str, many: str = "") -> str:
+    """Return a number with its noun, such as "1 call" or "2,000 calls"."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def url_host(host: str) -> str:
-    """An IPv6 address needs brackets before a port can follow it."""
+    """Return a host as a URL spells it, which for an IPv6 address is in brackets."""
     return f"[{host}]" if ":" in host else host
 
 
 def install_extra(name: str) -> str:
-    """The fix for a missing optional dependency."""
+    """Return the advice to give when an optional dependency is missing."""
     return f'install "sayso[{name}]"'
 
 
 def warn(message: str) -> None:
-    """Tell the operator, through the logger "sayso", of a fault that stops no call."""
+    """Log a fault that stops no call, through the logger "sayso"."""
+    # Imported late, because it is slow to load and most hook calls warn of nothing.
     import logging
 
     logging.getLogger("sayso").warning("sayso: %s", visible(message, lines=True))
 
 
 def name_of(value: object, what: str) -> str:
-    """The name of a tool, person or scope, which listings and databases can take as it is."""
+    """Check the name of a tool, person or scope, so that it is safe to list and store unescaped."""
     if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME or not value.isprintable():
         shown = shorten(ascii(value), 60)
         raise InputError(f"{what} must be printable text of 1 to {MAX_NAME} characters, not {shown}")

@@ -1,26 +1,22 @@
-"""Moments and lengths of time, as people write them and as the store keeps them (seconds since 1970)."""
+"""Converting times and durations between what people write and the seconds that the store keeps."""
 
 from __future__ import annotations
 
 import time
+from datetime import UTC, datetime
 
 from sayso._model.errors import InputError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from datetime import datetime
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def moment(seconds: float) -> datetime:
-    from datetime import UTC, datetime
-
+    """Convert seconds since 1970 to a datetime in UTC."""
     return datetime.fromtimestamp(seconds, UTC)
 
 
 def duration(text: str) -> float:
-    """The seconds in a length such as `90s`, `15m`, `12h`, `1d` or `2w`."""
+    """Return the seconds in a duration such as `90s`, `15m`, `12h`, `1d` or `2w`."""
     lowered = text.strip().lower()
     number = lowered.rstrip("mshdw")
     try:
@@ -33,9 +29,11 @@ def duration(text: str) -> float:
 
 
 def instant(value: datetime | str, name: str) -> float:
-    """A datetime, an ISO 8601 time (local unless it has an offset), or a length of time ago."""
-    from datetime import datetime
+    """Convert a time that a user gave to seconds since 1970.
 
+    `value` is a datetime, an ISO 8601 time (local unless it has an offset), or a duration, which means
+    that long ago.
+    """
     try:
         if isinstance(value, datetime):
             return value.timestamp()

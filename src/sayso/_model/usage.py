@@ -1,28 +1,29 @@
-"""What a call used."""
+"""The tokens and money that a call used."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
 
 from sayso._model.amounts import amount_of
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.value import Value
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from decimal import Decimal
-
-    #: Tokens by kind, under the names in TOKENS, with any dearer parts that only prices tell apart.
-    Counts = dict[str, int]
+#: Token counts under the names in TOKENS, plus any subtotals that a provider prices differently.
+Counts = dict[str, int]
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "thinking_tokens")
 TOKEN_UNITS = ("tokens", *TOKENS)
-#: The units of limit in which a model's use is counted.
+#: The limit units that measure a model's use.
 MODEL_UNITS = (*TOKEN_UNITS, "usd")
 
 
+# The constructor is written out because `sums` may be given as None, but always reads as a mapping.
+@dataclass(frozen=True, init=False)
 class Usage(Value):
-    """Tokens, money and named sums that a tool reports of itself.
+    """Tokens, money and named sums that a tool reports having used.
 
     Totals include their parts: `input_tokens` includes the cache's reads and writes, and
     `output_tokens` includes `thinking_tokens`. Without `usd`, tokens cost what `model` charges.
@@ -54,7 +55,7 @@ class Usage(Value):
             amount_of(count, name)
             if not isinstance(count, int):
                 raise InputError(f"{name} must be a whole number, not {count}")
-            self.__dict__[name] = count
+            object.__setattr__(self, name, count)
         if cache_read_tokens + cache_write_tokens > input_tokens:
             raise InputError("input_tokens must include cache_read_tokens and cache_write_tokens")
         if thinking_tokens > output_tokens:
@@ -63,8 +64,10 @@ class Usage(Value):
             amount_of(usd, "usd")
         for name, amount in (sums or {}).items():
             amount_of(amount, name_of(name, "the name of a sum"))
-        model = None if model is None else name_of(model, "model")
-        self.__dict__.update(model=model, usd=usd, sums=dict(sums or {}))
+        object.__setattr__(self, "model", None if model is None else name_of(model, "model"))
+        object.__setattr__(self, "usd", usd)
+        object.__setattr__(self, "sums", dict(sums or {}))
 
     def __hash__(self) -> int:
+        # `sums` is left out, because a dict can't be hashed.
         return hash((self.input_tokens, self.output_tokens, self.model, self.usd))

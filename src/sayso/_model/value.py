@@ -1,25 +1,26 @@
-"""A base for immutable values. `dataclasses` would cost each hook process more than all of sayso does."""
+"""Base classes for sayso's public values, which are frozen dataclasses.
+
+Users' pickles and replay copies name these classes by module and keep their `__dict__`. So a public
+value class must stay in its module, and must not use slots.
+"""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Self
+from typing import Any, Self
 
 
 class Value:
-    """Equality, repr, pickling and `replace` from the instance's public attributes.
-
-    A subclass fills them in its constructor with `self.__dict__.update(...)`, under the names of
-    the constructor's arguments.
-    """
+    """Adds `replace` to a frozen dataclass, and marks it as one of sayso's own values."""
 
     def _fields(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name[0] != "_"}
+        """Return the public fields, which are the ones that appear in JSON."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
+        """Return a copy with some fields changed."""
         return type(self)(**{**self._fields(), **changes})
+
+    # The methods below serve `Retry`, which is not a dataclass. A dataclass generates its own.
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a {type(self).__name__} can't be changed; use .replace({name}=...)")
@@ -35,12 +36,5 @@ class Value:
         return f"{type(self).__name__}({fields})"
 
 
-#: Gives a value all its fields at once, which is quicker for those that every decision makes.
-fill = vars(Value)["__dict__"].__set__
-
-
 class Report(Value):
-    """A value that only sayso makes, from what the store holds. A subclass annotates its fields."""
-
-    def __init__(self, **fields: Any) -> None:
-        self.__dict__.update(fields)
+    """A value that only sayso creates. Its constructor is not public, so it may gain required fields."""

@@ -1,38 +1,47 @@
-"""Callers' objects as data: what rules see of them, and how they are stored.
+"""Converting callers' objects to plain data, for rules to match and for the store to keep.
 
-`encode` gives JSON in which two different values never look alike: what JSON has no type for is
-wrapped as `{"$kind": ...}`, and a key of the caller's that starts with `$` gets a second one.
+`Encoder.encode` returns JSON data in which two different values never look alike. A value that JSON has
+no type for is wrapped as `{"$kind": ...}`. To keep that unambiguous, a caller's own key that starts
+with `$` gets a second `$`.
 """
 
 from __future__ import annotations
 
+import base64
+import dataclasses
+import datetime
+import math
 import sys
+from collections import deque
+from collections.abc import Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
 
 from sayso._model.errors import InputError
 from sayso._model.value import Value
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 MAX_DEPTH = 100
-#: Past this, JSON readers round integers.
+#: Many JSON readers round integers that are larger than this.
 MAX_EXACT_INTEGER = 2**53 - 1
 _AS_THEY_ARE = frozenset({str, int, float, bool, type(None), dict, list, bytes})
-_INFINITY = float("inf")
 
 
 def is_a(value: object, module: str, name: str) -> bool:
-    """`isinstance` with no import: if the module isn't loaded, nothing is an instance of its class."""
+    """Test `isinstance` against a class of an optional library, without importing the library.
+
+    If the module isn't loaded, no instance of its class can exist.
+    """
     kind = getattr(sys.modules.get(module), name, None)
     return kind is not None and isinstance(value, kind)
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
-    """The fields of a dataclass, Pydantic model, msgspec struct or attrs class."""
+    """Return the fields of a dataclass, named tuple, or Pydantic, msgspec or attrs object, else None."""
     kind = type(value)
     if hasattr(kind, "__dataclass_fields__"):
-        names = [field.name for field in sys.modules["dataclasses"].fields(value)]
+        names = [field.name for field in dataclasses.fields(value)]
     elif hasattr(kind, "__pydantic_fields__") or is_a(value, "pydantic.main", "BaseModel"):
         return dict(value)
     elif hasattr(kind, "__struct_fields__"):
@@ -47,23 +56,27 @@ def _fields(value: Any) -> dict[str, Any] | None:
 
 
 def plain(value: Any) -> Any:
-    """One level of a value as rules see it. Decimals, dates, bytes and foreign objects stay as they are."""
-    if type(value) in _AS_THEY_ARE:
+    """Convert the outer level of a value to the built-in type that rules match against.
+
+    Decimals, dates, bytes and objects of unknown classes are returned unchanged.
+    """
+    # sayso's own values are not opened: they have private fields, and stores name them by type alone.
+    if type(value) in _AS_THEY_ARE or isinstance(value, Value):
         return value
-    if is_a(value, "enum", "Enum"):
+    if isinstance(value, Enum):
         return plain(value.value)
     fields = _fields(value)
     if fields is not None:
         return plain(fields["root"]) if getattr(value, "__pydantic_root_model__", False) else fields
-    if is_a(value, "_collections_abc", "Mapping"):
+    if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, list | tuple | set | frozenset) or is_a(value, "collections", "deque"):
+    if isinstance(value, list | tuple | set | frozenset | deque):
         return list(value)
     if isinstance(value, bytearray | memoryview | bytes):
         return bytes(value)
     if hasattr(type(value), "__fspath__"):
         return value.__fspath__()
-    if is_a(value, "uuid", "UUID") or is_a(value, "pydantic.networks", "_BaseUrl"):
+    if isinstance(value, UUID) or is_a(value, "pydantic.networks", "_BaseUrl"):
         return str(value)
     if isinstance(value, str):
         return str.__str__(value)
@@ -74,12 +87,16 @@ def plain(value: Any) -> Any:
 
 def type_name(value: object) -> str:
     kind = type(value)
-    # A script's own classes have another module's name in a spawned process.
+    # `multiprocessing` renames a script's module in a spawned process. Give its classes the same name.
     return f"{kind.__module__.replace('__mp_main__', '__main__')}.{kind.__qualname__}"
 
 
 class Encoder:
-    """Turns one value into JSON data. `opaque` is set if a part of it could only be named by its type."""
+    """Converts one value to JSON data.
+
+    If a part of the value can't be read, only its type's name is kept, and `opaque` is set to that
+    name.
+    """
 
     __slots__ = ("opaque",)
 
@@ -93,8 +110,8 @@ class Encoder:
         if kind is int:
             return value if abs(value) <= MAX_EXACT_INTEGER else {"$int": hex(value)}
         if kind is float:
-            # Canonical JSON writes 2.0 as 2, so whole floats are wrapped as the infinite ones are.
-            return value if abs(value) < _INFINITY and not value.is_integer() else {"$float": repr(value)}
+            # Canonical JSON writes 2.0 as 2, so whole floats are wrapped to tell them from ints.
+            return value if math.isfinite(value) and not value.is_integer() else {"$float": repr(value)}
         if depth >= MAX_DEPTH:
             raise InputError(f"a value is nested more than {MAX_DEPTH} deep, or contains itself")
         if kind is list:
@@ -114,20 +131,18 @@ class Encoder:
 
     def _other(self, value: Any, depth: int) -> Any:
         if type(value) is bytes:
-            from binascii import b2a_base64
-
-            return {"$bytes": b2a_base64(value, newline=False).decode()}
-        if is_a(value, "decimal", "Decimal"):
+            return {"$bytes": base64.b64encode(value).decode()}
+        if isinstance(value, Decimal):
             return {"$decimal": str(value)}
-        for name in ("datetime", "date", "time"):
-            if is_a(value, "datetime", name):
+        for kind in (datetime.datetime, datetime.date, datetime.time):
+            if isinstance(value, kind):
                 zone = getattr(getattr(value, "tzinfo", None), "key", None)
-                return {"$" + name: value.isoformat() + (f"[{zone}]" if zone else "")}
-        if is_a(value, "datetime", "timedelta"):
+                return {"$" + kind.__name__: value.isoformat() + (f"[{zone}]" if zone else "")}
+        if isinstance(value, datetime.timedelta):
             return {"$timedelta": [value.days, value.seconds, value.microseconds]}
         simple = plain(value)
         if simple is value:
-            # Its repr could hold a credential, and says nothing sure of its state.
+            # Keep only the type. A repr could contain a credential, and may not reflect the state.
             self.opaque = type_name(value)
             return {"$opaque": self.opaque}
         encoded = self.encode(simple, depth)
@@ -136,13 +151,13 @@ class Encoder:
         return {"$object": [type_name(value), encoded]}
 
 
-def _clock(kind: str, text: str) -> Any:
-    import datetime
-
+def _parse_time(kind: str, text: str) -> Any:
+    """Parse an encoded datetime, date or time, which may end in a time zone's name in brackets."""
     text, _, zone = text.partition("[")
     value = getattr(datetime, kind).fromisoformat(text)
     if not zone:
         return value
+    # Imported late, because it is slow to load and few values name a time zone.
     from zoneinfo import ZoneInfo
 
     named = ZoneInfo(zone[:-1])
@@ -150,7 +165,7 @@ def _clock(kind: str, text: str) -> Any:
 
 
 def wrapper(data: dict[str, Any]) -> str | None:
-    """The `$kind` of a wrapped value, or None for a mapping of the caller's."""
+    """Return the `$kind` of a wrapped value, or None if `data` is one of the caller's own mappings."""
     if len(data) != 1:
         return None
     (key,) = data
@@ -158,7 +173,7 @@ def wrapper(data: dict[str, Any]) -> str | None:
 
 
 def decode(data: Any) -> Any:
-    """Encoded data as rules would have seen it: objects come back as their fields."""
+    """Convert encoded data back to what rules would have seen. Objects come back as their fields."""
     if type(data) is list:
         return [decode(item) for item in data]
     if type(data) is not dict:
@@ -170,25 +185,20 @@ def decode(data: Any) -> Any:
 
 
 def unwrap(kind: str, inner: Any) -> Any:
+    """Decode the value that was wrapped as `{kind: inner}`."""
     match kind:
         case "$int":
             return int(inner, 16)
         case "$float":
             return float(inner)
         case "$bytes":
-            from binascii import a2b_base64
-
-            return a2b_base64(inner)
+            return base64.b64decode(inner)
         case "$decimal":
-            from decimal import Decimal
-
             return Decimal(inner)
         case "$datetime" | "$date" | "$time":
-            return _clock(kind[1:], inner)
+            return _parse_time(kind[1:], inner)
         case "$timedelta":
-            from datetime import timedelta
-
-            return timedelta(*inner)
+            return datetime.timedelta(*inner)
         case "$object":
             return decode(inner[1])
         case "$pairs":
@@ -198,7 +208,7 @@ def unwrap(kind: str, inner: Any) -> Any:
 
 
 def readable(value: Any) -> Any:
-    """A value as ordinary JSON data, for people and listings. Unlike `encode`, it loses the types."""
+    """Convert a value to ordinary JSON data for people to read. Unlike `encode`, this loses types."""
     value = value._fields() if isinstance(value, Value) else plain(value)
     if isinstance(value, dict):
         return {str(readable(key)): readable(item) for key, item in value.items()}
@@ -207,13 +217,13 @@ def readable(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode("utf-8", "backslashreplace")
     if isinstance(value, float):
-        return value if abs(value) < _INFINITY else repr(value)
+        return value if math.isfinite(value) else repr(value)
     if isinstance(value, int):
         return value if value.bit_length() < 4096 else hex(value)
     if value is None or isinstance(value, str):
         return value
     if hasattr(value, "isoformat"):
         return value.isoformat()
-    if is_a(value, "decimal", "Decimal") or is_a(value, "datetime", "timedelta"):
+    if isinstance(value, Decimal | datetime.timedelta):
         return str(value)
     return f"<{type_name(value)}>"

@@ -1,24 +1,21 @@
-"""A limit's window: how long a charge counts.
+"""A limit's window, which says how long a charge counts against the limit.
 
-A window goes by its name, which the store keeps: a rolling one is its seconds ("86400.0"), and a
-calendar one is its period and time zone ("day Europe/Paris").
+The store identifies a window by its name. A rolling window's name is its length in seconds ("86400.0").
+A calendar window's name is its period and time zone ("day Europe/Paris").
 """
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 PERIODS = ("hour", "day", "week", "month", "year")
 
 
 def wall_clock(at: float, zone: str) -> datetime:
-    """The time in a named zone. UTC needs no database of zones."""
-    from datetime import UTC, datetime
-
+    """Return the local time in a named zone. UTC works even without a time zone database."""
     if zone == "UTC":
         return datetime.fromtimestamp(at, UTC)
+    # Imported late, because it is slow to load and most policies name no time zone.
     from zoneinfo import ZoneInfo
 
     return datetime.fromtimestamp(at, ZoneInfo(zone))
@@ -30,10 +27,11 @@ class Window:
     def __init__(self, name: str) -> None:
         self._period, _, self._zone = name.partition(" ")
         self._span = 0.0 if self._zone else float(name)
+        # The start and end of a stretch that lies in one calendar period, cached from the last call.
         self._known = (0.0, 0.0)
 
     def leaves(self, at: float) -> float:
-        """The moment from which a charge made at `at` no longer counts."""
+        """Return the time at which a charge made at `at` stops counting."""
         if self._span:
             return at + self._span
         if not self._known[0] <= at < self._known[1]:
@@ -41,11 +39,9 @@ class Window:
         return self._known[1]
 
     def _end_of_period(self, at: float) -> float:
-        from datetime import timedelta
-
         local = wall_clock(at // 1, self._zone)
         if self._period == "hour":
-            # By the second, since the wall clock skips and repeats hours.
+            # Count in seconds, because daylight saving makes the local clock skip and repeat hours.
             return at // 1 + 3600 - local.minute * 60 - local.second
         day = local.replace(hour=0, minute=0, second=0, fold=0)
         match self._period:

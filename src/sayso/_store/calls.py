@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
 from sayso._model.errors import StoreError
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
+from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from datetime import datetime
-    from typing import Any
-
-    from sayso._store.database import Database, Row, Transaction
 
 #: How much of the end of a call's id is shown, and is enough to name it.
 SHORT_ID = 8
@@ -41,6 +39,7 @@ _FILTERS = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
 class RecordedCall(Report):
     """One call, as the record has it: secrets masked, and objects reduced to their fields.
 
@@ -60,23 +59,23 @@ class RecordedCall(Report):
     effect: str
     status: str
     reason: str
-    rule: dict[str, Any] | None
     rules: list[dict[str, Any]]
+    result: Any
+    rule: dict[str, Any] | None
     policy: str | None
     approver: str | None
-    result: Any
     content: dict[str, Any] | None
     error: str | None
     seconds: float | None
     usage: dict[str, Any] | None
+    cwd: str | None
+    workspace: str | None
     run: str | None
     session: str | None
     agent: str | None
     user: str | None
     tenant: str | None
     roles: list[str]
-    cwd: str | None
-    workspace: str | None
     details: dict[str, Any]
 
 

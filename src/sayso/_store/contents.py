@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
 from sayso._model.digest import digest
 from sayso._model.errors import InputError, StoreError
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import record
+from sayso._store.database import Transaction
 from sayso._text.jsontext import parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._store.database import Transaction
 
 SHORTEST_PREFIX = 12
 
 
+@dataclass(frozen=True, kw_only=True)
 class Content(Report):
     """A large result, masked as the record is. `size` is in bytes; `value` is None once it is `erased`."""
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._model.value import Report
 from sayso._store import record
+from sayso._store.database import Transaction
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-    from typing import Any
-
-    from sayso._store.database import Transaction
 
 _EVERYONE = ""
 _ALLOWING = ("allow", "allowed", "approved")
@@ -26,6 +24,7 @@ _FILTERS = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
 class Correction(Report):
     """A person's overruling of a decision. Secrets in it are masked.
 

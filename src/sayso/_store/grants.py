@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sayso._model.call import Scope
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._model.times import moment
@@ -9,18 +15,11 @@ from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._scan.record import mask_text
 from sayso._store import record
+from sayso._store.database import Transaction
 from sayso._text.jsontext import dump, parse
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from datetime import datetime
-    from typing import Any
 
-    from sayso._model.call import Scope
-    from sayso._store.database import Transaction
-
-
+@dataclass(frozen=True, kw_only=True)
 class StandingApproval(Report):
     """Answers `rules` (their ids) for calls like `pattern`, or else with exactly `args`.
 
@@ -31,13 +30,13 @@ class StandingApproval(Report):
     time: datetime
     tool: str
     args: dict[str, Any]
-    pattern: str | None
-    rules: list[str]
     policy: str
-    session: str | None
     agent: str | None
     user: str | None
     tenant: str | None
+    session: str | None
+    pattern: str | None
+    rules: list[str]
     by: str
 
 

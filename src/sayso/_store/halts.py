@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from datetime import datetime
+
+from sayso._model.call import Scope
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._store import record
+from sayso._store.database import Row, Transaction
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from datetime import datetime
-
-    from sayso._model.call import Scope
-    from sayso._store.database import Row, Transaction
 
 _SELECT = "SELECT scope, name, at, terms FROM halts"
 _NEAR = (
@@ -21,6 +19,7 @@ _NEAR = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
 class Halt(Report):
     """`scope` is "all", or "tenant", "agent", "session" or "tool" with its `name`."""
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from sayso._model.value import Report
 from sayso._store.calls import damaged
+from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import parse
-
-if TYPE_CHECKING:
-    from sayso._store.database import Database, Row, Transaction
 
 _PAGE = """
 SELECT c.seq, c.tool, e.seq, e.body, o.id FROM entries c
@@ -19,6 +17,7 @@ LEFT JOIN open_calls o ON o.id = c.call_id
 WHERE c.kind = 'call' AND c.seq > ? AND c.at >= ? ORDER BY c.seq LIMIT 500"""
 
 
+@dataclass(frozen=True, kw_only=True)
 class ToolProfile(Report):
     """The calls of one tool that were dispatched. One with no recorded end counts only in `calls`."""
 

@@ -9,6 +9,11 @@ A request stays live, and so the only one for its call, until the caller has had
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
 from sayso._model.call import SCOPE_NAMES, Scope, scope_names
 from sayso._model.digest import short_id
 from sayso._model.errors import InputError, NotAllowed
@@ -16,15 +21,8 @@ from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import grants, record
+from sayso._store.database import Row, Transaction
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-    from datetime import datetime
-    from typing import Any
-
-    from sayso._store.database import Row, Transaction
 
 #: A request waits this long for its answer, and the answer as long again for its caller.
 LIFETIME = 24 * 3600.0
@@ -34,6 +32,7 @@ _SELECT = "SELECT id, status, at, expires, question, answer FROM requests"
 SPANS = {None: "once", "session": "for this session", "forever": "from now on"}
 
 
+@dataclass(frozen=True, kw_only=True)
 class Request(Report):
     """A call that waits, or waited, for a person. Secrets in its arguments are masked.
 
@@ -60,7 +59,7 @@ class Request(Report):
     user: str | None
     tenant: str | None
     answer: dict[str, Any] | None
-    _question: dict[str, Any]
+    _question: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 def _request(tx: Transaction, row: Row) -> Request:

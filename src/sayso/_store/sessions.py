@@ -6,21 +6,19 @@ index, so that no call pays for the listing.
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sayso._model.call import Scope
 from sayso._model.errors import InputError
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import record
+from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from datetime import datetime
-    from typing import Any
-
-    from sayso._model.call import Scope
-    from sayso._store.database import Database, Row, Transaction
 
 STATUSES = ("open", "complete", "verify_failed", "aborted", "max_steps")
 #: What the `terms` column holds.
@@ -39,6 +37,7 @@ _LATEST = "coalesce((SELECT max(seq) FROM entries WHERE session = listed.id), 0)
 _EDGE = "SELECT at, agent, user_name, tenant FROM entries WHERE session = ? ORDER BY seq {} LIMIT 1"
 
 
+@dataclass(frozen=True, kw_only=True)
 class RecordedSession(Report):
     """A session as the store has it, with secrets masked.
 

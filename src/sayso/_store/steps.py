@@ -12,6 +12,7 @@ once settled, it goes to the next call of its tool that matches no other step.
 from __future__ import annotations
 
 from collections.abc import Container
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class Step(NamedTuple):
     instead_of: str | None
 
 
+@dataclass(frozen=True, kw_only=True)
 class StepInDoubt(Report):
     """A step that waits for a person. `call` is its id in the record; secrets in `args` are masked."""
 

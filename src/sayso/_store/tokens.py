@@ -6,27 +6,25 @@ A secret is 256 random bits, so a plain digest of it is as hard to reverse as it
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._store import record
+from sayso._store.database import Row, Transaction
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from datetime import datetime
-    from typing import Any
-
-    from sayso._store.database import Row, Transaction
 
 KINDS = ("agent", "viewer", "approver")
 PREFIX = "sayso_"
 _SELECT = "SELECT name, at, terms FROM tokens"
 
 
+@dataclass(frozen=True, kw_only=True)
 class Token(Report):
     """Whom a secret stands for. With no `tenant` it is not confined to one.
 
@@ -34,11 +32,11 @@ class Token(Report):
     """
 
     name: str
-    kind: str
     user: str
-    roles: tuple[str, ...]
     tenant: str | None
     agent: str | None
+    kind: str
+    roles: tuple[str, ...]
     by: str
     time: datetime
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
 from sayso._model.errors import InputError
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._store import record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from datetime import datetime
-
-    from sayso._store.database import Transaction
+from sayso._store.database import Transaction
 
 
+@dataclass(frozen=True, kw_only=True)
 class StoredSecret(Report):
     """A secret in the vault, and when it was last set."""
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from sayso._model.digest import digest
 from sayso._model.value import Report
 from sayso._store import checkpoints, gaps
-from sayso._store.database import Database, Transaction
+from sayso._store.database import Database, Row, Transaction
 from sayso._store.record import COLUMNS, link
 from sayso._text.jsontext import parse
-
-if TYPE_CHECKING:
-    from sayso._store.database import Row
 
 _PAGE = 1000
 
 
+@dataclass(frozen=True, kw_only=True)
 class Verification(Report):
     """`entries` were found sound. Unless `ok`, `problem` names the first that was not."""
 

@@ -1,16 +1,14 @@
-"""Reading text files as people save them."""
+"""Reading text files, whatever byte order mark and line endings they were saved with."""
 
 from __future__ import annotations
 
+import io
 import os
+from collections.abc import Iterator
 
 from sayso._model.errors import InputError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (b"\xff\xfe\x00\x00", "utf-32"),
     (b"\x00\x00\xfe\xff", "utf-32"),
     (b"\xff\xfe", "utf-16"),
@@ -20,12 +18,12 @@ _MARKS = (
 
 
 def encoding_of(start: bytes) -> str:
-    """The encoding that a file's first four bytes announce."""
-    return next((encoding for mark, encoding in _MARKS if start.startswith(mark)), "utf-8")
+    """Return the encoding that a file's byte order mark names, or UTF-8 if it has none."""
+    return next((encoding for mark, encoding in _BYTE_ORDER_MARKS if start.startswith(mark)), "utf-8")
 
 
 def read_bytes(path: str, limit: int) -> bytes:
-    """A whole file of at most `limit` bytes."""
+    """Read a whole file. Raise InputError if it can't be read or is larger than `limit` bytes."""
     try:
         with open(path, "rb") as file:
             data = file.read(limit + 1)
@@ -41,7 +39,7 @@ def within_limit(data: bytes, limit: int, name: str) -> bytes:
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """A file's text without its byte order mark, and with every line ended by a line feed."""
+    """Decode a file, dropping its byte order mark and converting its line endings to line feeds."""
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
@@ -51,14 +49,12 @@ def decode_text(data: bytes, name: str) -> str:
 
 
 def decode_lines(data: bytes, name: str) -> Iterator[tuple[int, str]]:
-    """The lines that aren't blank, with their numbers. Only one is held as text at a time."""
-    import io
-
+    """Yield each line that isn't blank, with its number. Lines are decoded one at a time."""
     lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "surrogateescape")
     try:
         for number, line in enumerate(lines, 1):
             if not line.isspace():
-                line.encode()  # Fails on what was escaped, now that its line is known.
+                line.encode()  # Raises if the line had invalid bytes, so that the error can name it.
                 yield number, _without_nul(line.removesuffix("\n"), name)
     except UnicodeEncodeError:
         raise _not_text(f"{name}:{number}") from None
@@ -83,7 +79,10 @@ def read_text(path: str, limit: int) -> str:
 
 
 def for_config(text: str) -> str:
-    """Text with this machine's paths, for a program that passes it on as UTF-8 whatever the locale here."""
+    """Convert text that contains local paths for writing to another program's config file.
+
+    That program passes the text on as UTF-8 whatever the locale is, so the paths' bytes must be UTF-8.
+    """
     try:
         return os.fsencode(text).decode()
     except UnicodeError:
@@ -91,4 +90,5 @@ def for_config(text: str) -> str:
 
 
 def from_config(text: str) -> str:
+    """Reverse `for_config`."""
     return os.fsdecode(text.encode("utf-8", "surrogatepass"))

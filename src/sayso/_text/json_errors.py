@@ -1,13 +1,14 @@
-"""Why a text is not JSON, in terms of the slips that people make."""
+"""Explaining why a text is not valid JSON, in terms of the mistakes that people commonly make."""
 
 from json import JSONDecodeError
 
 
 def cause_of(error: JSONDecodeError) -> str:
+    """Return the likely mistake or its fix, with the line and column."""
     text, at = error.doc, error.pos
     if not text.strip():
         return "it is empty"
-    # Python points at a last comma itself from 3.13, and at the bracket before that.
+    # For a trailing comma, Python 3.13 points at the comma, and earlier versions at the bracket after it.
     last_comma = text[: at + 1].removesuffix("]").removesuffix("}").rstrip().endswith(",")
     if text.startswith("```", at):
         cause = "remove the Markdown fence"

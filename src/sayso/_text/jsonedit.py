@@ -1,4 +1,7 @@
-"""Adding to and removing from JSON text, so that the rest keeps its layout and comments."""
+"""Editing JSON text in place, so that the rest keeps its layout and comments.
+
+A route is the sequence of keys and indexes that leads from the top to a value.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +19,13 @@ _TOKEN = re.compile(rf"{_STRING}|[][{{}}]|[^][{{}}\s,:]+")
 
 
 def without_comments(text: str) -> str:
-    """`text` with spaces for its comments, so that every position stays."""
+    """Replace comments with spaces, so that everything else keeps its position."""
     return _STRING_OR_COMMENT.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
 @dataclass
 class _Node:
-    """Where a value is. In an object, `start` is that of its key."""
+    """The position of a value in the text. For a member of an object, `start` is where its key starts."""
 
     start: int
     value_start: int
@@ -31,11 +34,12 @@ class _Node:
 
 
 def _locate(bare: str, route: Route) -> _Node:
-    """The value at `route` in valid JSON."""
+    """Find the value at `route`. `bare` is valid JSON without comments."""
     return _descend(_outline(bare), route)
 
 
 def _outline(bare: str) -> _Node:
+    """Find the position of every value in `bare`."""
     top = _Node(0, -1, len(bare))
     open_nodes, key = [top], None
     for token in _TOKEN.finditer(bare):
@@ -60,27 +64,29 @@ def _descend(node: _Node, route: Route) -> _Node:
 
 
 def _margin(text: str, position: int) -> str:
+    """Return the indentation of the line that contains `position`."""
     line = text[text.rfind("\n", 0, position) + 1 : position]
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def _spell(value: Any, step: str, margin: str) -> str:
+def _format(value: Any, step: str, margin: str) -> str:
     return json.dumps(value, indent=step).replace("\n", "\n" + margin)
 
 
-def _step(text: str) -> str:
+def _indent_step(text: str) -> str:
+    """Return the indentation that the text uses for one level."""
     first = re.search(r"^[ \t]+(?=[^\s*])", text, re.MULTILINE)
     return first[0] if first else "  "
 
 
 def append(text: str, route: Route, value: Any, key: str | None = None, *, step: str = "") -> str:
-    """Adds `value` at the end of the list at `route`, or under `key` to the object there."""
+    """Add `value` at the end of the list at `route`, or under `key` to the object there."""
     parent = _locate(without_comments(text), route)
     outer = _margin(text, parent.start)
-    step = step or _step(text)
+    step = step or _indent_step(text)
     margin = outer + step
-    item = "\n" + margin + (f"{json.dumps(key)}: " if key else "") + _spell(value, step, margin)
-    # After any comment, so that it stays beside what it speaks of.
+    item = "\n" + margin + (f"{json.dumps(key)}: " if key else "") + _format(value, step, margin)
+    # Insert after any trailing comment, so that the comment stays beside the item that it describes.
     end = len(text[: parent.end - 1].rstrip())
     if not parent.children:
         return f"{text[:end]}{item}\n{outer}{text[parent.end - 1 :]}"
@@ -90,12 +96,12 @@ def append(text: str, route: Route, value: Any, key: str | None = None, *, step:
 
 def replace(text: str, route: Route, value: Any, *, step: str = "") -> str:
     node = _locate(without_comments(text), route)
-    spelt = _spell(value, step or _step(text), _margin(text, node.start))
-    return text[: node.value_start] + spelt + text[node.end :]
+    formatted = _format(value, step or _indent_step(text), _margin(text, node.start))
+    return text[: node.value_start] + formatted + text[node.end :]
 
 
 def remove(text: str, route: Route) -> str:
-    """Takes out the value at `route`, with its key and one comma."""
+    """Remove the value at `route`, with its key and one comma."""
     bare = without_comments(text)
     parent = _locate(bare, route[:-1])
     node = parent.children[route[-1]]
@@ -111,11 +117,12 @@ def remove(text: str, route: Route) -> str:
 
 
 def update(text: str, changes: Iterable[tuple[Route, dict[str, Any], dict[str, Any]]]) -> str:
-    """Turns the object at each route from one value into another, key by key. None may lie in another.
+    """Apply changes of the form (route, old object, new object), editing only the keys that differ.
 
-    Each is edited apart from the rest, so that a large file is read once and not once a key.
+    No route may lie inside another. Each object is edited separately from the rest of the text, so that
+    a large file is scanned once instead of once for each key.
     """
-    top, step = _outline(without_comments(text)), _step(text)
+    top, step = _outline(without_comments(text)), _indent_step(text)
     places = [(_descend(top, route), old, new) for route, old, new in changes]
     pieces, done = [], 0
     for node, old, new in sorted(places, key=lambda place: place[0].start):

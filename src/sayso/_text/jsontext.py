@@ -1,21 +1,13 @@
-"""JSON text: strict reading, compact writing, and the canonical form of RFC 8785.
-
-This goes straight to the standard library's C accelerator, since `import json` brings in `re`,
-which alone is a quarter of a hook's time. Its constructors are private and do change, so where a
-Python doesn't take them, the `json` package does the same work.
-"""
+"""JSON text: strict parsing, compact writing, and the canonical form of RFC 8785."""
 
 from __future__ import annotations
 
-import _json
+import json
+import math
+from typing import Any, NoReturn
 
 from sayso._model.errors import InputError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, NoReturn
-
-_SPACE = " \t\r\n"
+from sayso._text.json_errors import cause_of
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -35,83 +27,52 @@ def _not_finite(text: str) -> NoReturn:
 
 def _finite(text: str) -> float:
     number = float(text)
-    return number if abs(number) != float("inf") else _not_finite(text)
-
-
-class _Strict:
-    strict = True
-    object_hook = array_hook = None
-    object_pairs_hook = staticmethod(_unique)
-    parse_float = staticmethod(_finite)
-    parse_int = int
-    parse_constant = staticmethod(_not_finite)
-
-
-try:
-    _scan: Any = _json.make_scanner(_Strict)  # type: ignore[arg-type]
-except (AttributeError, TypeError):
-    _scan = None  # `parse` then goes the slow way.
-
-
-def parse(text: str) -> Any:
-    """One JSON value. Trailing values, duplicate keys and non-finite numbers are refused."""
-    bare = text.strip(_SPACE)
-    try:
-        value, end = _scan(bare, 0)
-        if end == len(bare):
-            return value
-    except Exception:
-        pass  # The accelerator can only describe a fault with the `json` package loaded.
-    import json
-
-    try:
-        return json.loads(text, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_not_finite)
-    except RecursionError:
-        raise InputError("JSON that is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        from sayso._text.json_errors import cause_of
-
-        raise InputError(f"not valid JSON: {cause_of(error)}") from None
-    except ValueError as error:
-        raise InputError(f"not valid JSON: {error}") from None
+    return number if math.isfinite(number) else _not_finite(text)
 
 
 def _not_data(value: object) -> NoReturn:
     raise TypeError(f"a {type(value).__name__} is not JSON data")
 
 
-def _write_slowly(data: Any, indent: int) -> list[str]:
-    import json
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, parse_constant=_not_finite)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False, default=_not_data)
+_quote = json.JSONEncoder(ensure_ascii=False).encode
 
-    return [json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False, default=_not_data)]
 
-
-try:
-    _write: Any = _json.make_encoder(
-        None, _not_data, _json.encode_basestring_ascii, None, ":", ",", False, False, False
-    )
-except (AttributeError, TypeError):
-    _write = _write_slowly
+def parse(text: str) -> Any:
+    """Parse one JSON value. Trailing values, duplicate keys and non-finite numbers raise InputError."""
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise InputError("JSON that is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {cause_of(error)}") from None
+    except ValueError as error:
+        raise InputError(f"not valid JSON: {error}") from None
 
 
 def dump(data: Any) -> str:
-    """JSON data as one line of ASCII, which any database, pipe or terminal can take."""
-    return "".join(_write(data, 0))
+    """Write JSON data as one line of ASCII, which any database, pipe or terminal accepts.
+
+    The record's hashes are computed over this text, so its format must never change.
+    """
+    return _ENCODER.encode(data)
 
 
 def canonical(data: Any) -> bytes:
-    """JSON data in the one spelling that RFC 8785 allows. A lone surrogate is kept, not refused."""
+    """Write JSON data in the one form that RFC 8785 allows, except that a lone surrogate is kept.
+
+    `json.dumps` can't do this: the RFC sorts keys by UTF-16 code units, and formats floats differently.
+    """
     return _canonical(data).encode("utf-8", "surrogatepass")
 
 
 def _canonical(data: Any) -> str:
     if isinstance(data, str):
-        return _json.encode_basestring(data)
+        return _quote(data)
     if isinstance(data, dict):
         keys = sorted(data) if "".join(data).isascii() else sorted(data, key=_utf16)
-        return (
-            "{" + ",".join([f"{_json.encode_basestring(key)}:{_canonical(data[key])}" for key in keys]) + "}"
-        )
+        return "{" + ",".join([f"{_quote(key)}:{_canonical(data[key])}" for key in keys]) + "}"
     if isinstance(data, list):
         return "[" + ",".join(map(_canonical, data)) + "]"
     return _number(data) if isinstance(data, float) else dump(data)
@@ -122,7 +83,7 @@ def _utf16(key: str) -> bytes:
 
 
 def _number(number: float) -> str:
-    """A float as ECMAScript prints it: Python's shortest digits, with other bounds for exponents."""
+    """Format a float as ECMAScript does: with Python's digits, but switching to an exponent later."""
     if number == 0:
         return "0"
     mantissa, _, exponent = dump(number).partition("e")

@@ -1,9 +1,10 @@
-"""Writing files so that a reader, or a crash, finds either the old one or the new."""
+"""Writing files atomically, so that a reader or a crash never finds one half written."""
 
 from __future__ import annotations
 
 import os
 import stat
+from contextlib import suppress
 
 from sayso._model.errors import InputError
 from sayso._model.system import make_private_folder, open_private
@@ -15,7 +16,10 @@ def unwritable(path: str | os.PathLike[str], error: OSError) -> InputError:
 
 
 def replace_file(path: str | os.PathLike[str], saved: bytes, data: bytes) -> None:
-    """Change a user's file, which was read as `saved`, through any link. It keeps its owner and mode."""
+    """Replace a user's file with `data`, unless it has changed since it was read as `saved`.
+
+    Symbolic links are followed, and the file keeps its owner and mode.
+    """
     real = os.path.realpath(path)
     exists = os.path.exists(real)
     try:
@@ -26,14 +30,14 @@ def replace_file(path: str | os.PathLike[str], saved: bytes, data: bytes) -> Non
         raise InputError(f"{path}: was changed by another program just now; try again")
     try:
         os.makedirs(os.path.dirname(real), exist_ok=True)
-        _swap_in(real, data, os.stat(real) if exists else None, durable=True)
+        _write_atomically(real, data, os.stat(real) if exists else None, durable=True)
     except OSError as error:
         raise unwritable(path, error) from error
 
 
 def rewrite_text(path: str | os.PathLike[str], saved: bytes, text: str) -> bytes:
-    """Put `text` in place of `saved`, with its line endings. Returns what the file now holds."""
-    # No byte order mark, which Codex and Gemini can't read past.
+    """Replace the file that was read as `saved`, keeping its line endings. Return the new bytes."""
+    # Write no byte order mark, because Codex and Gemini can't read a file that has one.
     data = text.replace("\n", "\r\n" if b"\r" in saved else "\n").encode()
     if data != saved:
         replace_file(path, saved, data)
@@ -41,15 +45,14 @@ def rewrite_text(path: str | os.PathLike[str], saved: bytes, text: str) -> bytes
 
 
 def save_cache(path: str, data: bytes) -> None:
-    """Write what can be worked out again, for its owner alone. A failure only costs time."""
-    try:
+    """Write a cache file that only its owner can read. Errors are ignored, as it can be rebuilt."""
+    with suppress(OSError):
         make_private_folder(os.path.dirname(path))
-        _swap_in(path, data, None, durable=False)
-    except OSError:
-        pass
+        _write_atomically(path, data, None, durable=False)
 
 
-def _swap_in(path: str, data: bytes, old: os.stat_result | None, *, durable: bool) -> None:
+def _write_atomically(path: str, data: bytes, old: os.stat_result | None, *, durable: bool) -> None:
+    """Write a temporary file, give it the owner and mode in `old`, and rename it to `path`."""
     folder, name = os.path.split(path)
     draft = os.path.join(folder, f".{name}.{os.urandom(8).hex()}")
     descriptor = open_private(draft)

@@ -1,4 +1,4 @@
-"""The line of each key and item in a TOML text, which tomllib does not tell."""
+"""Finding the line of each key and item in TOML text, which tomllib does not report."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _name(token: str) -> str:
 
 
 def long_key(text: str, limit: int) -> int | None:
-    """The line of the first key with `limit` dots or more."""
+    """Return the line of the first key with `limit` dots or more, or None if there is none."""
     line, dots = 1, 0
     tokens: list[str] = _TOKEN.findall(text)
     for token in tokens:
@@ -39,10 +39,10 @@ def long_key(text: str, limit: int) -> int | None:
 
 
 def locate(text: str) -> dict[Key, int]:
-    """`text` must be valid TOML."""
+    """Map the path of each key and array item to its line. `text` must be valid TOML."""
     lines: dict[Key, int] = {}
     counts: dict[Key, int] = {}
-    # The open arrays, each with its next index, and inline tables, each with None.
+    # A stack of [key, next index] for each open array, and [key, None] for each open inline table.
     nest: list[list[Any]] = []
     table: Key = ()
     key: Key = ()

@@ -1,4 +1,4 @@
-"""TOML text: reading it with errors that name the line and the fix, and spelling a value on one line."""
+"""Parsing TOML with errors that name the line and the fix, and writing a value on one line."""
 
 import re
 import tomllib
@@ -18,6 +18,7 @@ def parse(text: str, name: str) -> dict[str, Any]:
 
 
 def syntax_error(name: str, text: str, message: str) -> str:
+    """Rewrite tomllib's `message` to name the file and line, and the fix for a common mistake."""
     found = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", message)
     lines = text.rstrip("\n").split("\n")
     line = int(found[1]) if found and found[1] else len(lines)
@@ -35,6 +36,8 @@ def syntax_error(name: str, text: str, message: str) -> str:
 
 
 def spell(value: object) -> str:
+    """Write a value as TOML on one line."""
+    # Imported late, because it is slow to load and only commands that write TOML need it.
     import tomlkit
 
     if not isinstance(value, dict):
@@ -44,7 +47,8 @@ def spell(value: object) -> str:
 
 
 def inline(value: object) -> Any:
-    """`value` for a tomlkit document, which would give a mapping a [table] of its own."""
+    """Prepare `value` for a tomlkit document, so that a mapping stays inline and gets no [table]."""
+    # Imported late, because it is slow to load and only commands that write TOML need it.
     import tomlkit
 
     return tomlkit.value(spell(value)) if isinstance(value, dict) else value

@@ -36,7 +36,8 @@ _LONGEST_TEXT = 1000
 
 
 class _Scoped(Protocol):
-    tenant: str | None
+    @property
+    def tenant(self) -> str | None: ...
 
 
 class TenantAccess:

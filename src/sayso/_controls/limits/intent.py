@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from sayso._controls.limits import running
 from sayso._controls.limits.plan import argument
 from sayso._model.billable import Billable, Intent
@@ -38,7 +40,7 @@ def form(flight: Flight, billable: Billable | str) -> None:
     if type(count) is not int or not 0 < count <= MOST_ITEMS:
         raise Denied(f"A billable call's {billable.count} must be a whole number from 1 to {MOST_ITEMS:,}.")
     model = billable.model or flight.call.args.get("model")
-    terms = {
+    terms: dict[str, Any] = {
         "capability": billable.capability,
         "provider": billable.provider,
         "model": name_of(model, "a billable call's model") if isinstance(model, str) else None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from sayso._store.database import Transaction
 
 
+@dataclass(frozen=True, kw_only=True)
 class LimitUsage(Report):
     """What one limit counts now for one `key` of its `scope`, reservations included.
 
