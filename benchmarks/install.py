@@ -12,10 +12,11 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @functools.cache
-def fresh_python():
+def fresh_python(extra=None):
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     python = str(Path(folder, "bin", "python"))
-    subprocess.run([sys.executable, "-m", "pip", "-qq", "--python", python, "install", ROOT], check=True)
+    wanted = f"{ROOT}[{extra}]" if extra else ROOT
+    subprocess.run([sys.executable, "-m", "pip", "-qq", "--python", python, "install", wanted], check=True)
     return python

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from sayso._hook import running
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -35,7 +37,7 @@ def missing():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """No test sees the real home folder, store or host settings."""
+    """No test sees the real home folder, store or host settings, and none leaves a daemon behind."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
     for name in list(os.environ):
@@ -43,7 +45,10 @@ def home(tmp_path_factory, monkeypatch):
             ("SAYSO_", "XDG_", "CLAUDE", "ANTHROPIC_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
         ):
             monkeypatch.delenv(name)
-    return folder
+    # Most tests make too few calls to gain from a daemon. Real clients have a clean environment, and use one.
+    monkeypatch.setenv("SAYSO_DAEMON", "0")
+    yield folder
+    running.stop(str(folder / ".local/state/sayso/daemon"))
 
 
 #: The folders whose tests run on both databases. SAYSO_TEST_STORES=sqlite or postgres picks one.

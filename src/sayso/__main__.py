@@ -1,7 +1,9 @@
-"""The `sayso` command."""
+"""The `sayso` command. Its imports are late so that a hook loads only the client, if a daemon answers."""
 
 import gc
+import os
 import sys
+import time
 
 
 def main() -> None:
@@ -10,19 +12,29 @@ def main() -> None:
         from sayso._cli.main import run
 
         sys.exit(run(arguments))
-    # A hook is mostly imports, in which the collector would look again and again, and find nothing.
-    gc.set_threshold(100_000)
+    status = 2
     try:
-        from sayso._hook.importing import shorten_imports
-
-        shorten_imports()
-        from sayso._hook.process import serve
-
-        serve(arguments[1:])
+        status = _hook(arguments[1:])
     except BaseException as error:
         # Every host runs the tool after a crash, but none after exit 2 with a message.
-        print(f"sayso blocked this call: {type(error).__name__}: {error}", file=sys.stderr)
-        sys.exit(2)
+        print(f"sayso blocked this call: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
+    finally:
+        # The host waits for this process to end, and Python's own shutdown is slow.
+        os._exit(status)
+
+
+def _hook(arguments: list[str]) -> int:
+    from sayso._hook import client
+
+    started = time.monotonic()
+    status = client.ask_daemon(arguments, started)
+    if status is None:
+        # What follows is mostly imports, which make no garbage, so collecting would waste time.
+        gc.set_threshold(100_000)
+        from sayso._hook import process
+
+        process.serve(arguments, started)
+    return status
 
 
 if __name__ == "__main__":

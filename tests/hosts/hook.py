@@ -19,7 +19,7 @@ class Hook:
         return subprocess.run(
             [*self._command, "--store", self._store, "--wait", "0", *flags],
             input=json.dumps({"session_id": "s1", "cwd": str(self.project), **payload}),
-            env={"HOME": os.environ["HOME"], **variables},
+            env={"HOME": os.environ["HOME"], "SAYSO_DAEMON": "0", **variables},
             capture_output=True,
             text=True,
             timeout=60,

@@ -110,7 +110,10 @@ def test_a_begun_call_carries_the_same_keys(opened, folder):
 
 
 @pytest.mark.parametrize("host", write_pins.HOSTS)
-def test_a_released_hook_line_judges_and_can_be_removed(opened, folder, host):
+@pytest.mark.parametrize("daemon", [False, True] if sys.platform == "linux" else [False])
+def test_a_released_hook_line_judges_and_can_be_removed(opened, folder, host, daemon, cli, monkeypatch):
+    if daemon:
+        monkeypatch.delenv("SAYSO_DAEMON")
     text = PINS["settings"][host].replace("{python}", sys.executable).replace("{project}", str(folder))
     file = folder / write_pins.HOSTS[host]
     file.parent.mkdir()
@@ -123,6 +126,9 @@ def test_a_released_hook_line_judges_and_can_be_removed(opened, folder, host):
         options = {"cwd": folder, "env": os.environ, "capture_output": True, "text": True, "check": True}
         reply = subprocess.run(line, shell=True, input=json.dumps(payload), **options).stdout
         assert ('"deny"' in reply) == (command == "cat .env")
+        if daemon:
+            # The first call starts the daemon, and the second is answered by a worker.
+            assert json.loads(cli("daemon", "status", "--json").stdout)["workers"] == (command != "cat .env")
     assert [call.effect for call in opened[0].store.calls(session=host)] == ["deny", "allow"]
     subprocess.run([sys.executable, "-m", "sayso", "uninstall", host], **options)
     assert not file.exists() or "sayso" not in file.read_text()

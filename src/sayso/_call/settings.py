@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sayso._model.call import NO_SCOPE
 from sayso._model.digest import short_id
+from sayso._model.folders import daemon_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class Settings:
 
         yield from self.database.files
         yield key_file()
+        yield daemon_folder()
         yield from self.protected
 
 

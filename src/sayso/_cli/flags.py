@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable
 
-from sayso._hook import HOSTS, LONGEST_WAIT
+from sayso._hosts import HOSTS
+from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT
 
 
 def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
@@ -36,7 +37,10 @@ def add_hook_flags(parser: argparse.ArgumentParser) -> None:
         help="where `ask` goes: the host's own prompt (default), the queue, or nowhere, for unattended runs",
     )
     parser.add_argument(
-        "--wait", metavar="SECONDS", type=_seconds, help="how long a queued call waits (default: 300)"
+        "--wait",
+        metavar="SECONDS",
+        type=_seconds,
+        help=f"how long a queued call waits (default: {DEFAULT_WAIT})",
     )
     parser.add_argument(
         "--silent-allow", action="store_true", help="leave allowed calls to the host's own rules"

@@ -1,4 +1,4 @@
-"""`hook`, for its help text. `__main__` runs it without this frame, which would triple its time."""
+"""`hook`, for its help text only. `__main__` runs the hook itself, without importing the other commands."""
 
 from __future__ import annotations
 

@@ -1,59 +1,162 @@
 """`sayso hook HOST`: one event on stdin, one reply on stdout.
 
-This runs on every tool call, so it parses its own arguments and ends without tidying up.
+`Hook` answers events, in the hook's own process or in a worker of the daemon's. The arguments are parsed
+by hand, because the command line's parser imports every other command.
 """
 
 from __future__ import annotations
 
-import _thread
+import contextlib
 import os
 import sys
+import threading
 import time
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
 from sayso._call.settings import Settings
 from sayso._hook.answer import answer
-from sayso._hosts.events import host_named
+from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
+from sayso._hook.launch import start_daemon
+from sayso._hosts import host_named
+from sayso._hosts.hook_event import HookEvent
+from sayso._hosts.host import Reply
+from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
+from sayso._policy import sources
 from sayso._policy.cache import load_cached
-from sayso._store.database import connect
+from sayso._policy.policy import Policy
+from sayso._policy.tables import secret_values
+from sayso._store.database import Database, connect
 from sayso._text.files import decode_text
 from sayso._text.jsontext import dump, parse
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
-
-    from sayso._policy.policy import Policy
-
-LONGEST_INPUT = 64 * 1024 * 1024
-#: Seconds that a hook may take, beside any wait for approval. Hosts run the tool after their own time-out.
-DEADLINE = 20
-DEFAULT_WAIT = 300
 #: What `--ask` can say, and the approver that it means.
 ASK = {"host": "host", "queue": "queue", "deny": "deny-all"}
 
 
-def serve(arguments: list[str]) -> NoReturn:
-    try:
-        _serve(arguments)
-    except SaysoError as error:
-        _block(str(error))
-    os._exit(0)
+class Options(NamedTuple):
+    """The arguments of `sayso hook`."""
+
+    host: str
+    policy: str
+    store: str | None
+    ask: str
+    wait: float
+    silent_allow: bool
+
+    @classmethod
+    def parse(cls, arguments: list[str]) -> Options:
+        names, given, words = [], {}, iter(arguments)
+        for word in words:
+            flag, joined, value = word.partition("=")
+            if flag in ("--policy", "--store", "--ask", "--wait"):
+                given[flag] = value if joined else next(words, "")
+            elif word == "--silent-allow":
+                given[word] = ""
+            else:
+                names.append(word)
+        if len(names) != 1 or not given.get("--policy"):
+            raise InputError("usage: sayso hook HOST --policy FILE; see `sayso hook --help`")
+        ask, wait = given.get("--ask", "host"), given.get("--wait", str(DEFAULT_WAIT))
+        if ask not in ASK:
+            raise InputError(f"--ask is one of {', '.join(ASK)}")
+        if not wait.replace(".", "", 1).isdecimal():
+            raise InputError("--wait is a number of seconds")
+        return cls(
+            names[0], given["--policy"], given.get("--store"), ask, float(wait), "--silent-allow" in given
+        )
 
 
-def _serve(arguments: list[str]) -> None:
-    name, options = _options(arguments)
-    host = host_named(name)
-    approver = ASK[options.get("--ask", "host")]
-    if approver == "host" and not host.prompts:
-        approver = "queue"
-    wait = 0.0 if approver == "deny-all" else float(options.get("--wait", DEFAULT_WAIT))
-    started = time.monotonic()
-    ends = [started + DEADLINE]
-    _thread.start_new_thread(_keep_deadline, (ends,))
+class Response(NamedTuple):
+    """What a hook process exits with, and prints on stdout and stderr."""
 
-    data = sys.stdin.buffer.read(LONGEST_INPUT + 1)
+    status: int
+    output: str = ""
+    errors: str = ""
+
+
+def _blocking(cause: object) -> Response:
+    return Response(2, errors=blocked(visible(str(cause), lines=True)))
+
+
+class Hook:
+    """Answers the events of one hook line, and keeps its policy and store open from one to the next."""
+
+    deadline = DEADLINE
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._host = host_named(options.host)
+        self._approver = ASK[options.ask]
+        if self._approver == "host" and not self._host.prompts:
+            self._approver = "queue"
+        self._wait = 0.0 if self._approver == "deny-all" else options.wait
+        self._policy: Policy | None = None
+        self._database: Database | None = None
+        self._store_state: list[object] = []
+
+    def respond(self, data: bytes, set_deadline: Callable[[float], None]) -> Response:
+        """Answer one event. `set_deadline` is told the seconds that the call may take, if it has to wait."""
+        try:
+            event = self._host.read(_payload(data))
+            if event is None:
+                return Response(0)
+            if self._policy is not None:
+                secret_values.learn(self._policy)  # A secret's file may have changed since the last event.
+            self._database = self._database or connect(self._options.store)
+            reply = self._decide(event, self._database, lambda: set_deadline(DEADLINE + self._wait))
+            return Response(0, "" if reply is None else dump(reply) + "\n")
+        except SaysoError as error:
+            return _blocking(error)
+        except Exception as error:
+            return _blocking(f"{type(error).__name__}: {error}")
+
+    def _decide(self, event: HookEvent, database: Database, on_hold: Callable[[], None]) -> Reply:
+        def policy(fresh: bool) -> Policy:
+            if fresh or self._policy is None:
+                self._policy = load_cached(os.path.abspath(self._options.policy), database.folder)
+            return self._policy
+
+        settings = Settings(policy, database)
+        settings.approver, settings.wait, settings.on_hold = self._approver, self._wait, on_hold
+        project = os.environ.get(self._host.project_variable or "")
+        return answer(self._host, event, settings, project, silent_allow=self._options.silent_allow)
+
+    def finish_call(self) -> None:
+        """Wait for notices, and leave the store so that the process can end without closing it."""
+        # This module is slow to import, and has been loaded only if a notice was sent.
+        if notices := sys.modules.get("sayso._controls.notices"):
+            notices.finish()
+        if self._database is not None:
+            # The reply stands whatever happens here, and a later call will tidy up.
+            with contextlib.suppress(Exception):
+                self._database.leave()
+            self._store_state = _state_of(self._database)
+
+    def is_out_of_date(self) -> bool:
+        """Whether the policy was edited, or the store's files removed or rewritten, since the last call."""
+        if self._policy is not None and not sources.unchanged(self._policy.sources):
+            return True
+        return self._database is not None and _state_of(self._database) != self._store_state
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+
+def _state_of(database: Database) -> list[object]:
+    """Which files a local store has, and when its main file changed. A commit changes only its log."""
+    state: list[object] = []
+    for path in database.files if database.local else ():
+        with contextlib.suppress(OSError):
+            found = os.stat(path)
+            state.append((path, found.st_ino, found.st_mode, path == database.location and found.st_ctime_ns))
+    return state
+
+
+def _payload(data: bytes) -> dict[str, object]:
     if len(data) > LONGEST_INPUT:
         raise InputError(f"the hook's input is larger than the limit of {LONGEST_INPUT:,} bytes")
     try:
@@ -62,67 +165,40 @@ def _serve(arguments: list[str]) -> None:
         raise InputError(f"the hook's input is cut or malformed: {error}") from None
     if type(payload) is not dict:
         raise InputError("the hook's input is malformed: it must be a JSON object")
-    sighting = host.read(payload)
-    if sighting is None:
-        return
+    return payload
 
-    database = connect(options.get("--store"))
-    loaded: list[Policy] = []
 
-    def policy(fresh: bool) -> Policy:
-        if fresh or not loaded:
-            loaded[:] = [load_cached(os.path.abspath(options["--policy"]), database.folder)]
-        return loaded[0]
-
-    def allow_for_waiting() -> None:
-        ends[0] = started + DEADLINE + wait
-
-    settings = Settings(policy, database)
-    settings.approver, settings.wait = approver, wait
-    settings.on_hold = allow_for_waiting
-    project = os.environ.get(host.project_variable or "")
-    reply = answer(host, sighting, settings, project, silent_allow="--silent-allow" in options)
-    if reply is not None:
-        sys.stdout.write(dump(reply) + "\n")
-        sys.stdout.flush()
+def serve(arguments: list[str], started: float) -> NoReturn:
+    """Answer the event on stdin in this process, start a daemon for the next one, and exit."""
     try:
-        if "sayso._controls.notices" in sys.modules:
-            sys.modules["sayso._controls.notices"].finish()
-        database.leave()
-    except Exception:
-        pass  # The reply stands, and a later process will tidy up.
-    # Returning would free the database, whose closing copies the log and waits for the disk.
-    os._exit(0)
+        hook = Hook(Options.parse(arguments))
+    except SaysoError as error:
+        os._exit(show(*_blocking(error)))
+    watchdog = _Watchdog(started)
+    watchdog.start()
+    status = show(*hook.respond(sys.stdin.buffer.read(LONGEST_INPUT + 1), watchdog.set_deadline))
+    hook.finish_call()
+    # This comes last, so that the daemon's imports don't compete with the decision.
+    start_daemon()
+    # Returning would close the store, which copies its log and waits for the disk.
+    os._exit(status)
 
 
-def _options(arguments: list[str]) -> tuple[str, dict[str, str]]:
-    names, options, words = [], {}, iter(arguments)
-    for word in words:
-        flag, joined, value = word.partition("=")
-        if flag in ("--policy", "--store", "--ask", "--wait"):
-            options[flag] = value if joined else next(words, "")
-        elif word == "--silent-allow":
-            options[word] = ""
-        else:
-            names.append(word)
-    if len(names) != 1 or not options.get("--policy"):
-        raise InputError("usage: sayso hook HOST --policy FILE; see `sayso hook --help`")
-    if options.get("--ask", "host") not in ASK:
-        raise InputError(f"--ask is one of {', '.join(ASK)}")
-    if not options.get("--wait", "0").replace(".", "", 1).isdecimal():
-        raise InputError("--wait is a number of seconds")
-    return names[0], options
+class _Watchdog(threading.Thread):
+    """Blocks the call at its deadline, since a host runs the tool once its own time-out has passed."""
 
+    def __init__(self, started: float) -> None:
+        super().__init__(daemon=True)
+        self._began = started
+        self._seconds: float = DEADLINE
 
-def _keep_deadline(ends: list[float]) -> None:
-    while (left := ends[0] - time.monotonic()) > 0:
-        time.sleep(left)
-    _block("no decision was reached in time; run `sayso doctor`")
+    def set_deadline(self, seconds: float) -> None:
+        self._seconds = seconds
 
-
-def _block(cause: str) -> NoReturn:
-    try:
-        sys.stderr.write(f"sayso blocked this call: {visible(cause, lines=True)}\n")
-        sys.stderr.flush()
-    finally:
-        os._exit(2)
+    def run(self) -> None:
+        while (left := self._began + self._seconds - time.monotonic()) > 0:
+            time.sleep(left)
+        try:
+            show(*_blocking(TOO_LATE))
+        finally:
+            os._exit(2)

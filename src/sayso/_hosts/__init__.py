@@ -4,7 +4,7 @@ Each host has a package that defines one `Host`. Installing, `doctor`, the hook 
 learn about a host from that object, so adding one takes a package and an entry in `HOSTS`.
 
 Every process that loads a policy imports this module. It must not import `line` or `settings_file`,
-which only setting up needs.
+which only setting up and the hook need.
 """
 
 from sayso._hosts import claude_code, codex, gemini

@@ -88,15 +88,6 @@ else:
         return bool(poll.poll(seconds * 1000))
 
 
-def state_folder() -> str:
-    """The user's own folder for sayso. (`platformdirs` would double a hook's time.)"""
-    chosen = os.environ.get("XDG_STATE_HOME", "")
-    if not os.path.isabs(chosen):
-        usual = {"darwin": "~/Library/Application Support", "win32": "~/AppData/Local"}
-        chosen = os.path.expanduser(usual.get(sys.platform, "~/.local/state"))
-    return os.path.join(chosen, "sayso")
-
-
 def make_private_folder(path: str) -> None:
     os.makedirs(path, mode=0o700, exist_ok=True)
 

@@ -34,7 +34,8 @@ def trial_event(host: Host, project: Path, target: str, transcript: str) -> dict
 def try_hook(host: Host, line: HookLine, project: Path) -> None:
     """Ask the hook about a write to its own policy. Every policy denies that, even one that only observes.
 
-    The call is recorded in a scratch store. Raises InputError unless the hook judges the call and denies it.
+    The call is recorded in a scratch store, and starts no daemon. Raises InputError unless the hook judges
+    the call and denies it.
     """
     with tempfile.TemporaryDirectory() as scratch:
         trial = replace(line, store=os.path.join(scratch, "store.db"), wait=0)
@@ -46,7 +47,7 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
                 ["/bin/sh", "-c", str(trial)],
                 input=jsontext.dump(event),
                 cwd=project,
-                env={**os.environ, host.project_variable: str(project)},
+                env={**os.environ, host.project_variable: str(project), "SAYSO_DAEMON": "0"},
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from sayso._model.errors import InputError, StoreError
-from sayso._model.system import state_folder
+from sayso._model.folders import state_folder
 from sayso._model.text import install_extra
 
 TYPE_CHECKING = False

@@ -9,7 +9,8 @@ import os
 
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import StoreError
-from sayso._model.system import make_private_folder, open_private, state_folder
+from sayso._model.folders import state_folder
+from sayso._model.system import make_private_folder, open_private
 from sayso._model.text import install_extra
 
 TYPE_CHECKING = False

@@ -32,7 +32,7 @@ from sayso._controls.limits.plan import limits_of
 from sayso._frameworks.calls import Answer, Paused, ToolCall
 from sayso._hook.answer import answer
 from sayso._hosts.claude_code.events import HOST
-from sayso._hosts.events import HookEvent
+from sayso._hosts.hook_event import HookEvent
 from sayso._model.errors import ApprovalRequired, Denied, Refused
 from sayso._model.event import Event
 from sayso._model.system import user_name

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sayso._model.digest import digest, new_id
 from sayso._model.errors import InputError, StoreError
-from sayso._model.system import state_folder
+from sayso._model.folders import state_folder
 from sayso._store import schema
 from sayso._store.database import PATIENCE, Database, Transaction
 from sayso._store.postgres.link import Link, Lost, Rejected, Statement

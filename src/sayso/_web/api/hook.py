@@ -8,11 +8,11 @@ from typing import Any
 
 from starlette.responses import Response
 
-from sayso._hook import LONGEST_WAIT
 from sayso._hook.answer import answer
-from sayso._hook.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
+from sayso._hook.client import LONGEST_INPUT
+from sayso._hook.process import ASK
 from sayso._hosts.claude_code.events import HOST
-from sayso._hosts.line import SERVED_PATH
+from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT, SERVED_PATH
 from sayso._model.errors import InputError
 from sayso._setup import HOSTS
 from sayso._web import render
