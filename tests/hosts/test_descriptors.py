@@ -34,3 +34,27 @@ def test_a_line_reads_back_with_its_hosts_prefix(host):
     line = HookLine("/usr/bin/python3", host.name, "/a $b/sayso.toml", wait=5)
     assert str(line).startswith(f"{host.line_prefix}/usr/bin/python3 ")
     assert HookLine.parse(str(line)) == line
+
+
+@pytest.mark.parametrize(
+    ("name", "variable"),
+    [("claude-code", "CLAUDE_CONFIG_DIR"), ("codex", "CODEX_HOME"), ("gemini", "GEMINI_CLI_HOME")],
+)
+def test_settings_stay_protected_where_a_variable_moves_them(
+    name, variable, home, write_policy, store_url, monkeypatch
+):
+    moved = home / "moved"
+    monkeypatch.setenv(variable, str(moved))
+    settings, target = HOSTS[name].user_file(), home / "dotfiles.json"
+    settings.parent.mkdir(parents=True)
+    target.write_text("{}")
+    settings.symlink_to(target)
+    with Guard(write_policy('default = "allow"\n'), store=store_url) as guard:
+        assert guard.decide("write", {"path": str(moved / "notes.json")}).effect == "allow"
+        for tool, args in [
+            ("write", {"path": str(settings)}),
+            ("write", {"path": str(target)}),
+            ("shell", {"command": f"rm -r {moved}"}),
+        ]:
+            decision = guard.decide(tool, args)
+            assert decision.effect == "deny" and "hook settings" in decision.reason

@@ -27,6 +27,8 @@ class ProtectedFiles(NamedTuple):
     globs: tuple[str, ...] = ()
     #: Environment variables that give the user's folder another path.
     moved_by: tuple[str, ...] = ()
+    #: Environment variables that replace the home folder, in which the host then looks for `folder`.
+    home_moved_by: tuple[str, ...] = ()
 
     def includes(self, name: str) -> bool:
         """Whether a file of this name is protected when it is in the folder."""

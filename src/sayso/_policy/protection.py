@@ -123,12 +123,16 @@ class Protection:
 
 def _host_settings(roots: tuple[str, ...]) -> list[str]:
     """Return the paths of the hosts' settings in these folders, and wherever the environment moves them."""
-    hosts = PROTECTED_FILES.values()
-    folders = [(os.path.join(root, files.folder), files) for root in roots for files in hosts]
-    folders += [
-        (os.environ[name], files) for files in hosts for name in files.moved_by if os.environ.get(name)
-    ]
-    return [os.path.join(folder, name) for folder, files in folders for name in files.names]
+    paths = []
+    for files in PROTECTED_FILES.values():
+        parents = [*roots, *_set_values(files.home_moved_by)]
+        folders = [os.path.join(parent, files.folder) for parent in parents] + _set_values(files.moved_by)
+        paths += [os.path.join(folder, name) for folder in folders for name in files.names]
+    return paths
+
+
+def _set_values(variables: Iterable[str]) -> list[str]:
+    return [os.environ[name] for name in variables if os.environ.get(name)]
 
 
 def _has_hook_token(resolved: ResolvedPath) -> bool:

@@ -21,7 +21,7 @@ class Gemini(Host):
     name = "gemini"
     title = "Gemini CLI"
     events = ("BeforeTool", "AfterTool")
-    protected = ProtectedFiles(".gemini", ("settings.json",))
+    protected = ProtectedFiles(".gemini", ("settings.json",), home_moved_by=("GEMINI_CLI_HOME",))
     project_variable = "GEMINI_PROJECT_DIR"
     prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
     mcp_client_prefix = "gemini"
