@@ -37,7 +37,7 @@ class Anchors(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """A name as a file system that ignores letter case compares it."""
+    """Normalise a name the way that a file system which ignores letter case does."""
     return text.lower() if text.isascii() else normalize("NFD", text.casefold())
 
 
@@ -88,7 +88,7 @@ class Disk:
         return found is not None and stat.S_ISLNK(found.st_mode)
 
     def real(self, path: str) -> str:
-        """The result of `os.path.realpath`, taken from the cache for a normal path that has no link."""
+        """Return `os.path.realpath(path)`. For a normal path with no link, the cache gives the answer."""
         passed, rest = [], path
         while rest not in self._direct:
             folder, slash, name = rest.rpartition("/")
@@ -103,7 +103,7 @@ class Disk:
         return path or os.path.realpath(path)
 
     def both_spellings(self, paths: Iterable[str]) -> list[str]:
-        """Each path as written and with its links resolved."""
+        """Return each path as written and with its links resolved."""
         ways: dict[str, None] = {}
         for path in paths:
             ways[path] = ways[self.real(path)] = None
@@ -126,21 +126,21 @@ class Disk:
                     return True
             path = folder
 
-    def stops(self, path: str, follow: bool) -> list[str]:
-        """The path with its folder's links resolved and, with `follow`, each link's target in turn."""
-        stops = []
+    def hops(self, path: str, follow: bool) -> list[str]:
+        """Return the path with its folder's links resolved and, with `follow`, each link's target in turn."""
+        hops = []
         for _ in range(_MAX_LINKS):
             folder, name = os.path.split(path.rstrip(os.sep) or os.sep)
             path = os.path.normpath(self.real(folder).rstrip(os.sep) + os.sep + name)
-            stops.append(path)
+            hops.append(path)
             if not follow or not self.is_link(path):
                 break
             path = os.path.join(os.path.dirname(path), os.readlink(path))
-        return stops
+        return hops
 
 
 def _pointer(file: str, prefix: str = "") -> str | None:
-    """The path in one of git's one-line files."""
+    """Read the path in one of git's one-line files."""
     found = status(file)
     if found is None or not stat.S_ISREG(found.st_mode):
         return None
@@ -153,7 +153,10 @@ def _pointer(file: str, prefix: str = "") -> str | None:
 
 
 def _worktree(record: str) -> str | None:
-    """The worktree that git keeps `record` for. Each must point at the other, so one file can't forge it."""
+    """Return the worktree that a folder in `.git/worktrees` describes.
+
+    The two must point at each other. Otherwise, writing one file could add any folder to the workspace.
+    """
     marker = _pointer(os.path.join(record, "gitdir"))
     if marker and _pointer(marker, "gitdir: ") == os.path.realpath(record):
         return os.path.dirname(marker)
@@ -161,7 +164,7 @@ def _worktree(record: str) -> str | None:
 
 
 def worktrees(project: str) -> list[str]:
-    """The folders of the repository's other working trees."""
+    """Return the folders of the repository's other working trees."""
     common = project + os.sep + ".git"
     found = []
     record = _pointer(common, "gitdir: ")
@@ -252,36 +255,36 @@ class PathResolver:
         return self._temps
 
     def folder(self, path: str) -> str:
-        """Which of FOLDERS a command's working folder really lies in."""
+        """Return which of FOLDERS a command's working folder really lies in."""
         if path not in self._folders:
             self._folders[path] = self.resolve(path, "list", False)[-1].folder
         return self._folders[path]
 
     def resolve(self, path: str, mode: str, recursive: bool) -> list[ResolvedPath]:
-        """The path as written, each link on its way, and its target, which comes last."""
+        """Return the path as written, each link on its way, and its target, which comes last."""
         disk = self.disk
         written = os.sep + os.path.normpath(path).lstrip(os.sep)
         # Deleting a link leaves its target alone.
         follow = mode != "delete" or os.path.basename(path) in ("", ".", "..")
-        # Some tools take `..` off the text, and others leave it to the system.
-        stops = disk.stops(written, follow)
+        # Some tools remove `..` before they follow links and others after, so resolve the path both ways.
+        hops = disk.hops(written, follow)
         if ".." in path and ".." in path.replace(os.sep, "/").split("/"):
-            stops += disk.stops(path, follow)
-        folded = disk.ignores_case(stops[-1])
-        if written not in stops:
+            hops += disk.hops(path, follow)
+        folded = disk.ignores_case(hops[-1])
+        if written not in hops:
             names = split(written)
             rest = _below(names, split(self.cwd))
             if rest is not None and all(_below(names, split(folder)) is None for folder in self.workspace):
                 written = os.path.join(disk.real(self.cwd), *rest)
-            stops.insert(0, written)
-        if len(stops) == 1:
-            return [ResolvedPath(self, stops[0], mode, recursive, folded)]
-        ordered = reversed(dict.fromkeys(reversed(stops)))
-        return [ResolvedPath(self, stop, mode, recursive, folded) for stop in ordered]
+            hops.insert(0, written)
+        if len(hops) == 1:
+            return [ResolvedPath(self, hops[0], mode, recursive, folded)]
+        ordered = reversed(dict.fromkeys(reversed(hops)))
+        return [ResolvedPath(self, hop, mode, recursive, folded) for hop in ordered]
 
 
 def _below(names: Names, folder: Names) -> Names | None:
-    """The rest of `names` below `folder`, or None if it lies elsewhere."""
+    """Return the rest of `names` below `folder`, or None if it lies elsewhere."""
     return names[len(folder) :] if names[: len(folder)] == folder else None
 
 
@@ -340,7 +343,7 @@ class ResolvedPath:
         return found
 
     def _elsewhere(self, resolver: PathResolver, recursive: bool) -> str:
-        """Whether a path outside the workspace is "temp" or "outside".
+        """Return whether a path outside the workspace is "temp" or "outside".
 
         A folder in the temp folder that contains the workspace or the home folder counts as outside.
         """

@@ -26,7 +26,7 @@ class Address(NamedTuple):
 
 
 def _ipv4(host: str) -> str:
-    """The dotted form of a host that resolvers take for a number, such as 0x7f.1."""
+    """Return the dotted form of a host that resolvers take for a number, such as 0x7f.1."""
     try:
         *first, last = (
             int(part, 16 if part[:2] == "0x" else 8 if part[:1] == "0" else 10) for part in host.split(".")
@@ -37,7 +37,7 @@ def _ipv4(host: str) -> str:
 
 
 def normal_host(text: str, extra: str = "") -> str:
-    """The host in lower-case ASCII. Raises ValueError if it is none. It may also hold `extra`."""
+    """Return the host in lower-case ASCII, or raise ValueError. `extra` is one more allowed character."""
     if text.startswith("[") and text.endswith("]"):
         address = IPv6Address(text[1:-1].partition("%")[0])
         return str(address.ipv4_mapped or f"[{address}]")
@@ -54,7 +54,7 @@ def normal_host(text: str, extra: str = "") -> str:
 
 
 def split(text: str) -> tuple[str | None, str, str, str]:
-    """The scheme, host, port, and the path with its query. The user name and fragment are dropped."""
+    """Return the scheme, host, port, and the path with its query. The user name and fragment are dropped."""
     scheme, found, rest = text.partition("://")
     if not found or not scheme.replace("+", "").replace("-", "").replace("*", "a").isalnum():
         scheme, rest = "", text.removeprefix("//")
@@ -67,7 +67,7 @@ def split(text: str) -> tuple[str | None, str, str, str]:
 
 
 def normal_path(rest: str, *, squeeze: bool) -> str:
-    """The path with `.` and `..` resolved. `squeeze` also drops empty names and reads `..;` as `..`."""
+    """Resolve `.` and `..` in a path. `squeeze` also drops empty names and reads `..;` as `..`."""
     path, mark, query = rest.partition("?")
     kept: list[str] = []
     names = path.split("/")[1:]
@@ -83,7 +83,7 @@ def normal_path(rest: str, *, squeeze: bool) -> str:
 
 
 def readings(url: str) -> list[Address | None]:
-    """Every address that a client might take `url` for, with None for one that can't be understood."""
+    """Return every address that a client might read `url` as. None is one that can't be understood."""
     url = url.strip(_BLANKS).translate(_DROPPED)
     found: list[Address | None] = []
     for text in dict.fromkeys((url.replace("\\", "/"), url)):

@@ -12,7 +12,7 @@ from sayso._cli.flags import add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
 from sayso._history.backtest import Backtest
-from sayso._history.past import Record
+from sayso._history.past_calls import StoredCalls
 from sayso._history.suggest import Suggester
 from sayso._history.transcripts import Transcripts, usual_folder
 from sayso._model.text import visible
@@ -44,10 +44,10 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
     add_since(parser)
 
 
-def _source(args: argparse.Namespace) -> Record | Transcripts:
+def _source(args: argparse.Namespace) -> StoredCalls | Transcripts:
     since = None if args.since is None else instant(args.since, "since")
     if args.transcripts is None:
-        return Record(open_store(args)._database, since)
+        return StoredCalls(open_store(args)._database, since)
     return Transcripts(args.transcripts or [usual_folder(Path.cwd())], since)
 
 

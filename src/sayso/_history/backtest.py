@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from sayso._history.past import Past, enforced
+from sayso._history.past_calls import PastCall, decide_enforced
 from sayso._model.decision import STRICTNESS, Decision
 from sayso._policy.policy import Policy
 
@@ -21,7 +21,7 @@ class Group:
     before: str
     after: str
     cause: str
-    example: Past
+    example: PastCall
     calls: int = 0
 
 
@@ -31,14 +31,14 @@ class Backtest:
     def __init__(self, policy: Policy, protected: Collection[str]) -> None:
         self._policy, self._protected = policy, protected
         self._groups: dict[tuple[str, str, str], Group] = {}
-        #: For each session that has matched any, the `after` patterns that it has.
+        #: The `after` patterns that each session has matched so far.
         self._seen: dict[str | None, frozenset[str]] = {}
         self.effects: Counter[str] = Counter()
-        #: By reason, the count of calls that can't be judged, and the first few.
-        self.unjudged: dict[str, tuple[int, list[Past]]] = {}
+        #: For each reason why calls can't be judged, their number and the first few of them.
+        self.unjudged: dict[str, tuple[int, list[PastCall]]] = {}
 
-    def changes(self, history: Iterable[Past]) -> Iterator[tuple[Past, Decision]]:
-        """Each call that is now decided differently. Time conditions see the time when it was made."""
+    def changes(self, history: Iterable[PastCall]) -> Iterator[tuple[PastCall, Decision]]:
+        """Yield each call that is now decided differently. Time conditions see the time when it was made."""
         for past in history:
             call = past.call
             session = call.scope.session or call.scope.run
@@ -48,7 +48,7 @@ class Backtest:
                 self.unjudged[past.unjudged] = count + 1, [*first, past][:3]
             else:
                 now = past.time and past.time.timestamp()
-                decision = enforced(self._policy, call, seen, protected=self._protected, now=now)
+                decision = decide_enforced(self._policy, call, seen, protected=self._protected, now=now)
                 self.effects[decision.effect] += 1
                 runs = decision.effect == "allow" or (decision.effect == "ask" and past.ran)
                 if decision.effect != past.effect:
@@ -57,7 +57,7 @@ class Backtest:
             if runs and (met := {it for it in self._policy.after if self._policy.matches(it, call)}):
                 self._seen[session] = seen | met
 
-    def _count(self, past: Past, decision: Decision) -> None:
+    def _count(self, past: PastCall, decision: Decision) -> None:
         if decision.rule is not None and decision.rule.id != "unknown":
             cause = f"{decision.rule.pattern} ({decision.rule.origin})"
         else:
@@ -72,7 +72,7 @@ class Backtest:
         group.calls += 1
 
     def groups(self) -> list[Group]:
-        """The newly allowed first, as a wrong allow costs the most."""
+        """Return the groups. Newly allowed calls come first, because a wrong allow costs the most."""
         return sorted(
             self._groups.values(), key=lambda it: (STRICTNESS[it.after], -STRICTNESS[it.before], -it.calls)
         )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sayso._analysis.shell.parts import Part
-from sayso._history import narrow
-from sayso._history.past import MASKED, Past, enforced
+from sayso._history import narrowest_rule
+from sayso._history.past_calls import MASKED, PastCall, decide_enforced
 from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError, PolicyError
@@ -22,53 +23,53 @@ from sayso._text import tomltext
 from sayso._text.files import encoding_of, read_bytes, read_text
 from sayso._text.saving import replace_file
 
-#: One approval is not yet a habit.
+#: How many approvals of similar calls it takes to propose an allow rule.
 ENOUGH_APPROVALS = 2
 
 
 @dataclass
 class Suggestion:
-    """`rule` has the keys of a [[rule]] table, and `saved` counts the prompts that it helps to avoid."""
+    """A proposed rule. `rule` is its [[rule]] table, and `saved` counts the prompts that it avoids."""
 
-    rule: narrow.Terms
+    rule: narrowest_rule.Terms
     saved: int = 0
 
     def toml(self, **more: str) -> str:
         lines = [f"# Would have saved {counted(self.saved, 'prompt')}.", "[[rule]]"]
-        return (
-            "\n".join(
-                lines + [f"{key} = {tomltext.spell(value)}" for key, value in {**self.rule, **more}.items()]
-            )
-            + "\n"
-        )
+        lines += [f"{key} = {tomltext.spell(value)}" for key, value in {**self.rule, **more}.items()]
+        return "\n".join(lines) + "\n"
 
 
 class Suggester:
     """Proposes allow rules for calls that were approved, and deny rules for those that were refused."""
 
-    def __init__(self, policy: Policy, answers: Iterable[Past], enough_rejections: int) -> None:
+    def __init__(self, policy: Policy, answers: Iterable[PastCall], enough_rejections: int) -> None:
         self._policy, self._enough_rejections = policy, enough_rejections
         self._text = read_text(policy.path, sources.MAX_BYTES)
-        self._yes: list[Past] = []
-        self._no: list[Past] = []
+        self._approved: list[PastCall] = []
+        self._not_approved: list[PastCall] = []
         for past in answers:
-            # What ran unasked would still be stopped by a deny rule, so it is kept too.
-            (self._yes if past.answer == "approved" else self._no).append(past)
+            # Keep the calls that this policy allows too, so that no proposed deny rule stops them.
+            (self._approved if past.answer == "approved" else self._not_approved).append(past)
         self._asked = {
-            past.id for past in self._yes + self._no if enforced(policy, past.call).effect == "ask"
+            past.id
+            for past in self._approved + self._not_approved
+            if decide_enforced(policy, past.call).effect == "ask"
         }
         self.prompts = len(self._asked)
         self.saved = 0
 
     def suggestions(self) -> list[Suggestion]:
-        said_no = [past for past in self._no if past.answer != "unclear"]
-        allows = self._candidates([past for past in self._yes if past.id in self._asked], "allow")
+        said_no = [past for past in self._not_approved if past.answer != "unclear"]
+        allows = self._candidates([past for past in self._approved if past.id in self._asked], "allow")
         denies = self._candidates(said_no, "deny")
-        found = self._harmless(allows, self._no) + self._harmless(denies, self._yes)
+        found = self._without_conflicts(allows, self._not_approved) + self._without_conflicts(
+            denies, self._approved
+        )
         found = self._distinct(found)
-        # Rules save some prompts only together, so dropping one can leave another idle.
+        # Rules save some prompts only together, so dropping one can make another useless.
         while True:
-            self._credit(found)
+            self._count_saved(found)
             useful = [it for it in found if it.saved or it.rule["effect"] == "deny"]
             if len(useful) == len(found):
                 return sorted(found, key=lambda it: (it.rule["effect"], -it.saved, it.rule["match"]))
@@ -86,15 +87,15 @@ class Suggester:
         if not longer:
             return found
         fewer = [it for it in found if it not in longer]
-        self._credit(found)
+        self._count_saved(found)
         saved = self.saved
-        self._credit(fewer)
+        self._count_saved(fewer)
         return fewer if self.saved == saved else found
 
-    def _at_issue(self, past: Past, allow: bool) -> list[Subject]:
-        """The subjects of a call that the person's answer was about."""
-        decision = enforced(self._policy, past.call)
-        # No allow rule lifts an ask rule, or what can't be understood.
+    def _answered_subjects(self, past: PastCall, allow: bool) -> list[Subject]:
+        """Return the subjects of a call that the person's answer was about."""
+        decision = decide_enforced(self._policy, past.call)
+        # An allow rule wouldn't help where an ask rule matches, or where the call can't be understood.
         if decision.effect == "deny" or (allow and any(rule.id != "default" for rule in decision.asking)):
             return []
         subjects = self._policy.subjects(past.call)
@@ -106,12 +107,12 @@ class Suggester:
         whole = [subject for subject in subjects if subject.owner is None and subject.needs_rule]
         return [it for it in whole if not (isinstance(it, Command) and it.part.kind == "read")] or whole
 
-    def _candidates(self, history: list[Past], effect: str) -> list[Suggestion]:
+    def _candidates(self, history: list[PastCall], effect: str) -> list[Suggestion]:
         allow = effect == "allow"
-        families: dict[tuple[str, ...], list[tuple[Past, Subject]]] = defaultdict(list)
+        families: dict[tuple[str, ...], list[tuple[PastCall, Subject]]] = defaultdict(list)
         for past in history:
-            for subject in [] if past.unjudged == MASKED else self._at_issue(past, allow):
-                if (key := narrow.family(subject)) is not None:
+            for subject in [] if past.unjudged == MASKED else self._answered_subjects(past, allow):
+                if (key := narrowest_rule.family(subject)) is not None:
                     families[key].append((past, subject))
         found = []
         for key, members in families.items():
@@ -119,39 +120,43 @@ class Suggester:
             needed = ENOUGH_APPROVALS if allow else self._enough_rejections
             if len(calls) < needed and not any(past.answer == "corrected" for past in calls):
                 continue
-            terms = narrow.terms_for(key, [it for _, it in members], allow, self._analyser(calls[0].call))
+            terms = narrowest_rule.terms_for(
+                key, [it for _, it in members], allow, self._analyser(calls[0].call)
+            )
             if terms is not None:
-                # One tenant's habits are no guide to another's.
+                # Limit the rule to the tenants whose calls were answered, since others may want otherwise.
                 tenants = {past.call.scope.tenant for past in calls}
                 scope = {} if None in tenants else {"tenant": sorted(map(str, tenants))}
                 found.append(Suggestion({**terms, **scope, "effect": effect}))
-        return [it for it in {it.toml(): it for it in found}.values() if _is_sound(it)]
+        return [it for it in {it.toml(): it for it in found}.values() if _is_usable(it)]
 
-    def _analyser(self, like: Call) -> narrow.Analyse:
+    def _analyser(self, like: Call) -> narrowest_rule.Analyse:
         def analyse(command: str) -> list[Part]:
             call = Call("shell", {"command": command}, cwd=like.cwd, workspace=like.workspace)
             return [it.part for it in self._policy.subjects(call) if isinstance(it, Command)]
 
         return analyse
 
-    def _with(self, found: list[Suggestion]) -> Policy:
-        """The policy with the suggestions added."""
+    def _policy_with(self, found: list[Suggestion]) -> Policy:
+        """Load the policy with the suggestions added."""
         added = "\n".join(it.toml(id=f"suggested-{n}") for n, it in enumerate(found))
         return load_text(f"{self._text}\n{added}", self._policy.path)
 
-    def _harmless(self, found: list[Suggestion], against: list[Past]) -> list[Suggestion]:
-        """Those that match none of the calls on which a person said the opposite."""
-        policy = self._with(found)
-        matched = {n for past in against for n in _used(enforced(policy, past.call))}
+    def _without_conflicts(self, found: list[Suggestion], against: list[PastCall]) -> list[Suggestion]:
+        """Drop each suggestion that matches a call on which a person said the opposite."""
+        policy = self._policy_with(found)
+        matched = {n for past in against for n in _matched_suggestions(decide_enforced(policy, past.call))}
         return [it for n, it in enumerate(found) if n not in matched]
 
-    def _credit(self, found: list[Suggestion]) -> None:
+    def _count_saved(self, found: list[Suggestion]) -> None:
         """Count the prompts that the suggestions save, in all and for each."""
-        policy, saved, self.saved = self._with(found), Counter[int](), 0
-        for past in self._yes + self._no:
-            if past.id in self._asked and (decision := enforced(policy, past.call)).effect != "ask":
+        policy, saved, self.saved = self._policy_with(found), Counter[int](), 0
+        for past in self._approved + self._not_approved:
+            if past.id in self._asked and (decision := decide_enforced(policy, past.call)).effect != "ask":
                 self.saved += 1
-                saved.update(n for n in _used(decision) if found[n].rule["effect"] == decision.effect)
+                saved.update(
+                    n for n in _matched_suggestions(decision) if found[n].rule["effect"] == decision.effect
+                )
         for n, suggestion in enumerate(found):
             suggestion.saved = saved[n]
 
@@ -172,16 +177,13 @@ class Suggester:
         replace_file(path, data, new.encode(encoding))
 
 
-def _used(decision: Decision) -> set[int]:
-    """The numbers of the suggestions that matched in a decision."""
-    return {
-        int(rule.id[10:])
-        for rule in decision.rules
-        if rule.id.startswith("suggested-") and rule.id[10:].isdigit()
-    }
+def _matched_suggestions(decision: Decision) -> set[int]:
+    """Return the numbers of the suggestions that matched in a decision."""
+    found = (re.fullmatch(r"suggested-(\d+)", rule.id) for rule in decision.rules)
+    return {int(match[1]) for match in found if match}
 
 
-def _is_sound(suggestion: Suggestion) -> bool:
+def _is_usable(suggestion: Suggestion) -> bool:
     """Whether the rule loads and has no secret in it. Its text comes from an agent, and is not masked."""
     try:
         load_text(text := suggestion.toml())

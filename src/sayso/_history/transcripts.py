@@ -9,8 +9,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sayso._history.past import Past
-from sayso._hosts.claude_code.events import HOST, translate
+from sayso._history.past_calls import PastCall
+from sayso._hosts.claude_code import HOST
+from sayso._hosts.claude_code.tools import translate
 from sayso._metering.transcript import LONGEST_LINE
 from sayso._model.call import Call, Scope
 from sayso._model.errors import InputError
@@ -19,7 +20,7 @@ from sayso._model.text import counted, name_of
 from sayso._text.files import encoding_of
 from sayso._text.jsontext import parse
 
-#: The kinds of line that are known to hold no tool call.
+#: The kinds of line that are known to contain no tool call.
 _OTHER = re.compile(
     r"summary|system|attachment|progress|queue-operation|last-prompt|file-history-snapshot|custom-title"
     r"|api-request.*|atis-latch|call-started|tools-used|cost-state"
@@ -32,30 +33,30 @@ _STOPPED = re.compile(
     r"Permission (to use|for this)|Claude requested permissions|\[Request interrupted|(Hook )?PreToolUse:"
     r"|.* denied by your permission settings"
 )
-#: Copies of a call are close together, as when a resumed session repeats its parent's lines.
+#: How many recent call ids are kept to skip duplicates. A resumed session repeats its parent's lines.
 _REMEMBERED = 100_000
 
 
 def usual_folder(start: Path) -> str:
-    """The transcript folder for the nearest folder in which Claude Code has run, up to the project's root."""
+    """Find the transcripts of the nearest folder in which Claude Code has run, up to the project's root."""
     settings = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    places = [start, *start.parents]
-    roots = (n for n, it in enumerate(places) if (it / "sayso.toml").exists() or (it / ".git").exists())
-    names = (re.sub(r"[^A-Za-z0-9]", "-", str(it)) for it in places[: next(roots, 0) + 1])
+    ancestors = [start, *start.parents]
+    roots = (n for n, it in enumerate(ancestors) if (it / "sayso.toml").exists() or (it / ".git").exists())
+    names = (re.sub(r"[^A-Za-z0-9]", "-", str(it)) for it in ancestors[: next(roots, 0) + 1])
     folders = [os.path.join(settings, "projects", name) for name in names]
     return next(filter(os.path.isdir, folders), folders[-1])
 
 
 class Transcripts:
-    """The calls in transcripts. One that ran counts as approved, since they don't say who was asked."""
+    """The calls in transcripts. Transcripts don't record prompts, so a call that ran counts as approved."""
 
-    #: At the host's prompt, no often means "do it another way".
+    #: One rejection isn't enough for a deny rule: at the host's prompt it often means "do it another way".
     enough_rejections = 2
 
     def __init__(self, paths: Sequence[str], since: float | None) -> None:
         self._since, self._files = since, list[Path]()
         for path in map(Path, paths):
-            found = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path] * path.exists()
+            found = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path] if path.exists() else []
             if not found:
                 raise InputError(f"there are no transcripts at {path}; give their files or folders")
             self._files += found
@@ -66,32 +67,29 @@ class Transcripts:
     def size(self) -> int | None:
         return None
 
-    def calls(self) -> Iterator[Past]:
+    def calls(self) -> Iterator[PastCall]:
         self._lines = self._misread = 0
-        met: dict[str, None] = {}
+        seen: dict[str, None] = {}
         for file in self._files:
             for past in self._calls_in(file):
-                if past.id not in met and not (
+                if past.id not in seen and not (
                     self._since and past.time and past.time.timestamp() < self._since
                 ):
-                    met[past.id] = None
+                    seen[past.id] = None
                     yield past
-                if len(met) > 2 * _REMEMBERED:
-                    met = dict.fromkeys(list(met)[_REMEMBERED:])
+                if len(seen) > 2 * _REMEMBERED:
+                    seen = dict.fromkeys(list(seen)[_REMEMBERED:])
 
-    def answers(self) -> Iterator[Past]:
+    def answers(self) -> Iterator[PastCall]:
         return (past for past in self.calls() if past.answer)
 
     def notes(self) -> list[str]:
         read = f"Read {self._lines:,} lines of {counted(len(self._files), 'transcript')}"
-        return [
-            f"{read}; {self._misread:,} not understood"
-            + f" (first: {self._first})" * bool(self._misread)
-            + "."
-        ]
+        first = f" (first: {self._first})" if self._misread else ""
+        return [f"{read}; {self._misread:,} not understood{first}."]
 
-    def _calls_in(self, file: Path) -> Iterator[Past]:
-        waiting: dict[str, Past] = {}
+    def _calls_in(self, file: Path) -> Iterator[PastCall]:
+        waiting: dict[str, PastCall] = {}
         project = None
         for number, line in _lines(file):
             self._lines += 1
@@ -111,17 +109,17 @@ class Transcripts:
                 self._misread += 1
         yield from waiting.values()
 
-    def _use(self, entry: dict[str, Any], block: dict[str, Any], project: str | None) -> Past:
+    def _use(self, entry: dict[str, Any], block: dict[str, Any], project: str | None) -> PastCall:
         cwd = os.path.abspath(entry.get("cwd") or project or ".")
         tool, args = translate(name_of(block["name"], "a tool"), dict(block["input"]), cwd)
         scope = Scope(session=str(entry.get("sessionId", "")), agent=HOST.name, user=self._user)
         time = datetime.fromisoformat(entry["timestamp"]) if "timestamp" in entry else None
         call = Call(tool, args, scope, cwd=cwd, workspace=os.path.abspath(project or cwd))
-        return Past(str(block["id"]), time, call, "allow", True)
+        return PastCall(str(block["id"]), time, call, "allow", True)
 
 
-def _ended(past: Past, entry: dict[str, Any], block: dict[str, Any]) -> Iterator[Past]:
-    """The call with its outcome, unless it never came as far as a decision."""
+def _ended(past: PastCall, entry: dict[str, Any], block: dict[str, Any]) -> Iterator[PastCall]:
+    """Yield the call with its outcome, unless the host found it invalid before any decision."""
     said = block.get("content") or "" if block.get("is_error") else ""
     error = (said if isinstance(said, str) else "".join(part.get("text", "") for part in said))[:200]
     rejected = _SAID_NO in error
@@ -135,7 +133,7 @@ def _ended(past: Past, entry: dict[str, Any], block: dict[str, Any]) -> Iterator
 
 
 def _lines(file: Path) -> Iterator[tuple[int, str]]:
-    """The lines that aren't blank. One that is too long comes cut, and so is not understood."""
+    """Yield the numbered lines that aren't blank. An overlong line is cut short, so it fails to parse."""
     try:
         with file.open("rb") as raw:
             encoding = encoding_of(raw.read(4))

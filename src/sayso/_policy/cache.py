@@ -1,6 +1,6 @@
 """The compiled program catalog on disk, so that a short-lived process need not parse its TOML.
 
-The file holds the digest of its key and payload, then the payload. One that is stale, damaged or open
+The file contains the digest of its key and payload, then the payload. One that is stale, damaged or open
 to other users is rebuilt, and where none can be written the catalog is compiled each time.
 """
 
@@ -38,7 +38,7 @@ def _programs(file: str) -> Any:
 
 
 def _key() -> bytes:
-    """What the catalog depends on. Its files go by their size and times, as in Python's own cache."""
+    """Return a key that changes with the catalog. Like Python's own cache, it uses file sizes and times."""
     files = map(os.stat, [catalog.__file__, *catalog.files()])
     return ascii((sys.version, [(it.st_size, it.st_mtime_ns, it.st_ctime_ns) for it in files])).encode()
 

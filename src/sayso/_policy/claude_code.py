@@ -1,4 +1,4 @@
-"""A policy made from the permission rules in Claude Code's settings.
+"""Making a policy from the permission rules in Claude Code's settings.
 
 Where the two languages differ, an ask or deny rule is widened and an allow rule never is. What can't
 be carried over is named, with the reason.
@@ -28,7 +28,7 @@ _PARAMETER = re.compile(r"(\w+)\s*:\s*(.*)", re.DOTALL)
 _SHELL_OPTIONS = ("run_in_background", "dangerouslyDisableSandbox", "timeout", "description")
 _WRITERS = ("edit", "write", "multiedit", "notebookedit")
 _SEARCHERS = ("glob", "grep", "ls", "notebookread")
-#: The argument that a tool's brackets speak of.
+#: For each tool, the argument that the text in its brackets is matched against.
 _NAMED_BY = {"Skill": "skill", "Agent": "subagent_type", "WebSearch": "query"}
 _COVERED_MODES = ("default", "manual", "acceptedits", "dontask", "")
 
@@ -50,7 +50,7 @@ class _Translation:
 
 def import_settings(path: str) -> Imported:
     given = _permissions(path)
-    # Claude Code takes paths from the folder that holds `.claude`, but for the user's own settings.
+    # Claude Code takes paths from the folder that contains `.claude`, except in the user's own settings.
     folder = os.path.dirname(os.path.abspath(path))
     root = os.path.dirname(folder) if os.path.basename(folder) == ".claude" else os.getcwd()
     own = os.path.realpath(folder) == os.path.realpath(os.path.expanduser("~/.claude"))
@@ -72,7 +72,7 @@ def import_settings(path: str) -> Imported:
                 lists[effect] += found.patterns
     rules = list({repr(rule): rule for rule in rules}.values())
     if writes := [pattern for pattern in lists["allow"] if pattern.partition("(")[0] == "write"]:
-        # Claude Code asks about these whatever its rules allow, since git runs what they hold.
+        # Claude Code asks about these whatever its rules allow, since git runs what they contain.
         rules.append({"match": list(dict.fromkeys(writes)), "except": ["write(.git)"], "effect": "allow"})
         lists["allow"] = [pattern for pattern in lists["allow"] if pattern.partition("(")[0] != "write"]
 
@@ -92,7 +92,7 @@ def import_settings(path: str) -> Imported:
 
 
 def _permissions(path: str) -> dict[str, tuple[str, Any]]:
-    """Each key and value, by the key in lower case: a deny under "Deny" was still meant."""
+    """Read "permissions", by each key in lower case, so that a rule under "Deny" isn't lost."""
     text = read_text(path, MAX_BYTES)
     if not text.strip():
         raise InputError(f"{path}: is empty")
@@ -139,7 +139,7 @@ class _Translator:
         self._users_own = users_own
 
     def translate(self, rule: str, *, strict: bool) -> _Translation:
-        """`strict` is for ask and deny rules. Raises InputError with why a rule can't be carried over."""
+        """Translate one rule, or raise InputError with the reason. `strict` marks ask and deny rules."""
         found = _RULE.fullmatch(rule)
         if not found:
             raise InputError("it is not of the form Tool or Tool(pattern)")
@@ -218,7 +218,7 @@ class _Translator:
 
 
 def _as_meant(path: str) -> list[str]:
-    """The gitignore spellings of a path that uses `$HOME`, braces or backslashes."""
+    """Return the gitignore spellings of a path that uses `$HOME`, braces or backslashes."""
     path = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", path)
     if re.search(r"\\\w", path):
         path = path.replace("\\", "/")
@@ -266,7 +266,7 @@ def _condition(tool: str, text: str, strict: bool) -> dict[str, Any]:
         name = re.sub(r"[ :]\*$", "*" if strict else "", text.removeprefix("skill:").lstrip("/"))
         return {"skill": {"glob": name.split()[0] + "*" if strict and " " in name else name}}
     parameter = _PARAMETER.fullmatch(text)
-    # The type of an agent from a plugin holds a colon too.
+    # The type of an agent from a plugin contains a colon too.
     if parameter and (tool != "Agent" or parameter[1] in ("model", "isolation", "run_in_background")):
         if not strict:
             raise InputError("Claude Code tests an argument only to ask or deny")

@@ -50,7 +50,7 @@ class Hours(NamedTuple):
 
 
 def argument(args: Any, path: tuple[str, ...]) -> Any:
-    """The value at a dotted path, or None."""
+    """Return the value at a dotted path, or None if there is none."""
     value = args
     for name in path:
         if type(value) is dict:
@@ -63,7 +63,7 @@ def argument(args: Any, path: tuple[str, ...]) -> Any:
 
 
 def sort_of(value: Any) -> str | None:
-    """The value's sort, such as "text" or "number". Only values of one sort can be compared."""
+    """Return the value's sort, such as "text" or "number". Only values of one sort can be compared."""
     kind = type(value)
     if kind in _SORTS:
         return _SORTS[kind]
@@ -81,10 +81,10 @@ def operand_sort(operand: Any) -> str | None:
 
 
 def comparable(operand: Any, value: Any) -> Any:
-    """The operand in the type in which it can be compared with `value`."""
+    """Convert the operand to a type in which it can be compared with `value`."""
     if isinstance(operand, Moment):
         return (datetime.date if operand.sort == "date" else datetime.datetime).fromisoformat(operand.text)
-    # 0.1 in the file means a tenth, which the float nearest to it is not.
+    # 0.1 in the file means exactly a tenth, so convert the float by its text and not by its binary value.
     if type(operand) is float and isinstance(value, Decimal):
         return Decimal(repr(operand))
     return operand
@@ -92,7 +92,7 @@ def comparable(operand: Any, value: Any) -> Any:
 
 @functools.lru_cache(maxsize=20_000)
 def regex(source: str) -> Any:
-    """The compiled RE2 expression. Raises RegexError with the cause if it is malformed."""
+    """Compile an RE2 expression. Raises RegexError with the cause if it is malformed."""
     # re2 is slow to import, and few policies have a regex.
     import re2
 
@@ -129,18 +129,14 @@ def holds(operator: str, operand: Any, value: Any) -> bool | None:
 
 
 def fact_holds(tests: tuple[Test, ...], values: tuple[Any, ...], strict: bool) -> bool:
-    """Test a fact with several values, such as a push's branches. An allow needs all to pass, others one."""
-    for value in values:
-        for operator, operand in tests:
-            result = holds(operator, operand, value)
-            if result is False or (result is None and not strict):
-                if strict:
-                    break
-                return False
-        else:
-            if strict:
-                return True
-    return bool(values) and not strict
+    """Test a fact that can have several values, such as the branches of a push.
+
+    For an allow rule, every value must pass. For an ask or deny rule (`strict`), one is enough, and a value
+    that can't be compared counts as passing.
+    """
+    if strict:
+        return any(all(holds(*test, value) is not False for test in tests) for value in values)
+    return bool(values) and all(holds(*test, value) for value in values for test in tests)
 
 
 def within_hours(hours: Hours, now: float) -> bool:

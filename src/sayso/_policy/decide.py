@@ -1,4 +1,4 @@
-"""From the rules that match each subject of a call to one decision."""
+"""Turning the rules that match each subject of a call into one decision."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def quoted(text: str) -> str:
 
 
 def by_rule(compiled: CompiledRule, text: str, remark: str = "") -> str:
-    """The reason for a rule's decision: the rule's own, if it gives one."""
+    """Return the rule's own reason, or else a sentence that names the rule."""
     if compiled.reason:
         return compiled.reason
     rule = compiled.rule
@@ -80,7 +80,7 @@ class Judge:
         self.findings: list[Finding] = []
         self.rules: dict[tuple[str, str, str], CompiledRule] = {}
         self.asking: dict[str, Rule] = {}
-        #: The commands whose decision stands for their own files too.
+        #: The commands whose decision also applies to the files that they are meant to work on.
         self.covering: set[Subject] = set()
 
     def decide(self, matched: list[Matches]) -> Decision:
@@ -91,7 +91,7 @@ class Judge:
                 self._judge_guess(subject, sure)
                 continue
             forbidden = self.protection and self.protection.forbids(subject)
-            sure = [compiled for compiled in sure if self._bears_on(compiled, subject, any_needs_rule)]
+            sure = [compiled for compiled in sure if self._counts(compiled, subject, any_needs_rule)]
             for compiled in sure:
                 self.rules[compiled.rule.id, compiled.rule.pattern, compiled.rule.origin] = compiled
             if forbidden:
@@ -117,11 +117,11 @@ class Judge:
         )
 
     def _is_covered(self, subject: Subject) -> bool:
-        """Whether the subject is a file or address for which its command's own decision stands."""
+        """Whether the subject is a file or address that is decided along with its command."""
         return subject.own and (subject.owner in self.covering or subject.kind == "fetch")
 
-    def _bears_on(self, compiled: CompiledRule, subject: Subject, any_needs_rule: bool) -> bool:
-        """Whether a matching rule counts. `any_needs_rule` is about the call's commands."""
+    def _counts(self, compiled: CompiledRule, subject: Subject, any_needs_rule: bool) -> bool:
+        """Whether a matching rule counts. `any_needs_rule` says if any command in the call needs a rule."""
         if compiled.layer == NO_FILE and not compiled.strict:
             return True
         by_name = compiled.pattern.form == NAME and not compiled.terms.facts
@@ -157,7 +157,7 @@ class Judge:
                 Question(compiled.rule, by_rule(compiled, text, remark), subject.cause()) for compiled in asks
             ]
         if doubtful:
-            questions += self._doubts(subject, sure, possible)
+            questions += self._reasons_to_ask(subject, sure, possible)
         if best is None and effect == "ask":
             # For an unknown subject, its being unknown is the more useful reason, so that comes first.
             questions.insert(
@@ -182,10 +182,10 @@ class Judge:
                 subject, [Question(rule if best.strictness == ASK else UNKNOWN, reason, subject.cause())]
             )
 
-    def _doubts(
+    def _reasons_to_ask(
         self, subject: Subject, sure: list[CompiledRule], possible: list[CompiledRule]
     ) -> list[Question]:
-        """The reasons to ask about a subject even if a rule or the default allows it."""
+        """Return the reasons to ask about a subject even if a rule or the default allows it."""
         found: list[Question] = []
         text = quoted(subject.text)
         unknown = subject.unknown or (self.protection and self.protection.endangers(subject))
@@ -231,7 +231,7 @@ class Judge:
         self._note(subject, "ask", reason, None if rule is DEFAULT else rule, cause)
 
     def _answer(self, rule: Rule, subject: Subject) -> Rule | None:
-        """The standing approval that answers `rule` for this subject."""
+        """Return the standing approval that answers `rule` for this subject, if there is one."""
         for rule_id, text, approval in self.granted:
             if rule_id == rule.id and extends_to(pattern := patterns.cached(text), subject):
                 return Rule(approval, text, "allow", f"approval {approval}", pattern.specificity())
@@ -246,7 +246,10 @@ class Judge:
 
 
 def extends_to(pattern: Pattern, subject: Subject) -> bool:
-    """Whether a pattern covers the subject, or the command that it belongs to. A tool's name covers all."""
+    """Whether a pattern covers the subject, directly or through the command that the subject belongs to.
+
+    A command's pattern extends only to that command's own files. A tool's name extends to all of them.
+    """
     owner = subject.owner
     if pattern.covers(subject):
         return True
@@ -254,7 +257,7 @@ def extends_to(pattern: Pattern, subject: Subject) -> bool:
 
 
 def _covers_files(command: Command, effect: Effect, sure: list[CompiledRule]) -> bool:
-    """Whether the command's decision also stands for the files that it is meant to work on."""
+    """Whether the command's decision also applies to the files that it is meant to work on."""
     if effect != "allow":
         return True
     if any(compiled.strictness == ALLOW and "kind" not in compiled.terms.facts for compiled in sure):
@@ -265,6 +268,6 @@ def _covers_files(command: Command, effect: Effect, sure: list[CompiledRule]) ->
 
 
 def _weight(finding: Finding) -> tuple[int, bool, int]:
-    """Ranks findings: the strictest first, then self-protection, then the most specific rule."""
+    """Rank findings: the strictest first, then self-protection, then the most specific rule."""
     rule = finding.rule
     return STRICTNESS[finding.effect], rule is SELF_PROTECTION, rule.specificity if rule else -1

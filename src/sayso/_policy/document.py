@@ -1,8 +1,7 @@
-"""One policy file as TOML: its tables checked against structs, and errors that name the line."""
+"""Parsing one policy file, and checking its tables against structs. Errors name the line."""
 
 from __future__ import annotations
 
-import difflib
 import functools
 import re
 import tomllib
@@ -32,7 +31,7 @@ _TYPES = {
 
 
 class Fault(ValueError):
-    """An error in a table. `key` is the way from the table to the faulty value, which gives the line."""
+    """An error in a table. `key` leads from the table to the faulty value, and is used to find its line."""
 
     def __init__(self, message: str, *key: str | int) -> None:
         super().__init__(message)
@@ -40,19 +39,22 @@ class Fault(ValueError):
 
 
 def show(value: object) -> str:
-    """A value in quotes, shortened and safe to print in a message."""
+    """Quote and shorten a value, so that it is safe to print in a message."""
     return f'"{visible(shorten(str(value), 80))}"'
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
-    """The end of a message about a word that isn't among `choices`."""
+    """Return a "did you mean" hint for a word that isn't among `choices`, or else list them."""
+    # Imported late, because every hook call loads a policy and only an error needs difflib.
+    import difflib
+
     choices = list(choices)
     close = difflib.get_close_matches(str(word)[:80].lower(), choices, n=1)
     return f'did you mean "{close[0]}"?' if close else f"expected one of: {', '.join(choices)}"
 
 
 def _choices(annotation: Any) -> list[str]:
-    """The words in a `Literal`, also within a union or a list."""
+    """Return the words in a `Literal`, also within a union or a list."""
     origin, members = get_origin(annotation), get_args(annotation)
     if origin is Literal:
         return sorted(member for member in members if isinstance(member, str))
@@ -61,12 +63,12 @@ def _choices(annotation: Any) -> list[str]:
 
 @functools.cache
 def keys_of(struct: type[msgspec.Struct]) -> dict[str, list[str]]:
-    """A struct's keys, each with the words that it accepts if it accepts only certain ones."""
+    """Return a struct's keys, each with the words that it accepts if it accepts only certain ones."""
     return {field.encode_name: _choices(field.type) for field in msgspec.structs.fields(struct)}
 
 
 def _in_known_case(value: Any, choices: list[str]) -> Any:
-    """The value in lower case if that makes it one of `choices`, and otherwise unchanged."""
+    """Return the value in lower case if that makes it one of `choices`, and otherwise unchanged."""
     if isinstance(value, list):
         return [_in_known_case(item, choices) for item in value]
     return value.strip().lower() if isinstance(value, str) and value.strip().lower() in choices else value
@@ -96,7 +98,7 @@ class Document:
                 raise self.error(key, too_deep)
 
     def line(self, key: Key) -> int:
-        """The line of a key, or of the nearest table around it if the key isn't written."""
+        """Return the line of a key, or of the nearest table around it if the key isn't written."""
         while key and key not in self._lines:
             key = key[:-1]
         return self._lines.get(key, 1)
@@ -109,7 +111,7 @@ class Document:
         return PolicyError(f"{self.shown}:{self.line(key)}: {message}")
 
     def tables(self, name: str, *, named: bool) -> list[tuple[Key, Any]]:
-        """The tables of [name.X] or of [[name]], each with its key."""
+        """Return the tables of [name.X] or of [[name]], each with its key."""
         value = self.data.get(name, {} if named else [])
         if not isinstance(value, dict if named else list):
             raise self.error((name,), f"write each {name} as {f'[{name}.NAME]' if named else f'[[{name}]]'}")
@@ -117,7 +119,7 @@ class Document:
         return [((name, key), table) for key, table in pairs]
 
     def convert(self, table: Any, struct: type[S], key: Key, others: Iterable[str] = ()) -> S:
-        """A table as a struct. `others` are keys that are read elsewhere."""
+        """Check a table and convert it to a struct. `others` are keys that are read elsewhere."""
         title = (
             "" if not key else f" in [[{key[0]}]]" if isinstance(key[1], int) else f" in [{key[0]}.{key[1]}]"
         )

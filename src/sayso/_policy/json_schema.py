@@ -41,7 +41,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _without_null(schema: dict[str, Any]) -> dict[str, Any]:
-    """TOML has no null: a key is given, or it is not."""
+    """Remove null from the types that a schema accepts, because TOML has no null."""
     for name, key in schema["properties"].items():
         if key.get("default", 0) is None:
             del key["default"]

@@ -35,7 +35,7 @@ def parse(text: str, *, allow: bool = False) -> Pattern:
 
 @functools.lru_cache(maxsize=20_000)
 def cached(text: str) -> Pattern:
-    """`parse`, for the patterns that come with calls: those of runs, approvals and limits."""
+    """Parse a pattern once. The patterns of runs, approvals and limits are needed again for each call."""
     return parse(text)
 
 

@@ -1,7 +1,8 @@
 """Which of the rules that match a subject wins.
 
 Under "strict" precedence the strictest rule wins. Under "specific" the most specific does, except that
-an allow never beats a firm rule, and no file can lift what a file that it extends would deny.
+an allow never beats a firm rule, and no file can lift what a file that it extends would deny. A firm
+rule is an ask or deny rule that has `after`, or that comes from a Python function.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ def _by_specificity(compiled: CompiledRule) -> tuple[int, int, str]:
 
 
 def winner(rules: list[CompiledRule], layers: Layers) -> CompiledRule:
-    """The rule that decides, out of one or more that match."""
+    """Return the rule that decides, out of one or more that match."""
     if len(rules) == 1:
         return rules[0]
     if not layers[-1].specific:
@@ -42,12 +43,12 @@ def winner(rules: list[CompiledRule], layers: Layers) -> CompiledRule:
         compiled
         for compiled in rules
         if (compiled.firm and (best.strictness == ALLOW or compiled.layer == NO_FILE))
-        or (compiled.strictness == DENY and _inherited_deny_holds(compiled, rules, layers))
+        or (compiled.strictness == DENY and _inherited_deny_binds(compiled, rules, layers))
     ]
     return max([best, *binding], key=rank)
 
 
-def _inherited_deny_holds(deny: CompiledRule, rules: list[CompiledRule], layers: Layers) -> bool:
+def _inherited_deny_binds(deny: CompiledRule, rules: list[CompiledRule], layers: Layers) -> bool:
     """Whether any extended file that has this rule would deny by itself."""
     for layer in layers[:-1]:
         if deny.layer in layer.members:
@@ -59,7 +60,7 @@ def _inherited_deny_holds(deny: CompiledRule, rules: list[CompiledRule], layers:
 
 
 def asking(rules: list[CompiledRule], layers: Layers) -> list[CompiledRule]:
-    """The ask rules that an approval must answer: all that no allow outranks, the most specific first."""
+    """Return the ask rules that no allow outranks, most specific first. An approval must answer them all."""
     allowed = (
         [compiled.rule.specificity for compiled in rules if compiled.strictness == ALLOW]
         if layers[-1].specific

@@ -1,4 +1,8 @@
-"""What the agent may never do, whatever the rules: change or answer the things that govern it."""
+"""Self-protection: what an agent may never do, whatever the rules say.
+
+It may not run the sayso commands that govern it, change the policy or the hosts' hook settings, or use
+the store or a secret's file. Any of these would let it get around the rules.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from sayso._policy.subjects import Command, Path, Subject
 
 _SERVERS = ".mcp.json"
 _BESIDE_STORE = ("", "-wal", "-shm", "-journal")
-#: Programs whose output has names of their input's choosing, unlike a formatter's.
+#: Programs whose input decides the names of the files that they write, so they can overwrite any file.
 _COPIERS = frozenset(
     {"cp", "mv", "rsync", "scp", "ditto", "patch", "git"}
     | {"tar", "gtar", "bsdtar", "jar", "unzip", "unrar", "cpio", "7z", "7za", "7zz"}
@@ -23,9 +27,13 @@ _STORE = "sayso's store"
 
 
 class Protection:
-    """The lists of files are read only once a subject is a path, and then only once."""
+    """Checks the subjects of one call against the protected files.
 
-    __slots__ = ("_resolver", "_files", "_given", "_unusable", "_kept")
+    The policy's `files` may be read but not changed. `protected` and `secrets` may not be used at all. They
+    are looked up on disk only when the first path is checked, since many calls have none.
+    """
+
+    __slots__ = ("_resolver", "_files", "_given", "_off_limits", "_read_only")
 
     def __init__(
         self,
@@ -37,20 +45,20 @@ class Protection:
         self._resolver = resolver
         self._files = files
         self._given = protected, secrets
-        self._unusable: list[list[str]] = []
-        self._kept: list[tuple[Names, str, os.stat_result | None]] | None = None
+        self._off_limits: list[list[str]] = []
+        self._read_only: list[tuple[Names, str, os.stat_result | None]] | None = None
 
     def forbids(self, subject: Subject) -> str | None:
-        """Why the subject is denied, if it is."""
+        """Return why the subject is denied, or None if it isn't."""
         if isinstance(subject, Command):
             return "the agent may not control sayso itself" if subject.part.kind == "govern" else None
         resolved = subject.resolved
         if resolved is None:
             return None
-        if not self._unusable:
+        if not self._off_limits:
             spell = self._resolver.disk.both_spellings
-            self._unusable = [spell(map(os.path.abspath, files)) for files in self._given]
-        protected, secrets = self._unusable
+            self._off_limits = [spell(map(os.path.abspath, files)) for files in self._given]
+        protected, secrets = self._off_limits
         if self._uses(resolved, protected, _BESIDE_STORE):
             if resolved.sweeps and any(resolved.contains(split(os.path.dirname(path))) for path in protected):
                 return f"that takes in all that the folder holds, and the agent may not use {_STORE}"
@@ -61,21 +69,21 @@ class Protection:
         return changed and f"the agent may not change {changed}"
 
     def endangers(self, subject: Subject) -> str | None:
-        """Why a copy into a folder can't be allowed unseen, if it can't."""
+        """Return a reason to ask if the subject copies into a folder that contains a protected file."""
         resolved, owner = subject.resolved, subject.owner
         if not (
             isinstance(subject, Path) and subject.mode == "write" and subject.recursive and resolved and owner
         ):
             return None
         if owner.part.name.partition(" ")[0] in _COPIERS:
-            for names, what, _ in self._kept_files():
+            for names, what, _ in self._read_only_files():
                 if resolved.contains(names):
                     return f"it could overwrite {what}"
         return None
 
     def _uses(self, resolved: ResolvedPath, files: Iterable[str], endings: tuple[str, ...]) -> bool:
         for path in files:
-            # A file can hold the place only if its name is somewhere in the place's path.
+            # A quick test first: the path can be at or below `path` only if it contains that last name.
             near = resolved.folded or path.rpartition(os.sep)[2] in resolved.path
             if near and any(resolved.within(split(path + ending)) for ending in endings):
                 return True
@@ -86,6 +94,7 @@ class Protection:
         return False
 
     def _changes(self, subject: Subject, resolved: ResolvedPath) -> str | None:
+        """Return what a write would change, in the words of a reason, or None if nothing protected."""
         folder, name = ("", "", *map(fold, resolved.names[-2:]))[-2:]
         if name == _SERVERS or (folder in PROTECTED_FILES and PROTECTED_FILES[folder].includes(name)):
             return _HOOKS
@@ -99,16 +108,16 @@ class Protection:
         ):
             return _HOOKS
         # A tool that writes to a folder may be one that moves or deletes it.
-        takes_all = subject.owner is None or (subject.mode == "delete" and resolved.sweeps)
-        for names, what, found in self._kept_files():
+        may_remove = subject.owner is None or (subject.mode == "delete" and resolved.sweeps)
+        for names, what, found in self._read_only_files():
             if resolved.names == resolved.fold(names) or _is_linked(resolved, found):
                 return what
-            if found and resolved.contains(names) and (takes_all or os.path.islink(resolved.path)):
+            if found and resolved.contains(names) and (may_remove or os.path.islink(resolved.path)):
                 return what
         return None
 
-    def _kept_files(self) -> list[tuple[Names, str, os.stat_result | None]]:
-        if self._kept is None:
+    def _read_only_files(self) -> list[tuple[Names, str, os.stat_result | None]]:
+        if self._read_only is None:
             disk = self._resolver.disk
             files = dict.fromkeys(disk.both_spellings(self._files), _POLICY)
             roots = (*self._resolver.workspace, self._resolver.home)
@@ -117,8 +126,8 @@ class Protection:
             for path in map(os.path.abspath, settings):
                 linked = disk.is_link(path.rpartition(os.sep)[0]) or disk.status(path, follow=False)
                 files.update(dict.fromkeys(disk.both_spellings([path]) if linked else [path], _HOOKS))
-            self._kept = [(split(path), what, disk.status(path)) for path, what in files.items()]
-        return self._kept
+            self._read_only = [(split(path), what, disk.status(path)) for path, what in files.items()]
+        return self._read_only
 
 
 def _host_settings(roots: tuple[str, ...]) -> list[str]:
@@ -136,7 +145,7 @@ def _set_values(variables: Iterable[str]) -> list[str]:
 
 
 def _has_hook_token(resolved: ResolvedPath) -> bool:
-    """Whether a resolved that may not be used is a host's settings, which hold the token of an HTTP hook."""
+    """Whether an off-limits path is a host's settings, which can contain the token of an HTTP hook."""
     folders = (host.protected.folder for host in HOSTS.values() if host.http_path)
     return any(
         name in resolved.names[-2:] and resolved.names[-1].endswith((".json", name)) for name in folders
@@ -144,5 +153,5 @@ def _has_hook_token(resolved: ResolvedPath) -> bool:
 
 
 def _is_linked(resolved: ResolvedPath, other: os.stat_result | None) -> bool:
-    """Whether the place is another hard link to the file."""
+    """Whether the path is another hard link to the file."""
     return bool(resolved.status and other and os.path.samestat(resolved.status, other))

@@ -1,4 +1,4 @@
-"""Which tools and hosts may receive a secret, and where a secret lies."""
+"""Which tools and hosts may receive a secret, and which field of a call contains one."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def field_path(text: object) -> tuple[str, ...]:
 
 
 def _origin(url: str) -> _Origin | None:
-    """The parts of a URL, or None for one that two clients might read differently."""
+    """Split a URL into its parts. Return None if two clients might read it differently."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port

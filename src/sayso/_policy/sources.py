@@ -20,7 +20,7 @@ def read(path: str) -> bytes:
 
 
 def current_digest(path: str) -> str:
-    """The digest of a file's bytes, or "" if it can't be read."""
+    """Return the digest of a file's bytes, or "" if it can't be read."""
     try:
         return digest(read(path))
     except InputError:

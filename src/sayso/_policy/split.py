@@ -75,7 +75,7 @@ class Splitter:
                 self._urls(url, ("fetch",), command)
 
     def _guesses(self, command: Command) -> tuple[Path, ...]:
-        """Subjects for the files that a command might use. They are not added to `found`."""
+        """Return subjects for the files that a command might use. They are not added to `found`."""
         start, guesses = len(self.found), []
         for guess in command.part.guesses:
             args = {**self.args, "path": guess.path}
@@ -141,21 +141,12 @@ class Splitter:
             try:
                 targets, blocked = self.resolver.resolve(path, mode, recursive), False
             except OSError:
-                targets, blocked = (
-                    [ResolvedPath(self.resolver, os.path.normpath(path), mode, recursive, False)],
-                    True,
-                )
-            found = [
-                Path(
-                    text if resolved is targets[0] else f"{text} ({resolved.path})",
-                    names,
-                    args,
-                    mode,
-                    recursive,
-                    resolved,
-                )
-                for resolved in targets
-            ]
+                targets = [ResolvedPath(self.resolver, os.path.normpath(path), mode, recursive, False)]
+                blocked = True
+            found = []
+            for resolved in targets:
+                shown = f"{text} ({resolved.path})" if found else text
+                found.append(Path(shown, names, args, mode, recursive, resolved))
             if blocked and mode != "list":
                 found[0].unknown = "a link on its way can't be read"
         self.found += found
@@ -163,7 +154,7 @@ class Splitter:
 
 
 def _texts(value: Any) -> list[str | None]:
-    """The paths or addresses in an argument, which may be a list, with None for any that isn't text."""
+    """Return the paths or addresses in an argument, which may be a list. One that isn't text is None."""
     values = [plain(item) for item in value] or [None] if isinstance(value, list) else [value]
     if len(values) > MAX_TARGETS:
         raise InputError(f"the call names more than the limit of {MAX_TARGETS:,} paths or addresses")
@@ -171,7 +162,7 @@ def _texts(value: Any) -> list[str | None]:
 
 
 def _filter_names(glob: str) -> list[str]:
-    """File names that a search's filter selects, so that `*.pem` meets the rules for such files."""
+    """Return sample file names for a search's filter, so that rules for such files apply to `*.pem`."""
     choices = [glob]
     for _ in range(4):
         expanded = []

@@ -26,7 +26,7 @@ class Subject:
     needs_rule  False if it needs no allow rule, so that only ask and deny rules matter.
     vague       True if the index can't narrow down the ask and deny rules that may match it.
     unknown     Why it can't be known before it runs, if so.
-    guesses     For a command, the files that it might use. Each is `guessed`, and is no subject of the call.
+    guesses     For a command, the files that it might use. They have `guessed` set, and can only ask.
     mode        For a path, "list", "read", "write" or "delete".
     whole       For a path, whether the entire file would be read.
     resolved    For a path, where it leads, unless that is known only at run time.
@@ -50,32 +50,32 @@ class Subject:
         self.args = args
 
     def cause(self) -> str:
-        """A short phrase that is the same for like subjects, so that a summary can count them."""
+        """Return a short phrase that is the same for similar subjects, so that a summary can count them."""
         return self.text
 
     def remark(self) -> str:
-        """What a reason can add to the subject's text."""
+        """Return a phrase about the subject for use in a reason, such as "is outside the workspace"."""
         return ""
 
     def why_unmatched(self) -> str:
-        """What a reason can add where no rule matches."""
+        """Return the phrase to use instead of `remark` when no rule matches."""
         return self.remark()
 
     def fact(self, name: str) -> tuple[Any, ...]:
-        """The values of one of the kind's facts. None stands for a value that isn't known."""
+        """Return the values of one of the kind's facts. None stands for a value that isn't known."""
         return ()
 
     def index_texts(self) -> Collection[str]:
-        """The texts under which the index looks for patterns of this subject's kind."""
+        """Return the texts under which the index looks for patterns of this subject's kind."""
         return (" ",)
 
     def level(self) -> str | None:
-        """The side-effect level, for a kind that has no fixed one. None if it isn't known."""
+        """Return the side-effect level, or None if it is unknown. Kinds with a fixed level don't use this."""
         return None
 
 
 class Command(Subject):
-    """One simple command. Allow patterns match its `spellings`, and the others also its `aliases`."""
+    """One simple command. Allow rules match its `spellings`; ask and deny rules also its `aliases`."""
 
     kind = "shell"
 

@@ -18,10 +18,12 @@ _SETTLE = 0.02
 
 
 class Watched:
-    """Raises PolicyError if the policy is broken at the start. Later, `error` holds why an edit was refused.
+    """Keeps the last good version of a policy in force while its files are edited.
 
-    There is no lock, which a fork could leave held: threads that race each compile the same files, and
-    the state is replaced in one step.
+    Raises PolicyError if the policy is broken at the start. Later, `error` says why an edit was refused.
+
+    It takes no lock, because a fork could leave one locked for ever. None is needed: threads that race
+    compile the same files, and the state is replaced in one step.
     """
 
     __slots__ = ("path", "error", "_state", "_due")
@@ -36,12 +38,12 @@ class Watched:
         self._due = time.monotonic() + _INTERVAL
 
     def current(self, fresh: bool = False) -> Policy:
-        """The policy in force. Its files are checked twice a second at most, or at once with `fresh`."""
+        """Return the policy in force. Its files are checked at most twice a second, or now with `fresh`."""
         if not fresh and time.monotonic() < self._due:
             return self._state[0]
         started = time.monotonic()
         policy, tried = self._state
-        # Contents, not times: an edit can keep both the size and the time.
+        # Compare contents, because an edit can keep both the size and the time of a file.
         if not sources.unchanged(tried):
             policy = self._reload(policy)
         self._due = started + _INTERVAL

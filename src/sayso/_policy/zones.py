@@ -16,7 +16,7 @@ def _known() -> dict[str, str]:
 
 
 def zone_named(text: str, key: str) -> str:
-    """The zone's own spelling, whatever the letter case. UTC needs no database of zones."""
+    """Look up a zone in any letter case, and return its proper name. UTC needs no database of zones."""
     name = "UTC" if text.upper() == "UTC" else _known().get(text.lower())
     if name is None:
         raise Fault(f'unknown time zone {show(text)}; use a name like "Europe/Berlin"', key)

@@ -39,38 +39,38 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
 
 
 def load_text(text: str, path: str | os.PathLike[str] = "sayso.toml") -> Policy:
-    """The policy that a file at `path` would be if it held `text`."""
+    """Load a policy from `text`, as if it were the file at `path`."""
     return Policy(compile_policy(os.fspath(path), text))
 
 
 def compile_policy(path: str, text: str | None = None, read: dict[str, str] | None = None) -> CompiledPolicy:
-    """Compile the policy at `path`, or `text` as if it lay there.
+    """Compile the policy at `path`, or `text` as if it were that file.
 
     `read` is filled with each file's digest even on an error, so that a caller can wait for an edit.
     """
-    chain = _Chain(path, {} if read is None else read)
+    loader = _Loader(path, {} if read is None else read)
     try:
-        top = chain.add_file(path, None if text is None else text.encode("utf-8", "surrogatepass"))
+        top = loader.add_file(path, None if text is None else text.encode("utf-8", "surrogatepass"))
     except PolicyError as error:
-        # It may quote the line, and goes to terminals, logs and agents.
+        # Mask secrets: the message may quote a line of the file, and it goes to terminals, logs and agents.
         if (said := mask_text(str(error))) != str(error):
             error.args, error.__cause__, error.__context__ = (said,), None, None
         raise
-    paths = [compiled.pattern for compiled in chain.rules if isinstance(compiled.pattern, PathPattern)]
+    paths = [compiled.pattern for compiled in loader.rules if isinstance(compiled.pattern, PathPattern)]
     return CompiledPolicy(
         path=os.path.abspath(path),
-        sources=dict(chain.sources),
-        texts=chain.texts,
-        digest=digest("\0".join(chain.texts.values()).encode()),
+        sources=dict(loader.sources),
+        texts=loader.texts,
+        digest=digest("\0".join(loader.texts.values()).encode()),
         default=top.default,
         observe=top.observe,
-        layers=[Layer(file.precedence == "specific", file.members, file.preset) for file in chain.layers],
-        workspace=chain.workspace,
-        tools=chain.tools,
+        layers=[Layer(file.precedence == "specific", file.members, file.preset) for file in loader.layers],
+        workspace=loader.workspace,
+        tools=loader.tools,
         tests=top.tests,
-        after=tuple(sorted({text for compiled in chain.rules for text in compiled.terms.after})),
-        sections=chain.sections,
-        index=RuleIndex(chain.rules),
+        after=tuple(sorted({text for compiled in loader.rules for text in compiled.terms.after})),
+        sections=loader.sections,
+        index=RuleIndex(loader.rules),
         path_starts=sorted({(it.anchor, it.literal_start()) for it in paths if it.anchor in (HOME, ROOT)}),
     )
 
@@ -81,27 +81,27 @@ def presets() -> list[str]:
 
 
 class _File:
-    """One file of the chain, with the settings that it has or inherits."""
+    """One file of a policy, with the settings that it has or inherits."""
 
     def __init__(self, earlier: list[_File], settings: Settings, parents: list[_File], preset: bool) -> None:
         self.number = number = len(earlier)
         self.preset = preset
         self.members: frozenset[int] = frozenset({number}).union(*(parent.members for parent in parents))
         self.settings = settings
-        # In the order of reading, so that a file extended twice does not undo what came between.
-        chain = [*(earlier[member].settings for member in sorted(self.members)[:-1]), settings]
-        self.default: Effect | None = _last([each.default for each in chain])
-        self.precedence = _last([each.precedence for each in chain])
+        # Take settings in the order of reading, so that a file extended twice doesn't undo one in between.
+        inherited = [*(earlier[member].settings for member in sorted(self.members)[:-1]), settings]
+        self.default: Effect | None = _last([each.default for each in inherited])
+        self.precedence = _last([each.precedence for each in inherited])
         self.observe = settings.mode == "observe"
         self.tests: list[PolicyTest] = []
 
 
 def _last(values: list[T | None]) -> T | None:
-    """The last value that is set."""
+    """Return the last value that is set."""
     return next((value for value in reversed(values) if value), None)
 
 
-class _Chain:
+class _Loader:
     """Reads a file and all that it extends, and collects their rules and tables in that order."""
 
     def __init__(self, path: str, read: dict[str, str]) -> None:
@@ -237,7 +237,7 @@ class _Chain:
 
 
 def _tool_tables(tables: list[tuple[Key, Any]]) -> list[tuple[Key, Any]]:
-    """[tool.server.name] is nested to TOML, and means the tool "server.name"."""
+    """Flatten the [tool] tables. TOML reads [tool.server.name] as nested, but it means "server.name"."""
     found = []
     for key, table in tables:
         inner = (

@@ -43,7 +43,7 @@ def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[P
 
 
 def compile_item(pattern: Pattern, effect: Effect, origin: str, layer: int, observe: bool) -> CompiledRule:
-    """The rule for an item of `allow`, `ask` or `deny`."""
+    """Compile an item of `allow`, `ask` or `deny`."""
     rule = Rule(
         _rule_id(pattern, effect, NO_TERMS, (), True), pattern.text, effect, origin, pattern.specificity()
     )
@@ -76,7 +76,7 @@ def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> l
     observe = (observe and table.effect != "allow") or table.mode == "observe"
     compiled = []
     for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):
-        when, facts = _sort_tests(tests, pattern.tool())
+        when, facts = _separate_facts(tests, pattern.tool())
         terms = Terms(when, facts, excepts, scope, after, hours, expires)
         rule_id = table.id or _rule_id(pattern, table.effect, terms, approvers, table.self_approve)
         rule = Rule(
@@ -87,9 +87,10 @@ def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> l
 
 
 def as_catch_all(compiled: CompiledRule) -> CompiledRule:
-    """Take the bonus for having no wildcard from a preset's allow of a whole built-in tool.
+    """Lower the specificity of a preset's rule that allows a whole built-in tool, such as `shell`.
 
-    With it, the preset would outrank its user's `shell(make *)` under "specific" precedence.
+    A pattern with no wildcard normally ranks highest. The preset's `shell` would then outrank the user's
+    `shell(make *)` under "specific" precedence.
     """
     old, pattern = compiled.rule, compiled.pattern
     if compiled.strict or pattern.text not in KINDS:
@@ -101,7 +102,7 @@ def as_catch_all(compiled: CompiledRule) -> CompiledRule:
 
 
 def _stable(value: Any) -> Any:
-    """The value in a form whose `ascii` is the same in every process."""
+    """Return the value in a form whose `ascii` is the same in every process."""
     if isinstance(value, dict):
         return sorted((key, _stable(item)) for key, item in value.items())
     if isinstance(value, frozenset):
@@ -112,7 +113,7 @@ def _stable(value: Any) -> Any:
 def _rule_id(
     pattern: Pattern, effect: str, terms: Terms, approvers: tuple[str, ...], self_approve: bool
 ) -> str:
-    """A digest of what the rule means, which leaves out its reason, mode and expiry.
+    """Return a digest of what the rule means. It leaves out its reason, mode and expiry.
 
     Stores keep these ids, so what goes into them, the names of the fields of Terms included, must not
     change between releases.
@@ -125,7 +126,7 @@ def _rule_id(
 
 
 def _tests(table: dict[str, Any], path: tuple[str, ...], key: Key) -> Iterator[tuple[Condition, Key]]:
-    """The conditions in a `when` table, each with its key in the file."""
+    """Yield the conditions in a `when` table, each with its key in the file."""
     for name, value in table.items():
         here = (*key, name)
         if path and name in OPERATORS and not isinstance(value, dict):
@@ -178,7 +179,7 @@ def _operation(operator: str, value: Any, key: Key) -> tuple[str, Any]:
     return operator, value
 
 
-def _sort_tests(
+def _separate_facts(
     tests: list[tuple[Condition, Key]], tool: str
 ) -> tuple[tuple[Condition, ...], dict[str, tuple[Test, ...]]]:
     """Separate tests of arguments from tests of facts, so that an argument can't pose as a fact."""
@@ -195,7 +196,7 @@ def _sort_tests(
         else:
             when.append(Condition(path, operator, operand))
     if "folder" in facts:
-        # It is tested last, as it alone takes a look at the disk.
+        # Test the folder last, because it is the only fact that reads the disk.
         facts["folder"] = facts.pop("folder")
     return tuple(when), facts
 

@@ -7,7 +7,7 @@ from sayso._policy.match.globs import Glob
 from sayso._policy.match.pattern import Match, Pattern
 from sayso._policy.subjects import Command, Subject
 
-#: The form of a shell pattern that holds an operator.
+#: The form of a shell pattern that contains an operator.
 PIPELINE = "pipeline"
 
 

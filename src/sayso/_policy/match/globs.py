@@ -55,7 +55,7 @@ def _keys(glob: Glob) -> list[tuple[int, str]]:
 
 
 class GlobIndex:
-    """Numbered globs, each filed under the literal piece of it that the fewest other globs share."""
+    """Finds the globs that may fit a text. Each is indexed by its literal piece that fewest others share."""
 
     def __init__(self, globs: Iterable[tuple[Glob, int]]) -> None:
         keyed = [(_keys(glob), number) for glob, number in globs]
@@ -76,7 +76,7 @@ class GlobIndex:
             self._inner_sizes.setdefault(piece[:_HEAD], set()).add(len(piece))
 
     def candidates(self, text: str) -> list[int]:
-        """The numbers of all globs that `text` fits, and of a few that it doesn't."""
+        """Return the numbers of all globs that `text` fits, and of a few that it doesn't."""
         found = self._always + self._whole.get(text, [])
         length = len(text)
         for size in self._start_sizes:

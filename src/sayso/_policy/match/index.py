@@ -32,7 +32,7 @@ Source = tuple[str, ...] | str
 
 
 class Matches(msgspec.Struct):
-    """A subject, the rules that match it, and the ask and deny rules that may once it runs."""
+    """A subject, the rules that match it, and the ask and deny rules that might match at run time."""
 
     subject: Subject
     sure: list[CompiledRule]
@@ -60,7 +60,7 @@ class RuleIndex:
         self._forms = {form: GlobIndex(numbered) for form, numbered in by_form.items()}
 
     def named(self, name: str) -> list[CompiledRule]:
-        """Every rule whose pattern may be this tool's name, whatever its other terms."""
+        """Return every rule whose pattern may be this tool's name, whatever its other terms."""
         return [rule for number in self._forms[NAME].candidates(name) for rule in self._groups[number].rules]
 
     def find(self, subject: Subject, scope: Scope, seen: Collection[str], now: float | None) -> Matches:
@@ -129,7 +129,7 @@ class _Group:
 
 
 class _ValueIndex:
-    """The numbers of a group's rules, by the value that they need of one argument or field of the scope."""
+    """Finds a group's rules by the value of one argument, or of one field of the scope."""
 
     def __init__(self, source: Source, lookups: dict[int, _Lookup], strict: bool) -> None:
         self._source = source
@@ -172,7 +172,7 @@ class _ValueIndex:
 
 
 class _Row(msgspec.Struct):
-    """Ranges along which both ends rise, so that two bisections find all that contain a number."""
+    """Ranges whose low and high ends are both sorted, so two bisections find those containing a number."""
 
     lows: list[float] = []
     highs: list[float] = []
@@ -192,7 +192,7 @@ def _in_rows(ranges: list[tuple[tuple[float, float], int]]) -> list[_Row]:
 
 
 def _as_float(value: Any) -> float:
-    """The number as a float. Rounding keeps equal numbers equal, and never reverses their order."""
+    """Convert a number to a float. Rounding keeps equal numbers equal, and never reverses their order."""
     try:
         return float(value)
     except OverflowError:
@@ -204,12 +204,12 @@ def _key(sort: str | None, value: Any) -> Any:
 
 
 def _regex_glob(source: str) -> globs.Glob | None:
-    """A glob for the literal text that a regular expression starts with."""
+    """Return a glob for the literal text that a regular expression starts with."""
     if "|" in source:
         return None
     body = source.removeprefix("^")
     end = next((at for at, char in enumerate(body) if char in "\\.^$*+?()[]{}"), len(body))
-    # What follows may repeat the last character no times; an empty group or quote can stand between.
+    # Drop the last character if a quantifier could make it optional, as in `ab?` or `ab(?i)?`.
     text = body[:end] if body[end : end + 1] in ("", "$", ".", "[", "+") else body[: max(end - 1, 0)]
     if not text:
         return None
@@ -217,7 +217,7 @@ def _regex_glob(source: str) -> globs.Glob | None:
 
 
 def _lookups(terms: Terms) -> list[_Lookup]:
-    """Every way in which a rule with these terms could be indexed."""
+    """Return every way in which a rule with these terms could be indexed."""
     found = [_Lookup(field, "glob", (), choices) for field, choices in terms.scope.items()]
     bounds: dict[Any, list[float]] = {}
     for path, operator, operand in terms.when:

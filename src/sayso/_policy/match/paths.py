@@ -68,11 +68,11 @@ class PathPattern(Pattern, frozen=True):
         )
 
     def is_narrow(self) -> bool:
-        """Whether the pattern names anything in particular, as `**` and `~/**` do not."""
+        """Whether the pattern names particular files, unlike `**` and `~/**`."""
         return any(segment not in (None, _ANY_NAME) for segment in self.segments)
 
     def literal_start(self) -> Names:
-        """The names before the first wildcard."""
+        """Return the names before the first wildcard."""
         names = []
         for segment in self.segments:
             if not isinstance(segment, str):
@@ -147,7 +147,7 @@ def _anchor_and_segments(text: str) -> tuple[str, tuple[Segment, ...]]:
     segments = [None if name == "**" else _segment(name) for name in names]
     if anchor == ANYWHERE or (anchor == WORKSPACE and text.startswith("**/")):
         anchor, segments = ANYWHERE, [None, *segments]
-    # What a pattern matches, it matches with all that lies below, so these endings mean "any child".
+    # A pattern that matches a folder matches all below it, so a final `**` or `/` means "any child".
     if segments and segments[-1] is None:
         segments[-1] = _ANY_NAME
     elif segments and text.endswith("/"):
@@ -235,7 +235,7 @@ def _fits_name(segment: str | tuple[Token, ...], name: str, folded: bool) -> boo
 
 
 def _fits(segments: tuple[Segment, ...], names: tuple[str, ...], folded: bool) -> bool:
-    """Whether the pattern matches the path, or a folder that holds it."""
+    """Whether the pattern matches the path, or a folder that contains it."""
     segment = name = 0
     star = resume = -1
     while segment < len(segments):

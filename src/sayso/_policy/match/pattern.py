@@ -1,4 +1,4 @@
-"""What every pattern can do, and the pattern that is only a tool's name."""
+"""The base class of patterns, and the pattern for a tool's name."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Pattern(msgspec.Struct, frozen=True):
         raise NotImplementedError
 
     def index_glob(self) -> Glob:
-        """A glob that fits one of the `index_texts` of every subject that the pattern matches."""
+        """Return a glob that fits one of the `index_texts` of every subject that the pattern matches."""
         raise NotImplementedError
 
     def contains(self, inner: Pattern, *, in_workspace: bool = False) -> bool:
@@ -58,19 +58,19 @@ class Pattern(msgspec.Struct, frozen=True):
         return False
 
     def tool(self) -> str:
-        """The one tool that the pattern is for, or "" if its name has a wildcard."""
+        """Return the one tool that the pattern is for, or "" if its name has a wildcard."""
         return self.form
 
     def required_text(self) -> str:
-        """Text that is in the `index_texts` of every resolved path that the pattern matches."""
+        """Return text that is in the `index_texts` of every resolved path that the pattern matches."""
         return ""
 
     def meaning(self) -> tuple[object, ...]:
-        """A key that is equal for patterns that differ only in spelling."""
+        """Return a key that is equal for patterns that differ only in spelling."""
         return msgspec.structs.astuple(self)[1:]
 
     def specificity(self) -> int:
-        """The number of literal characters, plus 1,000 if there is no wildcard."""
+        """Return the number of literal characters, plus 1,000 if there is no wildcard."""
         text = self.text.replace("\\*", "x").replace("\\?", "x")
         wildcards = sum(map(text.count, self.wildcards()))
         return len(text) - wildcards + (0 if wildcards else 1000)

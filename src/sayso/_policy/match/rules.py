@@ -71,22 +71,22 @@ class CompiledRule:
         self.strict = self.strictness > ALLOW
         self.firm = self.strict and bool(terms.after)
         self.conditional = terms != NO_TERMS
-        # The id breaks ties, so that the order of the rules never shows.
+        # The id breaks ties, so that the order of the rules never affects a decision.
         self.rank = (self.strictness, rule.specificity, rule.id)
         self._required_texts = [excepted.required_text() for excepted in terms.excepts]
 
     @classmethod
     def for_run(cls, text: str) -> CompiledRule:
-        """The rule for one pattern of a run's allow list."""
+        """Make the rule for one pattern of a run's allow list."""
         pattern = patterns.cached(text)
         rule = Rule(f"run:{mask_text(text)}", text, "allow", "the run's allow list", pattern.specificity())
         return cls(rule, pattern, NO_FILE)
 
     @classmethod
     def for_function(cls, rule: Rule, reason: str) -> CompiledRule:
-        """The rule for what a Python function said of the whole call."""
+        """Make a rule from a Python function's verdict on the whole call."""
         compiled = cls(rule, patterns.cached("*"), NO_FILE, reason=reason)
-        # A function has no pattern to be specific with, and its refusal must not be outranked for that.
+        # Its pattern `*` ranks lowest, so without this any allow rule could outrank the function's refusal.
         compiled.firm = compiled.strict
         return compiled
 
@@ -123,7 +123,7 @@ class CompiledRule:
         )
 
     def _likely_excepts(self, subject: Subject) -> Collection[Pattern]:
-        """The exceptions that may match. A substring test drops most of a long list of paths cheaply."""
+        """Return the exceptions that may match. A cheap substring test drops most of a long list."""
         resolved = subject.resolved
         if resolved is None or resolved.sweeps:
             return self.terms.excepts

@@ -1,7 +1,7 @@
 """Spelling commands and `shell(...)` patterns so that one can be matched against the other.
 
 Commands and patterns are both spelt as one text with a mark at each end of each word, so that a plain
-glob respects word boundaries. The marks are lone surrogates, which no real command can hold.
+glob respects word boundaries. The marks are lone surrogates, which no real command can contain.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _PIPE = f"{OPEN}{_OPERATOR}|{CLOSE}"
 
 
 def spell(words: Iterable[str | None]) -> str:
-    """The words as one text with marks. None is any number of words known only at run time."""
+    """Join the words into one text with marks. None stands for any number of words known only at run time."""
     return "".join(
         [
             UNKNOWN
@@ -32,12 +32,12 @@ def spell(words: Iterable[str | None]) -> str:
 
 
 def with_tilde(text: str, home: str) -> str:
-    """A spelt command with the home folder written as `~`, as patterns write it."""
+    """Write the home folder in a spelt command as `~`, as patterns do."""
     return text.replace(f"{OPEN}{home}/", f"{OPEN}~/").replace(f"{OPEN}{home}{CLOSE}", f"{OPEN}~{CLOSE}")
 
 
 def _split(text: str, star: str) -> tuple[list[str], bool]:
-    """The words and operators of `text`, and whether its quotes are closed."""
+    """Return the words and operators of `text`, and whether its quotes are closed."""
     words: list[str] = []
     word: list[str] = []
     quote, at = "", 0
@@ -66,7 +66,7 @@ def _split(text: str, star: str) -> tuple[list[str], bool]:
 
 
 def parse(text: str) -> tuple[Glob, bool]:
-    """The glob of a pattern, and whether the pattern holds an operator."""
+    """Return the glob of a pattern, and whether the pattern has an operator."""
     words, closed = _split(text, _STAR)
     if not closed:
         raise InputError("a quote is not closed")
@@ -86,12 +86,12 @@ def spell_pipeline(text: str) -> str:
 
 
 def joins_lines(glob: Glob) -> bool:
-    """Whether a pattern holds `;` or `&`, so that only the whole command line can match it."""
+    """Whether a pattern contains `;` or `&`, so that only the whole command line can match it."""
     return any(operator in piece for piece in glob for operator in _LIST_OPERATORS[2:])
 
 
 def fits_pipeline(glob: Glob, text: str) -> bool:
-    """Whether the pattern fits from the start of any stage. Further words and stages change nothing."""
+    """Whether the pattern fits from the start of any stage of a pipeline, whatever follows it."""
     if glob[0].startswith(OPEN + _OPERATOR):
         return globs.fits(("", *glob, ""), text)
     return globs.fits((*glob, ""), text) or any(

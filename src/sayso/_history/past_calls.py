@@ -1,4 +1,4 @@
-"""Past calls, as the store has them, and deciding one again."""
+"""Reading past calls from the store, and deciding one again."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sayso._controls.corrections.operating import find as find_corrections
 from sayso._model.call import Call, Scope, scope_names
 from sayso._model.decision import Decision
 from sayso._policy import ceilings
 from sayso._policy.policy import Policy
 from sayso._scan.detector import MASK_OPENING
-from sayso._store import calls, gaps, requests
+from sayso._store import calls, corrections, gaps, requests
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Database
 
@@ -21,7 +20,7 @@ MASKED = "their arguments are masked"
 
 
 @dataclass(slots=True)
-class Past:
+class PastCall:
     """One call that was made.
 
     effect    What was decided then. From a transcript, "allow" if it ran and "deny" if it was stopped.
@@ -49,6 +48,7 @@ def is_masked(value: Any) -> bool:
 
 
 def _unjudged(call: RecordedCall) -> str | None:
+    """Return why a policy alone can't decide this call again, or None if it can."""
     rule = call.rule or {"id": ""}
     if is_masked(call.args):
         return MASKED
@@ -61,7 +61,7 @@ def _unjudged(call: RecordedCall) -> str | None:
     return None
 
 
-def _past(call: RecordedCall) -> Past:
+def _past(call: RecordedCall) -> PastCall:
     scope = Scope(**scope_names(call), roles=tuple(call.roles), allow=tuple(call.details.get("allow", ())))
     effect = call.details.get("observed", {}).get("effect") or call.details.get("decided") or call.effect
     answer = None
@@ -71,15 +71,15 @@ def _past(call: RecordedCall) -> Past:
     elif call.effect == "ask" and call.status == "open":
         answer = "unclear"  # When the user refuses at a host's prompt, the host reports nothing.
     made = Call(call.tool, call.args, scope, cwd=call.cwd, workspace=call.workspace)
-    return Past(
+    return PastCall(
         call.id, call.time, made, effect, call.status not in ("refused", "held"), answer, _unjudged(call)
     )
 
 
-class Record:
+class StoredCalls:
     """The calls in a store."""
 
-    #: How many rejections of like calls it takes to propose a deny rule.
+    #: How many rejections of similar calls it takes to propose a deny rule.
     enough_rejections = 1
 
     def __init__(self, database: Database, since: float | None) -> None:
@@ -88,32 +88,33 @@ class Record:
     def size(self) -> int | None:
         return self._database.read(calls.count, self._filters)
 
-    def calls(self) -> Iterator[Past]:
+    def calls(self) -> Iterator[PastCall]:
         return map(_past, calls.calls(self._database, self._filters, None))
 
-    def answers(self) -> Iterator[Past]:
-        """The calls that a person has approved, rejected or corrected."""
-        overruled = {it.step for it in find_corrections(self._database, {}, None) if it._objects}
+    def answers(self) -> Iterator[PastCall]:
+        """Yield the calls that a person has approved, rejected or corrected."""
+        found = self._database.read(corrections.find, {}, calls.at_most(None))
+        overruled = {correction.step for correction in found if correction._objects}
         for past in self.calls():
             if past.id in overruled:
                 past.answer = "corrected"
             if past.answer:
                 yield past
-        # The record has a call's answer only if its agent came back for it.
+        # An answer joins its call's record when the agent retries. The others are only on their requests.
         for request in self._database.read(requests.answered_and_unused, self._filters["since"] or 0):
             call = Call(request.tool, request.args, Scope(**scope_names(request)), cwd=request.cwd)
             answer = "rejected" if request.status == "rejected" else "approved"
-            yield Past(
+            yield PastCall(
                 request.id, request.time, call, "ask", False, answer, MASKED if is_masked(call.args) else None
             )
 
     def notes(self) -> list[str]:
         pruned = sum(gap.last - gap.first + 1 for gap in self._database.read(gaps.every))
-        return [f"The calls among {pruned:,} pruned entries can't be judged."] * bool(pruned)
+        return [f"The calls among {pruned:,} pruned entries can't be judged."] if pruned else []
 
 
-def enforced(policy: Policy, call: Call, seen: frozenset[str] = frozenset(), **more: Any) -> Decision:
-    """The decision on a call if observe mode were off, under its agent's ceiling."""
+def decide_enforced(policy: Policy, call: Call, seen: frozenset[str] = frozenset(), **more: Any) -> Decision:
+    """Decide a call as if observe mode were off, and apply its agent's ceiling."""
     decision = policy.decide(call, seen=seen, **more)
     decision = ceilings.apply(policy, call, decision)
     return decision.observed or decision

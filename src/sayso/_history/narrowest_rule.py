@@ -10,15 +10,15 @@ from itertools import takewhile
 from typing import Any
 
 from sayso._analysis.shell.parts import Part
-from sayso._history.bounds import terms_for_tool
+from sayso._history.tool_conditions import terms_for_tool
 from sayso._policy.kinds import KINDS
 from sayso._policy.subjects import Command, Path, Subject, Url
 
-#: A rule's keys, but for its effect.
+#: The keys of a [[rule]] table, without `effect`.
 Terms = dict[str, Any]
 Analyse = Callable[[str], list[Part]]
 
-#: Kinds of command that are never allowed by a suggestion: approving one says nothing of the next.
+#: Kinds of command that are never allowed by a suggestion: approving one says nothing about the next.
 _NEVER = ("inline", "govern", "credentials")
 #: Kinds that get only exact patterns, since another branch or package is a different decision.
 _EXACT = ("push", "rewrite", "discard", "install")
@@ -41,7 +41,7 @@ _LONGEST = 200
 
 
 def family(subject: Subject) -> tuple[str, ...] | None:
-    """A key shared by the subjects that one rule may cover. None if no rule is proposed for this one."""
+    """Return a key shared by the subjects that one rule may cover, or None if no rule should cover this."""
     if subject.unknown:
         return None
     if isinstance(subject, Command):
@@ -56,12 +56,12 @@ def family(subject: Subject) -> tuple[str, ...] | None:
 
 
 def _words(part: Part) -> list[str]:
-    """The command's words as written. A wrapper such as `sudo` is a part of its own."""
+    """Return the command's words as written. A wrapper such as `sudo` is a part of its own."""
     return [str(word) for word in part.spellings[0]]
 
 
 def _general(word: str) -> str:
-    """A word as a pattern, with `*` for numbers in a path or address, since they vary between calls."""
+    """Turn a word into a pattern. Numbers in a path or address become `*`, since they vary by call."""
     return re.sub(r"(?<=/)\d+(?=/|$)", "*", shlex.quote(word).replace("*", r"\*"))
 
 
@@ -69,7 +69,7 @@ def _command_family(part: Part) -> tuple[str, ...] | None:
     if not part.spellings or None in part.spellings[0]:
         return None
     words, named = _words(part), max(len(part.name.split()), 1)
-    # The first operand says what is run, or on what. Behind a flag, it could be any word.
+    # The first operand says what is run, or on what. If a flag comes first, we can't tell which word it is.
     unclear = len(words) <= named or any(word[:1] == "-" for word in words[: named + 1])
     if unclear or part.kind in _EXACT or part.urls or _RUNS_OPERANDS.match(" ".join(words[:4]) + " "):
         return ("exact", part.kind, *words)
@@ -80,7 +80,7 @@ def _command_family(part: Part) -> tuple[str, ...] | None:
 
 
 def _name_length(words: list[str], operand: int) -> int:
-    """How many words say what a command does, given the place of its first operand."""
+    """Count the words that say what a command does, given the position of its first operand."""
     length = operand + 1
     if _READS_ANY_KIND.fullmatch(" ".join(words[:length])):
         return len(words) if words[length:] and words[length][:1] == "-" else length + 1
@@ -95,7 +95,7 @@ def _name_length(words: list[str], operand: int) -> int:
 def terms_for(
     key: tuple[str, ...], members: Sequence[Subject], allow: bool, analyse: Analyse
 ) -> Terms | None:
-    """The rule for the members of a family, or None if no rule for them would be safe."""
+    """Return the rule for the members of a family, or None if no rule for them would be safe."""
     if key[0] == "tool":
         return terms_for_tool(key[1], [member.args for member in members], allow)
     if key[0] == "fetch":
@@ -111,7 +111,7 @@ def _for_commands(parts: list[Part], allow: bool, analyse: Analyse) -> Terms | N
         return None
     if all(line == lines[0] for line in lines):
         shared = [shlex.quote(word).replace("*", r"\*") for word in lines[0]]
-        # Alone, an interpreter runs whatever it is fed.
+        # An interpreter with no arguments runs whatever is piped into it.
         if allow and analyse(shlex.join(lines[0]))[-1].kind in _NEVER:
             return None
     else:

@@ -1,4 +1,4 @@
-"""The narrowest rule that covers some calls of a tool that is known only by its name and arguments."""
+"""Proposing conditions on the arguments of a tool whose meaning sayso can only guess from their names."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _RUNS_CODE = re.compile(
     r"\b(bash|sh|shell|powershell|terminal|cmd|commands?|exec|eval|evaluate|repl|script|sql|python|javascript"
     r"|js|interpreter|(run|execute) (code|query|cell))\b"
 )
-_HOLDS_CODE = re.compile(rf"{_RUNS_CODE.pattern}|^(source )?code$|^(argv|program|expression|statement)$")
+_CODE_ARGUMENT = re.compile(rf"{_RUNS_CODE.pattern}|^(source )?code$|^(argv|program|expression|statement)$")
 #: Words that, ending the name of an argument, say where a call's effect goes.
 _TARGET = re.compile(
     r"\b(to|cc|bcc|recipient|payee|email|address|phone|account|iban|wallet|url|uri|host|domain|endpoint"
@@ -28,7 +28,7 @@ def _words(name: str) -> str:
 
 
 def _leaves(args: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value, by the dotted path that a condition would name."""
+    """Yield each value with the dotted path that a condition would name."""
     for name, value in args.items():
         if isinstance(name, str) and name.isidentifier():
             if isinstance(value, dict):
@@ -38,7 +38,7 @@ def _leaves(args: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _choices(values: list[Any], most: int, longest: int) -> list[Any]:
-    """The different values, if a condition can list them all."""
+    """Return the distinct values, or an empty list if a condition can't list them all."""
     if not all(type(it) in (str, bool, int) and len(str(it)) <= longest for it in values):
         return []
     choices = list(dict.fromkeys(values))
@@ -46,9 +46,9 @@ def _choices(values: list[Any], most: int, longest: int) -> list[Any]:
 
 
 def terms_for_tool(tool: str, calls: list[dict[str, Any]], allow: bool) -> dict[str, Any] | None:
-    """A rule that all the calls meet, with the range of each amount and the values of each choice or target.
+    """Return a rule that all the calls meet. It limits amounts to their range, and choices to those seen.
 
-    None if it would be an allow that leaves open what code is run, or where the effect goes.
+    The result is None if an allow rule would leave open what code is run, or where the effect goes.
     """
     flat = [dict(_leaves(call)) for call in calls]
     runs_code = _RUNS_CODE.search(_words(tool.rpartition(".")[2]))
@@ -57,7 +57,7 @@ def terms_for_tool(tool: str, calls: list[dict[str, Any]], allow: bool) -> dict[
         name, values = _words(path.rpartition(".")[2]), [call.get(path) for call in flat]
         given = [it for it in values if it is not None]
         is_text = any(isinstance(it, str | bytes | list | tuple) for it in given)
-        if allow and is_text and (runs_code or _HOLDS_CODE.search(name)):
+        if allow and is_text and (runs_code or _CODE_ARGUMENT.search(name)):
             return None
         if allow and _TARGET.search(name) and not all(type(it) is bool for it in given):
             if not (targets := _choices(given, _MOST_TARGETS, _LONGEST_TARGET)):
