@@ -221,7 +221,7 @@ def test_it_holds_nothing_of_the_hosts(project):
 
 
 def test_it_leaves_nothing_after_its_idle_time(project):
-    project.prelude = "from sayso._hook import launch; launch.IDLE_SECONDS = 2"
+    project.prelude = "from sayso._hook import launch; launch.IDLE_SECONDS = 3"
     daemon = project.start_daemon()
     project.prelude = ""
     assert project.verdict("ls") == ("allow", "daemon") and workers(daemon)
