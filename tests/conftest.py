@@ -51,14 +51,17 @@ def home(tmp_path_factory, monkeypatch):
     running.stop(str(folder / ".local/state/sayso/daemon"))
 
 
-#: The folders whose tests run on both databases. SAYSO_TEST_STORES=sqlite or postgres picks one.
-ON_BOTH = {"store", "controls", "limits", "crash", "replay", "retry", "corrections", "sessions", "secrets"}
-STORES = os.environ.get("SAYSO_TEST_STORES", "sqlite,postgres").split(",")
-
-
 def pytest_generate_tests(metafunc):
-    if "store_url" in metafunc.fixturenames and metafunc.definition.path.parent.name in ON_BOTH:
-        metafunc.parametrize("store_url", STORES, indirect=True)
+    if "store_url" in metafunc.fixturenames and metafunc.definition.get_closest_marker("both_stores"):
+        stores = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+        metafunc.parametrize("store_url", stores, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "postgres_server" in item.fixturenames:
+            item.add_marker(pytest.mark.postgres)
 
 
 @pytest.fixture(scope="session")

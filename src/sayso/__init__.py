@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from sayso._api.session import Session as Session
     from sayso._api.store import Store as Store
     from sayso._controls.limits.intent import current_intent as current_intent
-    from sayso._controls.limits.tally import report_usage as report_usage
-    from sayso._controls.retry import Retry as Retry
+    from sayso._controls.limits.metering import report_usage as report_usage
     from sayso._controls.retry import idempotency_key as idempotency_key
     from sayso._controls.secrets.credentials import inject_credential as inject_credential
     from sayso._controls.secrets.result_fields import SecretField as SecretField
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from sayso._model.errors import StoreError as StoreError
     from sayso._model.event import Event as Event
     from sayso._model.references import secret as secret
+    from sayso._model.retry import Retry as Retry
     from sayso._model.usage import Usage as Usage
     from sayso._store.calls import RecordedCall as RecordedCall
     from sayso._store.corrections import Correction as Correction
@@ -70,7 +70,7 @@ _HOMES = {
     "RecordedSession": "_store.sessions",
     "Refused": "_model.errors",
     "Request": "_store.requests",
-    "Retry": "_controls.retry",
+    "Retry": "_model.retry",
     "Rule": "_model.decision",
     "SaysoError": "_model.errors",
     "Scope": "_model.call",
@@ -82,7 +82,7 @@ _HOMES = {
     "current_intent": "_controls.limits.intent",
     "idempotency_key": "_controls.retry",
     "inject_credential": "_controls.secrets.credentials",
-    "report_usage": "_controls.limits.tally",
+    "report_usage": "_controls.limits.metering",
     "secret": "_model.references",
 }
 

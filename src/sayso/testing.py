@@ -16,16 +16,17 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Self
 
 from sayso._api.guard import Guard
 from sayso._api.run import names
 from sayso._api.store import Store
+from sayso._gateway import Request
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of, warn
 from sayso._model.times import duration, instant, moment
-from sayso._store.requests import Request
 
 __all__ = ["Clock", "Trial"]
 
@@ -87,13 +88,13 @@ class Trial:
 
     def will_approve(self, *, by: str | None = None, roles: Iterable[str] = ()) -> None:
         """Approve the next request as `by`. If the policy doesn't let them, it stays pending."""
-        name, held = _person(by, roles)
-        self._script.append(lambda id: self.store.approve(id, by=name, roles=held))
+        name, own_roles = _person(by, roles)
+        self._script.append(lambda id: self.store.approve(id, by=name, roles=own_roles))
 
     def will_reject(self, reason: str = "", *, by: str | None = None, roles: Iterable[str] = ()) -> None:
         """Reject the next request as `by`. The call raises Denied, with `reason`."""
-        name, held = _person(by, roles)
-        self._script.append(lambda id: self.store.reject(id, reason, by=name, roles=held))
+        name, own_roles = _person(by, roles)
+        self._script.append(lambda id: self.store.reject(id, reason, by=name, roles=own_roles))
 
     def _answer(self, request: Request) -> None:
         self.asked.append(request)
@@ -107,21 +108,16 @@ class Trial:
             warn(f"the scripted answer was not taken: {error}")
 
     def __enter__(self) -> Self:
-        guard, settings, undo = self._guard, self._guard._settings, self._undo
+        guard, gateway, undo = self._guard, self._guard._gateway, self._undo
         folder = undo.enter_context(tempfile.TemporaryDirectory(prefix="sayso-trial-"))
         self.store = undo.enter_context(Store(os.path.join(folder, "store.db")))
         database = self.store._database
         database.throwaway = True
         database.clock, database.advance = self.clock._seconds, self.clock.advance
-        for owner, name, value in (
-            (guard, "store", self.store),
-            (settings, "database", database),
-            (settings, "recorded_policy", ""),
-            (settings, "approver", self._answer),
-            (settings, "wait", 0),
-        ):
-            undo.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
+        undo.callback(setattr, guard, "store", guard.store)
+        undo.callback(setattr, gateway, "settings", gateway.settings)
+        guard.store = self.store
+        gateway.settings = replace(gateway.settings, database=database, approver=self._answer, wait=0)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:

@@ -2,6 +2,8 @@ import pytest
 
 from sayso import Denied
 
+pytestmark = pytest.mark.both_stores
+
 POLICY = """
 default = "allow"
 [[rule]]

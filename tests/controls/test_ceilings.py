@@ -6,6 +6,8 @@ import pytest
 
 from sayso import ApprovalRequired, Denied, Guard, InputError, PolicyError
 
+pytestmark = pytest.mark.both_stores
+
 LEVELS = ["none", "read_only", "workspace_write", "process_exec", "network"]
 OPEN = 'default = "allow"\n'
 READER = OPEN + '[agent.reader]\nceiling = "read_only"\n'

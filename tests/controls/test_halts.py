@@ -6,6 +6,8 @@ import pytest
 
 from sayso import Halted, InputError
 
+pytestmark = pytest.mark.both_stores
+
 ALL = 'default = "allow"\nask = ["held"]\ndeny = ["never"]'
 SCOPE = {"tenant": "acme", "agent": "bot", "session": "s1"}
 

@@ -3,6 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.both_stores
+
 
 def test_every_promise_holds_after_a_kill_at_any_point(store_url):
     store = ["--store", store_url] if "://" in store_url else []

@@ -2,6 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.both_stores
+
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "refund_agent.py"
 
 

@@ -29,4 +29,4 @@ def record(guard, tool="refund"):
 
 
 def used(guard):
-    return [float(row.used) for row in guard.store.usage(guard._settings.policy(False).path)]
+    return [float(row.used) for row in guard.store.usage(guard._gateway.policy().path)]

@@ -43,7 +43,7 @@ def test_a_rejection_in_the_framework_stops_a_call_that_was_approved_or_is_now_a
     agent = framework(guard := make_guard(POLICY), shop.tools, [refund(80), refund(90)]).start()
     guard.store.approve(agent.paused["c0"])
     write_policy(POLICY.replace("gt = 50 ", "eq = 80 "))
-    guard._settings.policy(True)
+    guard._gateway.settings.policy(True)
     agent.resume(c0=Say(False, reason="no"), c1=Say(False, reason="no"))
     assert shop.done == [] and agent.output == "done" and guard.store.pending() == []
 

@@ -5,6 +5,8 @@ import pytest
 
 from sayso import Denied, InputError
 
+pytestmark = pytest.mark.both_stores
+
 ALL = 'default = "allow"\ndeny = ["never"]'
 
 

@@ -3,6 +3,8 @@ import gc
 
 import pytest
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.mark.parametrize("replay", [False, True])
 @pytest.mark.parametrize("use", ["read", "write"])

@@ -8,6 +8,8 @@ import pytest
 from sayso import Denied, Guard, Store, StoreError
 from sayso._store import schema, sqlite
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
 def path(tmp_path):

@@ -6,6 +6,8 @@ from sayso import InputError, Store
 from sayso._store import tokens
 from sayso._store.database import connect
 
+pytestmark = pytest.mark.both_stores
+
 
 def identify(store_url, secret):
     database = connect(store_url)

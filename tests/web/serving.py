@@ -142,8 +142,3 @@ def eventually(look, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.03)
     return found
-
-
-_STORES = os.environ.get("SAYSO_TEST_STORES", "sqlite,postgres").split(",")
-#: For a test whose SQL matters.
-on_both = pytest.mark.parametrize("store_url", _STORES, indirect=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema_rs
 import openapi_spec_validator
 import pytest
-from web.serving import Client, eventually, on_both
+from web.serving import Client, eventually
 
 from sayso._web.app import ROUTES
 
@@ -44,7 +44,7 @@ def test_the_file_in_the_docs_is_the_one_served_and_has_every_json_route(agent):
     assert documented == {(it.method, it.path) for it in ROUTES if it.path.startswith(prefixes)}
 
 
-@on_both
+@pytest.mark.both_stores
 def test_a_call_is_begun_and_finished_once_and_its_result_checked(server, agent, approver):
     args = {"order": "A\ud8001", "n": 2.0}
     begun = agent.begin("lookup", args, session="s1")
@@ -83,7 +83,7 @@ def test_no_refusal_is_a_2xx(server, agent):
     assert refusal("pay") == (403, "halted")
 
 
-@on_both
+@pytest.mark.both_stores
 def test_an_approval_is_polled_for_and_used_once(server, agent, approver):
     request = agent.ask("deploy", {"to": "prod"})
     path = f"/api/v1/requests/{request}"

@@ -38,7 +38,7 @@ def all_pages(read):
     return found
 
 
-@on_both
+@pytest.mark.both_stores
 def test_searches_and_counts_agree_with_the_record(store_url):
     store, chance = Store(store_url), random.Random(1)
     database = store._database

@@ -7,7 +7,7 @@ import re
 import sqlite3
 from datetime import UTC, datetime
 
-from web.serving import Server, eventually, leave_in_doubt, on_both
+from web.serving import Server, eventually, leave_in_doubt
 
 from sayso import Guard, Refused
 from sayso._web.app import ROUTES
@@ -15,7 +15,7 @@ from sayso._web.app import ROUTES
 HOSTILE = '<img src=x onerror=alert(1)>"\u202e\x1b[2J\0'
 
 
-@on_both
+@pytest.mark.both_stores
 def test_the_inbox_shows_who_asks_why_and_exactly_what_will_run(agent, approver):
     assert "0 waiting" in approver.get("/").words
     agent.ask("shell", {"command": "ls && git push origin main"}, session="s1")
@@ -43,7 +43,7 @@ def test_a_huge_edit_is_shown_whole(agent, approver):
     assert page.count("line 6") == 2 * lines.count("line 6") and "line 0!" in page
 
 
-@on_both
+@pytest.mark.both_stores
 def test_always_makes_a_standing_approval_that_can_be_revoked(server, agent, approver):
     request = agent.ask("shell", {"command": "npm install a"})
     approver.submit(f"/requests/{request}/approve", always="forever", pattern="shell(npm install *)")
@@ -54,7 +54,7 @@ def test_always_makes_a_standing_approval_that_can_be_revoked(server, agent, app
     assert "There are none" in approver.get("/standing").words
 
 
-@on_both
+@pytest.mark.both_stores
 def test_a_step_in_doubt_is_settled_in_the_inbox(server, approver):
     leave_in_doubt(server, "acme")
     page = approver.get("/")
@@ -68,7 +68,7 @@ def test_a_step_in_doubt_is_settled_in_the_inbox(server, approver):
     assert "0 waiting" in approver.get("/").words
 
 
-@on_both
+@pytest.mark.both_stores
 def test_a_session_is_a_timeline(server, approver):
     guard = Guard(server.policy, server.store, approver="queue")
     with guard.session("../a b?", task="Refund the order") as session:
@@ -94,7 +94,7 @@ def test_a_session_is_a_timeline(server, approver):
     assert re.search(".*".join(story), words)
 
 
-@on_both
+@pytest.mark.both_stores
 def test_usage_charts_calls_and_spend(server, approver):
     acme = server.client("acme", tenant="acme")
     for tool in ("search", "search", "drop_table", "deploy"):
@@ -105,7 +105,7 @@ def test_usage_charts_calls_and_spend(server, approver):
         assert "4 calls 2 allowed1 asked1 denied" in page.words and 'width="66%"' in page.text
 
 
-@on_both
+@pytest.mark.both_stores
 def test_a_correction_of_a_call_names_its_maker_holds_the_agent_and_is_lifted(server, agent, approver):
     call = agent.begin("pay").json["id"]
     assert "This should not have been allowed" in approver.get(f"/calls/{call}").words
@@ -138,7 +138,7 @@ def test_a_broken_edit_of_the_policy_is_announced(server, agent, approver):
     assert agent.begin("drop_table").status == 403
 
 
-@on_both
+@pytest.mark.both_stores
 def test_pages_follow_a_prune(server, agent, approver):
     agent.begin("drop_table", session="old")
     assert "1 denied" in approver.get("/sessions").words
@@ -166,7 +166,7 @@ def test_an_imported_correction_of_any_shape_is_listed(server, approver):
     assert "From elsewhere" in approver.get("/corrections").words
 
 
-@on_both
+@pytest.mark.both_stores
 def test_the_halt_switch(agent, approver):
     approver.submit("/halts", scope="all", reason="Fire drill")
     assert "halted by bob: Fire drill" in agent.begin("pay").json["message"]
@@ -176,7 +176,7 @@ def test_the_halt_switch(agent, approver):
     assert (agent.begin("pay").status, agent.begin("lookup").status) == (201, 403)
 
 
-@on_both
+@pytest.mark.both_stores
 def test_the_record_is_verified_in_the_background(agent, approver):
     agent.begin("pay")
     assert "A check is running" in approver.get("/verification").words
@@ -221,7 +221,7 @@ def test_agents_text_is_text_on_every_page(server, approver):
     assert made_visible >= {"", "requests", "session", "sessions", "record", "calls", "corrections", "halts"}
 
 
-@on_both
+@pytest.mark.both_stores
 def test_exports_hold_what_the_search_finds_and_no_formula(server, agent, approver):
     formulas = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "\r=1", "\uff1d1", 'a";=1,\n=2']
     for formula in formulas:

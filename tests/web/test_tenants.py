@@ -1,6 +1,6 @@
 """A tenant's token sees and changes nothing of another's, on any route."""
 
-from web.serving import Server, eventually, leave_in_doubt, on_both
+from web.serving import Server, eventually, leave_in_doubt
 
 from sayso import Guard
 from sayso._web.app import ROUTES
@@ -29,7 +29,7 @@ def state(store):
     return calls, store.pending(), store.standing(), store.in_doubt(), store.halts(), store.corrections()
 
 
-@on_both
+@pytest.mark.both_stores
 def test_no_route_crosses_tenants(server):
     agent, boss, own = populate(server, "acme")
     _, _, ids = populate(server, "globex")

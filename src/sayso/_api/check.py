@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
 
 from sayso._model.errors import InputError
-from sayso._policy.tables.checks import CheckTable, compile_terms
+from sayso._policy.tables.checks import CheckTable, CompiledCheck, compile_common
 from sayso._scan.schemas import validator
 
 
@@ -46,15 +47,15 @@ class Check:
         given = {"id": id, "category": category, "match": match, "on": on, "action": action, "mode": mode}
         name = getattr(find or schema, "__name__", "schema" if find is None else type(find).__name__)
         try:
-            terms = compile_terms(msgspec.convert(given, CheckTable), name)
+            common = compile_common(msgspec.convert(given, CheckTable), name)
         except ValueError as error:
             raise InputError(f"the Check {id or name} is malformed: {error}") from None
-        self._terms = {**terms, "detect": (), "patterns": (), "schema": schema, "find": find}
+        self._compiled = replace(common, schema=schema, find=find)
 
 
-def terms_of(checks: Iterable[Check]) -> tuple[dict[str, Any], ...]:
+def compiled_checks(checks: Iterable[Check]) -> tuple[CompiledCheck, ...]:
     listed = tuple(checks) if isinstance(checks, Iterable) else (None,)
-    terms = tuple(check._terms for check in listed if isinstance(check, Check))
-    if len(terms) < len(listed):
+    compiled = tuple(check._compiled for check in listed if isinstance(check, Check))
+    if len(compiled) < len(listed):
         raise InputError("checks is a list of Check objects, such as [Check(find=function)]")
-    return terms
+    return compiled

@@ -3,35 +3,31 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
+from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from sayso._api.quick_decision import by_policy_alone
+from sayso._api import wrap
+from sayso._api.check import Check, compiled_checks
+from sayso._api.options import ToolOptions, declared
 from sayso._api.run import RunContext, scope_within
+from sayso._api.session import SessionContext
 from sayso._api.store import Store
-from sayso._call.settings import NO_RUN, Settings
-from sayso._model.call import Call, level_named
+from sayso._call.io import async_io
+from sayso._call.state import running
+from sayso._controls.offload import read_page
+from sayso._controls.secrets.credentials import httpx_auth
+from sayso._gateway import IO, NO_RUN, Gateway, GuardedCall, Request, Run, Settings, Tool
+from sayso._model.call import Call, Scope, level_named
+from sayso._model.decision import Decision
 from sayso._model.errors import InputError
+from sayso._model.event import Event
 from sayso._model.text import name_of
-from sayso._model.values import is_a
 from sayso._policy.watch import Watched
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable, Iterable, Mapping
-    from typing import Any, Literal, Self, TypeVar, Unpack, overload
+F = TypeVar("F", bound=Callable[..., Any])
 
-    from sayso._api.check import Check
-    from sayso._api.options import ToolOptions
-    from sayso._api.session import SessionContext
-    from sayso._call.io import IO
-    from sayso._call.settings import Run
-    from sayso._model.call import Scope
-    from sayso._model.decision import Decision
-    from sayso._model.event import Event
-    from sayso._store.requests import Request
-
-    F = TypeVar("F", bound=Callable[..., Any])
-
+_UNDECLARED = Tool("function")
 _APPROVERS = ("terminal", "queue", "deny-all")
 
 
@@ -77,29 +73,30 @@ class Guard:
         self.store = store if isinstance(store, Store) else Store(store)
         watched = Watched(os.path.abspath(policy), self.store._database.folder)
         self.store._policy = self.store._policy or watched.path
-        settings = self._settings = Settings(watched.current, self.store._database)
-        settings.approver, settings.wait, settings.halt_when = approver, wait, halt_when
         if not (resolver is None or callable(resolver)):
             raise InputError("resolver is a function of a secret's name and a Scope")
-        settings.resolver = resolver
-        settings.rules = _functions(rules, "rules")
-        settings.rewrites = _functions(rewrites, "rewrites")
-        if checks:
-            from sayso._api.check import terms_of
-
-            settings.checks = terms_of(checks)
-        settings.middleware = _functions(middleware, "middleware", "coroutine")
-        settings.listeners = _functions(listeners, "listeners", "function")
+        settings = Settings(
+            watched.current,
+            self.store._database,
+            approver,
+            wait,
+            rules=_functions(rules, "rules"),
+            rewrites=_functions(rewrites, "rewrites"),
+            checks=compiled_checks(checks or ()),
+            middleware=_functions(middleware, "middleware", "coroutine"),
+            listeners=_functions(listeners, "listeners", "function"),
+            halt_when=halt_when,
+            resolver=resolver,
+        )
+        self._gateway = Gateway(settings)
         self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
         #: What each wrapped tool declares, for `decide`.
-        self._levels: dict[str, str | None] = {}
+        self._tools: dict[str, Tool] = {}
 
-    if TYPE_CHECKING:
-
-        @overload
-        def tool(self, function: F, /, **options: Unpack[ToolOptions]) -> F: ...
-        @overload
-        def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+    @overload
+    def tool(self, function: F, /, **options: Unpack[ToolOptions]) -> F: ...
+    @overload
+    def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
 
     def tool(self, function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
         """Guard a function, a coroutine function or either kind of generator function.
@@ -114,10 +111,6 @@ class Guard:
         secrets  Result fields that become references, by dotted path, with the tools that may receive each.
         preview  In place of a result over 16 KiB, return its start and a reference for `read_result`.
         """
-        from sayso._api import wrap
-        from sayso._api.options import declared
-        from sayso._call.state import Flight
-
         if function is None:
             return lambda function: self.tool(function, **options)
         if isinstance(function, classmethod | staticmethod):
@@ -126,17 +119,14 @@ class Guard:
             raise InputError(f"guard.tool wraps a function; to name a tool, write name={function!r}")
         name = name_of(options.get("name") or getattr(function, "__name__", None), "a tool's name")
         parameters = wrap.Parameters(function, options.get("context", ()))
-        template = declared(wrap.kind_of(function), function, options)
-        self._levels[name] = template.level
+        tool = self._tools[name] = declared(wrap.kind_of(function), function, options)
 
-        def board(args: tuple[Any, ...], kwargs: dict[str, Any], io: IO) -> Flight:
+        def submit(args: tuple[Any, ...], kwargs: dict[str, Any], io: IO) -> GuardedCall:
             flat, invoke = parameters.split(args, kwargs)
             run = self._current.get()
-            return Flight(
-                self._settings, wrap.declare(template, invoke), Call(name, flat, run.scope), run, io
-            )
+            return self._gateway.submit(Call(name, flat, run.scope), tool, invoke, run=run, io=io)
 
-        return wrap.wrap(function, template.kind, board)
+        return wrap.wrap(function, tool.kind, submit)
 
     def run(
         self,
@@ -156,12 +146,11 @@ class Guard:
         With `replay`, entering the same id again serves the steps that have finished.
         """
         given = {"run": id, "session": session, "agent": agent, "user": user, "tenant": tenant}
-        scope = scope_within(self._current.get().scope, given, roles, allow)
-        context = RunContext(self._settings, self._current, scope, replay)
-        context._run.ceiling = level_named(ceiling, "a ceiling")
-        if agent is not None and context._run.parent is not None:
-            context._run.subagent = f"{scope.run} {scope.agent}"
-        return context
+        outer = self._current.get()
+        scope = scope_within(outer.scope, given, roles, allow)
+        subagent = None if agent is None or outer is NO_RUN else f"{scope.run} {scope.agent}"
+        run = outer.child(scope, ceiling=level_named(ceiling, "a ceiling"), subagent=subagent)
+        return RunContext(self._gateway, self._current, run, replay)
 
     def session(
         self,
@@ -183,11 +172,9 @@ class Guard:
 
         On resuming, what is left out stays as it was, but for `verify_timeout`.
         """
-        from sayso._api.session import SessionContext
-
         terms = {"task": task, "cwd": cwd, "model": model, "verify": verify}
         caps = {"max_steps": max_steps, "max_repairs": max_repairs}
-        return SessionContext(self._settings, self._current, id, {**terms, **caps}, verify_timeout)
+        return SessionContext(self._gateway, self._current, id, {**terms, **caps}, verify_timeout)
 
     def decide(
         self,
@@ -200,40 +187,26 @@ class Guard:
         """What the policy says of a call in the current run. Nothing is run, spent or recorded."""
         if not isinstance(tool, str):
             raise InputError(f"decide takes a tool's name, not {tool!r:.60}")
-        if not (type(args) is dict or args is None or is_a(args, "_collections_abc", "Mapping")):
+        if not isinstance(args, Mapping | None):
             raise InputError(f"args is a mapping of names to values, not {args!r:.60}")
-        settings, run = self._settings, self._current.get()
-        if cwd or workspace:
-            here = os.path.abspath(cwd) if cwd else None
-            root = os.path.abspath(workspace) if workspace else None
-            call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
-        else:
-            call = Call(tool, args or {}, run.scope)
-        decision = by_policy_alone(settings, call, run)
-        if decision is None:
-            from sayso._api.dry_run import in_full
-
-            return in_full(settings, call, run, self._levels.get(tool))
-        return decision
+        run = self._current.get()
+        here = os.path.abspath(cwd) if cwd else None
+        root = os.path.abspath(workspace) if workspace else None
+        call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
+        return self._gateway.decide(call, self._tools.get(tool, _UNDECLARED), run)
 
     def auth(self, secret: str) -> Any:
         """Auth for httpx. It puts this listed secret in place of placeholders, towards its `hosts` alone."""
-        from sayso._call.async_io import LOOPING
-        from sayso._controls.secrets.credentials import httpx_auth
-
-        return httpx_auth(self._settings, secret, lambda: self._current.get().scope, LOOPING)
+        return httpx_auth(self._gateway.settings, secret, lambda: self._current.get().scope, async_io())
 
     def read_result(self, reference: str, offset: int = 0, length: int = 8000) -> dict[str, Any]:
         """Read on in a large result, from `offset`, in characters. `next_offset` is null at its end."""
-        from sayso._controls.limits import running
-        from sayso._controls.offload import read_on
-
-        flight = running.get()
-        scope = self._current.get().scope if flight is None else flight.call.scope
-        return read_on(self._settings.database, scope.tenant, flight, reference, offset, length)
+        state = running.get()
+        scope = self._current.get().scope if state is None else state.call.scope
+        return read_page(self._gateway.settings.database, scope.tenant, state, reference, offset, length)
 
     def close(self) -> None:
-        """Let go of the store. It is opened again if it is needed."""
+        """Close the store. It is opened again if it is needed."""
         self.store.close()
 
     def __enter__(self) -> Self:
@@ -250,10 +223,7 @@ def _functions(given: Iterable[Any], what: str, kind: str | None = None) -> tupl
     for function in functions:
         if not callable(function):
             raise InputError(f"{what} is a list of functions, and {function!r} is not one")
-        if kind is not None:
-            from sayso._api.wrap import kind_of
-
-            if kind_of(function) != kind:
-                form = "`async def`, even for sync tools" if kind == "coroutine" else "plain `def`"
-                raise InputError(f"{what} must be {form}, and {function!r} is not")
+        if kind is not None and wrap.kind_of(function) != kind:
+            form = "`async def`, even for sync tools" if kind == "coroutine" else "plain `def`"
+            raise InputError(f"{what} must be {form}, and {function!r} is not")
     return functions

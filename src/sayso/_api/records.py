@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from sayso._api.access_tokens import Token
 from sayso._api.store import Store
+from sayso._controls.approval.terminal import describe
 from sayso._controls.entries import rule_data, stored_form
 from sayso._controls.limits.standing import LimitUsage
 from sayso._controls.offload import text_of
-from sayso._controls.prompt import describe
 from sayso._model.decision import Decision
 from sayso._model.values import decode
 from sayso._scan.detector import utf8

@@ -1,21 +1,18 @@
-"""What a session does, written once for sync and async callers: it waits only through an I/O object."""
+"""What a session does, written once for sync and async callers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from copy import copy
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from sayso._call.io import IO
-from sayso._call.settings import NO_RUN, Run, Settings, Tool
-from sayso._call.state import Flight
 from sayso._controls.sessions import state
-from sayso._controls.sessions.verification import Verification
+from sayso._gateway import IO, NO_RUN, Gateway, Run, Tool
 from sayso._model.call import Call
 from sayso._model.digest import new_id
 from sayso._model.errors import ApprovalRequired, InputError, Refused
-from sayso._pipeline.order import whole_call
+from sayso._run.command import Verification
 from sayso._store import sessions
 
 T = TypeVar("T")
@@ -25,22 +22,20 @@ def run_of(session: str, current: ContextVar[Run]) -> Run:
     """A session joins the run that it is entered in. Inside another session, it is a run within that one."""
     outer = current.get()
     if outer is not NO_RUN and outer.scope.session in (None, session):
-        run = copy(outer)
-        run.scope = outer.scope.replace(session=session)
-        return run
+        return replace(outer, scope=outer.scope.replace(session=session))
     scope = outer.scope.replace(run=new_id(), session=session, allow=())
-    return Run(scope, None if outer is NO_RUN else outer)
+    return outer.child(scope)
 
 
-class Conduct:
+class SessionOperations:
+    """One entry into a session."""
+
     status = "open"
 
-    def __init__(
-        self, settings: Settings, run: Run, io: IO, given: Mapping[str, Any], timeout: float
-    ) -> None:
+    def __init__(self, gateway: Gateway, run: Run, io: IO, given: Mapping[str, Any], timeout: float) -> None:
         self.id = run.scope.session or ""
         self.run = run
-        self._settings = settings
+        self._gateway = gateway
         self._io = io
         self._given = given
         self._timeout = timeout
@@ -49,7 +44,7 @@ class Conduct:
         self._step: int | None = None
 
     async def _write(self, work: Callable[..., T], *args: Any) -> T:
-        return await self._io.run(self._settings.database.write, work, self.run.scope, *args)
+        return await self._io.run(self._gateway.settings.database.write, work, self.run.scope, *args)
 
     async def enter(self) -> None:
         terms = await self._io.run(state.checked_terms, self._given)
@@ -66,10 +61,10 @@ class Conduct:
         await self._write(state.add, "observation", {"content": stored})
 
     async def messages(self) -> list[dict[str, Any]]:
-        return await self._io.run(sessions.messages, self._settings.database, self.id)
+        return await self._io.run(sessions.messages, self._gateway.settings.database, self.id)
 
     async def observations(self) -> list[Any]:
-        return await self._io.run(sessions.observations, self._settings.database, self.id)
+        return await self._io.run(sessions.observations, self._gateway.settings.database, self.id)
 
     async def next_step(self) -> int | None:
         done, self._step = self._step, None
@@ -115,10 +110,8 @@ class Conduct:
     async def _verify(self, verification: Verification, command: str) -> object:
         """The command's output, as the controls let it through."""
         call = Call("shell", {"command": command}, self.run.scope, cwd=self._terms["cwd"])
-        tool = Tool("coroutine", lambda args: verification.run(flight, args["command"]))
-        # Never replayed: a recorded outcome says nothing of the work as it is now.
-        run = copy(self.run)
-        run.journal = None
-        flight: Flight = Flight(self._settings, tool, call, run, self._io)
-        result = await whole_call(flight)
+        # It is never replayed, since a recorded outcome says nothing of the work as it is now.
+        run = replace(self.run, journal=None)
+        guarded = self._gateway.submit(call, Tool("coroutine"), verification.run, run=run, io=self._io)
+        result = (await guarded.run()).unwrap()
         return result.get("output", result) if isinstance(result, dict) else result

@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from sayso._api.run import names
+from sayso._controls.approval import answers
+from sayso._controls.corrections.operating import correct, find, import_file, lift
+from sayso._controls.limits.standing import LimitUsage, standing
+from sayso._controls.replay.settling import settle
+from sayso._controls.secrets.sources import put_in_vault
+from sayso._gateway import Answer, Policy
 from sayso._model.decision import EFFECTS
-from sayso._model.errors import InputError
+from sayso._model.errors import InputError, PolicyError
+from sayso._model.references import checked_name
 from sayso._model.system import user_name
-from sayso._model.text import name_of
+from sayso._model.text import name_of, warn
 from sayso._model.times import instant
+from sayso._policy.load import load_policy
+from sayso._policy.patterns import check_pattern
 from sayso._scan.record import mask_text
-from sayso._store import calls, grants, halts, requests
+from sayso._store import calls, checkpoints, contents, grants, halts, requests, sessions, steps, tokens, vault
+from sayso._store.contents import Content
+from sayso._store.corrections import Correction
 from sayso._store.database import connect
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import os
-    from collections.abc import Iterable, Iterator
-    from datetime import datetime
-    from typing import Any, Literal, Self
-
-    from sayso._controls.limits.standing import LimitUsage
-    from sayso._store.contents import Content
-    from sayso._store.corrections import Correction
-    from sayso._store.profile import ToolProfile
-    from sayso._store.sessions import RecordedSession
-    from sayso._store.steps import StepInDoubt
-    from sayso._store.tokens import Token
-    from sayso._store.vault import StoredSecret
-    from sayso._store.verify import Verification
+from sayso._store.events import events
+from sayso._store.move import move
+from sayso._store.profile import ToolProfile, profile
+from sayso._store.prune import prune
+from sayso._store.sessions import RecordedSession
+from sayso._store.steps import StepInDoubt
+from sayso._store.tokens import Token
+from sayso._store.vault import StoredSecret
+from sayso._store.verify import Verification, verify
 
 
 def _person(by: str | None) -> str:
@@ -62,34 +71,35 @@ class Store:
         pattern: str | None = None,
     ) -> requests.Request:
         """Let a held call run. `always` also covers later calls: the same ones, or all like `pattern`."""
-        from sayso._api.run import names
-
         if always not in (None, "session", "forever"):
             raise InputError(f'always is "session" or "forever", not {always!r}')
         if pattern is not None:
-            from sayso._policy.patterns import check_pattern
-
             check_pattern(pattern)
             if always is None:
                 raise InputError("a pattern is for a standing approval; give always as well")
         who = (_person(by), names(roles, "roles"))
-        return self._answer(id, True, *who, "", always, pattern)
+        return self._answer(id, Answer(True, *who, "", always, pattern))
 
     def reject(
         self, id: str, reason: str = "", *, by: str | None = None, roles: Iterable[str] = ()
     ) -> requests.Request:
         """Refuse a held call. The agent is given `reason`."""
-        from sayso._api.run import names
-
         who = (_person(by), names(roles, "roles"))
-        return self._answer(id, False, *who, mask_text(reason))
+        return self._answer(id, Answer(False, *who, reason))
 
-    def _answer(self, id: str, *answer: Any) -> requests.Request:
-        from sayso._controls.approval import notify_decided
+    def _answer(self, id: str, answer: Answer) -> requests.Request:
+        return answers.record(self._database, id, answer, self._policy_for_notices)
 
-        request = self._database.write(requests.answer, id, *answer)
-        notify_decided(self._database, request, self._policy)
-        return request
+    def _policy_for_notices(self, request: requests.Request) -> Policy | None:
+        # A policy can name a command to run, so a path that another machine wrote is never followed.
+        path = request._question["policy"] if self._database.local else self._policy
+        if path is None or not os.path.isfile(path):
+            return None
+        try:
+            return load_policy(path)
+        except PolicyError as error:
+            warn(f"no notice of request {request.id} was sent: {error}")
+            return None
 
     def standing(self) -> list[grants.StandingApproval]:
         """The standing approvals that are in force."""
@@ -136,14 +146,10 @@ class Store:
         Given a recorded call's id, only `reason` is needed: the correction says that the call should
         have been denied or, if it was refused, allowed. `applied_by` defaults to the account.
         """
-        from sayso._controls.corrections.operating import correct
-
         return correct(self._database, call, fields)
 
     def import_corrections(self, path: str | os.PathLike[str]) -> list[Correction]:
         """Store all of a JSON or JSON Lines file, or none of it. Returns those whose ids are new."""
-        from sayso._controls.corrections.operating import import_file
-
         return import_file(self._database, path)
 
     def corrections(
@@ -157,15 +163,11 @@ class Store:
         limit: int | None = None,
     ) -> list[Correction]:
         """Corrections by time, then id. One of scope "all" matches every actor; `limit` keeps the last N."""
-        from sayso._controls.corrections.operating import find
-
         filters = {"actor": actor, "action": action, "scope": scope, "since": since, "until": until}
         return find(self._database, filters, limit)
 
     def lift(self, id: str, reason: str = "", *, by: str | None = None) -> Correction:
-        """End a correction's hold on the ceiling. It stays listed."""
-        from sayso._controls.corrections.operating import lift
-
+        """Stop a correction from lowering the ceiling. It stays listed."""
         return lift(self._database, id, reason, _person(by))
 
     def add_token(
@@ -180,9 +182,6 @@ class Store:
         by: str | None = None,
     ) -> str:
         """Make a named token, and return its secret, which is not stored. `user` defaults to `name`."""
-        from sayso._api.run import names
-        from sayso._store import tokens
-
         if kind not in tokens.KINDS:
             raise InputError(f"kind is one of {', '.join(tokens.KINDS)}, not {kind!r}")
         name, secret = name_of(name, "a token's name"), tokens.new_secret()
@@ -194,46 +193,31 @@ class Store:
 
     def tokens(self) -> list[Token]:
         """The named tokens, without their secrets."""
-        from sayso._store import tokens
-
         return self._database.read(tokens.tokens)
 
     def revoke_token(self, name: str, *, by: str | None = None) -> None:
         """End a token, from its next use."""
-        from sayso._store import tokens
-
         self._database.write(tokens.revoke, name_of(name, "a token's name"), _person(by), durable=True)
 
     def set_secret(self, name: str, value: str, *, by: str | None = None) -> None:
         """Put a secret into the vault, encrypted under the key outside the store."""
-        from sayso._controls.secrets.sources import put_in_vault
-
         put_in_vault(self._database, name, value, _person(by))
 
     def secrets(self) -> list[StoredSecret]:
         """The names in the vault. Only a tool is ever given a value."""
-        from sayso._store import vault
-
         return self._database.read(vault.listing)
 
     def remove_secret(self, name: str, *, by: str | None = None) -> None:
         """Take a secret out of the vault."""
-        from sayso._model.references import checked_name
-        from sayso._store import vault
-
         self._database.write(vault.remove, checked_name(name), _person(by), durable=True)
         self._database.scrub()
 
     def content(self, digest: str) -> Content:
         """A large result, by the digest in a recorded call's `content`, or by its first 12 digits."""
-        from sayso._store import contents
-
         return self._database.read(contents.read, digest)
 
     def erase(self, digest: str, reason: str = "", *, by: str | None = None) -> int:
         """Erase a large result and its replay copies, and count the calls that had it."""
-        from sayso._store import contents
-
         count = self._database.write(contents.erase, digest, mask_text(reason), _person(by), durable=True)
         self._database.scrub()
         return count
@@ -268,53 +252,36 @@ class Store:
 
     def usage(self, policy: str | os.PathLike[str] = "sayso.toml") -> list[LimitUsage]:
         """Where each of a policy's limits stands now, for each session, tenant or other holder."""
-        from sayso._controls.limits.standing import standing
-        from sayso._policy.load import load_policy
-
         return self._database.read(standing, load_policy(policy))
 
     def profile(self, *, since: datetime | str | None = None) -> list[ToolProfile]:
         """Each tool's calls, failures, times and peak concurrency."""
-        from sayso._store.profile import profile
-
         return profile(self._database, 0.0 if since is None else instant(since, "since"))
 
     def sessions(self, *, status: str | None = None, limit: int | None = None) -> list[RecordedSession]:
         """Sessions, also those that only calls have named, the latest last. `limit` keeps the last N."""
-        from sayso._store import sessions
-
         if status not in (None, *sessions.STATUSES):
             raise InputError(f"status is one of {', '.join(sessions.STATUSES)}, not {status!r}")
         return self._database.read(sessions.listing, status, calls.at_most(limit))
 
     def session(self, id: str) -> RecordedSession:
         """One session, with its status and terms."""
-        from sayso._store import sessions
-
         return self._database.read(sessions.get, name_of(id, "session"))
 
     def messages(self, session: str) -> list[dict[str, Any]]:
         """The `role` and `content` of a session's messages, oldest first."""
-        from sayso._store import sessions
-
         return sessions.messages(self._database, name_of(session, "session"))
 
     def observations(self, session: str) -> list[Any]:
         """A session's observations, oldest first."""
-        from sayso._store import sessions
-
         return sessions.observations(self._database, name_of(session, "session"))
 
     def events(self, session: str) -> Iterator[dict[str, Any]]:
         """All that happened in a session, in order, as JSON data."""
-        from sayso._store.events import events
-
         return events(self._database, name_of(session, "session"))
 
     def in_doubt(self) -> list[StepInDoubt]:
         """The steps of replayable runs that wait for a person, oldest first."""
-        from sayso._store import steps
-
         return steps.in_doubt(self._database)
 
     def settle(
@@ -327,38 +294,28 @@ class Store:
         by: str | None = None,
     ) -> StepInDoubt:
         """Say how a step in doubt ended: it is "done" with `result`, must run "afresh", or has "failed"."""
-        from sayso._controls.replay.settling import settle
-
         return settle(self._database, name_of(id, "a step's id"), outcome, result, reason, _person(by))
 
     def verify(self, checkpoint: str | None = None) -> Verification:
         """Check that no entry was changed, removed or reordered, also against checkpoints, one a line."""
-        from sayso._store.verify import verify
-
         return verify(self._database, checkpoint)
 
     def checkpoint(self) -> str:
         """A line to keep elsewhere. With it, `verify` also shows truncation and a full rewrite."""
-        from sayso._store import checkpoints
-
         return self._database.write(checkpoints.make, durable=True)
 
     def prune(self, before: datetime | str, *, by: str | None = None) -> int:
         """Remove the entries older than a time, or than an age such as "90d", and count them."""
-        from sayso._store.prune import prune
-
         removed = prune(self._database, instant(before, "before"), _person(by))
         self._database.tidy()
         return removed
 
     def move(self, url: str, *, by: str | None = None) -> int:
         """Move a SQLite store to an unused PostgreSQL one, halt it, and count the entries moved."""
-        from sayso._store.move import move
-
         return move(self._database, connect(url), _person(by))
 
     def close(self) -> None:
-        """Let go of the connections. They are opened again if they are needed."""
+        """Close the connections. They are opened again if they are needed."""
         self._database.close()
 
     def __enter__(self) -> Self:
@@ -373,7 +330,5 @@ def _halt_scope(**given: str | None) -> tuple[str, str]:
     if len(chosen) > 1:
         raise InputError("a halt covers one tenant, agent, session or tool; make a halt for each")
     if given["tool"] is not None:
-        from sayso._policy.patterns import check_pattern
-
         check_pattern(given["tool"])
     return chosen[0] if chosen else ("all", "")

@@ -8,12 +8,10 @@ from collections.abc import Callable, Collection, Mapping
 from types import MethodType
 from typing import Any
 
-from sayso._call.io import BLOCKING
-from sayso._call.settings import Tool
-from sayso._call.state import Flight
+from sayso._call.io import async_io
+from sayso._gateway import BLOCKING, IO, GuardedCall, ToolKind, complete
 from sayso._model.errors import Denied, InputError
 from sayso._pipeline import drivers
-from sayso._pipeline.order import whole_call
 
 _P = inspect.Parameter
 
@@ -35,7 +33,7 @@ class Parameters:
         kinds = {parameter.kind: name for name, parameter in parameters.items()}
         self._keywords = kinds.get(_P.VAR_KEYWORD)
         self._rest = kinds.get(_P.VAR_POSITIONAL)
-        # Where it can, a tool is called as it was: a decorator below may care how arguments arrive.
+        # Positional arguments are passed on by position, since a decorator below may care how they arrive.
         self._ordered = [name for name, p in parameters.items() if p.kind <= _P.POSITIONAL_OR_KEYWORD]
         self._only = sum(p.kind == _P.POSITIONAL_ONLY for p in parameters.values())
         self._simple = not (self._context or self._keywords or self._rest or self._only)
@@ -47,7 +45,7 @@ class Parameters:
     ) -> tuple[dict[str, Any], Callable[[Mapping[str, Any]], Any]]:
         """The arguments, and a function that runs the tool with them or with others."""
         if self._simple and len(args) <= len(self._ordered):
-            # `Signature.bind` is a tenth of a call's time, and is left the unusual and the wrong.
+            # `Signature.bind` would be a tenth of a call's time, so only unusual and wrong calls use it.
             flat = dict(zip(self._ordered, args, strict=False), **kwargs)
             if (
                 len(flat) == len(args) + len(kwargs)
@@ -82,7 +80,7 @@ class Parameters:
         return self._function(*leading, *rest, **named)
 
 
-def kind_of(function: Callable[..., Any]) -> str:
+def kind_of(function: Callable[..., Any]) -> ToolKind:
     """What calling it gives. A plain decorator over an async function is taken to pass its result on."""
     if inspect.isgeneratorfunction(function) or inspect.isgeneratorfunction(type(function).__call__):
         return "generator"
@@ -94,24 +92,27 @@ def kind_of(function: Callable[..., Any]) -> str:
     return "function"
 
 
-def wrap(function: Callable[..., Any], kind: str, board: Callable[..., Flight]) -> Any:
-    """`board(args, kwargs, io)` makes the flight of one call."""
-    io = BLOCKING
-    if kind in ("coroutine", "async generator"):
-        from sayso._call.async_io import LOOPING
-
-        io = LOOPING
+def wrap(
+    function: Callable[..., Any],
+    kind: ToolKind,
+    submit: Callable[[tuple[Any, ...], dict[str, Any], IO], GuardedCall],
+) -> Any:
+    """The guarded function. `submit` hands one call's arguments to the gateway."""
+    io = async_io() if kind in ("coroutine", "async generator") else BLOCKING
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        return drivers.complete(whole_call(board(args, kwargs, io)))
+        return complete(submit(args, kwargs, io).run()).unwrap()
 
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-        return await whole_call(board(args, kwargs, io))
+        return (await submit(args, kwargs, io).run()).unwrap()
 
-    if kind in ("function", "coroutine"):
-        return functools.wraps(function)(guarded if kind == "function" else guarded_async)
-    driver = drivers.stream if kind == "generator" else drivers.stream_async
-    return _StreamFunction(function, driver, lambda args, kwargs: driver(whole_call, board(args, kwargs, io)))
+    if kind == "generator":
+        return _StreamFunction(function, drivers.stream, lambda args, named: submit(args, named, io).stream())
+    if kind == "async generator":
+        return _StreamFunction(
+            function, drivers.stream_async, lambda args, named: submit(args, named, io).stream_async()
+        )
+    return functools.wraps(function)(guarded if kind == "function" else guarded_async)
 
 
 class _StreamFunction:
@@ -135,10 +136,3 @@ class _StreamFunction:
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
-
-
-def declare(template: Tool, invoke: Callable[[Mapping[str, Any]], Any]) -> Tool:
-    """The template's declarations, for one call."""
-    tool = Tool.__new__(Tool)
-    tool.__dict__.update(template.__dict__, invoke=invoke)
-    return tool

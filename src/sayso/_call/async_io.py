@@ -1,33 +1,35 @@
-"""Waiting for async callers, whose event loop is never blocked."""
+"""How stages wait for an async caller, whose event loop must never be blocked."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
 from sayso._call.io import IO
-from sayso._call.state import Flight
-from sayso._controls import halt
-from sayso._model.errors import Halted
 from sayso._model.system import around_fork
-from sayso._store.database import Database
+from sayso._store.database import Database, WouldWait
 
 T = TypeVar("T")
+#: After inline work that takes more seconds than this, all work goes to threads for as long again.
+_SLOW = 0.02
 
 
-class Looping(IO):
-    looping = True
+class AsyncIO(IO):
+    """Moves blocking work to threads."""
+
+    is_async = True
 
     def __init__(self) -> None:
         self._start()
         around_fork(lambda: None, lambda: None, self._start)
 
     def _start(self) -> None:
-        # Not the loop's own executor: tools that fill it must not keep a halt or a settlement waiting.
+        # The loop's own executor may be full of slow tools, which must not delay a halt or a settlement.
         self._threads = ThreadPoolExecutor(32, "sayso")
 
     async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
@@ -72,40 +74,41 @@ def _without_stop_iteration(function: Callable[..., Any], *args: Any) -> Any:
     try:
         return function(*args)
     except StopIteration as error:
-        # A future can't hold one, and would never finish.
+        # A future can't hold a StopIteration, and would never finish.
         raise RuntimeError("StopIteration") from error
 
 
-class Watch:
-    """Stops an async stream whose producer is silent when a halt comes."""
+class InlineIO(AsyncIO):
+    """Does store work on the event loop itself, for as long as that is quick and meets no lock.
 
-    def __init__(self, flight: Flight) -> None:
-        self._flight = flight
-        self._waiting: asyncio.Task[Any] | None = None
-        self._halted: Halted | None = None
-        self._watcher = asyncio.ensure_future(self._watch())
+    On a local store, handing a transaction to a thread costs more than the transaction does. This is only
+    for a loop of sayso's own, such as the MCP proxy's, on which no user's code runs.
+    """
 
-    async def _watch(self) -> None:
+    _threaded_until = 0.0
+    _in_threads = 0
+
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self._database = database
+
+    async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+        start = time.monotonic()
+        threaded = self._in_threads > 0 or start < self._threaded_until
         try:
-            await halt.sleep(self._flight, float("inf"))
-        except Halted as halted:
-            self._halted = halted
-            if self._waiting is not None:
-                self._waiting.cancel()
-
-    async def during(self, step: Awaitable[T]) -> T:
-        task = self._waiting = asyncio.current_task()
-        try:
-            return await step
-        except asyncio.CancelledError:
-            if self._halted is not None and task is not None and task.uncancel() == 0:
-                raise self._halted from None
-            raise
+            if not threaded:
+                try:
+                    return self._database.at_once(partial(work, *args, **options))
+                except WouldWait:
+                    threaded = True
+            self._in_threads += 1
+            return await super().run(work, *args, **options)
         finally:
-            self._waiting = None
+            self._in_threads -= threaded
+            if (end := time.monotonic()) - start > _SLOW:
+                self._threaded_until = end + (end - start)
+                # A cancellation that came meanwhile must be read before the call goes on.
+                await asyncio.sleep(0 if threaded else _SLOW / 4)
 
-    def stop(self) -> None:
-        self._watcher.cancel()
 
-
-LOOPING = Looping()
+ASYNC = AsyncIO()

@@ -1,34 +1,34 @@
-"""The one way in which a stage waits.
+"""How a stage waits: for the store, for a user's function, or for time to pass.
 
-For a sync caller it blocks and never suspends, so a single `send(None)` runs a whole chain of
-stages with no event loop. `_guard/looping.py` has the kind for async callers.
+Stages are coroutines, so that they are written once for sync and async callers. For a sync caller they
+wait through `BLOCKING`, which never suspends, so they run without an event loop. `async_io.py` has the
+kind for async callers.
 """
 
 from __future__ import annotations
 
+import contextvars
+import threading
 import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypeVar
+from sayso._store.database import Database
 
-    from sayso._store.database import Database
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 
 class IO:
-    """The blocking kind."""
+    """Waits by blocking the calling thread."""
 
-    looping = False
+    is_async = False
 
     async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
         """Do sayso's own blocking work, such as a transaction. Cancellation never cuts it short."""
         return work(*args, **options)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Call a user's function, sync or async, that may be slow."""
+        """Call a user's function, which may be sync or async, and slow."""
         result = function(*args)
         return _await_in_thread(result) if hasattr(result, "__await__") else result
 
@@ -36,9 +36,7 @@ class IO:
         time.sleep(seconds)
 
     async def pause(self, database: Database, seconds: float) -> None:
-        """Wait that long, or until the store announces a change."""
-        import threading
-
+        """Sleep, but wake early if the store announces a change."""
         changed = threading.Event()
         unsubscribe = database.subscribe(changed.set)
         try:
@@ -47,8 +45,18 @@ class IO:
             unsubscribe()
 
 
-def finished(work: Any) -> Any:
-    """The result of a coroutine that waits only through the blocking I/O object."""
+BLOCKING = IO()
+
+
+def async_io() -> IO:
+    """The kind for async callers."""
+    from sayso._call.async_io import ASYNC  # It imports asyncio, which is slow to import.
+
+    return ASYNC
+
+
+def result_of(work: Any) -> Any:
+    """Run a coroutine that waits only through `BLOCKING`, and return its result."""
     try:
         work.send(None)
     except StopIteration as end:
@@ -57,9 +65,9 @@ def finished(work: Any) -> Any:
 
 
 def _await_in_thread(awaitable: Any) -> Any:
-    """Await from sync code, in a thread, since this one may already be running a loop."""
+    """Await from sync code. That takes another thread, since this one may already be running a loop."""
+    # A hook never gets here, and these are slow to import.
     import asyncio
-    import contextvars
     from concurrent.futures import ThreadPoolExecutor
 
     async def wait() -> Any:
@@ -67,6 +75,3 @@ def _await_in_thread(awaitable: Any) -> Any:
 
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(contextvars.copy_context().run, asyncio.run, wait()).result()
-
-
-BLOCKING = IO()

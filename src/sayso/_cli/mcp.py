@@ -6,11 +6,11 @@ import argparse
 import os
 from pathlib import Path
 
-from sayso._call.settings import Settings
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, say
+from sayso._gateway import Gateway
+from sayso._gateway.event_loop import io_for_own_loop
 from sayso._mcp import start
-from sayso._mcp.calls import ask_client
 from sayso._mcp.configs import rewrite
 from sayso._mcp.proxy import Proxy
 from sayso._model.call import Scope
@@ -80,17 +80,20 @@ def mcp(args: argparse.Namespace) -> int:
 
 
 def _serve(args: argparse.Namespace) -> int:
-    settings = Settings(Watched(policy_path(args)).current, open_store(args, creates=True)._database)
-    settings.approver = "deny-all" if args.ask == "deny" else ask_client
-    settings.wait = DEFAULT_WAIT if args.wait is None else args.wait
+    gateway = Gateway.open(
+        Watched(policy_path(args)),
+        args.store,
+        approver="deny-all" if args.ask == "deny" else None,
+        wait=DEFAULT_WAIT if args.wait is None else args.wait,
+    )
     connect = (
-        start.to_url(args.url, args.header, args.name, settings)
+        start.to_url(args.url, args.header, args.name, gateway)
         if args.url
         else start.to_command(args.command)
     )
     scope = Scope(user=user_name(), agent=args.agent, session=args.session)
     proxy = Proxy(
-        args.name, settings, start.io_for(settings), connect, scope, dialogs=args.ask in (None, "client")
+        args.name, gateway, io_for_own_loop(gateway), connect, scope, dialogs=args.ask in (None, "client")
     )
     start.serve(proxy, args.listen, args.require_token)
     return 0

@@ -1,5 +1,5 @@
-"""One module a control. `_guard/pipeline.py` puts them in order.
+"""One module or package for each control. `_pipeline/order.py` puts them in order.
 
-A stage is `async def stage(flight, next)`, and waits only through `flight.io`. A step is
-`def step(flight, tx)`, part of the admit or the settle transaction.
+A control offers the pipeline plain coroutines of a `CallState`, stages that wrap the tool, or steps of
+the transactions that admit and settle a call. It waits only through `state.io`.
 """

@@ -1,80 +1,84 @@
-"""Putting a call to the policy, with all that the policy can't know by itself."""
+"""Putting a call to the policy, with what the policy can't know by itself.
+
+That is the user's Python rules, the session's history, standing approvals and the run's ceilings. Every
+decision is made by `judge`, whether the call is real or a dry run.
+"""
 
 from __future__ import annotations
 
-from sayso._call.state import Rejudge
-from sayso._controls import after, ceiling
-from sayso._controls.checks import screen_input
+from collections.abc import Iterator
+
+from sayso._call.state import CallState
+from sayso._call.store_failure import go_on_if_observing
+from sayso._controls import after, ceiling, events
+from sayso._controls.approval import standing
 from sayso._model.decision import STRICTNESS, Decision, Rule
-from sayso._model.errors import Denied, StoreError
+from sayso._model.errors import Denied
+from sayso._model.folders import daemon_folder
+from sayso._store.sealing import key_file
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from sayso._call.state import Flight, Next
-
-
-async def decide(flight: Flight, next: Next) -> Any:
-    while True:
-        decision, fault = await judge(flight)
-        flight.decision = decision
-        flight.tell("decision")
-        if decision.effect == "deny":
-            raise Denied(decision.reason, decision) from fault
-        try:
-            return await next(flight)
-        except Rejudge:
-            flight.policy = await flight.io.run(flight.settings.policy, True)
-            # The caller's objects may have changed during a wait.
-            flight.change(flight.call.replace())
-            flight.approver = None
-            await screen_input(flight)
+#: Where the most specific rule wins, a function's ask or deny outranks every pattern, and a function that
+#: has failed outranks even those.
+_FUNCTION_RANK, _FAILURE_RANK = 2**30, 2**31
 
 
-async def judge(flight: Flight, *, store: bool = True) -> tuple[Decision, Exception | None]:
-    """The decision, and the error of a Python rule that failed. Without `store`, there is no history."""
-    policy = flight.policy
-    flight.encoded()
-    extra, fault = await _python_rules(flight) if flight.settings.rules else ([], None)
+async def decide(state: CallState) -> None:
+    """Judge the call, and raise Denied unless it is allowed or asks."""
+    decision, fault = await judge(state)
+    state.decision = decision
+    events.tell(state, "decision")
+    if decision.effect == "deny":
+        raise Denied(decision.reason, decision) from fault
+
+
+async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exception | None]:
+    """The decision, and the error of a Python rule that failed. Without `store`, the store isn't read."""
+    policy = state.policy
+    # Fix the arguments before any function of the user's sees them. What can't be recorded is refused here.
+    state.arguments.encoded()
+    said, fault = await _ask_functions(state)
     if policy.after and store:
-        try:
-            flight.seen = await flight.io.run(flight.database.read, after.seen, flight)
-        except StoreError:
-            if not policy.observe:
-                raise
-    now = flight.database.clock and flight.database.clock()
+        with go_on_if_observing(policy):
+            state.after_seen = await state.io.run(state.database.read, after.seen, state)
+    now = state.database.clock and state.database.clock()
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
         return policy.decide(
-            flight.call,
-            seen=flight.seen,
-            extra=extra,
+            state.call,
+            seen=state.after_seen,
+            extra=said,
             granted=granted,
-            protected=flight.settings.protected_files(),
+            protected=_protected(state),
             now=now,
         )
 
     decision = ask_policy(())
     if decision.effect == "ask" and store:
-        from sayso._controls.approval import standing_answers
-
-        granted, by = await flight.io.run(standing_answers, flight, decision)
+        granted, by = await state.io.run(standing.that_apply, state, decision)
         if granted:
             decision = ask_policy(granted)
-            flight.approver = by if decision.effect == "allow" else None
+            state.approval.approver = by if decision.effect == "allow" else None
     if fault is not None and decision.effect == "deny":
-        decision = decision.replace(rule=extra[-1][0], reason=extra[-1][1])
-    return ceiling.hold(flight, decision), fault
+        decision = decision.replace(rule=said[-1][0], reason=said[-1][1])
+    return ceiling.apply(state, decision), fault
 
 
-async def _python_rules(flight: Flight) -> tuple[list[tuple[Rule, str]], Exception | None]:
-    said = []
-    for function in flight.settings.rules:
-        name = _name(function)
+def _protected(state: CallState) -> Iterator[str]:
+    """The files that no call may touch. The policy reads this only for a call that names a path."""
+    yield from state.database.files
+    yield key_file()
+    yield daemon_folder()
+    yield from state.options.protected
+
+
+async def _ask_functions(state: CallState) -> tuple[list[tuple[Rule, str]], Exception | None]:
+    """What the user's Python rules and the way in's own questions say, each as a rule and a reason."""
+    said, tool = [], state.call.tool
+    for function in state.settings.rules:
+        # Standing approvals are stored under this name.
+        name = getattr(function, "__qualname__", type(function).__qualname__)
         try:
-            answer = await flight.io.call(function, flight.call)
+            answer = await state.io.call(function, state.call)
             if isinstance(answer, str) and answer in STRICTNESS:
                 answer = Decision(answer)  # type: ignore[arg-type]
             if not isinstance(answer, Decision | None):
@@ -82,17 +86,17 @@ async def _python_rules(flight: Flight) -> tuple[list[tuple[Rule, str]], Excepti
                     f'a rule returns "allow", "ask", "deny", a Decision or None, not {answer!r:.60}'
                 )
         except Exception as error:
-            # As specific as can be, so that no precedence lets an allow past a broken rule.
-            broken = Rule(f"python:{name}", "*", "deny", f"function {name}", 2**31)
+            broken = Rule(f"python:{name}", "*", "deny", f"function {name}", _FAILURE_RANK)
             said.append((broken, f"Policy error: the rule {name} raised {type(error).__name__}: {error}"))
             return said, error
         if answer is not None:
-            # Where the most specific rule wins, a function's allow ranks as the tool's exact name.
-            rank = 1000 + len(flight.call.tool) if answer.effect == "allow" else 2**30
-            rule = Rule(f"python:{name}", flight.call.tool, answer.effect, f"function {name}", rank)
-            said.append((rule, answer.reason or f"The rule {name} says {answer.effect}"))
+            said.append(_as_rule(name, tool, answer))
+    said += [_as_rule(name, tool, Decision("ask", reason)) for name, reason in state.options.questions]
     return said, None
 
 
-def _name(function: Callable[..., Any]) -> str:
-    return getattr(function, "__qualname__", type(function).__qualname__)
+def _as_rule(name: str, tool: str, answer: Decision) -> tuple[Rule, str]:
+    # A function's allow ranks as the tool's exact name does.
+    rank = 1000 + len(tool) if answer.effect == "allow" else _FUNCTION_RANK
+    rule = Rule(f"python:{name}", tool, answer.effect, f"function {name}", rank)
+    return rule, answer.reason or f"The rule {name} says {answer.effect}"

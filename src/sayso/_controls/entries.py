@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from sayso._controls.checks import args_to_record
+from typing import Any
+
+from sayso._call.state import CallState
+from sayso._controls.check_sets import args_to_record
+from sayso._model.decision import Rule
 from sayso._model.errors import ApprovalRequired, InputError
 from sayso._model.text import shorten
 from sayso._model.values import Encoder, type_name
 from sayso._scan.record import mask_data, mask_text
 from sayso._store import record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._call.state import Flight
-    from sayso._model.decision import Rule
-    from sayso._store.database import Transaction
+from sayso._store.database import Transaction
 
 LONGEST_ERROR = 16 * 1024
 
@@ -30,14 +27,14 @@ def rule_data(rule: Rule) -> dict[str, Any]:
     }
 
 
-def shown_args(flight: Flight) -> Any:
+def shown_args(state: CallState) -> Any:
     """The arguments as they may be stored and shown."""
-    if not flight.screened and (args := args_to_record(flight)) is not flight.call.args:
+    if not state.input_checks.done and (args := args_to_record(state)) is not state.call.args:
         return stored_form(args)
     try:
-        return mask_data(flight.encoded())
+        return mask_data(state.arguments.encoded())
     except InputError:
-        return {name: stored_form(value) for name, value in flight.call.args.items()}
+        return {name: stored_form(value) for name, value in state.call.args.items()}
 
 
 def stored_form(value: Any) -> Any:
@@ -58,12 +55,14 @@ def error_text(error: BaseException) -> str:
     )
 
 
-def _first_entry(flight: Flight, tx: Transaction, effect: str, outcome: dict[str, Any]) -> None:
-    call, decision, policy = flight.call, flight.decision, flight.policy
-    if policy.digest != flight.settings.recorded_policy and record.first_use_of_policy(tx, policy.digest):
+def _first_entry(state: CallState, tx: Transaction, effect: str, outcome: dict[str, Any]) -> None:
+    call, decision, policy = state.call, state.decision, state.policy
+    if policy.digest not in state.settings.recorded_policies and record.first_use_of_policy(
+        tx, policy.digest
+    ):
         texts = {name: mask_text(text) for name, text in policy.texts.items()}
         record.append(tx, "policy", {"digest": policy.digest, "path": policy.path, "texts": texts})
-    body = {"args": shown_args(flight), "policy": policy.digest}
+    body = {"args": shown_args(state), "policy": policy.digest}
     if decision is not None:
         body["reason"] = mask_text(decision.reason)
         body["rules"] = [rule_data(rule) for rule in decision.rules]
@@ -81,40 +80,38 @@ def _first_entry(flight: Flight, tx: Transaction, effect: str, outcome: dict[str
         ("workspace", call.workspace),
         ("roles", call.scope.roles),
         ("allow", [mask_text(pattern) for pattern in call.scope.allow]),
-        ("label", flight.label),
-        ("request", flight.request),
-        ("approver", flight.approver),
+        ("label", state.options.label),
+        ("request", state.approval.request and state.approval.request.id),
+        ("approver", state.approval.approver),
     ):
         if value:
             body[name] = value
-    body.update(flight.notes, **outcome)
-    record.append(tx, "call", body, call=flight.id, tool=call.tool, scope=call.scope, effect=effect)
+    body.update(state.notes, **outcome)
+    record.append(tx, "call", body, call=state.id, tool=call.tool, scope=call.scope, effect=effect)
 
 
-def start(flight: Flight, tx: Transaction) -> None:
-    """An admit step."""
-    assert flight.decision is not None
-    # An "always" allows the very call that was put to the person.
-    asked = flight.was_held and flight.approver is not None
-    _first_entry(flight, tx, "ask" if asked else flight.decision.effect, {})
-    record.open_call(tx, flight.id, flight.carried.get("sighting"), flight.carried)
+def start(state: CallState, tx: Transaction) -> None:
+    """An admission step."""
+    assert state.decision is not None
+    # After an answer of "always" the call is allowed by that standing approval, but a person was asked.
+    asked = state.approval.waited and state.approval.approver is not None
+    _first_entry(state, tx, "ask" if asked else state.decision.effect, {})
+    record.open_call(tx, state.id, state.carried.get("sighting"), state.carried)
 
 
-def refusal(tx: Transaction, flight: Flight, error: BaseException) -> None:
-    """The only entry of a call that never started."""
+def refusal(tx: Transaction, state: CallState, error: BaseException) -> None:
+    """Write the only entry of a call that never started."""
     # A wait that is interrupted leaves its request in the queue.
-    held = isinstance(error, ApprovalRequired) or (flight.was_held and not isinstance(error, Exception))
+    held = isinstance(error, ApprovalRequired) or (state.approval.waited and not isinstance(error, Exception))
     outcome = {"status": "held" if held else "refused", "error": error_text(error)}
-    _first_entry(flight, tx, "ask" if held or "rejected_by" in flight.notes else "deny", outcome)
+    _first_entry(state, tx, "ask" if held or "rejected_by" in state.notes else "deny", outcome)
 
 
-def orphan(flight: Flight, tx: Transaction) -> None:
-    """The only entry of a call whose host reported an end, and no start."""
-    _first_entry(
-        flight, tx, "allow", {**flight.ending, "status": "orphan", "reason": "No start was recorded"}
-    )
+def orphan(state: CallState, tx: Transaction) -> None:
+    """Write the only entry of a call whose host reported an end, but no start."""
+    _first_entry(state, tx, "allow", {**state.ending, "status": "orphan", "reason": "No start was recorded"})
 
 
-def end(flight: Flight, tx: Transaction) -> None:
-    """A settle step."""
-    record.append(tx, "end", flight.ending, call=flight.id)
+def end(state: CallState, tx: Transaction) -> None:
+    """A settlement step."""
+    record.append(tx, "end", state.ending, call=state.id)

@@ -1,23 +1,23 @@
-"""Large results. The record keeps a digest, a size and a preview, and the store the rest, all masked."""
+"""Large results. The record keeps only a digest, a size and a preview; the masked result is stored apart."""
 
 from __future__ import annotations
 
+from typing import Any
+
+from sayso._call.control_state import LargeResult
+from sayso._call.state import CallState, Next
 from sayso._controls.entries import stored_form
 from sayso._model.digest import digest
 from sayso._model.errors import Denied, InputError
 from sayso._model.values import decode, readable
 from sayso._scan.detector import utf8
+from sayso._store import contents
+from sayso._store.database import Database, Transaction
 from sayso._text.jsontext import canonical, dump
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._call.state import Flight, Next
-    from sayso._store.database import Database, Transaction
-
-#: In bytes: a larger result leaves the record, and one past the second is not kept at all.
+#: A result of more bytes than this is stored apart from the record.
 LARGEST_INLINE = 16 * 1024
+#: A result of more bytes than this is not kept at all.
 LARGEST = 64 * 1024 * 1024
 #: In characters.
 PREVIEW = 256
@@ -26,13 +26,13 @@ _OPENING = "<content:"
 
 
 def text_of(value: Any) -> str:
-    """A result as it is previewed and read on: text as it is, and all else as JSON."""
+    """A result as text, for previews and paging. Anything but a string is written as JSON."""
     shown = readable(value)
     return shown if isinstance(shown, str) else canonical(shown).decode("utf-8", "surrogatepass")
 
 
-def note_result(flight: Flight, result: Any) -> None:
-    """Put a result into the call's last entry or, if it is large, into `flight.contents`."""
+def note_result(state: CallState, result: Any) -> None:
+    """Put a result into the call's last entry or, if it is large, into `state.large_results`."""
     data = stored_form(result)
     # No character has more than four bytes.
     body = "" if type(data) is str and len(data) * 4 <= LARGEST_INLINE else dump(data)
@@ -42,34 +42,32 @@ def note_result(flight: Flight, result: Any) -> None:
         size = len(value if isinstance(value, bytes) else utf8(text))
         if size > LARGEST_INLINE:
             address = digest(body.encode())
-            flight.ending["content"] = {"digest": address, "size": size, "preview": text[:PREVIEW]}
+            state.ending["content"] = {"digest": address, "size": size, "preview": text[:PREVIEW]}
             if size <= LARGEST:
-                flight.contents += ((address, size, body),)
+                state.large_results.append(LargeResult(address, size, body))
             else:
-                flight.ending["content"]["dropped"] = True
+                state.ending["content"]["dropped"] = True
             return
-    flight.ending["result"] = data
+    state.ending["result"] = data
 
 
-def is_noted(flight: Flight) -> bool:
-    return "result" in flight.ending or "content" in flight.ending
+def is_noted(state: CallState) -> bool:
+    return "result" in state.ending or "content" in state.ending
 
 
-def keep(flight: Flight, tx: Transaction) -> None:
-    """A settle step."""
-    for content in flight.contents:
-        from sayso._store import contents
-
-        contents.keep(tx, flight.id, flight.call.scope.tenant, *content)
+def keep(state: CallState, tx: Transaction) -> None:
+    """A settlement step, which stores the large results."""
+    for content in state.large_results:
+        contents.keep(tx, state.id, state.call.scope.tenant, *content)
 
 
-async def preview(flight: Flight, next: Next) -> Any:
-    """For a tool that asks for it, the caller gets no more of a large result than the record does."""
-    result = await next(flight)
-    if not flight.tool.preview or not flight.admitted or is_noted(flight):
+async def preview(state: CallState, next: Next) -> Any:
+    """The stage that returns a preview in place of a large result, if the tool asks for that."""
+    result = await next(state)
+    if not state.tool.preview or not state.phase.is_recorded or is_noted(state):
         return result
-    await flight.io.run(note_result, flight, result)
-    content = flight.ending.get("content")
+    await state.io.run(note_result, state, result)
+    content = state.ending.get("content")
     if content is None:
         return result
     shown = {"preview": content["preview"], "size": content["size"]}
@@ -78,12 +76,10 @@ async def preview(flight: Flight, next: Next) -> Any:
     return {**shown, "reference": f"{_OPENING}{content['digest']}>", "next_offset": len(content["preview"])}
 
 
-def read_on(
-    database: Database, tenant: str | None, flight: Flight | None, reference: str, offset: int, length: int
+def read_page(
+    database: Database, tenant: str | None, state: CallState | None, reference: str, offset: int, length: int
 ) -> dict[str, Any]:
-    """A page of a content. `flight` is the call that reads it, if it is one."""
-    from sayso._store import contents
-
+    """A page of a large result. `state` is the call that reads it, if a guarded tool does."""
     if not (type(offset) is type(length) is int and offset >= 0 and 0 < length <= LONGEST_PAGE):
         raise InputError(f"offset is a whole number from 0, and length one from 1 to {LONGEST_PAGE:,}")
     address = reference[len(_OPENING) : -1] if isinstance(reference, str) else ""
@@ -94,9 +90,9 @@ def read_on(
         raise Denied("There is no result with this reference.")
     if content.erased:
         return {"text": "", "next_offset": None, "erased": True}
-    if flight is not None:
+    if state is not None:
         # A copy of the page in the record would outlive an erasure.
-        flight.ending["result"] = {"read": address, "offset": offset, "length": length}
-        flight.contents += ((address, content.size, None),)
+        state.ending["result"] = {"read": address, "offset": offset, "length": length}
+        state.large_results.append(LargeResult(address, content.size, None))
     text, end = text_of(content.value), offset + length
     return {"text": text[offset:end], "next_offset": end if end < len(text) else None, "erased": False}

@@ -1,26 +1,19 @@
-"""Users' changes to arguments. They come before the decision, so what is approved is what runs."""
+"""The user's functions that change arguments.
+
+They run before the decision, so what is approved is what runs.
+"""
 
 from __future__ import annotations
 
+from sayso._call.state import CallState
 from sayso._model.errors import Denied, Refused
 from sayso._model.values import plain
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-    from sayso._call.state import Flight, Next
-
-
-async def rewrite(flight: Flight, next: Next) -> Any:
-    await apply_rewrites(flight)
-    return await next(flight)
-
-
-async def apply_rewrites(flight: Flight) -> None:
-    for function in flight.settings.rewrites:
+async def rewrite(state: CallState) -> None:
+    for function in state.settings.rewrites:
         try:
-            args = plain(await flight.io.call(function, flight.call))
+            args = plain(await state.io.call(function, state.call))
             if args is not None and type(args) is not dict:
                 raise TypeError("a rewrite returns the new arguments as a mapping, or None")
         except Refused:
@@ -31,4 +24,4 @@ async def apply_rewrites(flight: Flight) -> None:
                 f"Policy error: the rewrite {name} raised {type(error).__name__}: {error}"
             ) from error
         if args is not None:
-            flight.change(flight.call.replace(args=args))
+            state.replace_call(state.call.replace(args=args))

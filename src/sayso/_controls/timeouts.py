@@ -13,20 +13,21 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapp
 from functools import partial
 from typing import Any
 
-from sayso._call.state import Flight
+from sayso._call.state import CallState
+from sayso._call.submission import Invoke
 
-Invoke = Callable[[Mapping[str, Any]], Any]
+#: Makes the error for a time-out.
 Late = Callable[[], TimeoutError]
 
 
-def timed(flight: Flight, seconds: float) -> Invoke:
+def timed(state: CallState, seconds: float) -> Invoke:
     """The tool's `invoke`, raising TimeoutError when it takes too long."""
-    kind, invoke = flight.tool.kind, flight.tool.invoke
+    kind, invoke = state.tool.kind, state.invoke
 
     def late() -> TimeoutError:
-        flight.cut_short = True
+        state.attempts.interrupted = True
         still = "" if kind in ("coroutine", "async generator") else ", and may still be running"
-        return TimeoutError(f"{flight.call.tool} gave no answer within {seconds:g} s{still}")
+        return TimeoutError(f"{state.call.tool} gave no answer within {seconds:g} s{still}")
 
     if kind == "coroutine":
         return lambda args: _within(invoke(args), seconds, late)
@@ -46,7 +47,7 @@ def timed(flight: Flight, seconds: float) -> Invoke:
 
 
 class _Thread:
-    """Does jobs in turn, in the caller's context. A daemon, so that a hung tool can't keep the process."""
+    """Runs jobs in turn, in the caller's context. It is a daemon thread, so a hung tool can't block exit."""
 
     def __init__(self, seconds: float, late: Late) -> None:
         self._seconds, self._late = min(seconds, threading.TIMEOUT_MAX), late
@@ -64,7 +65,7 @@ class _Thread:
                 self._answers.put((None, error))
 
     def do(self, job: Callable[[], Any]) -> Any:
-        """While an earlier job overruns, this one is left to follow it, with no wait."""
+        """Run a job and wait for it. If an earlier job is still running, only queue this one."""
         self._jobs.put(job)
         if self._busy:
             return None
@@ -104,7 +105,7 @@ def _items(stream: Generator[Any, Any, Any], seconds: float, late: Late) -> Gene
 
 
 async def _within(work: Awaitable[Any], seconds: float, late: Late) -> Any:
-    import asyncio
+    import asyncio  # It is slow to import, and a hook never gets here.
 
     try:
         async with asyncio.timeout(seconds) as limit:

@@ -16,10 +16,10 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from sayso._api.guard import Guard
-from sayso._call.settings import Run
 from sayso._frameworks import models
 from sayso._frameworks.calls import run_of
 from sayso._frameworks.models import Args, ModelCall
+from sayso._gateway import Run
 from sayso._model.values import readable
 
 #: The graph's listeners hear the wrapper. From the model itself they would get text before its checks.

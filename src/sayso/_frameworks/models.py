@@ -6,18 +6,12 @@ from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from typing import Any
 
 from sayso._api.guard import Guard
-from sayso._call.async_io import LOOPING
-from sayso._call.io import BLOCKING
-from sayso._call.settings import Run, Tool
-from sayso._call.state import Flight
-from sayso._controls.limits.tally import report_usage
-from sayso._frameworks.calls import settings_of
-from sayso._metering.responses import whole
+from sayso._gateway import BLOCKING, GuardedCall, Options, Run, Tool, ToolKind, complete, report_usage
+from sayso._gateway.event_loop import ASYNC
 from sayso._model.call import MODEL, Call
 from sayso._model.errors import Denied
+from sayso._model.lookup import whole
 from sayso._model.usage import Usage
-from sayso._pipeline import drivers
-from sayso._pipeline.order import whole_call
 
 Args = Mapping[str, Any]
 
@@ -43,7 +37,10 @@ def messages_to_send(asked: Args, judged: Args) -> list[Any]:
 def usage_of(
     model: str | None, given: Any, made: Any, read: Any = 0, written: Any = 0, thought: Any = 0
 ) -> Usage | None:
-    """None where a provider states nothing, so that the estimate stands. Totals include their parts."""
+    """A Usage whose totals include their parts.
+
+    None if the provider states nothing, so the estimate stands.
+    """
     given, made, read, written, thought = map(whole, (given, made, read, written, thought))
     if not (given or made):
         return None
@@ -76,21 +73,24 @@ class ModelCall:
     def __init__(self, guard: Guard, run: Run, args: Args) -> None:
         self._guard, self._run, self._args = guard, run, args
 
-    def _board(self, kind: str, invoke: Callable[[Args], Any]) -> Flight:
-        tool = Tool(kind, invoke)
-        tool.text, tool.converses = ("text",), True
-        io = BLOCKING if kind in ("function", "generator") else LOOPING
-        call = Call(MODEL, self._args, self._run.scope)
-        return Flight(settings_of(self._guard), tool, call, self._run, io)
+    def _submit(self, kind: ToolKind, invoke: Callable[[Args], Any]) -> GuardedCall:
+        return self._guard._gateway.submit(
+            Call(MODEL, self._args, self._run.scope),
+            Tool(kind, text=("text",), takes_conversation=True),
+            invoke,
+            run=self._run,
+            io=BLOCKING if kind in ("function", "generator") else ASYNC,
+            options=Options(terminal=False),
+        )
 
     def whole(self, invoke: Callable[[Args], Any]) -> Any:
-        return drivers.complete(whole_call(self._board("function", invoke)))
+        return complete(self._submit("function", invoke).run()).unwrap()
 
     async def whole_async(self, invoke: Callable[[Args], Any]) -> Any:
-        return await whole_call(self._board("coroutine", invoke))
+        return (await self._submit("coroutine", invoke).run()).unwrap()
 
     def stream(self, invoke: Callable[[Args], Any]) -> Generator[Any, Any, Any]:
-        return drivers.stream(whole_call, self._board("generator", invoke))
+        return self._submit("generator", invoke).stream()
 
     def stream_async(self, invoke: Callable[[Args], Any]) -> AsyncGenerator[Any, Any]:
-        return drivers.stream_async(whole_call, self._board("async generator", invoke))
+        return self._submit("async generator", invoke).stream_async()

@@ -11,16 +11,14 @@ from agents import Agent, FunctionTool, Model, ModelResponse
 from agents.models import get_default_model
 
 from sayso._api.guard import Guard
-from sayso._call.async_io import LOOPING
-from sayso._call.settings import Run
-from sayso._controls import halt
-from sayso._controls.limits import observed
 from sayso._frameworks import models
 from sayso._frameworks.calls import ToolCall, run_of
 from sayso._frameworks.models import Args, ModelCall
-from sayso._metering.responses import field
+from sayso._gateway import Run
+from sayso._gateway.event_loop import ASYNC
 from sayso._model.call import MODEL
 from sayso._model.errors import Denied
+from sayso._model.lookup import field
 from sayso._model.usage import Usage
 
 _TEXT = "response.output_text.delta"
@@ -122,12 +120,12 @@ def _name(agent: Agent[Any]) -> str | None:
 
 
 async def judge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], instructions: Any, items: Any) -> None:
-    """A model that the run will look up by name can be stopped, but not reserved for or sent other text."""
+    """Judge a call to a model that is only a name. It can be stopped, but not reserved for or changed."""
     asked = _request(_name(agent), instructions, items, agent.model_settings, agent.tools)
     call = ToolCall(guard, run, MODEL, asked, None)
     await call.trial(asked)
-    await halt.look(call.flight)
-    if call.flight.call.args != asked or call.flight.request is not None:
+    await call.guarded.look_for_halt()
+    if call.guarded.call.args != asked or call.guarded.used_a_request:
         raise Denied(
             f"The messages of {agent.name} can't be masked, rewritten or approved, since its model is only"
             " a name. Give guard_agent a provider, such as provider=MultiProvider()."
@@ -139,5 +137,5 @@ async def charge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], response: 
     marks = [_charged.get(id(item)) is item for item in response.output if not isinstance(item, dict)]
     if usage is None or (any(marks) if marks else isinstance(agent.model, GuardedModel)):
         return
-    if refusal := await LOOPING.run(observed.charge, guard._settings, run, usage):
+    if refusal := await ASYNC.run(guard._gateway.charge, run, usage):
         raise refusal

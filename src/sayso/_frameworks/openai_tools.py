@@ -33,10 +33,10 @@ from agents.editor import ApplyPatchResult
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 
 from sayso._api.guard import Guard
-from sayso._call.settings import Run
-from sayso._frameworks.calls import Answer, Paused, ToolCall, with_defaults
-from sayso._metering.responses import field
+from sayso._frameworks.calls import Paused, Review, ToolCall, with_defaults
+from sayso._gateway import Run
 from sayso._model.errors import Denied, InputError, Refused
+from sayso._model.lookup import field
 from sayso._text.jsontext import parse
 
 Args = Mapping[str, Any]
@@ -152,15 +152,15 @@ class _Gate:
             raise call
         if await call.find() is None:
             # It is too late to pause, and the model's next try will have another id.
-            call.settings.pause = ""
+            call.pause.key = ""
         approved = call.held is not None and self._is_approved(context, label)
         try:
             return await call.resume(
-                Answer(True) if approved else None,
+                Review(True) if approved else None,
                 lambda: call.run(self.filled(asked), lambda args: _awaited(invoke(call, args))),
             )
         except Paused as paused:
-            await call.withdraw(paused.request)
+            await call.pause.withdraw(paused.request)
             raise Denied(f"This call is not approved: {call.objection or paused.request.reason}") from None
 
 

@@ -21,9 +21,9 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.usage import RequestUsage
 
 from sayso._api.guard import Guard
-from sayso._call.settings import Run
 from sayso._frameworks import models
 from sayso._frameworks.models import Args, ModelCall
+from sayso._gateway import Run
 
 
 def _sent(holder: Any, *names: str) -> dict[str, Any]:

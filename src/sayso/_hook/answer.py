@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import os
-from copy import copy
+from dataclasses import dataclass, replace
 
-from sayso._call.settings import Run, Settings
+from sayso._gateway import Admitted, Gateway, Held, Options, Question, Run, mask_text
 from sayso._hosts import HOSTS
 from sayso._hosts.hook_event import HookEvent
 from sayso._hosts.host import Host, Reply
 from sayso._model.call import Call, Scope
-from sayso._model.decision import Decision
 from sayso._model.errors import HostFailure, Refused, SaysoError
 from sayso._model.system import user_name
 from sayso._model.text import visible
-from sayso._pipeline import hosted
-from sayso._scan.record import mask_text
 
+#: Standing approvals for calls that aren't fully understood are stored under this name.
+_NOT_UNDERSTOOD = "_before.<locals>.not_understood"
 #: A folder that holds one of these is the root of a project.
 _PROJECT_MARKS = (".git", *(host.protected.folder for host in HOSTS.values() if host.marks_project))
 
@@ -36,69 +35,76 @@ def workspace_of(project: str | None, policy_folder: str) -> str:
     return project
 
 
-def answer(
-    host: Host,
-    event: HookEvent,
-    settings: Settings,
-    project: str | None,
-    *,
-    silent_allow: bool = False,
-    scope: Scope | None = None,
-    run: Run | None = None,
-) -> Reply:
-    """Decide a call that is about to run, or settle one that has run, and return the host's reply.
+@dataclass(frozen=True)
+class Responder:
+    """Answers one host's events."""
 
-    `scope` says who the agent acts for, and defaults to this process's account. `run` is the `guard.run`
-    that the call is made in, if the host runs inside the user's own program. With `silent_allow`, a call
-    that the policy allows is left to the host's own rules.
-    """
-    try:
-        scope = (scope or Scope(user=user_name())).replace(session=event.session)
-        scope = scope.replace(agent=scope.agent or host.name)
-        workspace = workspace_of(project, settings.policy(False).root)
-        call = Call(event.tool, event.args, scope, cwd=event.cwd, workspace=workspace)
-        if event.repeated and hosted.is_open(settings, call, event.label):
-            silent = silent_allow or event.keeps_prompt or settings.policy(False).observe
-            return None if silent else host.allow(event, "sayso: admitted already")
-        if event.before:
-            return _before(host, event, settings, call, silent_allow, run or event.run)
-        output = hosted.finish(settings, call, event.label, event.outcome, event.seconds)
-        return None if output is event.outcome else host.replace_output(event, output)
-    except HostFailure:
-        return None
-    except SaysoError as error:
-        reason = f"sayso: {visible(str(error), lines=True)}"
-        if not event.before:
-            return host.withhold_output(event, reason)
-        return host.deny(event, reason, isinstance(error, Refused) and error._ends_turn)
+    host: Host
+    gateway: Gateway
+    #: The folder that the host was started in.
+    project: str | None
+    options: Options
+    #: Whether a call that the policy allows is left to the host's own rules.
+    silent_allow: bool = False
+    #: Who the agent acts for. The default is this process's account.
+    scope: Scope | None = None
+    #: The `guard.run` that calls are made in, if the host runs inside the user's own program.
+    run: Run | None = None
+
+    def answer(self, event: HookEvent) -> Reply:
+        """Decide a call that is about to run, or settle one that has run, and return the host's reply."""
+        reply = self.answer_unless_held(event)
+        return refusal(self.host, event, reply.error) if isinstance(reply, Held) else reply
+
+    def answer_unless_held(self, event: HookEvent) -> Reply | Held:
+        """`answer`, for a caller that has its own way to wait for an approval."""
+        try:
+            policy = self.gateway.policy()
+            scope = self.scope or Scope(user=user_name())
+            scope = scope.replace(session=event.session, agent=scope.agent or self.host.name)
+            workspace = workspace_of(self.project, policy.root)
+            call = Call(event.tool, event.args, scope, cwd=event.cwd, workspace=workspace)
+            options = replace(self.options, label=event.label)
+            # A policy that only observes must not change what the host would do.
+            may_allow = not (policy.observe or event.keeps_prompt)
+            if event.repeated and self.gateway.is_open(call, options):
+                says_so = may_allow and not self.silent_allow
+                return self.host.allow(event, "sayso: admitted already") if says_so else None
+            if event.before:
+                return self._begin(event, call, options, may_allow)
+            output = self.gateway.finish(call, options, event.outcome, event.seconds)
+            return None if output is event.outcome else self.host.replace_output(event, output)
+        except HostFailure:
+            return None
+        except SaysoError as error:
+            return refusal(self.host, event, error)
+
+    def _begin(self, event: HookEvent, call: Call, options: Options, may_allow: bool) -> Reply | Held:
+        if event.doubt is not None:
+            options = replace(options, questions=(Question(_NOT_UNDERSTOOD, event.doubt),))
+        outcome = self.gateway.begin(
+            call,
+            options,
+            run=self.run,
+            subagent=event.subagent,
+            transcript=event.transcript,
+            mcp_label=event.mcp_label,
+        )
+        if not isinstance(outcome, Admitted):
+            return outcome if isinstance(outcome, Held) else refusal(self.host, event, outcome.error)
+        decision, approver = outcome.decision, outcome.approver
+        assert decision is not None
+        reason = f"sayso: {visible(mask_text(decision.reason))}"
+        if outcome.host_asks:
+            return self.host.ask(event, reason)
+        if not may_allow or decision.observed is not None or (self.silent_allow and approver is None):
+            return None
+        return self.host.allow(event, f"sayso: approved by {approver}" if approver else reason)
 
 
-def _before(
-    host: Host, event: HookEvent, settings: Settings, call: Call, silent_allow: bool, run: Run | None
-) -> Reply:
-    """Decide a call that has yet to run. A refusal is raised, for `answer` to word."""
-    if event.doubt is not None:
-
-        def not_understood(call: Call) -> Decision:
-            return Decision("ask", event.doubt or "")
-
-        settings = copy(settings)
-        settings.rules += (not_understood,)
-    flight = hosted.begin(
-        settings,
-        call,
-        event.label,
-        event.subagent,
-        event.transcript,
-        mcp_label=event.mcp_label,
-        run=run,
-    )
-    assert flight.decision is not None
-    reason = f"sayso: {visible(mask_text(flight.decision.reason))}"
-    if flight.carried.get("host_asks"):
-        return host.ask(event, reason)
-    # A policy that only observes must not change what the host would do.
-    observing = flight.policy.observe or flight.decision.observed is not None
-    if observing or event.keeps_prompt or (silent_allow and flight.approver is None):
-        return None
-    return host.allow(event, f"sayso: approved by {flight.approver}" if flight.approver else reason)
+def refusal(host: Host, event: HookEvent, error: SaysoError) -> Reply:
+    """The reply that blocks a call or, if it has run, withholds its output."""
+    reason = f"sayso: {visible(str(error), lines=True)}"
+    if not event.before:
+        return host.withhold_output(event, reason)
+    return host.deny(event, reason, isinstance(error, Refused) and error._ends_turn)

@@ -14,8 +14,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from sayso._call.settings import Settings
-from sayso._hook.answer import answer
+from sayso._gateway import Approver, Options
+from sayso._gateway.resident import ResidentGateway
+from sayso._hook.answer import Responder
 from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
 from sayso._hook.launch import start_daemon
 from sayso._hosts import host_named
@@ -33,10 +34,10 @@ from sayso._text.files import decode_text
 from sayso._text.jsontext import dump, parse
 
 #: What `--ask` can say, and the approver that it means.
-ASK = {"host": "host", "queue": "queue", "deny": "deny-all"}
+ASK: dict[str, Approver] = {"host": "host", "queue": "queue", "deny": "deny-all"}
 
 
-class Options(NamedTuple):
+class Flags(NamedTuple):
     """The arguments of `sayso hook`."""
 
     host: str
@@ -47,7 +48,7 @@ class Options(NamedTuple):
     silent_allow: bool
 
     @classmethod
-    def parse(cls, arguments: list[str]) -> Options:
+    def parse(cls, arguments: list[str]) -> Flags:
         names, given, words = [], {}, iter(arguments)
         for word in words:
             flag, joined, value = word.partition("=")
@@ -86,16 +87,14 @@ class Hook:
 
     deadline = DEADLINE
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
-        self._host = host_named(options.host)
-        self._approver = ASK[options.ask]
+    def __init__(self, flags: Flags) -> None:
+        self._flags = flags
+        self._host = host_named(flags.host)
+        self._approver = ASK[flags.ask]
         if self._approver == "host" and not self._host.prompts:
             self._approver = "queue"
-        self._wait = 0.0 if self._approver == "deny-all" else options.wait
-        self._policy: Policy | None = None
-        self._database: Database | None = None
-        self._store_state: list[object] = []
+        self._wait = 0.0 if self._approver == "deny-all" else flags.wait
+        self._gateway: ResidentGateway | None = None
 
     def respond(self, data: bytes, set_deadline: Callable[[float], None]) -> Response:
         """Answer one event. `set_deadline` is told the seconds that the call may take, if it has to wait."""
@@ -103,57 +102,28 @@ class Hook:
             event = self._host.read(_payload(data))
             if event is None:
                 return Response(0)
-            if self._policy is not None:
-                secret_values.learn(self._policy)  # A secret's file may have changed since the last event.
-            self._database = self._database or connect(self._options.store)
-            reply = self._decide(event, self._database, lambda: set_deadline(DEADLINE + self._wait))
+            if self._gateway is None:
+                self._gateway = ResidentGateway(self._flags.policy, self._flags.store, self._approver, self._wait)
+            self._gateway.before_call()
+            project = os.environ.get(self._host.project_variable or "")
+            options = Options(on_hold=lambda: set_deadline(DEADLINE + self._wait))
+            reply = Responder(self._host, self._gateway, project, options, self._flags.silent_allow).answer(event)
             return Response(0, "" if reply is None else dump(reply) + "\n")
         except SaysoError as error:
             return _blocking(error)
         except Exception as error:
             return _blocking(f"{type(error).__name__}: {error}")
 
-    def _decide(self, event: HookEvent, database: Database, on_hold: Callable[[], None]) -> Reply:
-        def policy(fresh: bool) -> Policy:
-            if fresh or self._policy is None:
-                self._policy = load_cached(os.path.abspath(self._options.policy), database.folder)
-            return self._policy
-
-        settings = Settings(policy, database)
-        settings.approver, settings.wait, settings.on_hold = self._approver, self._wait, on_hold
-        project = os.environ.get(self._host.project_variable or "")
-        return answer(self._host, event, settings, project, silent_allow=self._options.silent_allow)
-
     def finish_call(self) -> None:
-        """Wait for notices, and leave the store so that the process can end without closing it."""
-        # This module is slow to import, and has been loaded only if a notice was sent.
-        if notices := sys.modules.get("sayso._controls.notices"):
-            notices.finish()
-        if self._database is not None:
-            # The reply stands whatever happens here, and a later call will tidy up.
-            with contextlib.suppress(Exception):
-                self._database.leave()
-            self._store_state = _state_of(self._database)
+        if self._gateway is not None:
+            self._gateway.after_call()
 
     def is_out_of_date(self) -> bool:
-        """Whether the policy was edited, or the store's files removed or rewritten, since the last call."""
-        if self._policy is not None and not sources.unchanged(self._policy.sources):
-            return True
-        return self._database is not None and _state_of(self._database) != self._store_state
+        return self._gateway is not None and self._gateway.is_out_of_date()
 
     def close(self) -> None:
-        if self._database is not None:
-            self._database.close()
-
-
-def _state_of(database: Database) -> list[object]:
-    """Which files a local store has, and when its main file changed. A commit changes only its log."""
-    state: list[object] = []
-    for path in database.files if database.local else ():
-        with contextlib.suppress(OSError):
-            found = os.stat(path)
-            state.append((path, found.st_ino, found.st_mode, path == database.location and found.st_ctime_ns))
-    return state
+        if self._gateway is not None:
+            self._gateway.close()
 
 
 def _payload(data: bytes) -> dict[str, object]:
@@ -171,7 +141,7 @@ def _payload(data: bytes) -> dict[str, object]:
 def serve(arguments: list[str], started: float) -> NoReturn:
     """Answer the event on stdin in this process, start a daemon for the next one, and exit."""
     try:
-        hook = Hook(Options.parse(arguments))
+        hook = Hook(Flags.parse(arguments))
     except SaysoError as error:
         os._exit(show(*_blocking(error)))
     watchdog = _Watchdog(started)

@@ -9,7 +9,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from sayso._hook.process import Hook, Options, Response
+from sayso._hook.process import Hook, Flags, Response
 
 _POLICY = """
 extends = ["coding"]
@@ -34,7 +34,7 @@ def warm_up(folder: str) -> list[Response]:
         policy = Path(scratch, "project", "sayso.toml")
         policy.parent.mkdir()
         policy.write_text(_POLICY)
-        hook = Hook(Options.parse(["claude-code", "--policy", str(policy), "--store", f"{scratch}/store.db"]))
+        hook = Hook(Flags.parse(["claude-code", "--policy", str(policy), "--store", f"{scratch}/store.db"]))
         for tool, given in _CALLS:
             for name in ("PreToolUse", "PostToolUse"):
                 event = {

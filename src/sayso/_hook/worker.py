@@ -13,7 +13,7 @@ import time
 from typing import Any, NoReturn
 
 from sayso._hook import client
-from sayso._hook.process import Hook, Options
+from sayso._hook.process import Hook, Flags
 
 #: A worker ends after this many seconds without a call, and with it its secrets and connections.
 IDLE_SECONDS = 300
@@ -37,7 +37,7 @@ def serve(channel: socket.socket) -> NoReturn:
                 os.chdir(folder)
                 if hook is None and installation == client.installation():
                     _adopt(umask, environment)
-                    hook, own_setup = Hook(Options.parse(arguments)), setup
+                    hook, own_setup = Hook(Flags.parse(arguments)), setup
                 if hook is None or setup != own_setup or hook.is_out_of_date():
                     break
                 reusable = _answer(hook, connection, channel)

@@ -40,8 +40,6 @@ class HookEvent:
     transcript: str | None = None
     #: The host's id for the sub-agent that makes the call.
     subagent: str | None = None
-    #: The `guard.run` that the call is made in, if the host runs inside the user's own program.
-    run: Any = None
 
     def __post_init__(self) -> None:
         self.tool = name_of(self.tool, "the tool's name")

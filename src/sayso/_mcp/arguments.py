@@ -9,11 +9,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from sayso._gateway import Policy
 from sayso._mcp import wire
 from sayso._mcp.wire import ProtocolError
 from sayso._model.call import Call
 from sayso._model.errors import InputError
-from sayso._policy.policy import Policy
 from sayso._text.jsontext import parse
 
 _ANY = frozenset({"string", "array", "object", "null"})

@@ -1,35 +1,30 @@
-"""One `tools/call`, as one flight through the pipeline.
+"""One `tools/call`, on its way through the gateway.
 
-The flight is a task of its own, because it can outlast the client's request: a stateless call comes
-back in further requests with the input that it asked for, and a task's result is fetched later.
+The call runs as an asyncio task of its own, because it can outlast the client's request. A stateless call
+comes back in further requests with the input that it asked for, and an MCP task's result is fetched later.
 """
 
 from __future__ import annotations
 
 import asyncio
 import os
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
-from copy import copy
 from typing import TYPE_CHECKING, Any
 
-from sayso._controls import halt
-from sayso._controls.approval import give_answer
+from sayso._gateway import Answer, GuardedCall, Options, Request, objection
+from sayso._gateway.event_loop import prompt_of
+from sayso._hosts import HOSTS
 from sayso._mcp import dialog, results, wire
 from sayso._mcp.arguments import as_the_server_reads
+from sayso._mcp.catalog import Change
 from sayso._mcp.server import Unreachable
 from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 from sayso._model.call import Call
 from sayso._model.errors import Denied, Halted, InputError, NotAllowed, SaysoError, StoreError
 from sayso._model.text import name_of, warn
-from sayso._pipeline import handover, order
-from sayso._store import requests
 
 if TYPE_CHECKING:
-    from sayso._call.state import Flight
-    from sayso._mcp.catalog import Change
     from sayso._mcp.relay import Relay
 
 #: Seconds for which a call waits for its client to come back, or to answer a form.
@@ -38,14 +33,9 @@ ABSENCE = 3600.0
 REMINDER = 10.0
 _PARAMS = ("name", "arguments", "_meta", "task", "inputResponses", "requestState")
 #: Where hosts put the id that their hooks know the call by.
-_LABELS = ("claudecode/toolUseId", "callId")
-
-_current: ContextVar[ToolCall] = ContextVar("sayso.mcp.call")
-
-
-async def ask_client(request: requests.Request) -> None:
-    """The proxy's approver. An answer goes into the store, which has the last word."""
-    await _current.get().hold(request)
+_LABELS = tuple(host.mcp_label_key for host in HOSTS.values() if host.mcp_label_key)
+#: How the client names begin of the hosts whose calls have no id.
+_UNLABELLED_HOSTS = tuple(host.mcp_client_prefix for host in HOSTS.values() if host.mcp_client_prefix)
 
 
 def read_call(server: str, request: Message) -> tuple[str, dict[str, Any]]:
@@ -62,13 +52,15 @@ def read_call(server: str, request: Message) -> tuple[str, dict[str, Any]]:
 
 
 class ToolCall:
-    flight: Flight
+    """One call of a tool, from the client's first request to the last reply."""
+
+    guarded: GuardedCall
     task: asyncio.Task[None] | None = None
     #: Whether it waits for a person, and whether it has gone to the server.
     held = False
     forwarded = False
     _change: Change | None = None
-    _outcome: results.Outcome | None = None
+    _result: results.ServerResult | None = None
     _reminding: asyncio.Task[None] | None = None
 
     def __init__(self, relay: Relay, tool: str, args: dict[str, Any]) -> None:
@@ -82,10 +74,10 @@ class ToolCall:
         return await self.go_on(request)
 
     async def go_on(self, given: dict[str, Any]) -> Body:
-        """Start the flight, or hand it what it waits for, and return the next thing that it has to say."""
+        """Start the call, or hand it what it waits for. Return the next reply for the client."""
         self._answer: asyncio.Future[Body] = asyncio.get_running_loop().create_future()
         if self.task is None:
-            self.task = self._relay.launch(self, self._fly())
+            self.task = self._relay.launch(self, self._run())
         elif not self._awaited.done():
             self._awaited.set_result(given)
         try:
@@ -105,10 +97,9 @@ class ToolCall:
         if not self._answer.done():
             self._answer.set_result(body)
 
-    async def _fly(self) -> None:
-        _current.set(self)
+    async def _run(self) -> None:
         try:
-            self._say(await self._through_the_pipeline())
+            self._say(await self._through_the_gateway())
         except ProtocolError as error:
             self._say(error.body())
         except SaysoError as error:
@@ -120,45 +111,47 @@ class ToolCall:
 
     def _refusal(self, error: SaysoError) -> Body:
         relay = self._relay
-        hidden = isinstance(error, Denied) and self.flight.policy.hides(self.tool, relay.caller.scope)
+        hidden = isinstance(error, Denied) and relay.proxy.gateway.policy().hides(
+            self.tool, relay.caller.scope
+        )
         # A client that asked for a task can read no other result.
         if hidden or (not self.forwarded and wire.part(self._request, "params").get("task") is not None):
             return wire.failure(wire.INVALID_PARAMS, str(error))
         return results.refusal(error, self._stateless)
 
-    async def _through_the_pipeline(self) -> Body:
-        relay, catalog = self._relay, self._relay.catalog
+    async def _through_the_gateway(self) -> Body:
+        relay, catalog, gateway = self._relay, self._relay.catalog, self._relay.proxy.gateway
         if relay.server.gone:
             raise Unreachable(relay.server.gone)
         try:
             self._change = await catalog.change(self.tool, self._request)
         except StoreError:
-            if not relay.proxy.settings.policy(False).observe:
+            if not gateway.policy().observe:
                 raise
         self._definition = catalog.definition(self.tool)
         call = Call(self.tool, self.args, relay.caller.scope)
-        flight = self.flight = relay.proxy.flight(call, results.tool("coroutine", self._forward))
-        flight.change(as_the_server_reads(call, self._definition.get("inputSchema"), flight.policy))
-        meta = wire.meta(self._request)
-        flight.label = next((meta[key][:200] for key in _LABELS if isinstance(meta.get(key), str)), None)
-        # Gemini CLI gives its calls no id, in its hooks or here.
-        sighted = flight.label is not None or relay.client_name.startswith("gemini")
-        chain, changed, approves = order.whole_call, self._change is not None, relay.caller.approves
-        if sighted and await handover.take_over(flight, prompts_count=approves, asks_anew=changed):
-            chain = order.second_half
-        if self._change is not None:
-            flight.settings = copy(flight.settings)
-            flight.settings.rules += (self._change.rule(),)
-            flight.terms = (self._change.digest,)
-        checked = await chain(flight)
-        assert self._outcome is not None
-        return self._outcome.body(checked, self._definition)
+        call = as_the_server_reads(call, self._definition.get("inputSchema"), gateway.policy())
+        meta, changes = wire.meta(self._request), [self._change] if self._change else []
+        options = Options(
+            label=next((meta[key][:200] for key in _LABELS if isinstance(meta.get(key), str)), None),
+            approver=gateway.settings.approver or self._ask_client,
+            questions=tuple(change.question() for change in changes),
+            approval_terms=tuple(change.digest for change in changes),
+        )
+        self.guarded = relay.proxy.submit(call, self._forward, options)
+        if options.label is not None or relay.client_name.startswith(_UNLABELLED_HOSTS):
+            outcome = await self.guarded.run_after_hook(client_approves=relay.caller.approves)
+        else:
+            outcome = await self.guarded.run()
+        checked = outcome.unwrap()
+        assert self._result is not None
+        return self._result.body(checked, self._definition)
 
     async def _forward(self, args: Mapping[str, Any]) -> Any:
-        """The flight's tool."""
-        relay, flight = self._relay, self.flight
-        if self._change is not None and flight.approver is not None:
-            await relay.catalog.accept(self._change, flight.approver)
+        """The guarded tool: send the call to the server, and return the view of its result."""
+        relay, guarded = self._relay, self.guarded
+        if self._change is not None and guarded.approver is not None:
+            await relay.catalog.accept(self._change, guarded.approver)
         if self._reminding is not None:
             self._reminding.cancel()
         self.held, self.forwarded, state = False, True, None
@@ -171,15 +164,15 @@ class ToolCall:
             if not self._stateless or result.get("resultType") != "input_required":
                 break
             state = result.get("requestState")
-            if not await self._round(await results.screened(result, [flight])):
+            if not await self._round(await results.masked(result, [guarded])):
                 raise Unreachable("the client never came back with the input that the server asked for")
-            await halt.look(flight)
+            await guarded.look_for_halt()
         if (task := relay.tasks.created_by(self._request, result)) is not None:
             body = await self._fetched(task, result)
-        self._outcome = results.Outcome(body, flight)
-        if self._outcome.failed:
-            flight.ending["error"] = "The server reported an error"
-        return self._outcome.view
+        self._result = results.ServerResult(body, guarded)
+        if self._result.failed:
+            guarded.mark_failed("The server reported an error")
+        return self._result.view
 
     def _outgoing(self, args: Mapping[str, Any], state: Any) -> Message:
         params = dict(self._request["params"])
@@ -199,7 +192,7 @@ class ToolCall:
             for key in ("progress", "total"):
                 if isinstance(params.get(key), int | float):
                     params[key] += self._reports
-        await self._relay.pass_down(message, self._deliver, [self.flight])
+        await self._relay.pass_down(message, self._deliver, [self.guarded])
 
     async def _away(self, body: Body) -> dict[str, Any] | None:
         """Answer the client's request, and wait to be given more. None if nothing comes."""
@@ -215,7 +208,10 @@ class ToolCall:
         return self._answer.done() and hasattr(self, "_awaited") and not self._awaited.done()
 
     async def _round(self, result: dict[str, Any]) -> bool:
-        """Have a stateless client make the call again, with input. The state is a handle for one use."""
+        """Have a stateless client make the call again, with input.
+
+        The state is a token that is good for one use.
+        """
         state = f"sayso-{os.urandom(24).hex()}"
         self._relay.rounds[state] = self
         try:
@@ -225,16 +221,17 @@ class ToolCall:
 
     async def _fetched(self, task: str, created: dict[str, Any]) -> Body:
         self._relay.tasks.watch(task, self)
-        body = await self._away({"result": await results.screened(created, [self.flight])})
+        body = await self._away({"result": await results.masked(created, [self.guarded])})
         if body is None:
             raise Unreachable("the task's result was not fetched within an hour")
         return body
 
-    async def hold(self, request: requests.Request) -> None:
-        relay, flight, scope = self._relay, self.flight, self._relay.caller.scope
+    async def _ask_client(self, request: Request) -> None:
+        """The call's approver. The client's answer goes into the store, which has the last word."""
+        relay, scope = self._relay, self._relay.caller.scope
         self.held = True
         if relay.closing:
-            flight.deadline = 0
+            self.guarded.stop_waiting()
             return
         if self._reminding is None or self._reminding.done():
             self._reminding = asyncio.ensure_future(self._remind(request))
@@ -242,19 +239,18 @@ class ToolCall:
         offered = wire.meta(self._request).get(wire.CAPABILITIES) if self._stateless else relay.capabilities
         if not (relay.caller.approves and dialog.is_offered(offered)):
             return
-        if requests.objection(request.rules, scope.user, by, scope.roles):
+        if objection(request.rules, scope.user, by, scope.roles):
             return
         verdict = dialog.verdict(await self._put(dialog.form(request), request))
         # Someone who dismissed the form is waiting for the agent, and mustn't wait for the queue too.
-        flight.deadline = time.monotonic()
+        self.guarded.stop_waiting()
         if verdict is not None:
+            answer = Answer(verdict[0], by, scope.roles, verdict[1])
             with suppress(NotAllowed):
-                answer = (request.id, verdict[0], by, scope.roles, verdict[1])
-                await flight.io.run(give_answer, flight, *answer)
+                await relay.proxy.io.run(relay.proxy.gateway.answer, request, answer)
 
-    async def _put(self, form: dict[str, Any], request: requests.Request) -> Any:
+    async def _put(self, form: dict[str, Any], request: Request) -> Any:
         """The client's reply to the form, or None once there is no point in waiting for it."""
-        flight = self.flight
         if self._stateless:
             came = await self._round({"resultType": "input_required", "inputRequests": {dialog.KEY: form}})
             return wire.part(self._request, "params", "inputResponses", dialog.KEY) if came else None
@@ -262,16 +258,12 @@ class ToolCall:
         try:
             with suppress(Halted, TimeoutError):
                 async with asyncio.timeout(ABSENCE):
-                    while request.status == "pending":
-                        if (await asyncio.wait([reply], timeout=halt.PULSE))[0]:
-                            return reply.result()
-                        await halt.look(flight)
-                        request = await flight.io.run(flight.database.read, requests.get, request.id)
-            return None
+                    await self.guarded.wait_for_answer(request, prompt_of(reply))
+            return reply.result() if reply.done() else None
         finally:
             reply.cancel()
 
-    async def _remind(self, request: requests.Request) -> None:
+    async def _remind(self, request: Request) -> None:
         token = wire.meta(self._request).get("progressToken")
         text = f"Waiting for approval: sayso approve {request.id}"
         while wire.is_id(token):

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
 from typing import Any
 
+from sayso._gateway import Question
+from sayso._gateway.definitions import Definitions, Fields
 from sayso._mcp import wire
 from sayso._mcp.proxy import Proxy
 from sayso._mcp.server import Server, Unreachable
 from sayso._mcp.wire import Deliver, Message
-from sayso._model.call import Call
-from sayso._model.decision import Decision
 from sayso._model.digest import digest
 from sayso._model.text import MAX_NAME, shorten, visible
-from sayso._store import definitions
-from sayso._store.definitions import Fields
 from sayso._text.jsontext import canonical
 
 #: Seconds after which a call has the list fetched again, since not every server announces a change.
@@ -44,22 +41,17 @@ class Change:
         if "description" in changed and isinstance(description, str):
             self.reason += f" It now says: {visible(shorten(description, 2000))}"
 
-    def rule(self) -> Callable[[Call], Decision]:
-        def changed(call: Call) -> Decision:
-            return Decision("ask", self.reason)
-
-        # The name is the rule's id, so a standing approval covers this change and no later one.
-        changed.__qualname__ = f"definition-{self.digest[:32]}"
-        return changed
+    def question(self) -> Question:
+        # The digest is in the name, so a standing approval covers this change and no later one.
+        return Question(f"definition-{self.digest[:32]}", self.reason)
 
 
 class Catalog:
-    """Tools go by their names in the policy, `server.tool`."""
+    """What one relay knows of the server's tools. They go by their names in the policy, `server.tool`."""
 
     def __init__(self, proxy: Proxy, server: Server, related: Deliver) -> None:
         self._proxy, self._server, self._related = proxy, server, related
-        self._database, self._io = proxy.settings.database, proxy.io
-        self._key = digest(canonical([proxy.settings.policy(False).path, proxy.name]))
+        self._stored = Definitions(proxy.gateway, proxy.name, proxy.io)
         self._definitions: dict[str, dict[str, Any]] = {}
         self._accepted: dict[str, Fields] = {}
         #: A change stays here until it is approved: the model may have read it, even if it is undone.
@@ -74,7 +66,7 @@ class Catalog:
         self._stale = 0.0
 
     async def names(self) -> list[str]:
-        return list(await self._io.run(self._database.read, definitions.accepted, self._key))
+        return list(await self._stored.accepted())
 
     async def saw(self, listed: list[Any]) -> set[str]:
         """Take note of a page of tools, and return their names."""
@@ -85,9 +77,7 @@ class Catalog:
         self._definitions.update((tool, one) for tool, one, _ in seen)
         if not self._accepted or any(self._accepted.get(tool) != fields for tool, _, fields in seen):
             first = {tool: fields for tool, _, fields in reversed(seen)}
-            self._accepted = await self._io.run(
-                self._database.write, definitions.first_seen, self._key, first
-            )
+            self._accepted = await self._stored.accept_new(first)
         for tool, one, fields in seen:
             if fields != self._accepted[tool]:
                 self._changes[tool] = Change(tool, self._accepted[tool], fields, one.get("description"))
@@ -96,7 +86,7 @@ class Catalog:
         return {tool for tool, _, _ in seen}
 
     async def change(self, tool: str, request: Message) -> Change | None:
-        """Clients cache lists, so a call can come before any list has passed."""
+        """How the tool's definition has changed, if it has. Clients cache lists, so this may fetch one."""
         async with self._fetching:
             if time.monotonic() >= self._stale:
                 await self._fetch(request)
@@ -104,14 +94,12 @@ class Catalog:
             self._changes[tool] = Change(tool, self._accepted[tool], {})
         if tool in self._changes:
             # Another process may have had it approved.
-            self._accepted = await self._io.run(self._database.read, definitions.accepted, self._key)
+            self._accepted = await self._stored.accepted()
             self._settle(tool)
         return self._changes.get(tool)
 
     async def accept(self, change: Change, by: str) -> None:
-        await self._io.run(
-            self._database.write, definitions.accept, self._key, change.tool, change.fields, by
-        )
+        await self._stored.accept_change(change.tool, change.fields, by)
         self._accepted[change.tool] = change.fields
         self._settle(change.tool)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from sayso._api.records import Request, describe, mask_text
+from sayso._gateway import Request, describe
 from sayso._mcp import wire
 
 METHOD = "elicitation/create"
@@ -42,4 +42,4 @@ def verdict(reply: Any) -> tuple[bool, str] | None:
     if wire.part(reply).get("action") != "accept" or not isinstance(content.get("approve"), bool):
         return None
     reason = content.get("reason")
-    return content["approve"], mask_text(reason) if isinstance(reason, str) else ""
+    return content["approve"], reason if isinstance(reason, str) else ""

@@ -6,9 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from sayso._call.io import IO
-from sayso._call.settings import Settings
-from sayso._controls.secrets.resolving import resolve
+from sayso._gateway import IO, Gateway
 from sayso._model.errors import InputError
 from sayso._model.references import OPENING
 
@@ -44,7 +42,7 @@ def _checked(headers: dict[str, str]) -> dict[str, str]:
 
 
 async def with_secrets(
-    headers: dict[str, str], settings: Settings, server: str, url: str, io: IO
+    headers: dict[str, str], gateway: Gateway, server: str, url: str, io: IO
 ) -> dict[str, str]:
     """Fill in the headers' secrets.
 
@@ -53,5 +51,5 @@ async def with_secrets(
     """
     if not any(OPENING in value for value in headers.values()):
         return headers
-    resolved = await resolve(settings, f"{server}.*", headers, io=io, url=url, within=True)
+    resolved = await gateway.resolve_headers(f"{server}.*", headers, url, io)
     return _checked({name: str(value).strip() for name, value in resolved.items()})

@@ -76,7 +76,7 @@ class Listener:
         if "authorization" not in headers and not self._needs_token:
             return None
         secret = incoming.bearer_secret(headers.get("authorization", "")) or ""
-        database = self._proxy.settings.database
+        database = self._proxy.gateway.settings.database
         try:
             token: Token | None = await self._proxy.io.run(find_token, database, secret)
         except StoreError as error:
@@ -186,7 +186,11 @@ class Listener:
                 user=token.user, roles=token.roles, tenant=token.tenant, agent=token.agent or scope.agent
             )
         # A stateless caller's session lasts as long as the process, also if its server is started again.
-        name = new_id() if isinstance(key, str) else proxy.settings.id + (f"-{token.name}" if token else "")
+        name = (
+            new_id()
+            if isinstance(key, str)
+            else proxy.gateway.settings.id + (f"-{token.name}" if token else "")
+        )
         scope = scope.replace(run=new_id(), session=scope.session or f"mcp-{name}")
         caller = Caller(scope, proxy.dialogs and (token is None or token.kind == "approver"))
 
@@ -229,7 +233,7 @@ class Listener:
 def serve(proxy: Proxy, host: str, port: int, require_token: bool) -> None:
     """Serve the proxy over HTTP until the process is interrupted."""
     needs_token = require_token or not is_loopback(host)
-    if needs_token and not any_token_can_call(proxy.settings.database):
+    if needs_token and not any_token_can_call(proxy.gateway.settings.database):
         raise InputError("clients of this address need named tokens; make one with `sayso token add NAME`")
     try:
         listening = server.listen(host, port, any_family=True)

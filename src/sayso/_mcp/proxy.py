@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sayso._call.io import IO
-from sayso._call.settings import Run, Settings, Tool
-from sayso._call.state import Flight
+from sayso._gateway import IO, Gateway, GuardedCall, Invoke, Options, Tool
 from sayso._mcp.server import Server
 from sayso._mcp.wire import Deliver
 from sayso._model.call import Call, Scope
+
+#: The key under which a result has its data, as opposed to its text for the model.
+DATA = "structuredContent"
+_TOOL = Tool("coroutine", payload=DATA)
 
 
 @dataclass(frozen=True)
@@ -18,14 +20,15 @@ class Proxy:
     """`scope` is that of a client with no token. `dialogs` is whether clients may be asked to approve."""
 
     name: str
-    settings: Settings
+    gateway: Gateway
     io: IO
     connect: Callable[[Deliver, Callable[[], None]], Server]
     scope: Scope
     dialogs: bool
 
-    def flight(self, call: Call, tool: Tool | None = None) -> Flight:
-        return Flight(self.settings, tool or Tool("function", dict), call, Run(call.scope), self.io)
+    def submit(self, call: Call, invoke: Invoke = dict, options: Options | None = None) -> GuardedCall:
+        """Hand the gateway a call. `invoke` is a coroutine function, which returns a `ServerResult.view`."""
+        return self.gateway.submit(call, _TOOL, invoke, io=self.io, options=options or Options())
 
 
 @dataclass(frozen=True)

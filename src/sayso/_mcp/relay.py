@@ -6,11 +6,9 @@ import asyncio
 import itertools
 import os
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from typing import Any
 
-from sayso._call.state import Flight
-from sayso._controls import entries, halt
+from sayso._gateway import GuardedCall
 from sayso._mcp import results, tasks, wire
 from sayso._mcp.calls import ToolCall, read_call
 from sayso._mcp.catalog import Catalog
@@ -25,11 +23,14 @@ MOST_AT_ONCE = 1024
 #: The requests, beside calls and tasks, whose results bring the model text.
 _READS = ("resources/read", "prompts/get", "completion/complete")
 #: What the server sends by itself that holds text.
-_WORDY = ("notifications/message", wire.PROGRESS, "sampling/createMessage", "elicitation/create")
+_WITH_TEXT = ("notifications/message", wire.PROGRESS, "sampling/createMessage", "elicitation/create")
 
 
 class Relay:
-    """`unasked` takes the messages for the client that belong to no request of its own."""
+    """Passes messages both ways.
+
+    `unasked` delivers those for the client that belong to none of its requests.
+    """
 
     #: What a handshake said of the client.
     capabilities: Any = None
@@ -56,7 +57,7 @@ class Relay:
         return bool(self._requests or self._calls)
 
     def begin(self, request: Message, deliver: Deliver, *, alone: bool = False) -> asyncio.Task[None]:
-        """Start on a request, or raise ProtocolError. The id of one that is `alone` is no other's concern."""
+        """Start on a request, or raise ProtocolError. If it comes `alone`, its id need not be unique."""
         id = request["id"]
         if not alone and id in self._by_id:
             # Under that id, the error would pass for the earlier request's answer.
@@ -72,7 +73,7 @@ class Relay:
         return task
 
     async def take(self, message: Message) -> None:
-        """A client's notification or response."""
+        """Handle a client's notification or response."""
         id, method = message.get("id"), message.get("method")
         if method == wire.CALL:
             warn("a tools/call with no id was dropped")
@@ -117,7 +118,7 @@ class Relay:
             self.capabilities = params.get("capabilities")
             self.client_name = str(wire.part(params, "clientInfo").get("name"))
         if method in _READS:
-            await self._on_record(halt.look, self._flight_of(request))
+            await self._recording_refusal(request, GuardedCall.look_for_halt)
         body = await self.server.request(request, lambda message: self.pass_down(message, deliver))
         if method.startswith("tasks/"):
             return await self.tasks.checked(request, body)
@@ -126,7 +127,10 @@ class Relay:
         return await self._listed(request, body["result"]) if method == wire.LIST else body
 
     def _call_for(self, request: Message) -> ToolCall:
-        """A state that is unknown, used or another call's counts for nothing: the call is judged afresh."""
+        """The call that a request continues.
+
+        If its state is unknown, used or another call's, it is a new call.
+        """
         tool, args = read_call(self.proxy.name, request)
         state = request["params"].get("requestState")
         call = self.rounds.get(state) if isinstance(state, str) else None
@@ -134,17 +138,17 @@ class Relay:
             return self.rounds.pop(state)
         return ToolCall(self, tool, args)
 
-    def launch(self, call: ToolCall, flying: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def launch(self, call: ToolCall, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         if len(self._calls) >= MOST_AT_ONCE and (oldest := next((c for c in self._calls if c.is_away), None)):
             oldest.stop("too many calls are open")
-        task = self._calls[call] = asyncio.ensure_future(flying)
+        task = self._calls[call] = asyncio.ensure_future(work)
         task.add_done_callback(lambda _: self._calls.pop(call))
         return task
 
     async def _listed(self, request: Message, result: dict[str, Any]) -> Body:
         if not isinstance(result.get("tools"), list):
             return {"result": result}
-        policy = self.proxy.settings.policy(False)
+        policy = self.proxy.gateway.policy()
         try:
             await self.catalog.saw(result["tools"])
         except StoreError:
@@ -158,41 +162,47 @@ class Relay:
         private = {"cacheScope": "private"} if wire.is_stateless(request) else {}
         return {"result": {**result, "tools": shown, **private}}
 
-    def _flight(self, method: str, args: dict[str, Any] | None = None) -> Flight:
-        """Checks know what isn't a call as `server.method`."""
-        return self.proxy.flight(Call(f"{self.proxy.name}.{method}", args or {}, self.caller.scope))
-
-    def _flight_of(self, request: Message) -> Flight:
-        params = wire.part(request, "params")
-        return self._flight(request["method"], {key: params[key] for key in ("uri", "name") if key in params})
+    def _submit(self, method: str, args: dict[str, Any] | None = None) -> GuardedCall:
+        """Treat a message that is no tool call as a call of `server.method`, so that checks can match it."""
+        return self.proxy.submit(Call(f"{self.proxy.name}.{method}", args or {}, self.caller.scope))
 
     async def _read(self, request: Message, body: Body) -> Body:
-        shown = await self._on_record(lambda it: results.screened(body, [it]), self._flight_of(request))
+        shown = await self._recording_refusal(request, lambda guarded: results.masked(body, [guarded]))
         return wire.with_status(shown, wire.status_of(body))
 
-    async def _on_record(self, step: Callable[[Flight], Awaitable[Any]], flight: Flight) -> Any:
-        """Of what isn't a call, the record keeps only a refusal."""
+    async def _recording_refusal(
+        self, request: Message, step: Callable[[GuardedCall], Awaitable[Any]]
+    ) -> Any:
+        """Do `step` for a request that is no tool call. The record gets an entry only if it is refused."""
+        params = wire.part(request, "params")
+        guarded = self._submit(
+            request["method"], {key: params[key] for key in ("uri", "name") if key in params}
+        )
         try:
-            return await step(flight)
+            return await step(guarded)
         except Refused as refusal:
-            with suppress(StoreError):
-                await flight.io.run(flight.database.write, entries.refusal, flight, refusal)
+            await guarded.refuse(refusal)
             raise
 
     async def _from_server(self, message: Message) -> None:
         await self.pass_down(message, self._unasked)
 
-    async def pass_down(self, message: Message, deliver: Deliver, owners: list[Flight] | None = None) -> None:
-        """A server's notification or request. With no `owners`, it may come of any running call."""
+    async def pass_down(
+        self, message: Message, deliver: Deliver, owners: list[GuardedCall] | None = None
+    ) -> None:
+        """Mask and deliver a server's notification or request.
+
+        With no `owners`, any running call may be its cause.
+        """
         method = message["method"]
         try:
             if method == "notifications/tools/list_changed":
                 self.catalog.forget()
             elif method in tasks.NOTIFICATIONS:
                 message = {**message, "params": await self.tasks.state(wire.part(message, "params"))}
-            elif method in _WORDY:
-                flights = [self._flight(method), *(owners or (c.flight for c in self._calls if c.forwarded))]
-                message = {**message, "params": await results.screened(wire.part(message, "params"), flights)}
+            elif method in _WITH_TEXT:
+                calls = [self._submit(method), *(owners or (c.guarded for c in self._calls if c.forwarded))]
+                message = {**message, "params": await results.masked(wire.part(message, "params"), calls)}
         except SaysoError as error:
             warn(f"the server's {method} was withheld: {error}")
             if "id" in message:

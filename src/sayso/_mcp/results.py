@@ -1,32 +1,29 @@
-"""What a server says, as the checks and the record see it, and back again.
+"""Turning what a server says into a *view* for the checks and the record, and the checked view back again.
 
-They see MCP's own shape, less what must reach the client untouched and can't be read anyway: images,
-sound, cursors and handles. A `blob` that holds text is shown as that text.
+A view has MCP's own shape. It leaves out what must reach the client untouched and can't be read anyway:
+images, sound, cursors and handles. A `blob` that holds text is shown as that text.
 """
 
 from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
-from sayso._call.settings import Tool
-from sayso._call.state import Flight
-from sayso._controls.secrets.fields import marks_of
+from sayso._gateway import GuardedCall, validator
 from sayso._mcp import wire
+from sayso._mcp.proxy import DATA
 from sayso._mcp.wire import Body
 from sayso._model.errors import InputError, Refused
 from sayso._model.text import visible
 from sayso._model.values import MAX_DEPTH
-from sayso._pipeline import order
 from sayso._text.jsontext import canonical, parse
 
-_DATA = "structuredContent"
 _NEEDED = ("content", "error", "resultType")
 _HANDLES = frozenset({"requestState", "nextCursor", "taskId", "progressToken", wire.SUBSCRIPTION})
 #: Under these keys is the server's own data, in which no key has a meaning to MCP.
-_FREE = frozenset({_DATA, "data", "input"})
+_FREE = frozenset({DATA, "data", "input"})
 _MEDIA = ("image", "audio")
 _SHAPELESS = "The result is withheld: a check masked the names of its parts"
 
@@ -78,13 +75,6 @@ def _restored(node: Any, view: Any, checked: Any) -> Any:
     return whole
 
 
-def tool(kind: str, invoke: Callable[[Mapping[str, Any]], Any]) -> Tool:
-    """A tool whose result is an Outcome's view."""
-    made = Tool(kind, invoke)
-    made.payload = _DATA
-    return made
-
-
 def _data_in(block: Any) -> Any:
     """What a text block says as JSON, or else its text."""
     text = wire.part(block).get("text")
@@ -94,23 +84,22 @@ def _data_in(block: Any) -> Any:
         return text
 
 
-class Outcome:
+class ServerResult:
     """A call's result or error. `view` goes through the pipeline, and `body` takes what comes out."""
 
-    def __init__(self, body: Body, flight: Flight) -> None:
+    def __init__(self, body: Body, call: GuardedCall) -> None:
         self._body = body
         self._node = body.get("result", body)
         self.view = _shown(self._node)
         self.failed = "error" in body or self._node.get("isError") is True
-        sections = flight.policy.sections
-        self._marked = bool(sections["secret"] and marks_of(flight))
+        self._marked = call.has_marked_fields
         content = self._node.get("content")
         self._blocks = content if isinstance(content, list) else []
-        wanted = self._marked or any(terms["schema"] is not None for terms in sections["check"])
-        if wanted and not self.failed and self.view.get(_DATA) is None:
+        wanted = self._marked or any(check.schema is not None for check in call.policy.checks)
+        if wanted and not self.failed and self.view.get(DATA) is None:
             # Many servers send their data only as text.
             said = [_data_in(block) for block in self._blocks]
-            self.view[_DATA] = said[0] if len(said) == 1 else said
+            self.view[DATA] = said[0] if len(said) == 1 else said
 
     def body(self, checked: Any, definition: dict[str, Any]) -> Body:
         if checked is self.view:
@@ -120,20 +109,20 @@ class Outcome:
             raise Refused(_SHAPELESS)
         if "error" in self._body:
             return wire.with_status(whole, wire.status_of(self._body))
-        if self._marked and whole.get(_DATA) != self.view.get(_DATA):
+        if self._marked and whole.get(DATA) != self.view.get(DATA):
             whole["content"] = self._with_references(whole)
-        if self._node.get(_DATA) is None:
-            whole.pop(_DATA, None)
+        if self._node.get(DATA) is None:
+            whole.pop(DATA, None)
         if not _fits(whole, self._node, definition.get("outputSchema")):
             # Clients raise on such a result, but take an error without it.
-            data = whole.pop(_DATA, None)
+            data = whole.pop(DATA, None)
             note = "sayso: the call ran, but its masked result no longer fits the tool's output schema."
             whole.update(isError=True, content=[_text(note), *(whole.get("content") or [_json(data)])])
         return {"result": whole}
 
     def _with_references(self, whole: dict[str, Any]) -> list[Any]:
         """Most models read only the text, so a block that repeats the data is written anew from it."""
-        given, taken = self.view[_DATA], whole.get(_DATA)
+        given, taken = self.view[DATA], whole.get(DATA)
         pairs = [(given, taken)]
         if isinstance(given, list) and isinstance(taken, list) and len(given) == len(taken):
             pairs += zip(given, taken, strict=True)
@@ -149,12 +138,10 @@ def _json(data: Any) -> dict[str, str]:
 
 
 def _fits(checked: dict[str, Any], given: dict[str, Any], schema: Any) -> bool:
-    if not isinstance(schema, dict) or checked.get(_DATA) == given.get(_DATA):
+    if not isinstance(schema, dict) or checked.get(DATA) == given.get(DATA):
         return True
-    from sayso._scan.schemas import validator
-
     try:
-        return validator(schema)(checked.get(_DATA)) is None
+        return validator(schema)(checked.get(DATA)) is None
     except InputError:
         return False
 
@@ -164,17 +151,17 @@ def _text(text: str) -> dict[str, str]:
 
 
 def refusal(why: object, stateless: bool) -> Body:
-    """A result, not an error, so that the model gets to read it."""
+    """A refusal as a result. Clients don't show the model a protocol error."""
     result = {"content": [_text(f"sayso: {visible(str(why), lines=True)}")], "isError": True}
     return {"result": {**result, "resultType": "complete"} if stateless else result}
 
 
-async def screened(node: Any, flights: Iterable[Flight]) -> Any:
-    """Something other than a call's result, masked as the output of each of `flights`. Raises Refused."""
+async def masked(node: Any, calls: Iterable[GuardedCall]) -> Any:
+    """Something other than a call's result, masked as the output of each of `calls`. Raises Refused."""
     try:
         checked = view = _shown(node)
     except InputError as error:
         raise Refused(f"What the server sent is withheld: {error}") from None
-    for flight in flights:
-        checked = await order.beside(flight, checked)
+    for call in calls:
+        checked = await call.mask_side_output(checked)
     return _restored(node, view, checked)

@@ -11,7 +11,6 @@ from sayso._mcp import results, wire
 from sayso._mcp.wire import Body, Message
 from sayso._model.call import Call
 from sayso._model.errors import Refused, SaysoError
-from sayso._pipeline import order
 
 if TYPE_CHECKING:
     from sayso._mcp.calls import ToolCall
@@ -50,13 +49,13 @@ class Tasks:
             return {"result": {**result, "tasks": listed}}
         if "result" in body:
             return {"result": await self.state(result, id)}
-        return wire.with_status(await self._screened(id, body), wire.status_of(body))
+        return wire.with_status(await self._masked(id, body), wire.status_of(body))
 
     async def state(self, state: dict[str, Any], id: Any = None) -> dict[str, Any]:
         """A report on a task, which in the stateless revision also holds its outcome."""
         id = state.get("taskId", id)
         inner = {key: state[key] for key in ("result", "error") if isinstance(state.get(key), dict)}
-        rest = await self._screened(id, {key: item for key, item in state.items() if key not in inner})
+        rest = await self._masked(id, {key: item for key, item in state.items() if key not in inner})
         if inner:
             body = {"result": inner["result"]} if "result" in inner else inner
             checked = await self._outcome(id, body, True)
@@ -69,34 +68,38 @@ class Tasks:
     def _call(self, id: Any) -> ToolCall | None:
         return self._calls.get(id) if isinstance(id, str) else None
 
-    async def _suspects(self, id: Any) -> list[Call]:
-        """A task that another process started could be any tool's, so every tool's checks apply."""
+    async def _possible_calls(self, id: Any) -> list[Call]:
+        """The calls that a task may belong to. If another process started it, that is a call of any tool."""
         if call := self._call(id):
-            return [call.flight.call]
+            return [call.guarded.call]
         relay = self._relay
         names = [f"{relay.proxy.name}.tasks/result", *await relay.catalog.names()]
         return [Call(name, {}, relay.caller.scope) for name in names]
 
-    async def _screened(self, id: Any, node: dict[str, Any]) -> dict[str, Any]:
+    async def _masked(self, id: Any, node: dict[str, Any]) -> dict[str, Any]:
         call = self._call(id)
-        flights = [call.flight] if call else map(self._relay.proxy.flight, await self._suspects(id))
-        checked: dict[str, Any] = await results.screened(node, flights)
+        calls = [call.guarded] if call else map(self._relay.proxy.submit, await self._possible_calls(id))
+        checked: dict[str, Any] = await results.masked(node, calls)
         return checked
 
     async def _outcome(self, id: Any, body: Body, stateless: bool) -> Body:
         if (call := self._call(id)) and call.is_away:
             return await call.go_on(body)
         try:
-            for suspect in await self._suspects(id):
-                body = await self._again(suspect, body)
+            for possible in await self._possible_calls(id):
+                body = await self._check_again(possible, body)
         except Refused as refusal:
             return results.refusal(refusal, stateless)
         except SaysoError as error:
             raise Refused(f"The task's result can't be checked: {error}") from error
         return body
 
-    async def _again(self, call: Call, body: Body) -> Body:
+    async def _check_again(self, call: Call, body: Body) -> Body:
         """Check a result whose call has ended. Nothing is charged or recorded."""
-        flight = self._relay.proxy.flight(call, results.tool("function", lambda args: outcome.view))
-        outcome, flight.ran = results.Outcome(body, flight), True
-        return outcome.body(await order.second_half(flight), self._relay.catalog.definition(call.tool))
+
+        async def view(args: object) -> Any:
+            return result.view
+
+        guarded = self._relay.proxy.submit(call, view)
+        result = results.ServerResult(body, guarded)
+        return result.body(await guarded.run_unrecorded(), self._relay.catalog.definition(call.tool))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from sayso._metering.responses import CHARACTERS_A_TOKEN, field, whole
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sayso._metering.responses import CHARACTERS_A_TOKEN
 from sayso._model.amounts import divide_up
+from sayso._model.lookup import field, whole
+from sayso._model.usage import Counts
 from sayso._model.values import MAX_DEPTH, plain
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Any
-
-    from sayso._model.usage import Counts
 
 _MAXIMA = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 #: An attached image or file costs about this many tokens, however long its encoding is.

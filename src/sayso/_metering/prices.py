@@ -1,27 +1,23 @@
-"""What tokens cost: the policy's own prices, else those bundled with genai-prices. Nothing goes online.
+"""What tokens cost, by the policy's own prices or else by those bundled with genai-prices.
 
-A price is plain data, so that a hook can keep it in a file and spare itself a second's import:
-for each kind, its tiers as `[input tokens above which it applies, dollars a million]`, rising.
+Nothing here goes online. Importing genai-prices takes a second, so a hook keeps each price in a file.
 """
 
 from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
+from importlib.util import find_spec
 
 from sayso._model import amounts
 from sayso._model.digest import digest
 from sayso._model.text import install_extra
+from sayso._model.usage import Counts
+from sayso._policy.policy import Policy
+from sayso._policy.tables.limits import Price
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._model.usage import Counts
-    from sayso._policy.policy import Policy
-
-    Price = dict[str, list[list[Any]]]
+from sayso._text.saving import save_cache
 
 #: Each part, and the whole that includes it. A part with no price of its own costs what its whole does.
 _WHOLES = {
@@ -39,7 +35,7 @@ _remembered: dict[tuple[str, float], Price | None] = {}
 
 
 def cost(price: Price, counts: Counts, *, one_request: bool = True) -> int:
-    """A long request pays a higher tier. Counts that sum many requests pay the first."""
+    """What the tokens cost. A long request pays a higher tier; a sum of many requests pays the first."""
     size = counts.get("input_tokens", 0)
 
     def rate(kind: str) -> int:
@@ -60,14 +56,18 @@ def cost(price: Price, counts: Counts, *, one_request: bool = True) -> int:
 def own_price(model: str, policy: Policy) -> Price | None:
     """The policy's price: by the model's name, else by the longest `prefix*`."""
     name = model.lower()
-    overrides: dict[str, Price] = dict(policy.sections["price"])
+    overrides = policy.prices
     if name in overrides:
         return overrides[name]
     prefixes = [key for key in overrides if key.endswith("*") and name.startswith(key[:-1])]
     return overrides[max(prefixes, key=len)] if prefixes else None
 
 
-def listed_price(model: str, folder: str | None = None) -> Price | None:
+def price_of(model: str, policy: Policy, folder: str | None = None) -> Price | None:
+    return own_price(model, policy) or (_listed_price(model, folder) if model else None)
+
+
+def _listed_price(model: str, folder: str | None) -> Price | None:
     """The price that genai-prices lists. With a `folder`, it is kept there for the rest of the day."""
     key = (model, time.time() // _REMEMBERED)
     try:
@@ -76,7 +76,7 @@ def listed_price(model: str, folder: str | None = None) -> Price | None:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
     try:
-        price = _kept(model, folder) if folder else _look_up(model)
+        price = _cached(model, folder) if folder else _look_up(model)
     except ImportError:
         price = None
     _remembered[key] = price
@@ -85,8 +85,6 @@ def listed_price(model: str, folder: str | None = None) -> Price | None:
 
 def unpriced(model: str) -> str:
     """Why a money budget can't count `model`, and the fix."""
-    from importlib.util import find_spec
-
     if not model:
         return 'a usage named no model; add [price."*"] to the policy to price it'
     extra = "" if find_spec("genai_prices") else f", or {install_extra('prices')}"
@@ -96,17 +94,12 @@ def unpriced(model: str) -> str:
     )
 
 
-def _kept(model: str, folder: str) -> Price | None:
+def _cached(model: str, folder: str) -> Price | None:
     path = os.path.join(folder, f"price-{digest(model.encode())[:16]}.json")
-    try:
-        with open(path, "rb") as file:
-            until, kept = parse(file.read().decode())
+    with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
+        until, kept = parse(file.read().decode())
         if time.time() < until:
             return None if kept is None else dict(kept)
-    except (OSError, ValueError, TypeError):
-        pass  # Looked up again below.
-    from sayso._text.saving import save_cache
-
     price = _look_up(model)
     # A miss is kept for less long, since an upgrade may cure it.
     period = 86400 if price else _REMEMBERED
@@ -127,7 +120,7 @@ def _spellings(model: str) -> list[tuple[str, str | None]]:
 
 
 def _look_up(model: str) -> Price | None:
-    import genai_prices
+    import genai_prices  # An extra.
 
     for name, provider in _spellings(model):
         try:

@@ -5,38 +5,12 @@ Each provider counts differently. Here totals always include their parts.
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
-    from sayso._model.usage import Counts
+from sayso._model.lookup import field, whole
+from sayso._model.usage import Counts
 
 CHARACTERS_A_TOKEN = 4
-_PLAIN = (str, bytes, int, float, list, tuple)
-
-
-def field(value: Any, *path: str) -> Any:
-    """A nested key or attribute, or None. Google's JSON spells the names in camel case."""
-    for name in path:
-        if value is None or isinstance(value, _PLAIN):
-            return None
-        if not isinstance(value, dict):
-            try:
-                value = getattr(value, name, None)
-            except Exception:
-                return None  # A result's own property must not fail a call that has run.
-        elif name in value or "_" not in name:
-            value = value.get(name)
-        else:
-            value = value.get(name[0] + name.title().replace("_", "")[1:])
-    return value
-
-
-def whole(value: Any) -> int:
-    """A count, or 0 for anything else."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 < value < 2**63 else 0
 
 
 def _count(value: Any, *path: str) -> int:
@@ -148,8 +122,6 @@ def _new_text(item: Any) -> list[Any]:
 
 class Reading:
     """The usage of one response so far. Streams state running totals, so each kind keeps its greatest."""
-
-    __slots__ = ("stated", "model", "_unstated")
 
     def __init__(self) -> None:
         self.stated: Counts = {}

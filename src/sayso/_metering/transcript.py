@@ -8,30 +8,26 @@ the message's usage so far; sub-agents write files of their own beside it.
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
 
 from sayso._metering.responses import Reading
 from sayso._model.digest import digest
 from sayso._text.jsontext import parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Any
 
 #: A longer line is a pasted file or a tool's result: no model writes that much in one message.
 LONGEST_LINE = 8 * 1024 * 1024
 
 
 class Message:
-    __slots__ = ("reading", "written")
+    """One message of the model: its usage so far, and when it was written."""
 
     def __init__(self, written: Any) -> None:
         self.reading = Reading()
         self.written = written
 
     def time(self) -> float | None:
-        from datetime import datetime
-
         try:
             return datetime.fromisoformat(self.written).timestamp()
         except (TypeError, ValueError):

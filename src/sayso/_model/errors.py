@@ -78,7 +78,6 @@ class RateLimited(Refused):
     scope: str
     key: str | None
     retry_after: float
-    _longest_wait = 0.0
 
     def __init__(self, message: str, limit: str, scope: str, key: str | None, retry_after: float) -> None:
         super().__init__(message)

@@ -15,9 +15,6 @@ from sayso._model.value import Value
 Counts = dict[str, int]
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "thinking_tokens")
-TOKEN_UNITS = ("tokens", *TOKENS)
-#: The limit units that measure a model's use.
-MODEL_UNITS = (*TOKEN_UNITS, "usd")
 
 
 # The constructor is written out because `sums` may be given as None, but always reads as a mapping.

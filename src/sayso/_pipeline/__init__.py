@@ -1,1 +1,1 @@
-"""The order of the controls, and the gateway through which every call enters."""
+"""The order of the controls, and the loop and transactions that take a call through them."""

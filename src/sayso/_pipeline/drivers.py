@@ -5,18 +5,15 @@ A stream's chain suspends at each item by yielding an `_Item`, which only its dr
 
 from __future__ import annotations
 
-from _contextvars import copy_context
+from collections.abc import AsyncGenerator, Coroutine, Generator
+from contextlib import suppress
+from contextvars import copy_context
+from typing import Any
 
-from sayso._call.state import Abandoned, Thrown, ToolStopped
+from sayso._call.signals import Abandoned, Thrown, ToolStopped
+from sayso._call.state import CallState, Next
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import AsyncGenerator, Coroutine, Generator
-    from typing import Any
-
-    from sayso._call.state import Flight, Next
-
-    Chain = Coroutine[Any, Any, Any]
+Chain = Coroutine[Any, Any, Any]
 
 _FOREIGN_AWAIT = (
     "middleware awaited something other than next() while guarding a sync tool;"
@@ -57,13 +54,13 @@ def _step(chain: Chain, sent: Any = None, error: BaseException | None = None) ->
 
 
 def complete(chain: Any) -> Any:
-    """`io.finished` for a chain, in which middleware may await and a tool may raise StopIteration."""
+    """Run a chain for a sync caller. Unlike `io.result_of`, it copes with middleware and StopIteration."""
     return _step(chain).value
 
 
-def stream(pipeline: Next, flight: Flight) -> Generator[Any, Any, Any]:
-    flight.emit = _Item
-    chain: Any = pipeline(flight)
+def stream(pipeline: Next, state: CallState) -> Generator[Any, Any, Any]:
+    state.emit = _Item
+    chain: Any = pipeline(state)
     got = _step(chain)
     while type(got) is _Item:
         try:
@@ -71,11 +68,9 @@ def stream(pipeline: Next, flight: Flight) -> Generator[Any, Any, Any]:
         except GeneratorExit:
             # The collector may close a stream at any moment, even while a context variable is being set.
             context = copy_context()
-            try:
+            with suppress(Abandoned):
                 while chain.cr_frame and type(context.run(_step, chain, None, Abandoned())) is _Item:
                     pass
-            except Abandoned:
-                pass
             raise
         except BaseException as error:
             sent = Thrown(error)
@@ -104,20 +99,18 @@ class _Advance:
                 error = raised
 
 
-async def stream_async(pipeline: Next, flight: Flight) -> AsyncGenerator[Any, Any]:
-    flight.emit = _Item
-    chain: Any = pipeline(flight)
+async def stream_async(pipeline: Next, state: CallState) -> AsyncGenerator[Any, Any]:
+    state.emit = _Item
+    chain: Any = pipeline(state)
     got = await _Advance(chain)
     while got is not None:
         try:
             sent = yield got.value
         except GeneratorExit:
-            try:
+            with suppress(Abandoned):
                 # In a cycle, the collector may have closed the chain already.
                 while chain.cr_frame and await _Advance(chain, error=Abandoned()) is not None:
                     pass
-            except Abandoned:
-                pass
             raise
         except BaseException as error:
             sent = Thrown(error)

@@ -1,61 +1,58 @@
-"""A call of an MCP tool that both a host's hook and the proxy see is asked about and charged once.
+"""Asking about and charging an MCP call only once, when both a host's hook and the proxy see it.
 
-The hook admits it and records its end. The proxy, in between, only carries it out.
+The hook admits the call and records its end. The proxy, in between, only carries it out.
 """
 
 from __future__ import annotations
 
+from sayso._call.state import CallState
 from sayso._controls import halt
 from sayso._controls.decide import judge
 from sayso._model.digest import digest
 from sayso._model.errors import SaysoError
 from sayso._policy.patterns import tool_name
+from sayso._store import handovers
 from sayso._text.jsontext import canonical
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._call.state import Flight
-
-#: Seconds that may pass between the two, such as in the host's prompt: with the host's id, and without.
+#: Seconds that may pass between the hook and the proxy, as in the host's prompt: with a label, and without.
 _LABELLED, _UNLABELLED = 24 * 3600.0, 600.0
 
 
-def _key(flight: Flight, label: str | None) -> str:
-    """The id is only the client's word, so all else that both know must agree too."""
-    scope = flight.call.scope
-    terms = [tool_name(flight.call.tool), flight.encoded(), label, flight.policy.path]
-    return digest(canonical([*terms, scope.user, scope.tenant, sorted(scope.roles)]), flight.digest_key())
+def _key(state: CallState, label: str | None) -> str:
+    """The label is only the client's word, so everything else that both sides know must agree too."""
+    scope, arguments = state.call.scope, state.arguments
+    terms = [tool_name(state.call.tool), arguments.encoded(), label, state.policy.path]
+    return digest(canonical([*terms, scope.user, scope.tenant, sorted(scope.roles)]), arguments.digest_key())
 
 
-def offer(flight: Flight, label: str | None) -> None:
-    """For a hook's flight, before it starts."""
-    scope = flight.call.scope
-    flight.carried["handover"] = {"key": _key(flight, label), "session": scope.session, "agent": scope.agent}
+def offer(state: CallState, label: str | None) -> None:
+    """In the hook: leave what the proxy needs in order to find this call."""
+    scope = state.call.scope
+    state.carried["handover"] = {"key": _key(state, label), "session": scope.session, "agent": scope.agent}
 
 
-async def take_over(flight: Flight, *, prompts_count: bool, asks_anew: bool) -> bool:
-    """True if only the second half is left to do. Otherwise the call is to be judged, but `counted` once.
+async def take_over(state: CallState, *, client_approves: bool) -> bool:
+    """In the proxy: True if a hook has admitted this call, so that it only has to be carried out.
 
-    `prompts_count` is whether this client may approve, and `asks_anew` whether the proxy has a question
-    that the hook knew nothing of.
+    Otherwise the call must be judged, though it is not charged again if a hook has done that. The host's
+    prompt counts as an approval only if `client_approves`.
     """
-    from sayso._store.handovers import take
-
+    label = state.options.label
     try:
-        key = await flight.io.run(_key, flight, flight.label)
-        within = _UNLABELLED if flight.label is None else _LABELLED
-        found = await flight.io.run(flight.database.write, take, key, within, prompts_count)
-        # Since the hook answered, a rule may have come to deny it.
-        if found is None or (await judge(flight))[0].effect == "deny":
+        key = await state.io.run(_key, state, label)
+        within = _UNLABELLED if label is None else _LABELLED
+        found = await state.io.run(state.database.write, handovers.take, key, within, client_approves)
+        # A rule may have come to deny the call since the hook answered.
+        if found is None or (await judge(state))[0].effect == "deny":
             return False
-        await halt.look(flight)
+        await halt.look(state)
     except SaysoError:
         return False  # The whole pipeline meets the same fault, and records it.
-    scope = flight.call.scope.replace(session=found["session"], agent=found["agent"])
-    flight.change(flight.call.replace(scope=scope))
-    if asks_anew or (found["prompted"] and not prompts_count):
-        flight.counted, flight.approver = True, None
+    scope = state.call.scope.replace(session=found["session"], agent=found["agent"])
+    state.replace_call(state.call.replace(scope=scope))
+    # The hook knew nothing of the proxy's own questions.
+    if state.options.questions or (found["prompted"] and not client_approves):
+        state.limits.charged_by_hook, state.approval.approver = True, None
         return False
-    await halt.look(flight)
-    flight.ran = True
+    await halt.look(state)
     return True

@@ -1,81 +1,46 @@
-"""Calls whose tool a host runs: `begin` before it does, and `finish` when it reports back."""
+"""Calls whose tool a host runs. They are begun before it does, and finished when it reports back."""
 
 from __future__ import annotations
 
 import time
+from typing import Any
 
-from sayso._call.settings import Run, Tool
-from sayso._call.state import Flight, HandedOver
-from sayso._model.errors import HostFailure, Refused, SaysoError, StoreError
+from sayso._call.phases import Phase
+from sayso._call.state import CallState
+from sayso._call.store_failure import go_on_if_observing
+from sayso._controls.limits.admission import spent_budget
+from sayso._model.errors import Refused, SaysoError, StoreError
 from sayso._model.system import user_name
 from sayso._model.text import warn
-from sayso._pipeline import order
-from sayso._pipeline.drivers import complete
+from sayso._pipeline import handover, order
 from sayso._store import record
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-    from sayso._call.settings import Settings
-    from sayso._model.call import Call
+def _key(state: CallState) -> str:
+    """The key by which a report finds its call. The session, label, tool and arguments must all agree."""
+    return state.arguments.digest(state.call.scope.session, state.options.label)
 
 
-def _sighting(flight: Flight) -> str:
-    """Two sightings are one call only if session, id, tool and arguments all agree."""
-    return flight.digest(flight.call.scope.session, flight.label)
-
-
-def begin(
-    settings: Settings,
-    call: Call,
-    label: str | None,
-    subagent: str | None = None,
-    transcript: str | None = None,
-    *,
-    mcp_label: str | None = None,
-    run: Run | None = None,
-) -> Flight:
-    """Admit a call or raise Refused. If the flight carries `host_asks`, the host must prompt."""
-    run = outer = run or Run(call.scope)
-    if subagent is not None:
-        run = Run(call.scope, run)
-        run.subagent = subagent
-    flight = Flight(settings, Tool("host", dict), call, run)
-    flight.label = label
-    limits = (limit for table in flight.policy.sections["limit"] for limit in table)
-    if transcript is not None and any(limit["of_models"] for limit in limits):
-        from sayso._controls.limits.observed import charge_transcript
-
-        flight.unmetered = charge_transcript(settings, outer, transcript)
+async def begin(state: CallState, mcp_label: str | None) -> None:
+    """Admit the call, or raise Refused. `mcp_label` is the id that the host will send to an MCP server."""
+    with go_on_if_observing(state.policy):
+        state.carried["sighting"] = _key(state)
+        if "." in state.call.tool:
+            handover.offer(state, mcp_label or state.options.label)
     try:
-        flight.carried["sighting"] = _sighting(flight)
-        if "." in call.tool:
-            from sayso._pipeline.handover import offer
-
-            offer(flight, mcp_label or label)
-    except StoreError:
-        if not flight.policy.observe:
-            raise
-    try:
-        complete(order.first_half(flight))
-    except HandedOver:
-        pass
+        await order.first_half(state)
     except Refused as refusal:
-        if flight.policy.sections["limit"] and not refusal._ends_turn:
-            _end_turn_if_spent(flight, refusal)
+        if state.policy.limits and not refusal._ends_turn:
+            _end_turn_if_spent(state, refusal)
         raise
-    return flight
 
 
-def _end_turn_if_spent(flight: Flight, refusal: Refused) -> None:
-    """Or an agent whose every call is refused would go on paying its model."""
-    from sayso._controls.limits.admission import spent_budget
-
+def _end_turn_if_spent(state: CallState, refusal: Refused) -> None:
+    """End the agent's turn if a budget is spent. Otherwise it keeps calling its model, which costs money."""
     if isinstance(refusal.__cause__, StoreError):
         return
     try:
-        spent = spent_budget(flight)
+        spent = spent_budget(state)
     except SaysoError:
         return
     if spent is not None:
@@ -83,37 +48,29 @@ def _end_turn_if_spent(flight: Flight, refusal: Refused) -> None:
         refusal._ends_turn = True
 
 
-def is_open(settings: Settings, call: Call, label: str | None) -> bool:
+def is_open(state: CallState) -> bool:
     """Whether `finish` would find the start of this call."""
-    flight = Flight(settings, Tool("host", dict), call)
-    flight.label = label
-    return flight.database.read(record.find_open_call, _sighting(flight)) is not None
+    return state.database.read(record.find_open_call, _key(state)) is not None
 
 
-def finish(settings: Settings, call: Call, label: str | None, outcome: Any, seconds: float | None) -> Any:
-    """Settle a call, and return what the model may see of its result. `outcome` may be a HostFailure."""
-
-    def report(args: object) -> Any:
-        if isinstance(outcome, HostFailure):
-            raise outcome
-        return outcome
-
-    flight = Flight(settings, Tool("function", report), call, Run(call.scope))
-    flight.label, flight.ran, flight.tool.reports = label, True, True
+async def finish(state: CallState, seconds: float | None) -> Any:
+    """Check and settle what the host reports, and return what the model may see of it."""
+    call = state.call
     try:
-        found = flight.database.read(record.find_open_call, _sighting(flight))
+        found = state.database.read(record.find_open_call, _key(state))
     except StoreError as error:
-        # The output is still checked.
         warn(f"{call.tool} ran, but its end could not be recorded: {error}")
+        state.move_to(Phase.UNRECORDED)
+        return await order.second_half(state)
+    if found is None:
+        warn(f"a result of {call.tool} has no recorded start, and is kept as an orphan")
+        state.move_to(Phase.ORPHANED)
     else:
-        flight.admitted, flight.started = True, time.monotonic()
-        if found is None:
-            warn(f"a result of {call.tool} has no recorded start, and is kept as an orphan")
-            flight.notes["orphan"] = True
-        else:
-            flight.id, started, flight.carried = found
-            seconds = max(time.time() - started, 0) if seconds is None else seconds
-            if flight.carried.get("host_asks"):
-                flight.ending["approver"] = f"{call.scope.user or user_name()} (in {call.scope.agent})"
-        flight.ending["seconds"] = seconds
-    return complete(order.second_half(flight))
+        state.move_to(Phase.ADMITTED)
+        state.id, started, carried = found
+        state.carried.update(carried)  # type: ignore[typeddict-item]
+        seconds = max(time.time() - started, 0) if seconds is None else seconds
+        if state.carried.get("host_asks"):
+            state.ending["approver"] = f"{call.scope.user or user_name()} (in {call.scope.agent})"
+    state.ending["seconds"] = seconds
+    return await order.second_half(state)

@@ -1,102 +1,90 @@
-"""The way of a call. This is the only place that orders the controls."""
+"""The order of the controls. No other file decides what comes before what."""
 
 from __future__ import annotations
 
-from sayso._controls import after, ceiling, entries, halt, limits, offload, recovery, secrets
-from sayso._controls.admit import admit, approve, stop_short, use_approval
-from sayso._controls.checks import check_beside, check_input, check_output
+from typing import Any
+
+from sayso._call.state import CallState, Next, Stage, TransactionStep
+from sayso._controls import after, ceiling, entries, halt, offload, retry
+from sayso._controls.approval import obtain as approval
+from sayso._controls.checks.stages import check_input, check_output
 from sayso._controls.decide import decide
+from sayso._controls.limits import admission as limits
+from sayso._controls.limits import intent, metering
 from sayso._controls.middleware import middleware
+from sayso._controls.replay import identity as step
+from sayso._controls.replay.serving import replay
 from sayso._controls.rewrite import rewrite
-from sayso._controls.settle import settle
+from sayso._controls.secrets import stage as secrets
+from sayso._pipeline.admission import Admission
+from sayso._pipeline.settlement import Settlement
 from sayso._run.tools import run_tool
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+#: Once, before the call is first judged.
+PREPARE = (rewrite, check_input, intent.form)
 
-    from sayso._call.state import Flight, Next, Stage, Step
+#: Each time that the call is judged. After a wait, its input is checked again first.
+JUDGE = (decide, secrets.vet, limits.make_plan)
 
-#: ONE transaction, before the tool. If any step refuses, none has happened.
-ADMISSION: tuple[Step, ...] = (
-    recovery.check_holder,
+#: ONE transaction, before the tool. If any step objects, none of them has happened.
+ADMIT: tuple[TransactionStep, ...] = (
+    step.check_lock,
     halt.check,
     ceiling.check,
     after.recheck,
-    use_approval,
+    approval.use,
     limits.reserve,
-    recovery.start_step,
+    step.start,
     entries.start,
     after.mark,
 )
 
 #: ONE transaction, before each further attempt.
-READMISSION: tuple[Step, ...] = (recovery.check_holder, halt.check, ceiling.check, limits.reserve)
+READMIT: tuple[TransactionStep, ...] = (step.check_lock, halt.check, ceiling.check, limits.reserve)
 
-#: ONE transaction, after it.
-SETTLEMENT: tuple[Step, ...] = (
-    offload.keep,
-    limits.settle,
-    recovery.end_step,
-    entries.end,
-)
+#: ONE transaction, after the tool.
+SETTLE: tuple[TransactionStep, ...] = (offload.keep, metering.settle, step.end, entries.end)
 
-#: From the caller to the start of the tool.
-BEFORE: tuple[Stage, ...] = (
-    recovery.replay,
-    halt.halt,
-    rewrite,
-    check_input,
-    limits.bill,
-    decide,
-    secrets.vet,
-    limits.limit,
-    approve,
-    admit,
-)
+admission = Admission(PREPARE, JUDGE, ADMIT, READMIT)
+settlement = Settlement(SETTLE)
 
-#: Around the tool, outermost first: a result passes them from the last to the first.
+#: Around the tool, outermost first. A result passes through them from the last to the first.
 AROUND: tuple[Stage, ...] = (
     offload.preview,
     check_output,
     middleware,
-    recovery.retry(READMISSION),
+    retry.stage(admission.readmit),
     secrets.supply,
-    limits.meter,
+    metering.meter,
 )
 
 
-def _chain(*stages: Stage) -> Next:
-    def link(stage: Stage, next: Next) -> Next:
-        return lambda flight: stage(flight, next)
+def _link(stage: Stage, next: Next) -> Next:
+    return lambda state: stage(state, next)
 
-    chain: Next = run_tool
+
+def _chain(*stages: Stage, last: Next) -> Next:
     for stage in reversed(stages):
-        chain = link(stage, chain)
-    return chain
+        last = _link(stage, last)
+    return last
 
 
-_SETTLE = settle(ADMISSION, SETTLEMENT)
+whole_call = _chain(
+    step.keep_run, settlement.stage, replay, halt.watch, admission.stage, *AROUND, last=run_tool
+)
 
-whole_call = _chain(recovery.keep_run, _SETTLE, *BEFORE, *AROUND)
-
-# When a host runs the tool, the same stages run in two halves, in two processes.
-first_half = _chain(_SETTLE, *BEFORE)
-second_half = _chain(_SETTLE, *AROUND)
+# When a host runs the tool, the same stages run in two halves, usually in two processes.
+first_half = _chain(settlement.stage, replay, halt.watch, last=admission.hand_over)
+second_half = _chain(settlement.stage, *AROUND, last=run_tool)
 
 # For a framework that must know beforehand whether to pause. Only a refusal or a hold is recorded.
-trial = _chain(_SETTLE, *(stage for stage in BEFORE if stage not in (recovery.replay, admit)), stop_short)
+trial = _chain(settlement.stage, halt.watch, last=admission.trial)
 
 
-async def refuse(flight: Flight, refusal: Exception) -> None:
+async def refuse(state: CallState, refusal: Exception) -> None:
     """Record and raise a refusal that was made elsewhere, such as by a person in a framework."""
 
-    async def refused(flight: Flight) -> None:
+    async def refused(state: CallState) -> Any:
         raise refusal
 
-    await _SETTLE(flight, refused)
-
-
-async def beside(flight: Flight, value: Any) -> Any:
-    """What a tool says beside its result, such as a log line, masked as the result would be."""
-    return await check_beside(flight, secrets.mask_beside(flight, value))
+    await settlement.stage(state, refused)

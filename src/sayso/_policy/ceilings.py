@@ -15,9 +15,9 @@ Ceiling = tuple[str, str, str]
 def of_agents(policy: Policy, agents: Collection[str | None]) -> list[Ceiling]:
     """Return the ceilings that the policy's [[agent]] tables set for these agents."""
     return [
-        (table["ceiling"], table["origin"], f"of the agent {table['name']} ({table['origin']})")
-        for table in policy.sections["agent"]
-        if table["ceiling"] and table["name"] in agents
+        (agent.ceiling, agent.origin, f"of the agent {agent.name} ({agent.origin})")
+        for agent in policy.agents
+        if agent.ceiling and agent.name in agents
     ]
 
 

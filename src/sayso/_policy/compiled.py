@@ -20,18 +20,6 @@ class Tool(msgspec.Struct):
     level: str | None = None
     billable: str | None = None
 
-    @property
-    def shell(self) -> tuple[str, ...]:
-        return self.arguments["shell"]
-
-    @property
-    def read(self) -> tuple[str, ...]:
-        return self.arguments["read"]
-
-    @property
-    def write(self) -> tuple[str, ...]:
-        return self.arguments["write"]
-
 
 class PolicyTest(msgspec.Struct, frozen=True):
     """A [[test]] table. `args` is encoded as the record would store it."""

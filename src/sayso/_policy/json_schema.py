@@ -15,7 +15,7 @@ def json_schema() -> dict[str, Any]:
         "rule": (RuleTable, False),
         "tool": (ToolTable, True),
         "test": (TestTable, False),
-        **{name: (section().struct, section().named) for name, section in SECTIONS.items()},
+        **{name: (section.struct, section.named) for name, section in SECTIONS.items()},
     }
     structs = [Settings, *(struct for struct, _ in tables.values())]
     _, found = msgspec.json.schema_components(structs, ref_template="#/definitions/{name}")

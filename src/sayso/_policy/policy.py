@@ -32,7 +32,12 @@ from sayso._policy.patterns import tool_name
 from sayso._policy.protection import Protection
 from sayso._policy.split import Splitter
 from sayso._policy.subjects import Subject
-from sayso._policy.tables.secret_values import learn
+from sayso._policy.tables.agents import Agent
+from sayso._policy.tables.checks import CompiledCheck
+from sayso._policy.tables.limits import Price, all_limits
+from sayso._policy.tables.notify import NoticeTarget
+from sayso._policy.tables.secret_values import file_of, learn
+from sayso._policy.tables.secrets import Secret
 
 _load_programs = functools.cache(catalog.load)
 
@@ -50,13 +55,6 @@ class Tools(dict[str, Tool]):
 
     def get(self, name: str, default: Any = None) -> Any:
         return super().get(tool_name(name), default)
-
-
-class Sections(dict[str, "list[Any]"]):
-    """The compiled tables of each section. A section that the policy lacks is an empty list."""
-
-    def __missing__(self, name: str) -> list[Any]:
-        return []
 
 
 class Policy:
@@ -78,7 +76,12 @@ class Policy:
         self.tools = Tools(compiled.tools)
         self.tests = compiled.tests
         self.after = compiled.after
-        self.sections = Sections(compiled.sections)
+        self.limits = all_limits(compiled.sections["limit"])
+        self.prices: dict[str, Price] = dict(compiled.sections["price"])
+        self.checks: tuple[CompiledCheck, ...] = tuple(compiled.sections["check"])
+        self.secrets: tuple[Secret, ...] = tuple(compiled.sections["secret"])
+        self.notice_targets: tuple[NoticeTarget, ...] = tuple(compiled.sections["notify"])
+        self.agents: tuple[Agent, ...] = tuple(compiled.sections["agent"])
         self.layers = compiled.layers
         self.index = compiled.index
         self._workspace = compiled.workspace
@@ -94,8 +97,7 @@ class Policy:
                 # A built-in tool keeps its own argument, unless its table names another of that kind.
                 kept = self._uses.get(name, []) if name not in dict(uses) else []
                 self._uses[name] = kept + uses
-        if self.sections["secret"]:
-            learn(self)
+        learn(self.secrets, self.root)
 
     def decide(
         self,
@@ -161,11 +163,7 @@ class Policy:
         return decision.replace(observed=in_full) if stricter else decision
 
     def _secret_files(self) -> Iterable[str]:
-        return (self.file(terms["where"]) for terms in self.sections["secret"] if terms["source"] == "file")
-
-    def file(self, path: str) -> str:
-        """Return the absolute path of a file that the policy names."""
-        return os.path.join(self.root, os.path.expanduser(path))
+        return (file_of(secret, self.root) for secret in self.secrets if secret.source == "file")
 
     def _split(self, call: Call) -> tuple[list[Subject], PathResolver | None]:
         name, args = tool_name(call.tool), call.args

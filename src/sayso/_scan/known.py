@@ -52,7 +52,7 @@ class Values:
                 start = data.find(needle, start + len(needle))
         return found
 
-    def under_way(self, data: bytes) -> int:
+    def unfinished_from(self, data: bytes) -> int:
         """Return where `data` ends in what may be the beginning of a value, or its length if it doesn't."""
         first = len(data)
         for needle in self.needles:

@@ -55,7 +55,7 @@ class Window:
         self._closed = False
 
     @property
-    def holding(self) -> bool:
+    def has_pending(self) -> bool:
         """Whether more may come out, even if no more goes in."""
         return not self._closed and (self._done < len(self._data) or bool(self._waiting))
 

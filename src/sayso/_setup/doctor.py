@@ -152,7 +152,7 @@ class _Doctor:
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
-        faults = [*host.obstacles(settings.path, self.project), *unmeasurable(policy, host.name)]
+        faults = [*host.obstacles(settings.path, self.project), *unmeasurable(policy, host)]
         for fault in faults:
             yield Finding("problem", host.name, fault)
         if line.python != sys.executable and _is_inside(line.python, self.project):

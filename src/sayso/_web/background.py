@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from sayso._api.console_queries import ConsoleQueries
 from sayso._api.records import LimitUsage
+from sayso._gateway import Policy
 from sayso._model.errors import SaysoError
 from sayso._model.text import warn
 from sayso._model.times import moment
-from sayso._policy.policy import Policy
 from sayso._text.jsontext import dump, parse
 
 

@@ -9,10 +9,8 @@ from sayso._api.access_tokens import Token, new_link_token
 from sayso._api.console_queries import ConsoleQueries
 from sayso._api.records import store_with_policy
 from sayso._api.store import Store
-from sayso._call.settings import Settings
+from sayso._gateway import Gateway, Watched
 from sayso._http.origins import origin_of
-from sayso._policy.watch import Watched
-from sayso._store.database import connect
 from sayso._web.background import Indexer, SpendCounter, Verifier
 from sayso._web.logins import Logins
 
@@ -36,7 +34,7 @@ class Console:
         self.queries = ConsoleQueries(self.store)
         self.queries.open()
         # Calls have their own connection and threads, so that they and the pages never wait on each other.
-        self.settings = Settings(self.watched.current, connect(store)) if self.watched else None
+        self.gateway = Gateway.open(self.watched, store) if self.watched else None
         self.call_threads = ThreadPoolExecutor(_MOST_CALLS, "sayso-call")
         self.page_threads = ThreadPoolExecutor(16, "sayso-page")
         self.is_stopping = False
@@ -58,6 +56,6 @@ class Console:
             work.stop()
         for threads in (self.call_threads, self.page_threads):
             threads.shutdown(cancel_futures=True)
-        if self.settings:
-            self.settings.database.close()
+        if self.gateway:
+            self.gateway.close()
         self.store.close()

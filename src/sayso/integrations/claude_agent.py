@@ -23,21 +23,15 @@ from claude_agent_sdk import (
 )
 
 from sayso._api.guard import Guard
-from sayso._call.async_io import LOOPING
-from sayso._call.settings import NO_RUN, Run
-from sayso._controls import halt
-from sayso._controls.entries import error_text
-from sayso._controls.limits.observed import charge_transcript
-from sayso._controls.limits.plan import limits_of
-from sayso._frameworks.calls import Answer, Paused, ToolCall
-from sayso._hook.answer import answer
-from sayso._hosts.claude_code.events import HOST
+from sayso._frameworks.calls import Paused, Review, ToolCall
+from sayso._gateway import LIFETIME, NO_RUN, Held, Run, error_text
+from sayso._gateway.event_loop import ASYNC, prompt_of
+from sayso._hook.answer import Responder, refusal
+from sayso._hosts.claude_code import HOST
 from sayso._hosts.hook_event import HookEvent
-from sayso._model.errors import ApprovalRequired, Denied, Refused
-from sayso._model.event import Event
+from sayso._model.errors import Denied, Halted, Refused
 from sayso._model.system import user_name
 from sayso._model.text import visible
-from sayso._store.requests import LIFETIME, Request
 
 __all__ = ["guard_options"]
 
@@ -73,39 +67,38 @@ class _Hooks:
 
     def _run(self, session: str) -> Run:
         current = self._guard._current.get()
-        run = copy.copy(self._made_in if current is NO_RUN else current)
-        scope = run.scope
-        run.scope = scope.replace(
-            session=scope.session or session, agent=scope.agent or HOST.name, user=scope.user or user_name()
+        run = self._made_in if current is NO_RUN else current
+        scope = run.scope.replace(
+            session=run.scope.session or session,
+            agent=run.scope.agent or HOST.name,
+            user=run.scope.user or user_name(),
         )
-        return run
+        return replace(run, scope=scope)
 
-    def _read(self, event: _Reply) -> tuple[HookEvent, ToolCall]:
-        sighting = HOST.read(event)
-        assert sighting is not None
-        run = sighting.run = self._run(sighting.session)
-        sighting.session = run.scope.session or sighting.session
-        return sighting, ToolCall(self._guard, run, sighting.tool, sighting.args, sighting.label)
+    def _read(self, payload: _Reply) -> tuple[HookEvent, Run]:
+        event = HOST.read(payload)
+        assert event is not None
+        run = self._run(event.session)
+        event.session = run.scope.session or event.session
+        return event, run
 
-    async def _put(self, event: _Reply, call: ToolCall) -> _Reply:
-        """The reply of a coding agent's hook to the same event, or Paused."""
-        sighting, settings, refusals = self._read(event)[0], copy.copy(call.settings), []
+    def _call(self, payload: _Reply) -> tuple[HookEvent, ToolCall]:
+        event, run = self._read(payload)
+        return event, ToolCall(self._guard, run, event.tool, event.args, event.label)
 
-        def listen(told: Event) -> None:
-            refusals.append(told.detail.get("error"))
-
-        # Waiting is done on the loop, where it can be cancelled.
-        settings.listeners, settings.wait = (*settings.listeners, listen), 0
-        scope = sighting.run and sighting.run.scope
-        reply = await LOOPING.run(answer, HOST, sighting, settings, self._project, scope=scope)
-        if refusals and isinstance(refusals[-1], ApprovalRequired):
-            paused = Paused(await call.request(refusals[-1].id))
-            paused.__cause__ = refusals[-1]
-            raise paused
+    async def _put(self, payload: _Reply, call: ToolCall) -> _Reply:
+        """The reply that a coding agent's hook would give to the same event. Raises Paused."""
+        event, run = self._read(payload)
+        # The wait for an approval is done on the event loop, where it can be cancelled.
+        options = replace(call.options(), wait=0)
+        hook = Responder(HOST, self._guard._gateway, self._project, options, scope=run.scope, run=run)
+        reply = await ASYNC.run(hook.answer_unless_held, event)
+        if isinstance(reply, Held):
+            raise Paused(reply)
         return reply or {}
 
     async def before(self, event: _Reply, label: str | None, context: Any) -> _Reply:
-        sighting, call = self._read(event)
+        hook_event, call = self._call(event)
         if self._ask is not None:
             await call.find()
         given, said = event["tool_input"], None
@@ -120,10 +113,8 @@ class _Hooks:
                     call.held = paused.request
                     said, edited = await self._wait(call, paused, None if again else event)
                     event = event if edited is None else {**event, "tool_input": edited}
-        except Refused as refusal:
-            return (
-                HOST.deny(sighting, f"sayso: {visible(str(refusal), lines=True)}", refusal._ends_turn) or {}
-            )
+        except Refused as error:
+            return refusal(HOST, hook_event, error) or {}
         if not _denies(reply):
             self._open[label] = event
             if event["tool_input"] is not given:
@@ -150,39 +141,35 @@ class _Hooks:
 
     async def _wait(
         self, call: ToolCall, paused: Paused, event: _Reply | None
-    ) -> tuple[Answer | None, _Reply | None]:
+    ) -> tuple[Review | None, _Reply | None]:
         """The callback's answer and edited input, or nothing if the store or a halt has the answer first."""
-        request, database, asking = paused.request, call.settings.database, None
-        deadline = time.monotonic() + call.settings.wait
-        if self._ask is not None and event is not None:
+        request, waiting = paused.request, call.submit()
+        try:
+            if self._ask is None or event is None:
+                call.held = await waiting.wait_for_answer(request)
+                if call.held.status == "pending":
+                    raise await self._unanswered(call, paused)
+                return None, None
             about = ToolPermissionContext(
                 tool_use_id=event.get("tool_use_id"),
                 agent_id=event.get("agent_id"),
                 decision_reason=f"sayso request {request.id}: {visible(request.reason)}",
             )
-            asking = asyncio.ensure_future(
-                self._ask(event["tool_name"], copy.deepcopy(event["tool_input"]), about)
-            )
-        try:
-            while request.status == "pending" and not await call.halted():
-                if asking is not None and event is not None:
-                    if (await asyncio.wait([asking], timeout=halt.PULSE))[0]:
-                        return _answer(asking.result(), event["tool_input"])
-                elif time.monotonic() < deadline:
-                    await LOOPING.pause(database, halt.PULSE)
-                else:
-                    raise await self._unanswered(call, request, paused)
-                request = call.held = await call.request(request.id)
-        finally:
-            if asking is not None:
+            given = event["tool_input"]
+            asking = asyncio.ensure_future(self._ask(event["tool_name"], copy.deepcopy(given), about))
+            try:
+                call.held = await waiting.wait_for_answer(request, prompt_of(asking))
+                return _review(asking.result(), given) if asking.done() else (None, None)
+            finally:
                 asking.cancel()
-        return None, None
+        except Halted:
+            return None, None  # The next try meets the halt, and records it.
 
-    async def _unanswered(self, call: ToolCall, request: Request, paused: Paused) -> BaseException:
-        if not call.settings.pause:
-            return paused.__cause__ or paused  # The request stays, for when the model tries again.
-        await call.withdraw(request)
-        return Denied(f"This call is not approved: {call.objection or request.reason}")
+    async def _unanswered(self, call: ToolCall, paused: Paused) -> Refused:
+        if not call.pause.key:
+            return paused.error  # The request stays, for when the model tries again.
+        await call.pause.withdraw(paused.request)
+        return Denied(f"This call is not approved: {call.objection or paused.request.reason}")
 
     async def can_use_tool(self, name: str, given: _Reply, context: ToolPermissionContext) -> Any:
         """The client's own prompts. What they let through with other input is a new call."""
@@ -200,24 +187,24 @@ class _Hooks:
 
     async def after(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         self._open.pop(label, None)
-        sighting, call = self._read(event)
+        hook_event, call = self._call(event)
         try:
             return await self._put(event, call)
         except Exception as error:
             # The client would show the model the output as it is.
             return (
-                HOST.withhold_output(sighting, f"sayso: the output can't be checked: {error_text(error)}")
+                HOST.withhold_output(hook_event, f"sayso: the output can't be checked: {error_text(error)}")
                 or {}
             )
 
     async def stop(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         """No tool's hook follows the last reply, whose usage counts too."""
-        settings, path = self._guard._settings, event.get("transcript_path") or ""
-        if any(limit["of_models"] for limit in limits_of(settings.policy(False))):
+        gateway, path = self._guard._gateway, event.get("transcript_path") or ""
+        if gateway.counts_model_usage():
             deadline, reply = time.monotonic() + _TRANSCRIPT_LAG, event.get("last_assistant_message") or ""
-            while time.monotonic() < deadline and not await LOOPING.run(_ends_with, path, reply):
+            while time.monotonic() < deadline and not await ASYNC.run(_ends_with, path, reply):
                 await asyncio.sleep(0.03)
-            await LOOPING.run(charge_transcript, settings, self._run(event["session_id"]), path)
+            await ASYNC.run(gateway.charge_transcript, self._run(event["session_id"]), path)
         return {}
 
 
@@ -240,8 +227,8 @@ def _denies(reply: _Reply) -> bool:
     return bool(reply.get("hookSpecificOutput", {}).get("permissionDecision") == "deny")
 
 
-def _answer(result: Any, given: _Reply) -> tuple[Answer, _Reply | None]:
+def _review(result: Any, given: _Reply) -> tuple[Review, _Reply | None]:
     if not isinstance(result, PermissionResultAllow):
-        return Answer(False, reason=getattr(result, "message", "")), None
+        return Review(False, reason=getattr(result, "message", "")), None
     edited = None if result.updated_input in (None, given) else result.updated_input
-    return Answer(True, edited=edited is not None), edited
+    return Review(True, edited=edited is not None), edited

@@ -14,15 +14,12 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, Send, interrupt
 
 from sayso._api.guard import Guard
-from sayso._call.async_io import LOOPING
-from sayso._call.io import BLOCKING, IO
-from sayso._frameworks.calls import Answer, Paused, ToolCall, with_defaults
+from sayso._frameworks.calls import Paused, Review, ToolCall, with_defaults
 from sayso._frameworks.langchain_model import GuardedChat, current_run
+from sayso._gateway import BLOCKING, IO, Request, complete
+from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import Refused
 from sayso._model.values import readable
-from sayso._pipeline.drivers import complete
-from sayso._store import requests
-from sayso._store.requests import Request
 
 __all__ = ["GuardMiddleware", "tools_condition"]
 
@@ -52,7 +49,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         return complete(_Task(self._guard, request, handler, BLOCKING).outcome())
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Awaitable[Any]]) -> Any:
-        return await _Task(self._guard, request, handler, LOOPING).outcome()
+        return await _Task(self._guard, request, handler, ASYNC).outcome()
 
 
 def tools_condition(state: Any) -> list[Send] | str:
@@ -67,7 +64,7 @@ def _last_calls(state: Any) -> list[Any]:
 
 
 def _can_pause(request: ToolCallRequest) -> bool:
-    """A resume starts the whole task again, so it must hold no other call."""
+    """A resume starts the whole task again, so the task must have no other call."""
     config = request.runtime.config
     if config.get("configurable", {}).get("thread_id") is None:
         return False
@@ -85,26 +82,26 @@ def _resume_values() -> list[Any]:
         return values
 
 
-def _read(value: Any, tool: str) -> tuple[Answer | None, dict[str, Any] | None]:
+def _read(value: Any, tool: str) -> tuple[Review | None, dict[str, Any] | None]:
     """A resume value, in the form of LangChain's own reviews, as an answer and any edited arguments."""
     match value:
         case bool():
-            return Answer(value), None
+            return Review(value), None
         case {"decisions": [decision]}:
             by, roles = value.get("by"), value.get("roles", ())
             match decision:
                 case {"type": "approve"}:
-                    return Answer(True, by, roles), None
+                    return Review(True, by, roles), None
                 case {"type": "reject"}:
-                    return Answer(False, by, roles, str(decision.get("message") or "")), None
+                    return Review(False, by, roles, str(decision.get("message") or "")), None
                 case {"type": "edit", "edited_action": {"args": dict() as args} as action}:
                     if action.get("name", tool) == tool:
-                        return Answer(True, by, roles, edited=True), args
+                        return Review(True, by, roles, edited=True), args
     return None, None
 
 
 class _Task:
-    """One call, from the top. Its request remembers how many resume values came before it."""
+    """One start of a call's task. The call's request remembers how many resume values came before it."""
 
     def __init__(self, guard: Guard, request: ToolCallRequest, handler: Callable[..., Any], io: IO) -> None:
         self._request, self._handler, self._io = request, handler, io
@@ -122,14 +119,14 @@ class _Task:
         call, task = self._call, self._request.runtime.config.get("configurable", {}).get("checkpoint_ns", "")
         try:
             held = await call.find() if _can_pause(self._request) else None
-            if held is None and call.settings.pause and (state := await call.continued(task)):
+            if held is None and call.pause.key and (state := await call.continued(task)):
                 # The values that follow these are the tool's own.
                 self._values = [interrupt(None) for _ in range(state["answers"])]
                 self._use_edit(state["edit"])
             result = await call.resume(self._answer(held) if held else None, self._attempt)
         except GraphInterrupt:
-            if call.settings.pause and (call.repeated or self._started):
-                await call.suspend(task, {"answers": len(self._values), "edit": self._edit})
+            if call.pause.key and (call.repeated or self._started):
+                await call.pause.suspend(task, {"answers": len(self._values), "edit": self._edit})
             raise
         except Refused as refusal:
             return self._reply(str(refusal), status="error")
@@ -146,7 +143,7 @@ class _Task:
     def _reply(self, content: Any, **fields: Any) -> ToolMessage:
         return ToolMessage(content, tool_call_id=self._request.tool_call["id"], name=self._name, **fields)
 
-    def _answer(self, held: Request) -> Answer | None:
+    def _answer(self, held: Request) -> Review | None:
         values = self._all_values()
         seen, edit = held._question.get("resumed", (len(values), None))
         answer = None
@@ -181,7 +178,9 @@ class _Task:
         async def invoke(judged: Mapping[str, Any]) -> Any:
             return self._content(await start(judged))
 
-        return await self._call.run(args, invoke if self._io.looping else lambda it: self._content(start(it)))
+        return await self._call.run(
+            args, invoke if self._io.is_async else lambda it: self._content(start(it))
+        )
 
     def _content(self, result: Any) -> Any:
         if not isinstance(result, ToolMessage):
@@ -192,8 +191,7 @@ class _Task:
         return result.content
 
     async def _pause(self, request: Request) -> Any:
-        question = {**request._question, "resumed": [len(self._all_values()), self._edit]}
-        await self._io.run(self._call.settings.database.write, requests.restate, request, question)
+        await self._call.pause.annotate(request, resumed=[len(self._all_values()), self._edit])
         action = {"name": self._name, "args": readable(request.args), "description": request.reason}
         review = {"action_name": self._name, "allowed_decisions": _DECISIONS}
         shown = {"request": request.id, "action_requests": [action], "review_configs": [review]}

@@ -19,16 +19,12 @@ from agents import (
 )
 
 from sayso._api.guard import Guard
-from sayso._call.async_io import LOOPING
-from sayso._call.io import BLOCKING, IO
-from sayso._call.settings import Run
-from sayso._controls.approval import rejection_text
-from sayso._frameworks.calls import Answer, ToolCall, run_of
+from sayso._frameworks.calls import Review, ToolCall, run_of
 from sayso._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
 from sayso._frameworks.openai_tools import calls_in, guarded_tool
+from sayso._gateway import BLOCKING, IO, Request, Run, complete, rejection_text
+from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import InputError
-from sayso._pipeline.drivers import complete
-from sayso._store.requests import Request
 
 __all__ = ["from_queue", "guard_agent", "request_of"]
 
@@ -162,7 +158,7 @@ async def _close_rejected(agent: _Guarded, items: list[Any]) -> None:
             outputs[label] = item.get("output")
         elif label in outputs:
             said = outputs.pop(label)
-            for call in agent._calls(item, LOOPING):
-                await call.dropped(Answer(False, reason=said if isinstance(said, str) else ""))
+            for call in agent._calls(item, ASYNC):
+                await call.dropped(Review(False, reason=said if isinstance(said, str) else ""))
             if not outputs:
                 return

@@ -9,7 +9,7 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from sayso import __version__
-from sayso._controls.entries import stored_form
+from sayso._gateway import stored_form
 from sayso._model.call import MODEL
 from sayso._model.errors import ApprovalRequired
 from sayso._model.event import Event

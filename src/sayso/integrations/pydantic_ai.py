@@ -13,12 +13,11 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from sayso._api.guard import Guard
-from sayso._call.settings import Run
-from sayso._frameworks.calls import Answer, Paused, ToolCall, run_of
+from sayso._frameworks.calls import Paused, Review, ToolCall, run_of
 from sayso._frameworks.pydantic_model import GuardedModel
+from sayso._gateway import Request, Run
 from sayso._model.errors import Refused
 from sayso._model.values import readable
-from sayso._store.requests import Request
 
 __all__ = ["GuardCapability", "from_queue"]
 
@@ -65,7 +64,7 @@ class GuardCapability(AbstractCapability[Any]):
             for part in message.parts:
                 if isinstance(part, ToolReturnPart) and part.outcome == "denied":
                     call = self._call(messages, part.tool_name, part.tool_call_id)
-                    await call.dropped(Answer(False, part.answered_by, reason=str(part.content)))
+                    await call.dropped(Review(False, part.answered_by, reason=str(part.content)))
         return request_context
 
     def _call(self, messages: list[ModelMessage], tool: str, label: str | None) -> ToolCall:
@@ -111,10 +110,10 @@ class _Toolset(WrapperToolset[Any]):
             raise ApprovalRequired({**about, "objection": call.objection}) from None
 
 
-def _answer(ctx: RunContext[Any], args: dict[str, Any], held: Request | None) -> Answer | None:
+def _answer(ctx: RunContext[Any], args: dict[str, Any], held: Request | None) -> Review | None:
     given = ctx.tool_call_metadata if isinstance(ctx.tool_call_metadata, dict) else {}
     if held is None or not ctx.tool_call_approved or given.get(_NO_ANSWER):
         return None
     # Nothing tells whether `override_args` was given. Masked arguments look edited, which is judged the same.
     edited = readable(args) != readable(held.args)
-    return Answer(True, ctx._answered_by, given.get("roles", ()), edited=edited)
+    return Review(True, ctx._answered_by, given.get("roles", ()), edited=edited)

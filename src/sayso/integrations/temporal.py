@@ -5,7 +5,6 @@ Each activity is a replayable run of one step, so that all of Temporal's attempt
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -19,12 +18,10 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from sayso._api.guard import Guard
 from sayso._api.run import names
 from sayso._api.wrap import Parameters
-from sayso._call.async_io import LOOPING
-from sayso._call.settings import Tool
-from sayso._call.state import Flight
+from sayso._gateway import Options, Tool
+from sayso._gateway.event_loop import ASYNC
 from sayso._model.call import Call
 from sayso._model.errors import ApprovalRequired, InDoubt, Refused, StoreError
-from sayso._pipeline.order import whole_call
 
 __all__ = ["GuardInterceptor"]
 
@@ -48,9 +45,6 @@ class GuardInterceptor(Interceptor):
     ) -> None:
         self._guard, self._scope = guard, scope
         self._idempotent = names(idempotent, "idempotent")
-        # Nobody watches a worker's terminal.
-        self._settings = copy.copy(guard._settings)
-        self._settings.approver = self._settings.approver or "queue"
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
         return _Inbound(next, self)
@@ -65,21 +59,22 @@ class GuardInterceptor(Interceptor):
 
         forward.__signature__ = signature  # type: ignore[attr-defined]
         args, invoke = Parameters(forward, ()).split(tuple(input.args), {})
-        tool = Tool("coroutine", invoke)
-        tool.function, tool.idempotent = input.fn, info.activity_type in self._idempotent
-        tool.retried_outside = True
+        idempotent = info.activity_type in self._idempotent
+        tool = Tool("coroutine", idempotent=idempotent, retried_outside=True, function=input.fn)
         scope = {"session": info.workflow_id, **(self._scope(info, args) if self._scope else {})}
         context = self._guard.run(_run_id(info), replay=True, **scope)
         try:
             await context.__aenter__()
         except (Refused, StoreError) as error:
-            # An earlier attempt still holds the step, or the store is away.
+            # An earlier attempt still has the step, or the store is away.
             raise _later(error) from None
         try:
-            run = context._run
-            return await whole_call(
-                Flight(self._settings, tool, Call(info.activity_type, args, run.scope), run, LOOPING)
+            call = Call(info.activity_type, args, context.scope)
+            # Nobody watches a worker's terminal.
+            guarded = self._guard._gateway.submit(
+                call, tool, invoke, run=context._run, io=ASYNC, options=Options(terminal=False)
             )
+            return (await guarded.run()).unwrap()
         except (ApprovalRequired, InDoubt) as error:
             raise _later(error, error.id) from None
         except Refused as error:
@@ -101,7 +96,7 @@ def _run_id(info: activity.Info) -> str:
 
 
 def _later(error: Exception, *details: str) -> ApplicationError:
-    """Frees the worker, and leaves it to Temporal to come back."""
+    """An error that frees the worker, and has Temporal try again later."""
     return ApplicationError(
         str(error),
         *details,

@@ -1,17 +1,14 @@
-"""Users' own functions that find matches in text."""
+"""Running a user's function that finds matches in text."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, AnyStr
+
+from sayso._call.io import IO
 from sayso._model.errors import InputError
 from sayso._scan.detector import with_masks
 from sayso._scan.values import Walk
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, AnyStr
-
-    from sayso._call.io import IO
 
 _KIND = "custom"
 

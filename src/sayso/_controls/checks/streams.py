@@ -1,25 +1,21 @@
-"""Checking a stream: its text through the window, and all else item by item."""
+"""Checking a stream. Its text is scanned as one, across items; everything else is checked item by item."""
 
 from __future__ import annotations
 
-import time
+from collections.abc import Callable
+from typing import Any
 
-from sayso._call.state import Thrown
+from sayso._call.signals import Thrown
+from sayso._call.state import CallState, Next
 from sayso._controls import halt
+from sayso._controls.check_sets import CheckSet
+from sayso._controls.checks.inspection import Inspection
 from sayso._model.errors import InputError
 from sayso._model.text import warn
 from sayso._scan.detector import utf8
+from sayso._scan.scanner import Scanner
 from sayso._scan.values import Masker, part_of, with_part
 from sayso._scan.window import Blocked, Window
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from sayso._call.state import Flight, Next
-    from sayso._controls.checks.screen import Inspection, Screen
-    from sayso._scan.scanner import Scanner
 
 #: The most that waits in memory, for a check that needs the whole result or behind text that is held back.
 MOST_ITEMS = 1_000_000
@@ -29,7 +25,7 @@ _QUICK = 64 * 1024
 
 
 class _Items:
-    """Where a stream's items have their text: they are text, or hold it at `path`."""
+    """Finds the text of a stream's items. An item is text itself, or has its text at `path`."""
 
     def __init__(self, path: tuple[str, ...]) -> None:
         self.path = path
@@ -56,10 +52,10 @@ class _Items:
 
 
 class MaskedItems:
-    """Items in, masked items out. Raises `Blocked` and `InputError`.
+    """Takes a stream's items, and gives them back masked. Raises `Blocked` and `InputError`.
 
-    Items that are text are cut anew. Objects keep their number and order: while text is held back,
-    the last object with text waits too, so that there is one to carry that text if the stream ends.
+    Items that are text may be cut at other places. Objects keep their number and order. While text is
+    held back, the last object with text waits too, so that it can carry that text if the stream ends.
     """
 
     def __init__(self, scanner: Scanner, path: tuple[str, ...]) -> None:
@@ -77,13 +73,13 @@ class MaskedItems:
             self._waiting.append(self._masked(item))
             if len(self._waiting) > MOST_ITEMS:
                 raise InputError(f"more than {MOST_ITEMS:,} items wait behind text that may be a match")
-            return [] if self._window.holding else self._release()
+            return [] if self._window.has_pending else self._release()
         released = self._decoded(self._window.feed(utf8(text) if isinstance(text, str) else text))
         if items.is_text(item):
             return [*self._release(), *([released] if released else [])] if text else []
         ready = self._release()
         carrier = items.with_text(self._masked(items.with_text(item, items.empty)), released)
-        self._carried = self._window.holding
+        self._carried = self._window.has_pending
         (self._waiting if self._carried else ready).append(carrier)
         return ready
 
@@ -110,7 +106,7 @@ class MaskedItems:
 
 
 class _Buffer:
-    """A whole stream, for the checks of one screen."""
+    """Gathers a whole stream, for checks that need all of it."""
 
     def __init__(self, path: tuple[str, ...]) -> None:
         self._items = _Items(path)
@@ -127,17 +123,17 @@ class _Buffer:
         self._kept.append(text if self._items.is_text(item) else item)
         self._texts.append(text)
 
-    async def finish(self, inspection: Inspection, screen: Screen) -> list[Any]:
-        """The items, masked. Schemas are for the text, or with none for the list of items."""
+    async def finish(self, inspection: Inspection, check_set: CheckSet) -> list[Any]:
+        """The items, masked. Schemas apply to the joined text or, if there is none, to the list of items."""
         items, kept = self._items, self._kept
         if items.empty is None:
-            masked: list[Any] = await inspection.apply(screen, kept)
+            masked: list[Any] = await inspection.apply(check_set, kept)
             return masked
         whole = items.empty.join(filter(None, self._texts))
-        text = await inspection.apply(screen, whole)
+        text = await inspection.apply(check_set, whole)
         pairs = list(zip(kept, self._texts, strict=True))
         bare = [items.with_text(item, items.empty) if own else item for item, own in pairs]
-        bare = await inspection.apply(screen, bare, fit=False)
+        bare = await inspection.apply(check_set, bare, schemas=False)
         if bare is None or text is None:
             return []
         ready = []
@@ -153,39 +149,37 @@ class _Buffer:
 class CheckedStream:
     """Stands between a tool's stream and its consumer."""
 
-    def __init__(self, flight: Flight, inspection: Inspection) -> None:
-        self._flight = flight
+    def __init__(self, state: CallState, inspection: Inspection) -> None:
+        self._state = state
         self._inspection = inspection
-        self._deliver = flight.emit
-        self._due = time.monotonic() + halt.PULSE
-        enforced, path = inspection.enforced, flight.tool.text
-        whole = [*enforced.finders, *(terms for terms, _ in enforced.schemas)]
+        self._deliver = state.emit
+        self._halts = halt.Poller(state)
+        enforced, path = inspection.enforced, state.tool.text
+        whole = [*enforced.finders, *(check for check, _ in enforced.schemas)]
         self._buffer = _Buffer(path) if whole else None
         self._masked = MaskedItems(enforced.stream_scanner, path) if enforced.scanning and not whole else None
         # Checks that only observe look at a copy afterwards, and delay nothing.
         self._copy = _Buffer(path) if inspection.observed.checks else None
         if whole:
-            flight.ending["buffered"] = True
-            notice = (
-                f"{flight.call.tool} doesn't stream, since the check {whole[0]['id']} needs its whole result"
-            )
-            if notice not in flight.settings.notices:
-                flight.settings.notices.add(notice)
+            state.ending["buffered"] = True
+            notice = f"{state.call.tool} doesn't stream, since the check {whole[0].id} needs its whole result"
+            if notice not in state.settings.warned:
+                state.settings.warned.add(notice)
                 warn(notice)
 
     async def run(self, next: Next) -> Any:
-        """If the tool fails, what is held back stays so: it may be the start of a match."""
+        """Run the stream. If the tool fails, text that was held back is dropped: it may begin a match."""
         inspection = self._inspection
-        self._flight.emit = self._emit
+        self._state.emit = self._emit
         try:
-            result = await next(self._flight)
-            inspection.conclude()
+            result = await next(self._state)
+            inspection.raise_if_blocked()
             rest = []
             if self._buffer is not None:
                 rest = await self._buffer.finish(inspection, inspection.enforced)
             elif self._masked is not None:
                 rest = self._guarded(self._masked.finish)
-            inspection.conclude()
+            inspection.raise_if_blocked()
             sent = await self._send(rest)
             if type(sent) is Thrown:
                 raise sent.error
@@ -199,36 +193,35 @@ class CheckedStream:
     async def _emit(self, item: Any) -> Any:
         inspection = self._inspection
         # Middleware may have caught the block.
-        inspection.conclude()
+        inspection.raise_if_blocked()
         if self._copy is not None:
             try:
                 self._copy.feed(item)
             except Exception as error:
-                inspection.broke(inspection.observed, inspection.observed.checks, error)
+                inspection.check_raised(inspection.observed, inspection.observed.checks, error)
                 await self._observe()
         if self._buffer is not None:
             ready = self._guarded(self._buffer.feed, item)
         elif self._masked is None:
             ready = [item]
         elif isinstance(item, str | bytes) and len(item) > _QUICK:
-            ready = await self._flight.io.run(self._guarded, self._masked.feed, item)
+            ready = await self._state.io.run(self._guarded, self._masked.feed, item)
         else:
             ready = self._guarded(self._masked.feed, item)
-        inspection.conclude()
-        if not ready and time.monotonic() >= self._due:
-            # Halts are looked for around delivered items, and this one isn't.
-            await halt.look(self._flight)
-            self._due = time.monotonic() + halt.PULSE
+        inspection.raise_if_blocked()
+        if not ready:
+            # The halt stage looks only around delivered items, and this one isn't delivered.
+            await self._halts.look_if_due()
         return await self._send(ready)
 
     def _guarded(self, work: Callable[..., Any], *args: Any) -> list[Any]:
-        screen = self._inspection.enforced
+        check_set = self._inspection.enforced
         try:
             return work(*args) or []
         except Blocked as blocked:
-            self._inspection.found(screen, [blocked.detector])
+            self._inspection.found(check_set, [blocked.detector])
         except Exception as error:
-            self._inspection.broke(screen, screen.checks, error)
+            self._inspection.check_raised(check_set, check_set.checks, error)
         return []
 
     async def _send(self, items: list[Any]) -> Any:
@@ -240,9 +233,9 @@ class CheckedStream:
         return sent
 
     async def _observe(self) -> None:
-        copy, self._copy, screen = self._copy, None, self._inspection.observed
+        copy, self._copy, check_set = self._copy, None, self._inspection.observed
         if copy is not None:
             try:
-                await copy.finish(self._inspection, screen)
+                await copy.finish(self._inspection, check_set)
             except Exception as error:
-                self._inspection.broke(screen, screen.checks, error)
+                self._inspection.check_raised(check_set, check_set.checks, error)

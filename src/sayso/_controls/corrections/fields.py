@@ -1,4 +1,7 @@
-"""From what a person or a file gives to a correction. Every refusal starts with the field's name."""
+"""Checking the fields of a correction that a person or a file gives.
+
+Every error starts with the field's name.
+"""
 
 from __future__ import annotations
 
@@ -149,7 +152,7 @@ def _name(fields: Mapping[str, Any], spellings: tuple[str, ...]) -> str | None:
 
 
 def _trimmed(value: object, name: str) -> str | None:
-    """A name without stray spaces, which would make it nobody's. A blank one is none."""
+    """A name without stray spaces, with which it would match nobody. A blank name gives None."""
     value = value.strip() if isinstance(value, str) else value
     return None if value == "" else name_of(value, name)
 

@@ -1,171 +1,149 @@
-"""Holding a call to its limits at admission, and what a breach leads to: a refusal, a question or a wait."""
+"""Holding a call to its limits at admission. A breach refuses the call, asks a person, or makes it wait."""
 
 from __future__ import annotations
 
-from sayso._call.state import Rejudge
-from sayso._controls.limits import plan as planning
+from functools import partial
+
+from sayso._call.claims import Claim
+from sayso._call.control_state import Plan
+from sayso._call.obstacles import JudgeAgain, Obstacle, OverLimits
+from sayso._call.state import CallState
+from sayso._call.store_failure import go_on_if_observing
+from sayso._controls import events
+from sayso._controls.limits import budget, plan, rate, unknown_cost
+from sayso._controls.limits.budget import Budgets
+from sayso._controls.limits.subagents import SubagentCaps
 from sayso._model.decision import Rule
-from sayso._model.errors import Denied, RateLimited, StoreError
+from sayso._model.errors import Denied, RateLimited, Refused
 from sayso._store import meters
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._call.state import Flight, Next
-    from sayso._controls.limits.plan import Claim, Plan
-    from sayso._model.errors import Refused
-    from sayso._store.database import Transaction
-
-    Breach = tuple[Claim, Refused]
+from sayso._store.database import Transaction
 
 
-class _Ask(BaseException):
-    """Rolls admission back: these limits are breached, and a person may let the call pass them."""
-
-    def __init__(self, breaches: list[Breach]) -> None:
-        self.breaches = breaches
-
-
-class _Crowded(BaseException):
-    """Rolls admission back: the call fits this budget only if those that are running turn out small."""
-
-    def __init__(self, claim: Claim) -> None:
-        self.claim = claim
-
-
-async def within_limits(flight: Flight, next: Next) -> Any:
-    if flight.unmetered:
-        raise Denied(flight.unmetered)
-    limits, earlier = planning.matching(flight), flight.plan
-    if planning.is_slow(flight, limits):
-        try:
-            plan = await flight.io.run(planning.make, flight, limits)
-        except StoreError:
-            if not flight.policy.observe:
-                raise
-            plan = planning.Plan()
-    else:
-        plan = planning.make(flight, limits)
-    plan.wait_ends = earlier.wait_ends if earlier else None
-    flight.plan = plan
-    if flight.tool.kind != "host" and any(limit["unit"] in planning.MEASURED_UNITS for limit in limits):
-        from sayso._controls.limits import unknown_cost
-
-        plan.patient = unknown_cost.can_wait(flight)
-    while True:
-        try:
-            return await next(flight)
-        except Rejudge:
-            flight.carried.pop("over", None)
-            raise
-        except _Ask as ask:
-            _put_to_a_person(flight, plan, ask.breaches)
-        except _Crowded as crowded:
-            flight.carried.pop("over", None)
-            await unknown_cost.wait(flight, crowded.claim)
-        except RateLimited as refusal:
-            if not flight.admitted:
-                from sayso._controls.limits.rate import wait
-
-                flight.carried.pop("over", None)
-                await wait(flight, plan, refusal)
-            raise
+async def make_plan(state: CallState) -> None:
+    """Work out what the call claims of each limit, ahead of the transaction that reserves it."""
+    state.carried.pop("over", None)
+    state.limits.plan = None
+    if state.limits.charged_by_hook or not state.policy.limits:
+        return
+    if state.limits.unmetered:
+        raise Denied(state.limits.unmetered)
+    limits, made = plan.covering(state), Plan()
+    with go_on_if_observing(state.policy):
+        slow = plan.is_slow(state, limits)
+        made = await state.io.run(plan.make, state, limits) if slow else plan.make(state, limits)
+    if state.tool.kind != "host" and any(limit.unit.measured for limit in limits):
+        made.can_wait = unknown_cost.can_wait(state)
+    state.limits.plan = made
 
 
-def _put_to_a_person(flight: Flight, plan: Plan, breaches: list[Breach]) -> None:
-    decision = flight.decision
-    assert decision is not None
-    limits = {claim.limit["name"]: claim.limit for claim, _ in breaches}
-    rules = tuple(
-        Rule(f"limit:{name}", name, "ask", it["origin"], 0, it["approvers"], it["self_approve"])
-        for name, it in limits.items()
+def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
+    """An admission step. It checks every limit before it draws on any."""
+    planned = state.limits.plan
+    if planned is None:
+        return None
+    meters.lock(tx, [claim.meter for claim in planned.claims])
+    state.limits.warnings = {}
+    first_attempt = not state.phase.is_recorded
+    if first_attempt:
+        state.carried.pop("crowds", None)
+    caps, budgeted, rates = _by_kind(planned.claims)
+    subagents, budgets, buckets = (
+        SubagentCaps(state, tx, caps),
+        Budgets(state, tx, budgeted),
+        rate.Buckets(tx, rates),
     )
-    reasons = [decision.reason] * (decision.effect == "ask") + [str(refusal) for _, refusal in breaches]
-    flight.decision = decision.replace(
+    breaches = [*planned.faults, *subagents.breaches, *budgets.breaches, *buckets.breaches]
+    if obstacle := _respond(state, planned, breaches):
+        return obstacle
+    if planned.can_wait and first_attempt:
+        for claim in budgeted:
+            if is_enforced(state, claim) and not unknown_cost.has_room(claim, budgets.meters[claim.meter]):
+                return JudgeAgain(partial(unknown_cost.wait_for_room, state, claim))
+    subagents.take()
+    budgets.take()
+    buckets.take()
+    return None
+
+
+def _by_kind(claims: list[Claim]) -> tuple[list[Claim], list[Claim], list[Claim]]:
+    """The claims on caps for sub-agents, on quotas and budgets, and on rates."""
+    caps: list[Claim] = []
+    budgets: list[Claim] = []
+    rates: list[Claim] = []
+    kinds = {"subagents": caps, "depth": caps, "rate": rates}
+    for claim in claims:
+        kinds.get(claim.limit.unit.quantity, budgets).append(claim)
+    return caps, budgets, rates
+
+
+def _respond(state: CallState, planned: Plan, breaches: list[tuple[Claim, Refused]]) -> Obstacle | None:
+    observed, asking = [], []
+    for breach in breaches:
+        claim, refusal = breach
+        if is_observed(state, claim):
+            observed.append(str(refusal))
+        # Nobody can waive what can't be counted, and nobody is asked between two attempts.
+        elif not claim.limit.asks or breach in planned.faults or state.phase.is_recorded:
+            if isinstance(refusal, RateLimited) and (wait := rate.wait_if_allowed(state, claim, refusal)):
+                return wait
+            raise refusal
+        elif claim.limit.name not in planned.waived:
+            asking.append(breach)
+    if asking:
+        limits = {claim.limit.name: claim.limit for claim, _ in asking}
+        rules = tuple(
+            Rule(f"limit:{name}", name, "ask", limit.origin, 0, limit.approvers, limit.self_approve)
+            for name, limit in limits.items()
+        )
+        return OverLimits(rules, tuple(str(refusal) for _, refusal in asking))
+    state.notes.pop("observed_limits", None)
+    if observed:
+        state.notes["observed_limits"] = observed
+    return None
+
+
+def ask_to_waive(state: CallState, over: OverLimits) -> None:
+    """Turn the decision into a question about these limits, besides any that it already was."""
+    decision, planned = state.decision, state.limits.plan
+    assert decision is not None and planned is not None
+    asked = decision.effect == "ask"
+    state.decision = decision.replace(
         effect="ask",
-        reason=" ".join(reasons),
-        rule=rules[0],
-        rules=(*decision.rules, *rules),
-        asking=(*(decision.asking if decision.effect == "ask" else ()), *rules),
+        reason=" ".join([decision.reason] * asked + list(over.reasons)),
+        rule=over.rules[0],
+        rules=(*decision.rules, *over.rules),
+        asking=(*(decision.asking if asked else ()), *over.rules),
     )
-    plan.waived.update(limits)
-    # The approval is bound to these, so that one given for a rule alone never lifts a limit.
-    flight.carried["over"] = sorted(plan.waived)
-    flight.request = flight.approver = None
-    flight.tell("decision")
+    planned.waived.update(rule.pattern for rule in over.rules)
+    # The approval is bound to these names, so one that was given for a rule alone never waives a limit.
+    state.carried["over"] = sorted(planned.waived)
+    events.tell(state, "decision")
 
 
-def take(flight: Flight, plan: Plan, tx: Transaction) -> None:
-    """Check every limit, and only then draw on them."""
-    rates = [claim for claim in plan.claims if claim.limit["unit"] == "rate"]
-    caps = [claim for claim in plan.claims if claim.limit["unit"] in ("depth", "subagents")]
-    budgets = [claim for claim in plan.claims if claim.limit["unit"] not in ("rate", "depth", "subagents")]
-    meters.lock(tx, [claim.id for claim in plan.claims])
-    flight.warnings = {}
-    if not flight.admitted:
-        flight.carried.pop("crowds", None)
-    draws: list[Any] = []
-    if caps:
-        from sayso._controls.limits.subagents import Caps
-
-        draws.append(Caps(flight, tx, caps))
-    if budgets:
-        from sayso._controls.limits.budget import Reservation
-
-        draws.append(reservation := Reservation(flight, tx, budgets))
-    if rates:
-        from sayso._controls.limits.rate import Tokens
-
-        draws.append(Tokens(tx, rates))
-    _judge(flight, plan, [*plan.faults, *(breach for draw in draws for breach in draw.breaches)])
-    if plan.patient and not flight.admitted:
-        for claim in budgets:
-            enforced = not is_observed(flight, claim) and claim.limit["name"] not in plan.waived
-            if enforced and reservation.crowded(claim):
-                raise _Crowded(claim)
-    for draw in draws:
-        draw.take()
+def is_observed(state: CallState, claim: Claim) -> bool:
+    return state.policy.observe or claim.limit.observe
 
 
-def spent_budget(flight: Flight) -> Refused | None:
-    """For a call that something else has refused: the budget, if any, that would end its agent's turn."""
-    from sayso._controls.limits import budget
+def is_enforced(state: CallState, claim: Claim) -> bool:
+    """False for a limit that only observes, or that a person waives for this call."""
+    assert state.limits.plan is not None
+    return not is_observed(state, claim) and claim.limit.name not in state.limits.plan.waived
+
+
+def spent_budget(state: CallState) -> Refused | None:
+    """The refusal of a spent budget that ends the agent's turn, for a call that something else refused."""
 
     def find(tx: Transaction) -> Refused | None:
         for claim in claims:
-            meter = budget.open_meter(tx, claim.id, claim.holder)
-            refusal = budget.breach(claim, meter, claim.amount)
+            refusal = budget.breach(claim, budget.open_meter(tx, claim.meter, claim.holder), claim.amount)
             if refusal is not None and refusal._ends_turn:
                 return refusal
         return None
 
     claims = [
         claim
-        for claim in planning.make(flight, planning.matching(flight)).claims
-        if claim.limit["unit"] in (*planning.MEASURED_UNITS, "calls")
-        and not (claim.limit["asks"] or is_observed(flight, claim))
+        for claim in plan.make(state, plan.covering(state)).claims
+        if (claim.limit.unit.measured or claim.limit.unit.quantity == "calls")
+        and not (claim.limit.asks or is_observed(state, claim))
     ]
-    return flight.database.read(find) if claims else None
-
-
-def is_observed(flight: Flight, claim: Claim) -> bool:
-    return bool(flight.policy.observe or claim.limit["observe"])
-
-
-def _judge(flight: Flight, plan: Plan, breaches: list[Breach]) -> None:
-    observed, asking = [], []
-    for breach in breaches:
-        claim, refusal = breach
-        if is_observed(flight, claim):
-            observed.append(str(refusal))
-        # Nobody can waive what can't be counted, and nobody is asked between two attempts.
-        elif not claim.limit["asks"] or breach in plan.faults or flight.admitted:
-            raise refusal
-        elif claim.limit["name"] not in plan.waived:
-            asking.append(breach)
-    if asking:
-        raise _Ask(asking)
-    flight.notes.pop("observed_limits", None)
-    if observed:
-        flight.notes["observed_limits"] = observed
+    return state.database.read(find) if claims else None

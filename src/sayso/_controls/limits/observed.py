@@ -5,144 +5,131 @@ It has been spent already, so it is charged whatever the limits say. The calls t
 
 from __future__ import annotations
 
-from sayso._call.settings import Tool
-from sayso._call.state import Flight
+from typing import Any
+
+from sayso._call.claims import Claim
+from sayso._call.state import CallState
+from sayso._controls import events
 from sayso._controls.limits import budget, plan
+from sayso._controls.limits.admission import is_observed
+from sayso._hosts.host import Host
+from sayso._metering import prices, transcript
+from sayso._metering.tally import spend_of, tokens
+from sayso._metering.transcript import Message
 from sayso._model.amounts import write
 from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest
-from sayso._model.errors import StoreError
+from sayso._model.errors import BudgetExceeded, StoreError
 from sayso._model.text import warn
-from sayso._model.usage import TOKENS
+from sayso._model.usage import TOKENS, Counts
+from sayso._policy.policy import Policy
+from sayso._policy.tables.limits import Limit, Price
 from sayso._store import meters, record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._call.settings import Run, Settings
-    from sayso._controls.limits.plan import Claim
-    from sayso._metering.prices import Price
-    from sayso._metering.transcript import Message
-    from sayso._model.errors import BudgetExceeded
-    from sayso._model.usage import Counts
-    from sayso._policy.policy import Policy
-    from sayso._policy.tables.limits import Limit
-    from sayso._store.database import Transaction
-
-_HOST = Tool("host", dict)
+from sayso._store.database import Transaction
 
 
-def _model_limits(policy: Policy) -> list[Limit]:
-    limits = (limit for limit in plan.limits_of(policy) if limit["of_models"])
+def limits_on_the_model(policy: Policy) -> list[Limit]:
+    """The budgets of tokens and money that cover the tool `model`."""
     call = Call(MODEL, {})
-    return [limit for limit in limits if any(policy.matches(pattern, call) for pattern in limit["match"])]
+    limits = (limit for limit in policy.limits if limit.unit.of_models)
+    return [limit for limit in limits if any(policy.matches(pattern, call) for pattern in limit.match)]
 
 
 class _Bill:
     """The meters and price of one model, worked out ahead of the transaction."""
 
-    def __init__(self, flight: Flight, model: str | None) -> None:
-        self.flight, self.model = flight, model or ""
-        call, parents = Call(MODEL, {"model": model}, flight.call.scope), plan.lineage(flight.run)
+    def __init__(self, state: CallState, model: str | None) -> None:
+        self.state, self.model = state, model or ""
+        call, parents = Call(MODEL, {"model": model}, state.call.scope), plan.lineage(state.run)
         self.claims: list[Claim] = []
-        for limit in _model_limits(flight.policy):
-            self.claims += plan.claims_on(limit, call, parents, plan.key_for(flight, limit))
+        for limit in limits_on_the_model(state.policy):
+            self.claims += plan.claims_on(state, limit, call, parents)
         self.price: Price | None = None
-        if any(claim.limit["unit"] == "usd" for claim in self.claims):
-            self.price = plan.price_of(flight, self.model)
+        if any(claim.limit.unit.quantity == "usd" for claim in self.claims):
+            self.price = plan.price_of(state, self.model)
 
     def cost(self, counts: Counts) -> int | None:
         if self.price is None:
             return None
-        from sayso._metering.prices import cost
-
-        return cost(self.price, counts)
+        return prices.cost(self.price, counts)
 
     def charge(
         self, tx: Transaction, counts: Counts, usd: int | None, at: float | None, **notes: Any
     ) -> None:
-        for claim in {claim.id: claim for claim in self.claims}.values():
-            unit, meter = claim.limit["unit"], budget.open_meter(tx, claim.id, claim.holder)
-            amount = usd if unit == "usd" else plan.tokens(counts, unit)
+        for claim in {claim.meter: claim for claim in self.claims}.values():
+            unit, meter = claim.limit.unit, budget.open_meter(tx, claim.meter, claim.holder)
+            amount = usd if unit.quantity == "usd" else tokens(counts, unit)
             if amount is None:
                 budget.owe(meter, self.model, counts)
             elif amount:
-                budget.charge(self.flight, tx, meter, amount, at)
+                budget.charge(self.state, tx, meter, amount, at)
             meter.save()
         usage = {**{kind: counts.get(kind, 0) for kind in TOKENS}, "model": self.model or None, **notes}
         if usd is not None:
             usage["usd"] = write(usd)
-        record.append(tx, "usage", usage, scope=self.flight.call.scope)
+        record.append(tx, "usage", usage, scope=self.state.call.scope)
 
 
-def charge(settings: Settings, run: Run, usage: Any, model: str | None = None) -> BudgetExceeded | None:
-    """Charge a Usage, or a model's response, that a framework shows. This blocks.
+def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExceeded | None:
+    """Charge a Usage, or a model's response, to the scope of `state`. This blocks.
 
     If that uses up a budget, the refusal is returned, for the adapter to end its run with.
     """
-    from sayso._controls.limits.admission import is_observed
-    from sayso._controls.limits.tally import spend_of
-
     spend = spend_of(usage)
-    flight = Flight(settings, _HOST, Call(MODEL, {}, run.scope), run)
-    bill, counts = _Bill(flight, spend.model or model), spend.counts or {}
+    bill, counts = _Bill(state, spend.model or model), spend.counts or {}
     usd = spend.usd if spend.usd is not None else bill.cost(counts) if counts else 0
 
     def commit(tx: Transaction) -> BudgetExceeded | None:
-        flight.warnings = {}
-        meters.lock(tx, [claim.id for claim in bill.claims])
+        state.limits.warnings = {}
+        meters.lock(tx, [claim.meter for claim in bill.claims])
         bill.charge(tx, counts, usd, None)
         for claim in sorted(bill.claims, key=plan.breadth):
-            meter = budget.open_meter(tx, claim.id, claim.holder)
+            meter = budget.open_meter(tx, claim.meter, claim.holder)
             refusal = budget.unpriced_breach(claim, meter) or budget.breach(claim, meter, 0)
-            if refusal and not is_observed(flight, claim):
+            if refusal and not is_observed(state, claim):
                 return refusal
         return None
 
-    refusal = flight.database.write(commit)
-    flight.announce()
+    refusal = state.database.write(commit)
+    events.tell_warnings(state)
     return refusal
 
 
-def charge_transcript(settings: Settings, run: Run, path: str) -> str | None:
-    """Charge what Claude Code's transcript has gained since the last call, or say why calls must stop."""
-    flight = Flight(settings, _HOST, Call(MODEL, {}, run.scope), run)
-    limits = _model_limits(flight.policy)
+def charge_transcript(state: CallState, path: str) -> str | None:
+    """Charge what a host's transcript has gained since the last call, or say why calls must stop."""
+    limits = limits_on_the_model(state.policy)
     if not limits:
         return None
     try:
-        _catch_up(flight, path)
+        _catch_up(state, path)
     except (OSError, ValueError, StoreError) as error:
         cause = f"the model's usage can't be read from the host's transcript: {error}"
-        if not flight.policy.observe and not all(limit["observe"] for limit in limits):
-            return f"The limit of {limits[0]['name']} can't be kept, because {cause}"
+        if not state.policy.observe and not all(limit.observe for limit in limits):
+            return f"The limit of {limits[0].name} can't be kept, because {cause}"
         warn(cause)
     return None
 
 
-def _catch_up(flight: Flight, path: str) -> None:
-    from sayso._metering import transcript
-
+def _catch_up(state: CallState, path: str) -> None:
     if not path:
         raise ValueError("the hook's input has no transcript_path")
     place = digest(b"transcript " + path.encode("utf-8", "surrogatepass"))
-    offsets = flight.database.read(meters.recall, place) or {}
+    offsets = state.database.read(meters.recall, place) or {}
     messages, reached = transcript.read(path, offsets)
     if reached == offsets:
         return
     messages = {name: message for name, message in messages.items() if message.reading.stated}
-    bills = {model: _Bill(flight, model) for model in {it.reading.model for it in messages.values()}}
+    bills = {model: _Bill(state, model) for model in {it.reading.model for it in messages.values()}}
     # Only a first reading can hold old messages, as when a limit is new to a long session.
     times = {} if offsets else {name: message.time() for name, message in messages.items()}
 
     def commit(tx: Transaction) -> None:
-        meters.lock(tx, [place, *(claim.id for bill in bills.values() for claim in bill.claims)])
+        meters.lock(tx, [place, *(claim.meter for bill in bills.values() for claim in bill.claims)])
         for name in sorted(messages, key=lambda name: times.get(name) or tx.now):
             _charge_message(tx, bills[messages[name].reading.model], name, messages[name], times.get(name))
         meters.note(tx, place, reached)
 
-    flight.database.write(commit)
+    state.database.write(commit)
 
 
 def _charge_message(tx: Transaction, bill: _Bill, name: str, message: Message, at: float | None) -> None:
@@ -162,28 +149,28 @@ def _charge_message(tx: Transaction, bill: _Bill, name: str, message: Message, a
         meters.note(tx, key, now, prunable=True)
 
 
-def unmeasurable(policy: Policy, host: str) -> list[str]:
-    """For each limit that would sit idle on a coding agent, why, and the fix."""
-    faults = []
-    on_the_model = _model_limits(policy)
-    for limit in plan.limits_of(policy):
-        unit, match = limit["unit"], limit["match"]
-        if unit == "subagents" and host != "claude-code":
+def unmeasurable(policy: Policy, host: Host) -> list[str]:
+    """For each limit that would count nothing on this coding agent, why that is, and the fix."""
+    faults, metering = [], host.metering
+    on_the_model = limits_on_the_model(policy)
+    for limit in policy.limits:
+        unit, words = limit.unit, limit.unit.name.replace("_", " ")
+        if unit.quantity == "subagents" and not metering.subagents:
             why = "doesn't tell hooks of its sub-agents"
-        elif unit == "depth" and (host != "claude-code" or limit["amount"]):
+        elif unit.quantity == "depth" and (not metering.subagents or limit.amount):
             why = "doesn't tell hooks how deep its sub-agents are"
-        elif limit in on_the_model and (host != "claude-code" or unit == "thinking_tokens"):
-            why = f"doesn't tell hooks its model's {unit.replace('_', ' ').replace('usd', 'usage')}"
-        elif limit in on_the_model and limit["per"].startswith("args."):
+        elif limit in on_the_model and (not metering.model_usage or unit.name in metering.missing_tokens):
+            why = f"doesn't tell hooks its model's {words.replace('usd', 'usage')}"
+        elif limit in on_the_model and limit.per_argument:
             why = "doesn't tell hooks the arguments of its model"
-        elif limit["of_models"] and limit not in on_the_model and limit["estimate"] is None:
-            why = f"reports no {unit.replace('_', ' ')} for its tools, and the limit has no estimate"
-        elif not limit["of_models"] and match == (MODEL,):
+        elif unit.of_models and limit not in on_the_model and limit.estimate is None:
+            why = f"reports no {words} for its tools, and the limit has no estimate"
+        elif not unit.of_models and limit.match == (MODEL,):
             why = "doesn't put its model's calls to hooks"
         else:
             continue
         faults.append(
-            f"{limit['origin']}: the limit of {limit['name']} can't be measured, since {host} {why};"
+            f"{limit.origin}: the limit of {limit.name} can't be measured, since {host.name} {why};"
             " limit its tools' calls or seconds instead"
         )
     return faults

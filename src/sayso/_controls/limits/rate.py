@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 
-from sayso._call.state import Rejudge
+from sayso._call.claims import Claim
+from sayso._call.obstacles import JudgeAgain
+from sayso._call.state import CallState
 from sayso._controls import halt
 from sayso._model.errors import RateLimited
 from sayso._store import buckets
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._call.state import Flight
-    from sayso._controls.limits.plan import Claim, Plan
-    from sayso._store.database import Transaction
+from sayso._store.database import Transaction
 
 
-class Tokens:
-    """A token from each bucket. `breaches` are the empty ones, the longest wait first."""
+class Buckets:
+    """A call's claims on rates, inside the admission.
+
+    `breaches` are the empty buckets, longest wait first.
+    """
 
     def __init__(self, tx: Transaction, claims: list[Claim]) -> None:
         self._tx = tx
@@ -25,15 +26,12 @@ class Tokens:
         self.breaches = []
         for claim in claims:
             limit = claim.limit
-            bucket = buckets.load(tx, claim.id, limit["refill"], limit["period"])
+            bucket = buckets.load(tx, claim.meter, limit.refill, limit.period)
             bucket.holder = claim.holder
             self._buckets.append(bucket)
-            if seconds := bucket.wait(limit["amount"]):
+            if seconds := bucket.wait(limit.amount):
                 message = f"Too many calls: the limit is {claim}. Try again in {seconds:g} s."
-                refusal = RateLimited(
-                    message, limit["id"] or limit["name"], limit["per"], claim.holder, seconds
-                )
-                refusal._longest_wait = limit["wait"]
+                refusal = RateLimited(message, limit.id or limit.name, limit.per, claim.holder, seconds)
                 self.breaches.append((claim, refusal))
         self.breaches.sort(key=lambda breach: -breach[1].retry_after)
 
@@ -44,11 +42,11 @@ class Tokens:
             buckets.sweep(self._tx, new)
 
 
-async def wait(flight: Flight, plan: Plan, refusal: RateLimited) -> None:
-    """Wait for a token and have the call judged again, if its limit allows that long a wait."""
-    longest = refusal._longest_wait
-    if plan.wait_ends is None:
-        plan.wait_ends = time.monotonic() + longest
-    if longest and time.monotonic() + refusal.retry_after <= plan.wait_ends:
-        await halt.sleep(flight, refusal.retry_after)
-        raise Rejudge
+def wait_if_allowed(state: CallState, claim: Claim, refusal: RateLimited) -> JudgeAgain | None:
+    """The wait for the bucket's next token, if that comes within the limit's `wait`."""
+    now, longest = time.monotonic(), claim.limit.wait
+    if state.limits.rate_deadline is None:
+        state.limits.rate_deadline = now + longest
+    if longest and now + refusal.retry_after <= state.limits.rate_deadline:
+        return JudgeAgain(partial(halt.sleep, state, refusal.retry_after))
+    return None

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
-from sayso._controls.limits.plan import limits_of
 from sayso._model.amounts import ONE, as_decimal, divide_up
 from sayso._model.value import Report
+from sayso._policy.policy import Policy
+from sayso._policy.tables.limits import Limit
 from sayso._store import buckets, meters
-
-if TYPE_CHECKING:
-    from sayso._policy.policy import Policy
-    from sayso._policy.tables.limits import Limit
-    from sayso._store.database import Transaction
+from sayso._store.database import Transaction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,31 +36,31 @@ class LimitUsage(Report):
 
 
 def _counted(tx: Transaction, limit: Limit) -> Iterator[tuple[str | None, int, list[str]]]:
-    if limit["unit"] == "rate":
-        for bucket in buckets.of_limit(tx, limit["identity"], limit["refill"], limit["period"]):
+    if limit.unit.quantity == "rate":
+        for bucket in buckets.of_limit(tx, limit.identity, limit.refill, limit.period):
             yield bucket.holder, divide_up(bucket.taken, ONE) * ONE, []
     else:
-        for meter in meters.of_limit(tx, limit["identity"]):
-            yield meter.holder, meter.used(limit["window"]), sorted(meter.unpriced)
+        for meter in meters.of_limit(tx, limit.identity):
+            yield meter.holder, meter.used(limit.window), sorted(meter.unpriced)
 
 
 def standing(tx: Transaction, policy: Policy) -> list[LimitUsage]:
-    """In the policy's order, and within a limit the fullest first."""
+    """Every limit's usage, in the policy's order. Within a limit, the holder that has used most is first."""
     found = []
-    for limit in limits_of(policy):
-        if limit["unit"] == "depth":
+    for limit in policy.limits:
+        if limit.unit.quantity == "depth":
             continue
         rows = [row for row in _counted(tx, limit) if row[1] or row[2]] or [(None, 0, [])]
         found += [
             LimitUsage(
-                limit=limit["id"] or limit["name"],
-                origin=limit["origin"],
-                unit=limit["unit"].replace(":", ".", 1),
-                window=limit["written_window"],
-                scope=limit["per"],
+                limit=limit.id or limit.name,
+                origin=limit.origin,
+                unit=limit.unit.name.replace(":", ".", 1),
+                window=limit.written_window,
+                scope=limit.per,
                 key=holder,
                 used=as_decimal(used),
-                amount=as_decimal(limit["amount"]),
+                amount=as_decimal(limit.amount),
                 unpriced=unpriced,
             )
             for holder, used, unpriced in sorted(rows, key=lambda row: (-row[1], row[0] or ""))

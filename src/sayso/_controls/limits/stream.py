@@ -1,75 +1,78 @@
-"""Stream budgets. A stream that outgrows its reservation reserves more, and is cut when there is none."""
+"""Budgets on streams. A stream that outgrows its reservation reserves more, and is cut when it can't."""
 
 from __future__ import annotations
 
+from typing import Any
+
+from sayso._call.claims import Claim, Reservation
+from sayso._call.control_state import Attempt
+from sayso._call.state import CallState
+from sayso._controls import events
 from sayso._controls.limits import budget
-from sayso._controls.limits.admission import is_observed
+from sayso._controls.limits.admission import is_enforced
 from sayso._model.amounts import write
 from sayso._model.errors import Denied, StoreError
-from sayso._model.usage import MODEL_UNITS
 from sayso._store import meters
+from sayso._store.database import Transaction
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sayso._call.state import Flight
-    from sayso._controls.limits.budget import Hold
-    from sayso._controls.limits.plan import Claim
-    from sayso._controls.limits.tally import Tally
-    from sayso._store.database import Transaction
-
-#: A stream reserves ahead, so that most items cost no commit: as much again as it has used, but
-#: no more than this part of what is left, so that it starves no other call.
+#: A stream reserves ahead, so that most of its items cost no commit. It takes as much again as it has
+#: used, but at most one part in this many of what is left, so that it starves no other call.
 _AHEAD = 16
 
 
-async def keep_within(tally: Tally, new_text: bool) -> None:
-    """An item that only states usage is never cut: that is spent already, and is settled at the end."""
-    flight, short = tally.flight, []
-    for hold in tally.holds:
-        if new_text or hold.unit not in MODEL_UNITS:
-            used = tally.measure(hold.unit) or 0
-            if used > hold.amount:
-                short.append((hold, used))
-    if not short:
+async def count_item(state: CallState, attempt: Attempt, item: Any) -> None:
+    """Count an item, and cut the stream if that passes a budget."""
+    reservations, tally = attempt
+    # An item that only states usage is never cut. That usage is spent already, and is settled at the end.
+    has_grown = tally.add_item(item) or bool(tally.reports)
+    if reservations and tally.lacks_a_price():
+        await state.io.run(tally.find_prices)
+    outgrown = []
+    for reservation in reservations:
+        if has_grown or not reservation.unit.of_models:
+            used = tally.measure(reservation.unit) or 0
+            if used > reservation.amount:
+                outgrown.append((reservation, used))
+    if not outgrown:
         return
     try:
-        await flight.io.run(_reserve_more, flight, short)
+        await state.io.run(_reserve_more, state, outgrown)
     except StoreError as error:
-        if any(_enforced(flight, hold) for hold, _ in short):
+        if any(_enforced(state, reservation) for reservation, _ in outgrown):
             raise Denied(f"The stream was cut, because its budget can't be checked: {error}") from error
     else:
-        flight.announce()
+        events.tell_warnings(state)
 
 
-def _enforced(flight: Flight, hold: Hold) -> list[Claim]:
-    plan = flight.plan
-    assert plan is not None
-    return [
-        claim
-        for claim in plan.claims
-        if claim.id == hold.id and not is_observed(flight, claim) and claim.limit["name"] not in plan.waived
-    ]
+def _enforced(state: CallState, reservation: Reservation) -> list[Claim]:
+    assert state.limits.plan is not None
+    claims = state.limits.plan.claims
+    return [claim for claim in claims if claim.meter == reservation.meter and is_enforced(state, claim)]
 
 
-def _reserve_more(flight: Flight, short: list[tuple[Hold, int]]) -> None:
-    # The holds change in the thread that committed, so that a cancelled stream still settles them.
-    for (hold, _), charge in zip(short, flight.database.write(_extend, flight, short), strict=True):
-        hold.charges.append(charge)
+def _reserve_more(state: CallState, outgrown: list[tuple[Reservation, int]]) -> None:
+    # The charges are noted in the thread that commits them, so a stream cancelled meanwhile still settles
+    # them.
+    charges = state.database.write(_extend, state, outgrown)
+    for (reservation, _), charge in zip(outgrown, charges, strict=True):
+        reservation.charges.append(charge)
 
 
-def _extend(tx: Transaction, flight: Flight, short: list[tuple[Hold, int]]) -> list[tuple[int, int]]:
-    flight.warnings = {}
-    meters.lock(tx, [hold.id for hold, _ in short])
+def _extend(
+    tx: Transaction, state: CallState, outgrown: list[tuple[Reservation, int]]
+) -> list[tuple[int, int]]:
+    state.limits.warnings = {}
+    meters.lock(tx, [reservation.meter for reservation, _ in outgrown])
     charges = []
-    for hold, used in short:
-        meter, needed, ahead = budget.open_meter(tx, hold.id, hold.holder), used - hold.amount, used
-        for claim in _enforced(flight, hold):
-            limit = claim.limit
-            left = limit["amount"] - budget.used(meter, limit, needed + ahead) - needed
+    for reservation, used in outgrown:
+        meter = budget.open_meter(tx, reservation.meter, reservation.holder)
+        needed, ahead = used - reservation.amount, used
+        for claim in _enforced(state, reservation):
+            left = claim.limit.amount - budget.used(meter, claim.limit, needed + ahead) - needed
             if left < 0:
                 message = f"The stream was cut at the limit of {claim} after using {write(used)}."
                 raise claim.refusal(message, spent=True)
             ahead = min(ahead, left // _AHEAD)
-        charges.append((budget.charge(flight, tx, meter, needed + ahead), needed + ahead))
+        charges.append((budget.charge(state, tx, meter, needed + ahead), needed + ahead))
         meter.save()
     return charges

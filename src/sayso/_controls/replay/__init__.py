@@ -1,8 +1,7 @@
-"""Replayable runs.
+"""Replayable runs, in which a step that has finished is served from the record and never runs twice.
 
-journal.py   holding a run, and which step each call is
-serving.py   the stage: serve a step, run it, or refuse it as in doubt
-copies.py    what is kept of an outcome, sealed if it holds a secret
-exact.py     values and errors as data, and back; with classes.py
-settling.py  a person's word on a step in doubt
+serving.py   the stage that serves a step, runs it, or refuses it as in doubt
+identity.py  which step a call is, and that step's part in admission and settlement
+copies.py    what is kept of a step's outcome; exact.py and classes.py turn values into data and back
+settling.py  a person's verdict on a step in doubt
 """

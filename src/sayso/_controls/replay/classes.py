@@ -49,7 +49,7 @@ def _within(hint: Any, found: dict[type, None]) -> None:
 
 
 def _loaded() -> Iterator[type]:
-    """Every class; of those with one base, the latest first."""
+    """Every loaded class. Among the subclasses of one base, the latest comes first."""
     seen, waiting = {id(object)}, [object]
     while waiting:
         yield (kind := waiting.pop())
@@ -59,7 +59,7 @@ def _loaded() -> Iterator[type]:
 
 
 class Classes:
-    """Those that the tool declares come first, so one that has moved to another module is still found."""
+    """Finds classes by name. The tool's declared ones come first, so one that has moved is still found."""
 
     def __init__(self, function: Callable[..., Any] | None) -> None:
         self._function = function

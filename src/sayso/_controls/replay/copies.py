@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 
 
 class Draft:
-    """A copy in the making. Each value is written down at once, before its receiver can change it."""
+    """A copy that is being made. Each value is written down at once, before its receiver can change it."""
 
     def __init__(self, *, given: bool = False) -> None:
         self._data: dict[str, Any] = {"given": True} if given else {}
@@ -78,7 +78,7 @@ def lost(reason: str) -> str:
 
 
 def _joined(items: list[Any]) -> Iterator[str]:
-    """A stream's text, for each field of its items, since a secret may span them."""
+    """The joined text of each field of a stream's items, since a secret may span several items."""
     pieces: dict[tuple[str, ...], list[str]] = defaultdict(list)
 
     def gather(data: Any, path: tuple[str, ...]) -> None:

@@ -1,4 +1,4 @@
-"""Values and errors as JSON data, and back again with their types. There is no pickle.
+"""Turning values and errors into JSON data, and back into their own types, without pickle.
 
 A copy can name only a class that is loaded and of a known sort: a record of fields, an enum, a
 container, a path or an error. Records and errors are filled in without running their constructors.
@@ -16,6 +16,8 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from sayso._controls.replay.classes import Classes, declared_type, name_of_class
 from sayso._model.errors import InputError
@@ -44,7 +46,10 @@ def _is_record(kind: type) -> bool:
 
 
 class _Writer(Encoder):
-    """Unlike the record's form, this keeps order, and all that an object needs to be made again."""
+    """Writes a value for a copy.
+
+    Unlike the record's form, this keeps order and all that rebuilds an object.
+    """
 
     __slots__ = ()
 
@@ -121,7 +126,7 @@ def _text(error: BaseException) -> str:
 
 
 def write_error(error: Exception) -> dict[str, Any]:
-    """What can't be written down, such as a response that the error holds, becomes None."""
+    """An error as data. A part that can't be written down, such as an HTTP response, becomes None."""
     # This is where an OSError keeps its file's name.
     args = _builtin(type(error)).__reduce__(error)[1]
     within = error.exceptions if isinstance(error, ExceptionGroup) else ()
@@ -135,7 +140,7 @@ def write_error(error: Exception) -> dict[str, Any]:
 
 
 class Reviver:
-    """Makes the values and errors of one tool's copy."""
+    """Rebuilds the values and errors in one tool's copy."""
 
     def __init__(self, function: Callable[..., Any] | None) -> None:
         self._function = function
@@ -163,7 +168,7 @@ class Reviver:
             raise Unfit(f"it no longer fits the class {name}") from error
 
     def error(self, data: dict[str, Any]) -> Exception:
-        """Of its own class, else of the nearest base that can be made, and always with its own text."""
+        """Rebuild an error with its own text, in its own class or else the nearest base that can be made."""
         try:
             args, attributes = self.value(data["args"]), self.value(data["attributes"])
         except Unfit:
@@ -181,15 +186,16 @@ class Reviver:
         return Exception(data["text"])
 
     def as_declared(self, given: Any, streams: bool) -> Any:
-        """A person's result, which may be plain JSON, as the tool's return type. A stream's is a list."""
+        """Convert a result that a person gave to the tool's return type.
+
+        For a stream it is a list of items.
+        """
         hint = declared_type(self._function)
         if streams:
             hint = types.GenericAlias(list, (*typing.get_args(hint), Any)[:1])
         unions = (typing.Union, types.UnionType)
         for each in (hint, *(typing.get_args(hint) if typing.get_origin(hint) in unions else ())):
             with suppress(Exception):
-                import msgspec
-
                 return msgspec.convert(given, each, from_attributes=True, dec_hook=_converted)
         raise Unfit(f"the result that it was settled with is not a {getattr(hint, '__name__', hint)}")
 
@@ -225,7 +231,7 @@ def _made(kind: Any, inner: Any) -> Any:
 
 
 def _model(kind: Any, inner: dict[str, Any]) -> Any:
-    """Not validated again: a validator may change a value each time that it runs."""
+    """Rebuild a Pydantic model without validating it, since a validator may change a value each time."""
     fields = {
         name: inner["fields"][name]
         if name in inner["fields"] or field.is_required()

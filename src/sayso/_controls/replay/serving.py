@@ -2,59 +2,64 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from contextlib import suppress
+from typing import Any, NoReturn
 
-from sayso._call.state import Abandoned, Thrown, ToolStopped, own_error
-from sayso._controls.replay import copies
+from sayso._call.journal import Progress, TakenStep
+from sayso._call.phases import Phase
+from sayso._call.signals import Abandoned, Thrown, ToolStopped, own_error
+from sayso._call.state import CallState, Next
+from sayso._controls import events
+from sayso._controls.replay import copies, identity
 from sayso._controls.replay.exact import Reviver, Unfit
-from sayso._controls.replay.journal import DISPATCHED, NEW, REFUSED, Journal, Turn
 from sayso._model.errors import ApprovalRequired, Denied, Halted, InDoubt, RateLimited, Refused, StoreError
 from sayso._model.text import warn
 from sayso._store import steps
+from sayso._store.steps import Step
 
-if TYPE_CHECKING:
-    from sayso._call.state import Flight, Next
-    from sayso._store.steps import Step
-
-#: Refusals that say "not now". One that cuts a tool short is no outcome to serve for ever.
+#: Refusals that mean "not now". If one of them cuts a tool short, that is not kept as the step's outcome.
 _INTERRUPTIONS = (Halted, ApprovalRequired, RateLimited, InDoubt)
-#: Calls that run side by side may reach their steps in any order; a new one gives them this long.
+#: Calls that run side by side may reach their steps in any order. A new step waits this many seconds for
+#: them.
 _GRACE = 0.05
 
 
-async def serve_or_run(flight: Flight, next: Next, journal: Journal) -> Any:
-    turn = flight.step = journal.take(flight)
-    flight.idempotency_key = turn.place.id[:32]
-    idempotent = flight.tool.idempotent
-    if turn.standing == NEW and not idempotent and journal.unserved[turn.place.family]:
-        await _vet(flight, turn)
-    if turn.standing == DISPATCHED:
-        step, copy = await flight.io.run(flight.database.read, steps.load, turn.place.id)
+async def replay(state: CallState, next: Next) -> Any:
+    journal = state.run.journal
+    if journal is None:
+        return await next(state)
+    taken = state.step = identity.take(state, journal)
+    state.idempotency_key = taken.place.id[:32]
+    idempotent = state.tool.idempotent
+    if taken.progress == Progress.NEW and not idempotent and journal.unserved[taken.place.family]:
+        await _check_new_step(state, taken)
+    if taken.progress == Progress.DISPATCHED:
+        step, copy = await state.io.run(state.database.read, steps.load, taken.place.id)
         if step is None:
             raise Denied(
                 f"This step was removed from the run {journal.run}; restore the store from a backup."
             )
         if step.state in ("done", "erased"):
-            return await _serve(flight, turn, step, copy)
-        flight.repeated = flight.tool.retried_outside and step.state != "unrun"
+            return await _serve(state, taken, step, copy)
+        state.attempts.repeated = state.tool.retried_outside and step.state != "unrun"
         if step.state == "started" and idempotent and step.idempotent:
-            await flight.io.run(flight.database.write, steps.stop, step.place.id, step.call_id)
+            await state.io.run(state.database.write, steps.stop, step.place.id, step.call_id)
         elif step.state not in ("unrun", "failed") and not (idempotent and step.idempotent):
-            await _doubt(flight, step, steps.NEVER_FINISHED)
-    flight.durable = flight.durable or not idempotent
-    return await _run(flight, next, turn)
+            await _doubt(state, step, steps.NEVER_FINISHED)
+    state.durable = state.durable or not idempotent
+    return await _run(state, next, taken)
 
 
-async def _vet(flight: Flight, turn: Turn) -> None:
-    """A changed timestamp must not repeat a payment."""
-    unserved = turn.journal.unserved[turn.place.family]
-    await flight.io.sleep(_GRACE)
-    step = await flight.io.run(flight.database.write, steps.vet_new, turn.place, flight.id, unserved)
+async def _check_new_step(state: CallState, taken: TakenStep) -> None:
+    """Doubt a new step that may be a recorded one with changed arguments, such as a new timestamp."""
+    unserved = taken.journal.unserved[taken.place.family]
+    await state.io.sleep(_GRACE)
+    step = await state.io.run(state.database.write, steps.vet_new, taken.place, state.id, unserved)
     if step is not None and step.state == "changed":
-        turn.journal.contested.add(step.instead_of)
+        taken.journal.contested.add(step.instead_of)
         raise _in_doubt(step, step.doubt or "")
     if step is not None:
-        turn.standing = DISPATCHED
+        taken.progress = Progress.DISPATCHED
 
 
 def _in_doubt(step: Step, reason: str) -> InDoubt:
@@ -66,86 +71,92 @@ def _in_doubt(step: Step, reason: str) -> InDoubt:
     )
 
 
-async def _doubt(flight: Flight, step: Step, reason: str) -> NoReturn:
+async def _doubt(state: CallState, step: Step, reason: str) -> NoReturn:
     if step.doubt != reason:
-        await flight.io.run(flight.database.write, steps.cast_doubt, step, reason)
+        await state.io.run(state.database.write, steps.cast_doubt, step, reason)
     raise _in_doubt(step, reason)
 
 
-async def _serve(flight: Flight, turn: Turn, step: Step, copy: str | None) -> Any:
+async def _serve(state: CallState, taken: TakenStep, step: Step, copy: str | None) -> Any:
     try:
         if copy is None:
             raise Unfit("it was erased or pruned" if step.state == "erased" else "its copy was changed")
-        reviver = Reviver(flight.tool.function)
-        outcome = await flight.io.run(copies.open_copy, copy, step.call_id, reviver, flight.tool.streams)
+        reviver = Reviver(state.tool.function)
+        outcome = await state.io.run(copies.open_copy, copy, step.call_id, reviver, state.tool.streams)
     except Unfit as fault:
-        await _doubt(flight, step, f"It ran before, but its outcome can't be served: {fault}.")
-    if step.doubt or step.place.id in turn.journal.contested:
-        await flight.io.run(flight.database.write, steps.lift_doubt, step.place.id)
-    flight.ran = turn.finished = True
-    flight.tell("replayed", call=step.call_id)
+        await _doubt(state, step, f"It ran before, but its outcome can't be served: {fault}.")
+    if step.doubt or step.place.id in taken.journal.contested:
+        await state.io.run(state.database.write, steps.lift_doubt, step.place.id)
+    state.move_to(Phase.SERVED)
+    taken.finished = True
+    events.tell(state, "replayed", call=step.call_id)
     for item in outcome.items:
-        sent = await flight.emit(item)
+        sent = await state.emit(item)
         if type(sent) is Thrown:
             raise sent.error
     if outcome.abandoned:
-        flight.ran = turn.finished = False
-        await _doubt(flight, step, "Its stream was closed early, and now more of it is wanted.")
-    if isinstance(outcome.error, StopIteration) and flight.tool.kind == "function":
+        state.move_to(Phase.NEW)
+        taken.finished = False
+        await _doubt(state, step, "Its stream was closed early, and now more of it is wanted.")
+    if isinstance(outcome.error, StopIteration) and state.tool.kind == "function":
         raise ToolStopped(outcome.error)
     if outcome.error is not None:
         raise outcome.error
     return outcome.result
 
 
-async def _run(flight: Flight, next: Next, turn: Turn) -> Any:
+async def _run(state: CallState, next: Next, taken: TakenStep) -> Any:
     draft = copies.Draft()
-    if flight.tool.streams:
-        deliver = flight.emit
+    if state.tool.streams:
+        deliver = state.emit
 
         async def emit(item: Any) -> Any:
             draft.add_item(item)
             return await deliver(item)
 
-        flight.emit = emit
+        state.emit = emit
     try:
-        result = await next(flight)
+        result = await next(state)
     except BaseException as error:
-        if not flight.admitted:
-            await _note_refusal(flight, turn, error)
+        if not state.phase.is_recorded:
+            await _note_refusal(state, taken, error)
             raise
-        turn.standing = DISPATCHED
-        ended = isinstance(error, Exception) and not flight.cut_short
-        if flight.tool.retried_outside and ended and not isinstance(error, Refused):
-            turn.failed = True
+        taken.progress = Progress.DISPATCHED
+        ended = isinstance(error, Exception) and not state.attempts.interrupted
+        if state.tool.retried_outside and ended and not isinstance(error, Refused):
+            taken.failed = True
             raise
-        if isinstance(error, Abandoned) and not flight.tool.idempotent:
+        if isinstance(error, Abandoned) and not state.tool.idempotent:
             draft.abandon()
-        elif isinstance(error, Exception) and not (isinstance(error, _INTERRUPTIONS) or flight.cut_short):
+        elif isinstance(error, Exception) and not (
+            isinstance(error, _INTERRUPTIONS) or state.attempts.interrupted
+        ):
             draft.fail(own_error(error))
         else:
             raise
-        await flight.io.run(_keep, flight, turn, draft)
+        await state.io.run(_keep, state, taken, draft)
         raise
+    if state.phase is Phase.HANDED_OVER:
+        taken.progress = Progress.DISPATCHED
+        return result
     draft.succeed(result)
-    await flight.io.run(_keep, flight, turn, draft)
+    await state.io.run(_keep, state, taken, draft)
     return result
 
 
-def _keep(flight: Flight, turn: Turn, draft: copies.Draft) -> None:
+def _keep(state: CallState, taken: TakenStep, draft: copies.Draft) -> None:
     try:
-        turn.copy = draft.close(flight.id)
+        taken.copy = draft.close(state.id)
     except Unfit as fault:
-        warn(f"this call of {flight.call.tool} won't replay: {fault}")
-        turn.copy = copies.lost(str(fault))
-    turn.finished = True
+        warn(f"this call of {state.call.tool} won't replay: {fault}")
+        taken.copy = copies.lost(str(fault))
+    taken.finished = True
 
 
-async def _note_refusal(flight: Flight, turn: Turn, error: BaseException) -> None:
-    """Else a resume would take the call for a new one, and doubt it."""
-    if turn.standing == NEW and not flight.tool.idempotent and not isinstance(error, GeneratorExit):
-        try:
-            await flight.io.run(flight.database.write, steps.note_refused, turn.place, flight.id)
-            turn.standing = REFUSED
-        except StoreError:
-            pass  # The refusal itself is what the caller must hear.
+async def _note_refusal(state: CallState, taken: TakenStep, error: BaseException) -> None:
+    """Note a refused step. Otherwise a resumed run would take the call for a new one, and doubt it."""
+    if taken.progress == Progress.NEW and not state.tool.idempotent and not isinstance(error, GeneratorExit):
+        # The caller must hear of the refusal itself, even if the store fails.
+        with suppress(StoreError):
+            await state.io.run(state.database.write, steps.note_refused, taken.place, state.id)
+            taken.progress = Progress.REFUSED

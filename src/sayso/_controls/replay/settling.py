@@ -1,4 +1,4 @@
-"""A person's word on a step in doubt."""
+"""Recording a person's verdict on a step in doubt."""
 
 from __future__ import annotations
 

@@ -1,25 +1,21 @@
-"""Placeholders in headers, which become a key only on the way to that key's own host."""
+"""Placeholders in HTTP headers, which are replaced by a key only in requests to that key's own hosts."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from sayso._call.io import BLOCKING, IO, finished
-from sayso._controls.limits import running
+from sayso._call.io import BLOCKING, IO, result_of
+from sayso._call.settings import Settings
+from sayso._call.state import running
 from sayso._controls.secrets.resolving import Supply
 from sayso._model.call import Scope
 from sayso._model.errors import Denied, InputError
 from sayso._model.references import BEARER, checked_name
 from sayso._model.text import url_host
 from sayso._policy.receivers import check_host, is_towards
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from sayso._call.settings import Settings
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -39,7 +35,7 @@ def inject_credential(headers: Mapping[K, V], key: str, *, url: object, hosts: I
 
 
 def _check_key(key: object) -> None:
-    # A client's own complaint would quote it.
+    # An HTTP client would refuse such a key with an error that quotes it.
     if not (isinstance(key, str) and key and key.isascii() and key.isprintable() and key == key.strip()):
         raise InputError("a key for a header is printable ASCII, with no space around it")
 
@@ -56,38 +52,40 @@ def _filled(value: Any, key: str) -> Any:
 
 
 class _Auth:
-    """httpx follows redirects out of an auth's sight, and takes headers along. So its request keeps the
-    placeholders, and the key goes into each hop's own headers as they are written to the connection.
+    """An auth for httpx that fills in placeholders.
+
+    httpx follows redirects without telling the auth, and takes the headers along. So the request keeps its
+    placeholders, and the key goes into each hop's headers only as they are written to the connection.
     """
 
-    def __init__(self, settings: Settings, name: str, scope: Callable[[], Scope], looping: IO) -> None:
-        self._settings, self._name, self._scope, self._looping = settings, name, scope, looping
+    def __init__(self, settings: Settings, name: str, scope: Callable[[], Scope], async_io: IO) -> None:
+        self._settings, self._name, self._scope, self._async_io = settings, name, scope, async_io
 
     async def _filler(self, io: IO) -> Callable[[str, dict[str, Any]], None]:
-        flight = running.get()
-        tool, scope = (flight.call.tool, flight.call.scope) if flight else ("", self._scope())
+        state = running.get()
+        tool, scope = (state.call.tool, state.call.scope) if state else ("", self._scope())
         supply = Supply(self._settings, self._settings.policy(False), tool, scope, io)
-        terms = supply.terms(self._name)
-        if not terms["hosts"]:
-            raise Denied(f'The secret {self._name} goes to no host: give it "hosts" ({terms["origin"]}).')
-        supply.by_host = flight is None or not terms["tools"]
+        secret = supply.listed(self._name)
+        if not secret.hosts:
+            raise Denied(f'The secret {self._name} goes to no host: give it "hosts" ({secret.origin}).')
+        supply.by_host = state is None or not secret.tools
         key = await supply.value(self._name)
         _check_key(key)
-        if flight is not None and key not in flight.secrets:
-            flight.secrets += (key,)
+        if state is not None and key not in state.secret_values:
+            state.secret_values += (key,)
 
         def fill(event: str, info: dict[str, Any]) -> None:
             if event.endswith(".send_request_headers.started"):
                 hop = info["request"]
                 # Any other target is a request to a proxy.
-                if hop.url.target.startswith(b"/") and is_towards(_origin(hop.url), terms["hosts"]):
+                if hop.url.target.startswith(b"/") and is_towards(_origin(hop.url), secret.hosts):
                     hop.headers = [(name, _filled(value, key)) for name, value in hop.headers]
 
         return fill
 
     def sync_auth_flow(self, request: Any) -> Generator[Any, Any, None]:
         if any(_prefix(value) is not None for _, value in request.headers.raw):
-            fill, outer = finished(self._filler(BLOCKING)), request.extensions.get("trace")
+            fill, outer = result_of(self._filler(BLOCKING)), request.extensions.get("trace")
 
             def trace(event: str, info: dict[str, Any]) -> None:
                 if outer is not None:
@@ -99,7 +97,7 @@ class _Auth:
 
     async def async_auth_flow(self, request: Any) -> AsyncGenerator[Any, Any]:
         if any(_prefix(value) is not None for _, value in request.headers.raw):
-            fill, outer = await self._filler(self._looping), request.extensions.get("trace")
+            fill, outer = await self._filler(self._async_io), request.extensions.get("trace")
 
             async def trace(event: str, info: dict[str, Any]) -> None:
                 if outer is not None:
@@ -115,9 +113,9 @@ def _origin(url: Any) -> str:
     return f"{url.scheme.decode()}://{url_host(host)}:{url.origin.port}"
 
 
-def httpx_auth(settings: Settings, name: str, scope: Callable[[], Scope], looping: IO) -> Any:
+def httpx_auth(settings: Settings, name: str, scope: Callable[[], Scope], async_io: IO) -> Any:
     """An instance of the Auth class of httpx, and of its fork httpx2, whichever are installed."""
     bases = [import_module(client).Auth for client in ("httpx", "httpx2") if find_spec(client)]
     if not bases:
         raise InputError("guard.auth is for httpx; install that, or use sayso.inject_credential")
-    return type("Auth", (_Auth, *dict.fromkeys(bases)), {})(settings, checked_name(name), scope, looping)
+    return type("Auth", (_Auth, *dict.fromkeys(bases)), {})(settings, checked_name(name), scope, async_io)

@@ -1,27 +1,24 @@
-"""Known values in results, errors and streams."""
+"""Masking the values of known secrets in results, errors and streams."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any, AnyStr
+
+from sayso._call.state import CallState
 from sayso._model.errors import CheckFailed, InputError
 from sayso._model.values import plain
 from sayso._scan import known
 from sayso._scan.detector import mask_of, utf8
 from sayso._scan.values import Walk, part_of, with_part
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any, AnyStr
-
-    from sayso._call.state import Flight
-
 _MASK = mask_of("secret")
-#: If a stream fails this far into a value, or further, that beginning is masked.
+#: If a stream fails after this many bytes of a secret, or more, those bytes are masked.
 _TELLING = 4
 
 
 def texts_of(value: Any, whole: bool = True) -> Iterator[str | bytes]:
-    """What to look for, to hide a value. The short parts of a structure are too common for that."""
+    """The texts to search for in order to hide a value. Short parts of a structure are too common to hide."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from texts_of(item, whole=False)
@@ -32,25 +29,25 @@ def texts_of(value: Any, whole: bool = True) -> Iterator[str | bytes]:
 
 
 class Hider:
-    """Hides from a call's output its own values, and the listed ones that this process has read."""
+    """Masks secrets in a call's output: those it was given, and the listed ones that have been read."""
 
-    def __init__(self, flight: Flight) -> None:
-        self._flight = flight
+    def __init__(self, state: CallState) -> None:
+        self._state = state
         self._basis: tuple[Any, ...] = ()
 
     @property
     def values(self) -> known.Values:
-        """Both may grow while the tool runs."""
-        basis = known.listed, self._flight.secrets
+        """The values to mask. They may grow while the tool runs."""
+        basis = known.listed, self._state.secret_values
         if basis != self._basis:
-            self._basis, self._values = basis, known.listed.plus(self._flight.secrets)
+            self._basis, self._values = basis, known.listed.plus(self._state.secret_values)
         return self._values
 
     def result(self, value: Any) -> Any:
-        """Raises CheckFailed for what can't be searched, if the call has had a secret in its hands."""
+        """Mask a value. If it can't be searched, and the call has had a secret, raise CheckFailed."""
         if not self.values.needles:
             return value
-        given = bool(self._flight.secrets)
+        given = bool(self._state.secret_values)
         try:
             return _Masker(self.values, given).mask(value)
         except Exception as error:
@@ -60,19 +57,22 @@ class Hider:
         raise self.withheld(cause)
 
     def withheld(self, cause: str) -> CheckFailed:
-        tool = self._flight.call.tool
-        phase = "stream" if self._flight.tool.streams else "output"
+        tool = self._state.call.tool
+        phase = "stream" if self._state.tool.streams else "output"
         message = f"{tool} ran, but its output is withheld, since it may hold a secret: {cause}"
         return CheckFailed(self.values.mask(message), "secrets", "secrets", phase)
 
 
 class _Masker(Walk):
     def __init__(self, values: known.Values, wary: bool) -> None:
-        super().__init__(self._is_mute)
+        super().__init__(self._is_opaque)
         self._values, self._wary = values, wary
 
-    def _is_mute(self, value: object) -> bool:
-        """A foreign object, such as a connection, passes unless printing it would show a value."""
+    def _is_opaque(self, value: object) -> bool:
+        """Whether to pass an object on unsearched, such as a connection.
+
+        Not if printing it shows a secret.
+        """
         if isinstance(value, BaseException) or plain(value) is not value:
             return False
         if type(value).__name__ == "SimpleNamespace":
@@ -87,7 +87,7 @@ class _Masker(Walk):
 
 
 class HiddenItems:
-    """Items in, masked items out, as many and cut as they were, so that a stream of names stays one.
+    """Masks a stream's items and keeps their boundaries, so that a stream of names stays a stream of names.
 
     An item waits while its text may end in the beginning of a value. A mask goes where its value starts.
     """
@@ -110,10 +110,10 @@ class HiddenItems:
             self._data += _bytes(text)
         elif self._data:
             return []
-        return self._release(self._hider.values.under_way(self._data))
+        return self._release(self._hider.values.unfinished_from(self._data))
 
     def finish(self, *, failed: bool = False) -> list[Any]:
-        start, end = self._hider.values.under_way(self._data), len(self._data)
+        start, end = self._hider.values.unfinished_from(self._data), len(self._data)
         return self._release(end, [(start, end, "")] if failed and end - start >= _TELLING else [])
 
     def _release(self, frontier: int, more: list[tuple[int, int, str]] | None = None) -> list[Any]:

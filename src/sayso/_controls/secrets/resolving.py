@@ -1,51 +1,38 @@
-"""From references to values, for the tools and hosts that may receive them."""
+"""Replacing references by values, for the tools and hosts that may receive them."""
 
 from __future__ import annotations
 
-from sayso._call.io import BLOCKING
+from collections.abc import Iterable, Mapping
+from typing import Any, AnyStr
+
+from sayso._call.io import IO
+from sayso._call.settings import Settings
 from sayso._controls.secrets import fields, sources
-from sayso._model.call import NO_SCOPE
+from sayso._model.call import NO_SCOPE, Scope
 from sayso._model.errors import Denied, SaysoError
 from sayso._model.references import BEARER, FIELD, OPENING, name_in, reference
 from sayso._model.values import plain
+from sayso._policy.policy import Policy
 from sayso._policy.receivers import is_among, is_towards
+from sayso._policy.tables.secrets import Secret
 from sayso._scan.values import Walk
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-    from typing import Any, AnyStr
 
-    from sayso._call.io import IO
-    from sayso._call.settings import Settings
-    from sayso._controls.secrets.sources import Terms
-    from sayso._model.call import Scope
-    from sayso._policy.policy import Policy
+async def resolve_in_headers(settings: Settings, tool: str, headers: Any, url: str, io: IO) -> Any:
+    """A copy of headers that go to `url`, with their references resolved for `tool`. Raises Denied.
 
-
-async def resolve(
-    settings: Settings,
-    tool: str,
-    value: Any,
-    *,
-    io: IO = BLOCKING,
-    url: str | None = None,
-    within: bool = False,
-) -> Any:
-    """A copy of any value with its references resolved for `tool`. Raises Denied.
-
-    url     Where the value is sent. A secret whose `hosts` cover it needs no `tools`.
-    within  Also resolve references inside longer text. Only for text that the operator wrote.
+    A secret whose `hosts` cover the URL needs no `tools`. References inside longer text are resolved too,
+    which is safe only because the operator wrote that text.
     """
-    supply = Supply(settings, settings.policy(False), tool, NO_SCOPE, io, () if url is None else (url,))
-    supply.by_host = url is not None
-    finder = _Replace({}, within)
-    finder.mask(value)
-    return replaced(value, {name: await supply.value(name) for name in finder.names}, within)
+    supply = Supply(settings, settings.policy(False), tool, NO_SCOPE, io, (url,))
+    supply.by_host = True
+    finder = _Replace({}, within=True)
+    finder.mask(headers)
+    return replaced(headers, {name: await supply.value(name) for name in finder.names}, within=True)
 
 
 class Supply:
-    """The secrets of one receiver. `urls` are the addresses that it is known to reach."""
+    """Gives one tool the secrets that it may receive. `urls` are the addresses that it is known to reach."""
 
     #: Whether the request is sayso's own, so that `urls` is sure to be all that it reaches.
     by_host = False
@@ -57,30 +44,29 @@ class Supply:
         self._scope, self._io, self._urls = scope, io, list(urls)
 
     async def value(self, name: str, *, quietly: bool = False) -> Any:
-        """With `quietly`, a source that isn't quiet is left alone, and the result is None."""
+        """A secret's value. With `quietly`, only `sources.QUIET` are read, and the others give None."""
         try:
             if name.startswith(FIELD):
-                terms = await self._io.run(fields.load, self._settings.database, name, self._scope.tenant)
-                self._permit(name, terms)
-                return terms["value"]
-            terms = self.terms(name)
-            self._permit(name, terms)
-            if quietly and terms["source"] not in sources.QUIET:
+                field = await self._io.run(fields.load, self._settings.database, name, self._scope.tenant)
+                self._permit(name, field.tools, field.hosts)
+                return field.value
+            secret = self.listed(name)
+            self._permit(name, secret.tools, secret.hosts)
+            if quietly and secret.source not in sources.QUIET:
                 return None
-            return await sources.value_of(self._settings, self._policy, terms, self._scope, self._io)
+            return await sources.value_of(self._settings, self._policy, secret, self._scope, self._io)
         except Denied:
             raise
         except SaysoError as error:
             raise Denied(f"The secret {name} can't be read: {error}.") from None
 
-    def terms(self, name: str) -> Terms:
-        for terms in reversed(self._policy.sections["secret"]):
-            if terms["name"] == name and terms["source"] != "result_of":
-                return dict(terms)
+    def listed(self, name: str) -> Secret:
+        for secret in reversed(self._policy.secrets):
+            if secret.name == name and secret.source != "result_of":
+                return secret
         raise Denied(f"The secret {name} is unknown: the policy lists no source for it as [secret.{name}].")
 
-    def _permit(self, name: str, terms: Terms) -> None:
-        tools, hosts = terms["tools"], terms["hosts"]
+    def _permit(self, name: str, tools: tuple[str, ...], hosts: tuple[str, ...]) -> None:
         if not (is_among(self._tool, tools) or (self.by_host and hosts)):
             allowed = f"only {', '.join(tools)}" if tools else "no tool"
             raise Denied(f"The tool {self._tool} may not receive the secret {name}: {allowed} may.")
@@ -89,7 +75,7 @@ class Supply:
 
 
 def replaced(value: Any, values: Mapping[str, Any], within: bool = False) -> Any:
-    """`value`, which stays as it is, with `values` in place of their references."""
+    """A copy of `value`, with `values` in place of their references."""
     try:
         return _Replace(values, within).mask(value)
     except SaysoError:
@@ -98,7 +84,7 @@ def replaced(value: Any, values: Mapping[str, Any], within: bool = False) -> Any
 
 
 class _Replace(Walk):
-    """Notes in `names` each reference that it has no value for."""
+    """Replaces references, and notes in `names` those that it has no value for."""
 
     def __init__(self, values: Mapping[str, Any], within: bool) -> None:
         super().__init__(lambda value: plain(value) is value)

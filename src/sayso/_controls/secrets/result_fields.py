@@ -9,13 +9,11 @@ import types
 import typing
 from collections import abc
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
+from sayso._call.submission import MarkedField
 from sayso._model.errors import Denied, InputError
 from sayso._policy.receivers import check_tool, field_path
-
-if TYPE_CHECKING:
-    from sayso._controls.secrets.fields import Mark
 
 Path = tuple[str, ...]
 _STREAMS = (
@@ -43,12 +41,12 @@ class SecretField:
 
 def declared_marks(
     function: Callable[..., Any], streams: bool, given: Mapping[str, str | Iterable[str]]
-) -> Callable[[], list[Mark]] | None:
-    """What gives a tool's marks, or None if it surely has none."""
+) -> Callable[[], list[MarkedField]] | None:
+    """A function that gives the tool's marked fields, or None if it surely has none."""
     if not isinstance(given, Mapping):
         raise InputError('secrets maps fields to the tools that may receive them: {"token": ["get_orders"]}')
-    listed: list[Mark] = [
-        (field_path(path), tuple(map(check_tool, [tools] if isinstance(tools, str) else tools)), ())
+    listed: list[MarkedField] = [
+        MarkedField(field_path(path), tuple(map(check_tool, [tools] if isinstance(tools, str) else tools)))
         for path, tools in given.items()
     ]
     while isinstance(function := inspect.unwrap(function), functools.partial):
@@ -61,7 +59,7 @@ def declared_marks(
         return (lambda: listed + early.marks) if listed or early.marks else None
 
     @functools.cache
-    def late() -> list[Mark]:
+    def late() -> list[MarkedField]:
         """A class may be defined further down than the tool that returns it."""
         search = _Search(function, streams, local)
         if search.unread_mark:
@@ -80,18 +78,21 @@ class _Search:
         hint = self._evaluated(_annotations(function).get("return"), names)
         if streams and get_origin(hint) in _STREAMS:
             hint = next(iter(get_args(hint)), None)
-        #: The types that hold themselves, and those that are known to hold no mark.
-        self._rings: set[Any] = set()
-        self._bare: set[Any] = set()
+        #: The recursive types, and the types that are known to have no mark.
+        self._recursive: set[Any] = set()
+        self._unmarked: set[Any] = set()
         # Looking at each type once shows whether there is any mark. Finding all can take more.
         self._thorough = False
-        self.marks: list[Mark] = []
+        self.marks: list[MarkedField] = []
         if list(self._walk(hint, names, ())):
-            self._thorough, self._bare = True, set()
-            self.marks = [(path, tools, ()) for path, tools in self._walk(hint, names, ())]
+            self._thorough, self._unmarked = True, set()
+            self.marks = [MarkedField(path, tools) for path, tools in self._walk(hint, names, ())]
 
     def _evaluated(self, hint: Any, names: dict[str, Any]) -> Any:
-        """A name that is missing, such as one imported only for type checkers, hides no mark beside it."""
+        """Evaluate an annotation.
+
+        A missing name, such as one imported only for type checkers, counts as Any.
+        """
         text = hint.__forward_arg__ if isinstance(hint, typing.ForwardRef) else hint
         missing: dict[str, Any] = {}
         while isinstance(text, str):
@@ -126,14 +127,14 @@ class _Search:
         elif origin is not typing.Literal and not _is_within(hint, within):
             yield from self._parts(hint, names, (*within, hint))
         elif isinstance(kind := origin or hint, type):
-            self._rings.add(kind)
+            self._recursive.add(kind)
 
     def _parts(
         self, hint: Any, names: dict[str, Any], within: tuple[Any, ...]
     ) -> Iterator[tuple[Path, Path]]:
         kind, args = get_origin(hint) or hint, get_args(hint)
         parts: list[tuple[Path, Any, dict[str, Any]]] = []
-        if not args and isinstance(kind, type) and kind in self._bare:
+        if not args and isinstance(kind, type) and kind in self._unmarked:
             return
         if type(kind).__name__ in ("TypeAliasType", "NewType"):
             parts = [((), getattr(kind, "__value__", None) or kind.__supertype__, names)]
@@ -151,10 +152,10 @@ class _Search:
             for step, part, scope in parts
             for path, tools in self._walk(part, scope, within)
         ]
-        if not (found or args or (self._thorough and any(it in self._rings for it in _classes(within)))):
-            self._bare.add(kind)
-        # A type that holds itself has its marks at any depth.
-        yield from (((("**", *path) if kind in self._rings else path), tools) for path, tools in found)
+        if not (found or args or (self._thorough and any(it in self._recursive for it in _classes(within)))):
+            self._unmarked.add(kind)
+        # A recursive type has its marks at any depth.
+        yield from (((("**", *path) if kind in self._recursive else path), tools) for path, tools in found)
 
 
 def _classes(hints: tuple[Any, ...]) -> list[type]:
@@ -190,7 +191,7 @@ def _fields(kind: type, outer: dict[str, Any]) -> list[tuple[Path, Any, dict[str
 
 def _annotations(thing: Any) -> dict[str, Any]:
     if sys.version_info >= (3, 14):
-        import annotationlib
+        import annotationlib  # Older Pythons don't have it.
 
         return annotationlib.get_annotations(thing, format=annotationlib.Format.FORWARDREF)
     return dict(inspect.get_annotations(thing))

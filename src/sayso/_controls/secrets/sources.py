@@ -1,39 +1,33 @@
-"""Where a listed secret's value comes from. No message here holds a value, or a foreign error's text."""
+"""Where a listed secret's value comes from. No message here quotes a value, or another library's error."""
 
 from __future__ import annotations
 
+from sayso._call.io import IO
+from sayso._call.settings import Settings
+from sayso._model.call import Scope
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.references import checked_name
 from sayso._model.text import install_extra
+from sayso._policy.policy import Policy
 from sayso._policy.tables import secret_values
 from sayso._policy.tables.secret_values import usable
+from sayso._policy.tables.secrets import Secret
 from sayso._scan.detector import utf8
+from sayso._store import sealing, vault
+from sayso._store.database import Database
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from sayso._call.io import IO
-    from sayso._call.settings import Settings
-    from sayso._model.call import Scope
-    from sayso._policy.policy import Policy
-    from sayso._store.database import Database
-
-    #: A secret, as `_policy/secrets.py` compiles it.
-    Terms = dict[str, Any]
-
-#: Sources that can be looked at with no effect elsewhere, such as a prompt to unlock or an audit entry.
+#: Sources that can be read with no side effect, such as a prompt to unlock or an entry in an audit log.
 QUIET = (*secret_values.OPEN, "vault")
 
 
-async def value_of(settings: Settings, policy: Policy, terms: Terms, scope: Scope, io: IO) -> str:
-    """Raises a SaysoError that names the cause and the fix."""
-    if terms["source"] != "resolver":
-        return await io.run(_read, settings.database, policy, terms)
+async def value_of(settings: Settings, policy: Policy, secret: Secret, scope: Scope, io: IO) -> str:
+    """The secret's value. Raises a SaysoError that names the cause and the fix."""
+    if secret.source != "resolver":
+        return await io.run(_read, settings.database, policy, secret)
     if settings.resolver is None:
         raise InputError("it comes from a resolver; give one as Guard(resolver=...)")
     try:
-        value = await io.call(settings.resolver, terms["name"], scope)
+        value = await io.call(settings.resolver, secret.name, scope)
     except Exception as error:
         fault = type(error).__name__
     else:
@@ -41,18 +35,18 @@ async def value_of(settings: Settings, policy: Policy, terms: Terms, scope: Scop
     raise InputError(f"the resolver raised {fault}")
 
 
-def _read(database: Database, policy: Policy, terms: Terms) -> str:
-    source, where = terms["source"], terms["where"]
+def _read(database: Database, policy: Policy, secret: Secret) -> str:
+    source, where = secret.source, secret.where
     if source in secret_values.OPEN:
-        return secret_values.read(policy, terms)
+        return secret_values.read(secret, policy.root)
     if source == "keyring":
         return usable(_from_keyring(*where), f"the keyring's entry for {where[1]} at {where[0]}")
-    return usable(_from_vault(database, terms["name"]), "the vault")
+    return usable(_from_vault(database, secret.name), "the vault")
 
 
 def _from_keyring(service: str, user: str) -> str | None:
     try:
-        import keyring
+        import keyring  # An extra.
     except ImportError:
         raise InputError(f"it is in the keyring; {install_extra('keyring')}") from None
     try:
@@ -63,8 +57,6 @@ def _from_keyring(service: str, user: str) -> str | None:
 
 
 def _from_vault(database: Database, name: str) -> str:
-    from sayso._store import sealing, vault
-
     sealed = database.read(vault.get, name)
     if sealed is None:
         raise SaysoError(f"the vault doesn't have it; a person can run `sayso secret set {name}`")
@@ -72,8 +64,6 @@ def _from_vault(database: Database, name: str) -> str:
 
 
 def put_in_vault(database: Database, name: str, value: str, by: str) -> None:
-    from sayso._store import sealing, vault
-
     checked_name(name)
     sealed = sealing.seal(utf8(usable(value, f"the input for {name}")), f"vault {name}")
     database.write(vault.put, name, sealed, by, durable=True)

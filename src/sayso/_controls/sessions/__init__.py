@@ -1,1 +1,1 @@
-"""Sessions: how one goes from open to its end, and the command that verifies its work."""
+"""Sessions: how one goes from open to its end."""

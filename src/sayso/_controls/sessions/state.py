@@ -1,4 +1,4 @@
-"""Every change of a session. Each is one transaction, so the caps hold across processes and crashes.
+"""Every change to a session. Each is one transaction, so its caps apply across processes and crashes.
 
 open ─→ complete | aborted
   ⇅
@@ -27,7 +27,7 @@ LARGEST = 16 * 1024 * 1024
 
 
 def content(value: object, what: str) -> Any:
-    """Text or data, masked for the store."""
+    """Check that a value is text or data of an allowed size, and mask it for the store."""
     encoder = Encoder()
     data = encoder.encode(value)
     if encoder.opaque:
@@ -63,7 +63,7 @@ def checked_terms(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def enter(tx: Transaction, scope: Scope, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Create or resume, and give the status and the terms. Given terms replace stored ones."""
+    """Create or resume the session, and return its status and terms. Given terms replace stored ones."""
     name = scope.session or ""
     found = sessions.state(tx, name)
     if found is None:
@@ -117,7 +117,7 @@ def complete_step(tx: Transaction, scope: Scope, step: int | None) -> None:
 
 
 def next_step(tx: Transaction, scope: Scope, done: int | None, cap: int | None) -> tuple[str, int | None]:
-    """The status, and the number of the step that now starts, if one does."""
+    """Complete step `done`. Return the status, and the number of the step that now starts, if one does."""
     status, steps, repairs = sessions.state(tx, scope.session or "") or ("erased", 0, 0)
     complete_step(tx, scope, done)
     if status != "open":

@@ -223,7 +223,7 @@ class _Loader:
 
     def _add_sections(self, document: Document, observe: bool) -> None:
         for name in filter(document.data.__contains__, SECTIONS):
-            section = SECTIONS[name]()
+            section = SECTIONS[name]
             for key, table in document.tables(name, named=section.named):
                 if section.named and isinstance(table, dict) and "name" in keys_of(section.struct):
                     table = {**table, "name": key[1]}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,7 +15,13 @@ class AgentTable(msgspec.Struct):
     ceiling: Level | None = None
 
 
-def compile_agent(table: AgentTable, origin: str) -> dict[str, Any]:
+class Agent(NamedTuple):
+    name: str
+    ceiling: str | None
+    origin: str
+
+
+def compile_agent(table: AgentTable, origin: str) -> Agent:
     if "*" in name_of(table.name, "an agent's name"):
         raise ValueError("an [agent.NAME] table is for one agent, so its name can't hold *")
-    return {"name": table.name, "ceiling": table.ceiling, "origin": origin}
+    return Agent(table.name, table.ceiling, origin)

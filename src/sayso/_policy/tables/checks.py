@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,6 +15,7 @@ from sayso._policy.patterns import check_pattern
 from sayso._policy.schema import Mode, Strings, listed
 from sayso._scan.detectors import NAMES
 from sayso._scan.scanner import HOLD_BACK, Scanner
+from sayso._scan.schemas import validator
 
 Phase = Literal["input", "output"]
 
@@ -30,8 +34,27 @@ class CheckTable(msgspec.Struct):
     hold_back: Annotated[int, msgspec.Meta(ge=128, le=65_536)] = HOLD_BACK
 
 
-def compile_terms(table: CheckTable, origin: str) -> dict[str, Any]:
-    """What every check has, whatever it looks for."""
+@dataclass(frozen=True, eq=False)
+class CompiledCheck:
+    """A content check, from a policy or from Python."""
+
+    id: str
+    category: str | None
+    match: tuple[str, ...]
+    on: tuple[str, ...]
+    action: str
+    observe: bool
+    hold_back: int
+    detect: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    #: A JSON Schema or, from Python, a type.
+    schema: Any = None
+    #: A user's function that finds matches in a string.
+    find: Callable[[str], Any] | None = None
+
+
+def compile_common(table: CheckTable, origin: str) -> CompiledCheck:
+    """The check with the keys that every check has. It looks for nothing yet."""
     match = listed(table.match)
     on = [table.on] if isinstance(table.on, str) else table.on
     for key, given in (("match", match), ("on", on)):
@@ -42,25 +65,25 @@ def compile_terms(table: CheckTable, origin: str) -> dict[str, Any]:
             check_pattern(pattern)
         except InputError as error:
             raise Fault(str(error), "match", number) from None
-    return {
-        "id": table.id or origin,
-        "category": table.category,
-        "match": tuple(match),
-        "on": tuple(on),
-        "action": table.action,
-        "observe": table.mode == "observe",
-        "hold_back": table.hold_back,
-    }
+    return CompiledCheck(
+        id=table.id or origin,
+        category=table.category,
+        match=tuple(match),
+        on=tuple(on),
+        action=table.action,
+        observe=table.mode == "observe",
+        hold_back=table.hold_back,
+    )
 
 
-def compile_check(table: CheckTable, origin: str) -> dict[str, Any]:
+def compile_check(table: CheckTable, origin: str) -> CompiledCheck:
     detect, patterns = _detect(table), _patterns(table)
     if table.schema is None and not (detect or patterns):
         raise ValueError('a [[check]] needs "detect", "patterns" or "schema"')
     if table.schema is not None and table.action == "mask":
         raise Fault("a schema can only block; give it a [[check]] of its own", "action")
     schema = None if table.schema is None else _schema(table.schema)
-    return {**compile_terms(table, origin), "detect": detect, "patterns": patterns, "schema": schema}
+    return replace(compile_common(table, origin), detect=detect, patterns=patterns, schema=schema)
 
 
 def _detect(table: CheckTable) -> tuple[str, ...]:
@@ -75,7 +98,7 @@ def _patterns(table: CheckTable) -> tuple[str, ...]:
     patterns = tuple(listed(table.patterns))
     if not patterns:
         return ()
-    from sayso._scan.patterns import user_pattern
+    from sayso._scan.patterns import user_pattern  # It imports re2, which most hooks never need.
 
     detectors = []
     for number, pattern in enumerate(patterns):
@@ -93,10 +116,6 @@ def _patterns(table: CheckTable) -> tuple[str, ...]:
 
 
 def _schema(schema: dict[str, Any] | str) -> dict[str, Any]:
-    import json
-
-    from sayso._scan.schemas import validator
-
     try:
         # Through JSON, since TOML has dates and JSON Schema hasn't.
         data = json.loads(schema if isinstance(schema, str) else json.dumps(schema, allow_nan=False))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal, TypedDict
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -13,17 +16,15 @@ from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.times import duration
-from sayso._model.usage import MODEL_UNITS, TOKENS
 from sayso._model.windows import PERIODS
 from sayso._policy.document import Fault, show, suggest
 from sayso._policy.patterns import check_pattern
 from sayso._policy.schema import Mode, Strings, listed
+from sayso._policy.tables.units import UNITS, Unit, sum_of
 from sayso._policy.zones import zone_named
 from sayso._text.jsontext import canonical
 
 _SCOPES = (*SCOPE_NAMES, "global")
-_UNITS = ("calls", "tokens", *TOKENS, "usd", "seconds", "bytes", "subagents", "depth")
-_NEEDS_NO_ESTIMATE = ("calls", "subagents", "depth", "rate")
 _RATE = re.compile(r"(\d[\d_.]*)\s*(?:/|\bper\b)\s*([\d.]*)\s*([a-z]+)")
 _RATE_UNITS = {
     "sec": "s",
@@ -67,73 +68,80 @@ class LimitTable(msgspec.Struct):
     mode: Mode = "enforce"
 
 
-class Limit(TypedDict):
-    """One amount of one table. Amounts are those of `_model/amounts.py`.
+class Limit(NamedTuple):
+    """One amount of one [[limit]] table. Amounts are the exact whole numbers of `_model/amounts.py`."""
 
-    identity  Names its meters. It leaves out the amount and window, so changing those keeps what was used.
-    unit      A key of the table, or "sum:NAME".
-    amount    For a rate, the burst. It regains `refill` every `period` microseconds.
-    warn      The amount at which to warn, or 0.
-    """
-
+    #: Names its meters in the store. The amount and window are left out, so changing them keeps what was
+    #: used.
     identity: str
     id: str | None
+    #: The limit in words, for messages.
     name: str
     origin: str
     match: tuple[str, ...]
     per: str
-    unit: str
-    of_models: bool
+    unit: Unit
+    #: For a rate, this is the burst. The bucket regains `refill` every `period` microseconds.
     amount: int
+    refill: int
+    period: int
+    #: The longest that a call waits for a rate, in seconds.
+    wait: float
+    #: The window as `_model/windows.py` names it, and as the policy wrote it.
     window: str | None
     written_window: str | None
     estimate: int | None
+    #: The amount at which to warn, or 0.
     warn: int
-    refill: int
-    period: int
-    wait: float
     asks: bool
     approvers: tuple[str, ...]
     self_approve: bool
     observe: bool
 
+    @property
+    def per_argument(self) -> str | None:
+        """If the limit is counted for each value of an argument, that argument's path."""
+        return self.per.removeprefix("args.") if self.per.startswith("args.") else None
+
 
 def compile_limit(table: LimitTable, origin: str) -> list[Limit]:
+    """A limit for each amount that the table gives."""
     match = _patterns(table.match)
     amounts = _amounts(table)
     refill, period = (0, 0) if table.rate is None else _rate(table.rate)
     if table.rate is not None:
-        amounts["rate"] = _burst(table.burst, refill)
+        amounts[UNITS["rate"]] = _burst(table.burst, refill)
     _check_keys(table, list(amounts))
     window = None if table.window is None else _window(table.window)
     limits = []
     for unit, amount in amounts.items():
         per = _per(table.per, unit)
-        windowed = unit not in ("rate", "depth")
-        name = f"{table.rate} calls" if unit == "rate" else _in_words(unit, amount)
+        written = " ".join(table.window.split()) if table.window and unit.takes_window else None
+        name = unit.words.format(
+            table.rate if unit.quantity == "rate" else write(amount), argument=unit.argument
+        )
         name += "" if match == ("*",) else f" of {', '.join(match)}"
-        name += "" if per == "global" or unit == "depth" else f" per {per}"
-        written = " ".join(table.window.split()) if table.window and windowed else None
+        name += "" if per == "global" or unit.quantity == "depth" else f" per {per}"
         name += "" if written is None else f" each {written}" if " " in (window or "") else f" in {written}"
         name += "" if table.id is None else f' ("{name_of(table.id, "id")}")'
         estimate = None if table.estimate is None else _amount(table.estimate, "estimate")
+        warns = table.warn and unit.takes_window
         limit = Limit(
-            identity=digest(canonical([table.id or sorted(match), per, unit]))[:24],
+            identity=digest(canonical([table.id or sorted(match), per, unit.name]))[:24],
             id=table.id,
             name=name,
             origin=origin,
             match=match,
             per=per,
             unit=unit,
-            of_models=unit in MODEL_UNITS,
             amount=amount,
-            window=window if windowed else None,
-            written_window=written,
-            estimate=None if unit in _NEEDS_NO_ESTIMATE else estimate,
-            warn=divide_up(amount * amount_of(table.warn, "warn"), ONE) if table.warn and windowed else 0,
             refill=refill,
             period=period,
             wait=_length(table.wait, "wait") if table.wait is not None else 0.0,
+            window=window if unit.takes_window else None,
+            written_window=written,
+            estimate=estimate if unit.takes_estimate else None,
+            warn=divide_up(amount * amount_of(table.warn, "warn"), ONE) if warns else 0,
             asks=table.effect == "ask",
             approvers=tuple(name_of(who, "an approver") for who in listed(table.approvers)),
             self_approve=table.self_approve,
@@ -143,11 +151,20 @@ def compile_limit(table: LimitTable, origin: str) -> list[Limit]:
     return limits
 
 
-def _in_words(unit: str, amount: int) -> str:
-    words = {"usd": "${}", "depth": "{} levels of sub-agents", "subagents": "{} sub-agents"}
-    if unit.startswith("sum:"):
-        return f"{write(amount)} in {unit[4:]}"
-    return words.get(unit, "{} " + unit.replace("_", " ")).format(write(amount))
+def all_limits(tables: Iterable[list[Limit]]) -> tuple[Limit, ...]:
+    """The limits of all of a policy's tables.
+
+    Budgets of one identity share a meter, but rates can't share a bucket. So each further rate of an
+    identity gets a new one, made from its position.
+    """
+    limits = []
+    rates: Counter[str] = Counter()
+    for limit in chain.from_iterable(tables):
+        earlier = rates[limit.identity]
+        rates[limit.identity] += limit.unit.quantity == "rate"
+        identity = digest(f"{limit.identity} {earlier}".encode())[:24] if earlier else limit.identity
+        limits.append(limit._replace(identity=identity))
+    return tuple(limits)
 
 
 def _patterns(given: Strings) -> tuple[str, ...]:
@@ -169,28 +186,33 @@ def _amount(value: Any, *key: str) -> int:
         raise Fault(str(error), *key) from None
 
 
-def _sums(table: dict[str, Any], *path: str) -> dict[str, int]:
-    """To TOML, `order.total = 500` is a nested table."""
+def _sums(table: dict[str, Any], *path: str) -> dict[Unit, int]:
+    """The amounts under `sum`. TOML reads `order.total = 500` as a nested table, so this recurses."""
     if not table:
         raise Fault('"sum" needs an argument and its limit, as in { amount = 500 }', "sum", *path)
-    found: dict[str, int] = {}
+    found: dict[Unit, int] = {}
     for name, value in table.items():
         here = (*path, name_of(name, "the name of a sum"))
         found |= (
             _sums(value, *here)
             if isinstance(value, dict)
-            else {"sum:" + ".".join(here): _amount(value, "sum", *here)}
+            else {sum_of(".".join(here)): _amount(value, "sum", *here)}
         )
     return found
 
 
-def _amounts(table: LimitTable) -> dict[str, int]:
-    given = {unit: _amount(getattr(table, unit), unit) for unit in _UNITS if getattr(table, unit) is not None}
+def _amounts(table: LimitTable) -> dict[Unit, int]:
+    """The table's amounts, except for a rate, which is written as text."""
+    given = {
+        unit: _amount(value, name)
+        for name, unit in UNITS.items()
+        if isinstance(value := getattr(table, name), int | float)
+    }
     return given if table.sum is None else given | _sums(table.sum)
 
 
-def _check_keys(table: LimitTable, units: list[str]) -> None:
-    """A key that could do nothing is a mistake."""
+def _check_keys(table: LimitTable, units: list[Unit]) -> None:
+    """Refuse a key that would have no effect, since its author expects one."""
     if not units:
         raise Fault(
             "a limit needs an amount: calls, rate, tokens, usd, seconds, bytes, sum, subagents or depth"
@@ -199,11 +221,11 @@ def _check_keys(table: LimitTable, units: list[str]) -> None:
         if getattr(table, key) is not None and table.rate is None:
             raise Fault(f'"{key}" goes with "rate", which is missing', key)
     for key in ("window", "warn"):
-        if getattr(table, key) is not None and {"rate", "depth"}.issuperset(units):
-            raise Fault(f'"{key}" is for a quota or a budget, not for "{units[0]}"', key)
+        if getattr(table, key) is not None and not any(unit.takes_window for unit in units):
+            raise Fault(f'"{key}" is for a quota or a budget, not for "{units[0].name}"', key)
     if table.warn is not None and not 0 < table.warn <= 1:
         raise Fault('"warn" is a share of the limit, above 0 and at most 1, such as 0.8', "warn")
-    if table.estimate is not None and sum(unit not in _NEEDS_NO_ESTIMATE for unit in units) != 1:
+    if table.estimate is not None and sum(unit.takes_estimate for unit in units) != 1:
         raise Fault('"estimate" is in the unit of one budget, so its table needs exactly one', "estimate")
     if table.effect != "ask" and (table.approvers is not None or not table.self_approve):
         key = "self_approve" if table.approvers is None else "approvers"
@@ -212,9 +234,9 @@ def _check_keys(table: LimitTable, units: list[str]) -> None:
         raise Fault("a limit can wait or ask, not both", "wait")
 
 
-def _per(given: str | None, unit: str) -> str:
+def _per(given: str | None, unit: Unit) -> str:
     if given is None:
-        return "run" if unit == "rate" else "global"
+        return unit.default_scope
     head, dot, name = given.strip().partition(".")
     if head.lower() == "args" and all(name.split(".")) and name.isprintable():
         return f"args.{name}"
@@ -224,7 +246,7 @@ def _per(given: str | None, unit: str) -> str:
 
 
 def _length(text: str, key: str) -> float:
-    # Lower-cased, a month would pass for a minute.
+    # Lengths are read in any letter case, so "1M" for a month would silently become a minute.
     if text.strip().endswith("M"):
         raise Fault(
             f'{show(text)} could be minutes or months; write "m" for minutes, or days such as "30d"', key
@@ -273,6 +295,11 @@ def _burst(burst: int | None, refill: int) -> int:
     return _amount(burst, "burst")
 
 
+#: For each kind of token, its tiers in rising order: [input tokens above which it applies, dollars a
+#: million].
+Price: TypeAlias = dict[str, list[list[Any]]]
+
+
 class PriceTable(msgspec.Struct):
     """Dollars a million tokens."""
 
@@ -284,7 +311,7 @@ class PriceTable(msgspec.Struct):
     cache_write_1h: int | float | None = None
 
 
-def compile_price(table: PriceTable, origin: str) -> tuple[str, dict[str, Any]]:
+def compile_price(table: PriceTable, origin: str) -> tuple[str, Price]:
     if "*" in name_of(table.name, "a model's name")[:-1]:
         raise Fault("a model's name can have * only at its end")
     given = {kind: getattr(table, kind) for kind in table.__struct_fields__ if kind != "name"}

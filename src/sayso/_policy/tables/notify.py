@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -21,7 +21,15 @@ class NotifyTable(msgspec.Struct):
     on: str | list[str] = msgspec.field(default_factory=lambda: list(EVENTS))
 
 
-def compile_notify(table: NotifyTable, origin: str) -> dict[str, Any]:
+class NoticeTarget(NamedTuple):
+    """Where notices go, and for which events."""
+
+    table: NotifyTable
+    events: tuple[str, ...]
+    origin: str
+
+
+def compile_notify(table: NotifyTable, origin: str) -> NoticeTarget:
     if sum(bool(way) for way in (table.url, table.url_env, table.command)) != 1:
         raise ValueError("a [[notify]] table needs exactly one of url, url_env and command")
     if table.url and not table.url.lower().startswith(("http://", "https://")):
@@ -31,4 +39,4 @@ def compile_notify(table: NotifyTable, origin: str) -> dict[str, Any]:
     events = [event.strip().lower() for event in listed(table.on)]
     if not events or not set(events) <= set(EVENTS):
         raise Fault('"on" takes "waiting", "decided" or both', "on")
-    return {**msgspec.structs.asdict(table), "on": events, "origin": origin}
+    return NoticeTarget(table, tuple(events), origin)

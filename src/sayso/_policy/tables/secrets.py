@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -33,7 +33,21 @@ class SecretTable(msgspec.Struct):
     hosts: Strings | None = None
 
 
-def compile_secret(table: SecretTable, origin: str) -> dict[str, Any]:
+class Secret(NamedTuple):
+    """Where a secret comes from, and which tools and hosts may receive it."""
+
+    name: str
+    #: The key that the table gave, and its value: a variable, a path, a keyring entry or tools' names.
+    source: str
+    where: Any
+    #: For `result_of`, the paths of the secret fields in those tools' results.
+    fields: tuple[tuple[str, ...], ...]
+    tools: tuple[str, ...]
+    hosts: tuple[str, ...]
+    origin: str
+
+
+def compile_secret(table: SecretTable, origin: str) -> Secret:
     given = [source for source in _SOURCES if getattr(table, source) not in (None, False)]
     if len(given) != 1:
         raise ValueError(f"a secret has exactly one of {', '.join(_SOURCES)}, to say where it comes from")
@@ -49,15 +63,15 @@ def compile_secret(table: SecretTable, origin: str) -> dict[str, Any]:
         raise ValueError('a secret needs "tools", those that may receive it, or "hosts"')
     if isinstance(where, Keyring):
         where = (where.service, where.user)
-    return {
-        "name": checked_name(table.name),
-        "source": source,
-        "where": _each(table, "result_of", check_tool) if source == "result_of" else where,
-        "fields": _each(table, "fields", field_path),
-        "tools": _each(table, "tools", check_tool),
-        "hosts": _each(table, "hosts", check_host),
-        "origin": origin,
-    }
+    return Secret(
+        name=checked_name(table.name),
+        source=source,
+        where=_each(table, "result_of", check_tool) if source == "result_of" else where,
+        fields=_each(table, "fields", field_path),
+        tools=_each(table, "tools", check_tool),
+        hosts=_each(table, "hosts", check_host),
+        origin=origin,
+    )
 
 
 def _each(table: SecretTable, key: str, check: Any) -> tuple[Any, ...]:

@@ -6,16 +6,16 @@ import os
 
 from starlette.responses import Response
 
+from sayso._gateway import Admitted
 from sayso._model import errors
 from sayso._model.call import Call, Scope, scope_names
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, Refused
 from sayso._model.text import name_of
 from sayso._model.values import readable
-from sayso._pipeline import hosted
 from sayso._web import render
 from sayso._web.api import bodies
-from sayso._web.api.caller import scope_of, settings_for, tenant_scoped_name
+from sayso._web.api.caller import gateway_of, options_for, scope_of, tenant_scoped_name
 from sayso._web.problem import Problem
 from sayso._web.request import AGENTS, READERS, HttpRequest, Operation, Route
 
@@ -45,17 +45,16 @@ def begin_call(request: HttpRequest) -> Response:
     A 409 names a request that waits for a person: send the same call again once that is answered.
     """
     given = bodies.read(request.json(), bodies.Begin)
-    settings = settings_for(request, "queue", given.wait)
+    gateway = gateway_of(request)
     if given.cwd is not None and not (os.path.isabs(given.cwd) and given.cwd.isprintable()):
         raise InputError("cwd must be an absolute path")
     names = {what: tenant_scoped_name(request, getattr(given, what), what) for what in ("session", "run")}
-    cwd = given.cwd or settings.policy(False).root
+    cwd = given.cwd or gateway.policy().root
     call = Call(name_of(given.tool, "tool"), given.args, scope_of(request).replace(**names), cwd=cwd)
-    try:
-        flight = hosted.begin(settings, call, new_id())
-    except Refused as error:
-        raise _refusal(error) from None
-    return render.json(bodies.Admitted(flight.id, flight.approver), 201)
+    outcome = gateway.begin(call, options_for(request, "queue", given.wait, new_id()))
+    if not isinstance(outcome, Admitted):
+        raise _refusal(outcome.error)
+    return render.json(bodies.Admitted(outcome.id, outcome.approver), 201)
 
 
 def finish_call(request: HttpRequest) -> Response:
@@ -66,18 +65,18 @@ def finish_call(request: HttpRequest) -> Response:
     given = bodies.read(request.json(), bodies.Finish)
     if given.error is not None and given.result is not None:
         raise InputError("give a result or an error, not both")
-    begun, settings = request.access.call(request.id), settings_for(request, "queue", 0)
+    begun, gateway = request.access.call(request.id), gateway_of(request)
     if begun.status != "open":
         raise Problem(409, "not_open", "this call has been finished already, or was never admitted")
     whose = scope_names(begun)
     call = Call(begun.tool, given.args, Scope(**whose, roles=tuple(begun.roles)), cwd=begun.cwd)
-    label = begun.details.get("label")
-    if not hosted.is_open(settings, call, label):
+    options = options_for(request, "queue", 0, begun.details.get("label"))
+    if not gateway.is_open(call, options):
         raise InputError("args must be those with which the call was begun")
     outcome = given.result if given.error is None else errors.HostFailure(given.error)
     try:
         return render.json(
-            bodies.Finished(readable(hosted.finish(settings, call, label, outcome, given.seconds)), None)
+            bodies.Finished(readable(gateway.finish(call, options, outcome, given.seconds)), None)
         )
     except errors.HostFailure as failure:
         return render.json(bodies.Finished(None, str(failure)))

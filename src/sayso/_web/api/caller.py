@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from copy import copy
 from urllib.parse import quote
 
-from sayso._call.settings import Settings
+from sayso._gateway import Approver, Gateway, Options
 from sayso._model.call import Call, Scope
 from sayso._model.text import name_of
 from sayso._web.problem import Problem
 from sayso._web.request import HttpRequest
 
 
-def settings_for(request: HttpRequest, approver: str, wait: float) -> Settings:
-    if request.console.settings is None:
+def gateway_of(request: HttpRequest) -> Gateway:
+    if request.console.gateway is None:
         raise Problem(503, "unavailable", "this server has no policy; start it with --policy")
+    return request.console.gateway
 
+
+def options_for(request: HttpRequest, approver: Approver, wait: float, label: str | None = None) -> Options:
     def unheard(call: Call) -> str | None:
         # End the wait when nobody can hear the answer. Otherwise it would use up an approval for a call that
         # nobody will run.
@@ -23,11 +25,8 @@ def settings_for(request: HttpRequest, approver: str, wait: float) -> Settings:
             return "the sayso server is stopping"
         return "the caller has gone" if request.client_gone else None
 
-    settings = copy(request.console.settings)
-    settings.approver, settings.wait, settings.halt_when = approver, wait, unheard
-    # For `after` rules, this is the history of calls that name no session or run.
-    settings.id = f"token {request.token.name}"
-    return settings
+    history = f"token {request.token.name}"
+    return Options(label=label, approver=approver, wait=wait, halt_when=unheard, history=history)
 
 
 def tenant_scoped_name(request: HttpRequest, name: str | None, what: str) -> str | None:

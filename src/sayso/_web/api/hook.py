@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from starlette.responses import Response
 
-from sayso._hook.answer import answer
-from sayso._hook.client import LONGEST_INPUT
-from sayso._hook.process import ASK
-from sayso._hosts.claude_code.events import HOST
-from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT, SERVED_PATH
+from sayso._hook import LONGEST_WAIT
+from sayso._hook.answer import Responder
+from sayso._hook.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
+from sayso._hosts.claude_code import HOST
+from sayso._hosts.line import SERVED_PATH
 from sayso._model.errors import InputError
-from sayso._setup import HOSTS
 from sayso._web import render
-from sayso._web.api.caller import scope_of, settings_for, tenant_scoped_name
+from sayso._web.api.caller import gateway_of, options_for, scope_of, tenant_scoped_name
 from sayso._web.request import AGENTS, HttpRequest, Operation, Route
 
 _QUERY = {
@@ -36,21 +36,20 @@ def claude_code_hook(request: HttpRequest) -> Response:
         raise InputError(f"ask is one of {', '.join(ASK)}")
     if project is not None and not (os.path.isabs(project) and project.isprintable()):
         raise InputError("project must be an absolute path")
-    settings = settings_for(request, ASK[ask], request.number("wait", DEFAULT_WAIT, LONGEST_WAIT))
+    gateway = gateway_of(request)
+    options = options_for(request, ASK[ask], request.number("wait", DEFAULT_WAIT, LONGEST_WAIT))
     silent = bool(request.number("silent_allow", 0, 1))
-    sighting = HOST.read(request.json())
-    if sighting is None:
+    event = HOST.read(request.json())
+    if event is None:
         return render.json({})
-    sighting.session = tenant_scoped_name(request, sighting.session, "session_id") or ""
+    event.session = tenant_scoped_name(request, event.session, "session_id") or ""
     if request.token.tenant is not None:
         # The transcript is a file on this machine, and so might be another tenant's.
-        sighting.transcript = ""
+        event.transcript = ""
     if project is not None:
         # That is where `install` puts this request's token.
-        settings.protected = (str(HOSTS[HOST.name].project_file(Path(project))),)
-    return render.json(
-        answer(HOST, sighting, settings, project, silent_allow=silent, scope=scope_of(request)) or {}
-    )
+        options = replace(options, protected=(str(HOST.project_file(Path(project))),))
+    return render.json(Responder(HOST, gateway, project, options, silent, scope_of(request)).answer(event) or {})
 
 
 _OPERATION = Operation(dict[str, Any], dict[str, Any], _QUERY)

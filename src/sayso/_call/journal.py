@@ -1,0 +1,138 @@
+"""The steps of a replayable run, while this process has the run to itself.
+
+A step's *shape* is a digest of its tool and arguments, and its *family* is a digest of its tool alone.
+Calls of the same shape are interchangeable. So each call takes the first recorded step of its shape that
+no other call has taken, and gives the step back if it ends with no outcome to keep.
+"""
+
+from __future__ import annotations
+
+import heapq
+import os
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import IntEnum
+
+from sayso._model.digest import digest, short_id
+from sayso._model.errors import Denied
+from sayso._store import steps
+from sayso._store.database import Database
+from sayso._store.steps import Place
+
+#: Seconds to wait for the run's lock: enough for a listing to let go of it, or for a killed process to end.
+_PATIENCE = 0.3
+
+
+class Progress(IntEnum):
+    """How far a step has come, in the order in which calls take steps."""
+
+    DISPATCHED = 0
+    REFUSED = 1
+    NEW = 2
+
+
+@dataclass
+class TakenStep:
+    """A step, while one call has it."""
+
+    journal: Journal
+    place: Place
+    progress: Progress
+    #: Whether the step was recorded before this process entered the run.
+    inherited: bool
+    #: The replay copy, once there is an outcome to keep.
+    copy: str | None = None
+    #: Whether the step has an outcome, so that the next equal call is a new step.
+    finished: bool = False
+    #: Whether the step has failed in a way that lets it run again.
+    failed: bool = False
+
+
+class Journal:
+    """A replayable run, from when it is entered until it has been left and its last call has ended."""
+
+    def __init__(self, database: Database, run: str) -> None:
+        self.run, self.holder = run, short_id()
+        database.key()
+        deadline = time.monotonic() + _PATIENCE
+        while (release := database.hold(steps.hold_name(run))) is None:
+            if time.monotonic() > deadline:
+                raise Denied(
+                    f"The run {run} is held by another process or task; try again once that has ended."
+                )
+            time.sleep(0.01)
+        try:
+            recorded = database.write(steps.enter, run, self.holder)
+        except BaseException:
+            release()
+            raise
+        self.release = release
+        self._process = os.getpid()
+        self._lock = threading.RLock()
+        self._open_blocks, self._open_calls = 1, 0
+        #: For each shape, a heap of the steps that no call has taken, and the highest number so far.
+        self._free: dict[str, list[tuple[Progress, int]]] = defaultdict(list)
+        self._last: dict[str, int] = defaultdict(int)
+        #: For each family, the inherited steps that no call has taken.
+        self.unserved: dict[str, set[str]] = defaultdict(set)
+        #: The steps that a call with changed arguments may have been meant to repeat.
+        self.contested = {step.instead_of for step in recorded}
+        #: The ids of the outside keys under which recorded shapes were made.
+        self.key_ids = {step.place.shape.partition(".")[2] for step in recorded} - {""}
+        for step in recorded:
+            place = step.place
+            if place.shape:
+                progress = Progress.REFUSED if step.state == "unrun" else Progress.DISPATCHED
+                heapq.heappush(self._free[place.shape], (progress, place.n))
+                self._last[place.shape] = max(self._last[place.shape], place.n)
+            if step.state not in ("unrun", "changed") or not place.shape:
+                self.unserved[place.family].add(place.id)
+
+    def enter_again(self) -> bool:
+        """Count a nested `with` block of the same run. False if the run has been left already."""
+        with self._lock:
+            if self._open_blocks and self._process == os.getpid():
+                self._open_blocks += 1
+                return True
+            return False
+
+    def leave(self) -> None:
+        with self._lock:
+            self._open_blocks -= 1
+            # A call that outlives its `with` block keeps the lock, or others would think it in doubt.
+            idle = not (self._open_blocks or self._open_calls)
+        if idle:
+            self.release()
+
+    def knows(self, shape: str) -> bool:
+        return shape in self._last
+
+    def take(self, tool: str, family: str, shape: str) -> TakenStep:
+        """The step that the next call of this shape is."""
+        if self._process != os.getpid():
+            raise Denied(f"The run {self.run} is held by the parent process; give this one a run of its own.")
+        with self._lock:
+            if not self._open_blocks:
+                raise Denied(f"The replayable run {self.run} has been left; make its calls inside its block.")
+            if self._free.get(shape):
+                progress, n = heapq.heappop(self._free[shape])
+            else:
+                self._last[shape] += 1
+                progress, n = Progress.NEW, self._last[shape]
+            place = Place(digest(f"{shape} {n}".encode()), self.run, tool, family, shape, n)
+            step = TakenStep(self, place, progress, place.id in self.unserved[family])
+            self.unserved[family].discard(place.id)
+            self._open_calls += 1
+        return step
+
+    def give_back(self, step: TakenStep) -> bool:
+        """End a call's use of its step. True if the caller must now `release` the run."""
+        with self._lock:
+            if not step.finished:
+                heapq.heappush(self._free[step.place.shape], (step.progress, step.place.n))
+                if step.inherited:
+                    self.unserved[step.place.family].add(step.place.id)
+            self._open_calls -= 1
+            return not (self._open_blocks or self._open_calls)

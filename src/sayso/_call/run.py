@@ -1,0 +1,37 @@
+"""What the calls of one `guard.run` share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sayso._call.journal import Journal
+from sayso._model.call import NO_SCOPE, Scope
+
+
+@dataclass(eq=False)
+class Run:
+    """A run. `parent` is the run inside which it was entered."""
+
+    scope: Scope
+    parent: Run | None = None
+    ceiling: str | None = None
+    #: An id, if this run is a sub-agent of its parent.
+    subagent: str | None = None
+    #: The journal of the nearest replayable run. This run's calls are steps in it.
+    journal: Journal | None = None
+
+    def child(self, scope: Scope, *, ceiling: str | None = None, subagent: str | None = None) -> Run:
+        """A run that is entered inside this one."""
+        return Run(scope, None if self is NO_RUN else self, ceiling, subagent, self.journal)
+
+    def outwards(self) -> Iterator[Run]:
+        """This run, and then each one around it."""
+        run: Run | None = self
+        while run is not None:
+            yield run
+            run = run.parent
+
+
+#: Stands for the run of calls that are made outside any.
+NO_RUN = Run(NO_SCOPE)

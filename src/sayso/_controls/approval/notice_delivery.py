@@ -1,0 +1,108 @@
+"""Delivering one notice, to a webhook or a command."""
+
+from __future__ import annotations
+
+import base64
+import hmac
+import json
+import os
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from typing import Any
+
+from sayso._model.call import ARGUMENTS
+from sayso._model.text import shorten, visible, warn
+from sayso._model.values import readable
+from sayso._policy.tables.notify import NoticeTarget, NotifyTable
+from sayso._store.requests import Request
+from sayso._text.jsontext import dump
+
+_TRIES = 2
+
+
+def deliver(target: NoticeTarget, event: str, request: Request, folder: str, timeout: float) -> None:
+    """Send the notice. A failure only gives a warning."""
+    table = target.table
+    try:
+        text = _summary(event, request)
+        if table.format == "slack":
+            escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+            body = {"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+        else:
+            body = {"event": event, "text": text, "request": readable(request)}
+        if table.command:
+            # A hook's stdout is its reply, so the command gets none of it.
+            options: dict[str, Any] = {
+                "stdout": subprocess.DEVNULL,
+                "stderr": subprocess.DEVNULL,
+                "cwd": folder,
+            }
+            subprocess.run(table.command, input=dump(body).encode(), timeout=timeout, check=True, **options)
+        else:
+            _post(table, f"{request.id}-{event}", dump(body).encode(), timeout)
+    except Exception as error:
+        # An error's own text may quote the URL, which for Slack is the credential.
+        cause = error.reason if isinstance(error, urllib.error.URLError) else type(error).__name__
+        cause = error if isinstance(error, _Unset | subprocess.SubprocessError) else cause
+        warn(f"the notice of request {request.id} was not delivered ({target.origin}): {cause}")
+
+
+def _summary(event: str, request: Request) -> str:
+    args = readable(request.args)
+    main = args.get(ARGUMENTS.get(request.tool))
+    text = main if isinstance(main, str) and len(args) == 1 else json.dumps(args, ensure_ascii=False)
+    call = f"{request.tool} {shorten(visible(text[:501]), 500)}"
+    scope = ((name, getattr(request, name)) for name in ("agent", "user", "tenant"))
+    who = ", ".join(f"{name} {value}" for name, value in scope if value)
+    if event == "waiting" or request.answer is None:
+        lines = [f"Waiting for approval: {call}", who, shorten(visible(request.reason), 500)]
+        lines.append(f"sayso approve {request.id}")
+    else:
+        verb = "Rejected" if request.status == "rejected" else "Approved"
+        lines = [
+            f"{verb} by {request.answer['by']}: {call}",
+            who,
+            shorten(visible(request.answer["reason"]), 500),
+        ]
+    return "\n".join(filter(None, lines))
+
+
+class _Unset(Exception):
+    """An environment variable that the policy names is not set."""
+
+
+def _variable(name: str) -> str:
+    if not os.environ.get(name):
+        raise _Unset(f"the environment variable {name} is not set")
+    return os.environ[name]
+
+
+def _post(table: NotifyTable, message_id: str, body: bytes, timeout: float) -> None:
+    headers = {"content-type": "application/json"}
+    if table.key_env:
+        headers |= _signature(_variable(table.key_env), message_id, body)
+    request = urllib.request.Request(table.url or _variable(table.url_env or ""), body, headers)
+    # Only HTTP, and no redirect: the body goes where the policy says, or nowhere.
+    opener, lib = urllib.request.OpenerDirector(), urllib.request
+    for handler in (lib.ProxyHandler, lib.HTTPHandler, lib.HTTPSHandler, lib.UnknownHandler):
+        opener.add_handler(handler())
+    for attempt in range(1, _TRIES + 1):
+        try:
+            with opener.open(request, timeout=timeout) as response:
+                if response.status >= 300:
+                    raise urllib.error.URLError(f"the server answered {response.status}")
+            return
+        except OSError:
+            if attempt == _TRIES:
+                raise
+            time.sleep(0.5)
+
+
+def _signature(key: str, message_id: str, body: bytes) -> dict[str, str]:
+    """The headers of the Standard Webhooks specification."""
+    secret = base64.b64decode(key.removeprefix("whsec_") + "==") if key.startswith("whsec_") else key.encode()
+    sent = str(int(time.time()))
+    signed = base64.b64encode(hmac.digest(secret, f"{message_id}.{sent}.".encode() + body, "sha256")).decode()
+    return {"webhook-id": message_id, "webhook-timestamp": sent, "webhook-signature": f"v1,{signed}"}

@@ -1,0 +1,172 @@
+"""Finding or making the request of a call that asks, and putting it to the approver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from sayso._call.obstacles import JudgeAgain, Obstacle
+from sayso._call.settings import Approver
+from sayso._call.state import CallState
+from sayso._controls import events
+from sayso._controls.approval import answers, binding, notices, terminal
+from sayso._controls.approval.answers import Answer
+from sayso._controls.entries import shown_args
+from sayso._model.call import scope_names
+from sayso._model.decision import Decision
+from sayso._model.errors import ApprovalRequired, Denied, NotAllowed
+from sayso._model.system import user_name
+from sayso._scan.record import mask_text
+from sayso._store import requests
+from sayso._store.database import Transaction
+from sayso._store.requests import Request
+
+
+async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | None]) -> Obstacle | None:
+    """None if the call needs no approval or has one. Otherwise refuse it, or return the wait for one.
+
+    `rehearse` tries the admission and rolls it back, so that nobody is asked about a call that can't run.
+    """
+    decision, approver = state.decision, _approver(state)
+    assert decision is not None
+    state.approval.request = None
+    # A repeated step was approved the first time. But a limit asks about this attempt's own usage.
+    if decision.effect != "ask" or (state.attempts.repeated and "over" not in state.carried):
+        return None
+    state.approval.approver = None
+    if approver == "deny-all":
+        raise Denied(f"This needs approval, and there is nobody to ask. {decision.reason}", decision)
+    # Over a network, the person at the host is the call's user, and not this process's account.
+    if approver == "host" and binding.may_approve(state, decision, state.call.scope.user or user_name()):
+        state.carried["host_asks"] = True
+        return None
+    if state.arguments.opaque:
+        raise Denied(
+            "This needs approval, but an approver can't be shown its argument of type"
+            f" {state.arguments.opaque}. Pass data instead, or name that parameter in"
+            " @guard.tool(context=[...]).",
+            decision,
+        )
+    request = await state.io.run(_open_request, state, decision, rehearse)
+    if not isinstance(request, Request):
+        return request
+    state.approval.request = request
+    if request.status == "pending":
+        return JudgeAgain(partial(_hold, state, decision, request, approver))
+    _raise_if_rejected(state, request)
+    assert request.answer is not None
+    state.approval.approver = request.answer["by"]
+    return None
+
+
+def use(state: CallState, tx: Transaction) -> Obstacle | None:
+    """An admission step that uses up the approval. If another caller was first, this one asks anew."""
+    request = state.approval.request
+    if request is not None and state.approval.approver is not None and not requests.use(tx, request.id):
+        return JudgeAgain()
+    return None
+
+
+def _approver(state: CallState) -> Approver | None:
+    return state.options.approver or state.settings.approver or (None if state.options.terminal else "queue")
+
+
+def _open_request(
+    state: CallState, decision: Decision, rehearse: Callable[[CallState], Obstacle | None]
+) -> Request | Obstacle:
+    """The call's answered request if it has one, and otherwise a pending one."""
+    arguments = binding.of_arguments(state)
+    key, question = binding.of_call(state, arguments), _question(state, decision, arguments)
+
+    def usable(tx: Transaction) -> Request | None:
+        request = requests.live(tx, key)
+        if request is None or request.answer is None:
+            return request
+        if request.status == "rejected":
+            requests.retire(tx, request.id)
+        elif not binding.may_approve(state, decision, request.answer["by"], request.answer["roles"]):
+            # The policy has named other approvers since this was approved.
+            requests.retire(tx, request.id)
+            return None
+        return request
+
+    def find_or_create(tx: Transaction) -> tuple[Request, bool]:
+        request = usable(tx)
+        if request is None:
+            return requests.create(tx, key, question), True
+        outdated = request.answer is None and request.rules != question["rules"]
+        return requests.restate(tx, request, question) if outdated else request, False
+
+    found = state.database.write(usable)
+    if found is not None and found.answer is not None:
+        return found
+    if (obstacle := rehearse(state)) is not None:
+        return obstacle
+    request, is_new = state.database.write(find_or_create)
+    if is_new:
+        notices.send(state.database, state.policy, "waiting", request)
+    return request
+
+
+def _question(state: CallState, decision: Decision, arguments: str) -> dict[str, Any]:
+    """What a request stores and shows of its call."""
+    return {
+        "tool": state.call.tool,
+        "args": shown_args(state),
+        "cwd": binding.folder(state),
+        "reason": mask_text(decision.reason),
+        "rules": binding.asking_rules(decision),
+        "parts": [
+            {"text": mask_text(part.subject), "effect": part.effect, "reason": mask_text(part.reason)}
+            for part in decision.findings
+        ],
+        "always": not binding.is_once_only(state, decision),
+        "policy": state.policy.path,
+        "exact": arguments,
+        **scope_names(state.call.scope),
+    }
+
+
+async def _hold(state: CallState, decision: Decision, request: Request, approver: Approver | None) -> None:
+    """Put a pending request to the approver and wait. Return only once it is approved or has lapsed."""
+    state.approval.waited = True
+    if state.options.on_hold:
+        state.options.on_hold()
+    events.tell(state, "held", request=request.id)
+    at_terminal = approver == "terminal" or (approver is None and terminal.is_present())
+    answer = None
+    if callable(approver):
+        answer = await _ask_function(state, approver, request)
+    elif at_terminal and binding.may_approve(state, decision, user_name()):
+        answer = await terminal.ask(state, request)
+    if answer is not None:
+        # If someone else was first, or this person may not answer, the wait below finds what stands.
+        with suppress(NotAllowed):
+            await state.io.run(answers.record, state.database, request.id, answer, lambda _: state.policy)
+    request = state.approval.request = await answers.wait(state, request.id)
+    if request.status == "rejected":
+        await state.io.run(state.database.write, requests.retire, request.id)
+    _raise_if_rejected(state, request)
+    if request.status == "pending":
+        raise ApprovalRequired(
+            f"This call waits for a person's approval, as request {request.id}. {request.reason}"
+            f"\nOnce they have run `sayso approve {request.id}`, make the same call again.",
+            request.id,
+        )
+
+
+async def _ask_function(state: CallState, approver: Callable[..., Any], request: Request) -> Answer | None:
+    try:
+        approve = await state.io.call(approver, request)
+        if not isinstance(approve, bool | None):
+            raise TypeError(f"an approver returns True, False or None, not {approve!r:.60}")
+    except Exception as error:
+        raise Denied(f"The approver raised {type(error).__name__}: {error}", state.decision) from error
+    return None if approve is None else Answer(approve, user_name())
+
+
+def _raise_if_rejected(state: CallState, request: Request) -> None:
+    if request.status == "rejected" and request.answer is not None:
+        raise answers.rejection(state, request.answer["by"], request.answer["reason"])

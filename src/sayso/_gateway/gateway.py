@@ -1,0 +1,140 @@
+"""The gateway: submitting a call, beginning and finishing one that a host runs, and answering a request."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sayso._call.io import BLOCKING, IO
+from sayso._call.run import Run
+from sayso._call.settings import Approver, Settings
+from sayso._call.state import CallState
+from sayso._call.submission import HOST_TOOL, NO_OPTIONS, Invoke, Options, Submission, Tool
+from sayso._controls.approval import answers, notices
+from sayso._controls.approval.answers import Answer
+from sayso._controls.limits import observed
+from sayso._controls.secrets.resolving import resolve_in_headers
+from sayso._gateway.call import GuardedCall, outcome_of
+from sayso._gateway.outcomes import Outcome
+from sayso._model.call import MODEL, Call
+from sayso._model.decision import Decision
+from sayso._model.errors import BudgetExceeded, HostFailure
+from sayso._pipeline import dry_run, hosted
+from sayso._pipeline.drivers import complete
+from sayso._policy.policy import Policy
+from sayso._policy.watch import Watched
+from sayso._store.database import connect
+from sayso._store.requests import Request
+
+_REPORT = Tool("report")
+
+
+class Gateway:
+    """One for each Guard, hook process, proxy or server. Its methods block, except for the coroutines."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @classmethod
+    def open(
+        cls,
+        policy: Watched,
+        store: str | None,
+        *,
+        approver: Approver | None = None,
+        wait: float = 0,
+    ) -> Gateway:
+        """A gateway with its own connection to the store at this path or URL."""
+        return cls(Settings(policy.current, connect(store), approver, wait))
+
+    def policy(self) -> Policy:
+        return self.settings.policy(False)
+
+    def submit(
+        self,
+        call: Call,
+        tool: Tool,
+        invoke: Invoke = dict,
+        *,
+        run: Run | None = None,
+        io: IO = BLOCKING,
+        options: Options = NO_OPTIONS,
+    ) -> GuardedCall:
+        """Take a call whose tool is run by `invoke`. Nothing happens until the GuardedCall is used."""
+        submission = Submission(self.settings, call, tool, invoke, run or Run(call.scope), options)
+        return GuardedCall(CallState(submission, io))
+
+    def decide(self, call: Call, tool: Tool, run: Run) -> Decision:
+        """The decision alone. Nothing is run, spent or recorded, and no limit is looked at."""
+        decision: Decision = complete(dry_run.decide(self._state(call, run, tool=tool)))
+        return decision
+
+    def begin(
+        self,
+        call: Call,
+        options: Options,
+        *,
+        run: Run | None = None,
+        subagent: str | None = None,
+        transcript: str | None = None,
+        mcp_label: str | None = None,
+    ) -> Outcome:
+        """Judge a call whose tool a host will run. If it is admitted, it stays open until `finish`.
+
+        subagent    The host's id for the sub-agent that makes the call.
+        transcript  The file in which the host notes its model's usage, which is charged first.
+        mcp_label   The id that the host will send to an MCP server, if that is not `options.label`.
+        """
+        run = run or Run(call.scope)
+        state = self._state(
+            call, run if subagent is None else run.child(call.scope, subagent=subagent), options
+        )
+        if transcript is not None:
+            state.limits.unmetered = self.charge_transcript(run, transcript)
+        outcome: Outcome = complete(outcome_of(state, hosted.begin(state, mcp_label)))
+        return outcome
+
+    def is_open(self, call: Call, options: Options) -> bool:
+        """Whether this call has been begun, and not finished."""
+        return hosted.is_open(self._state(call, Run(call.scope), options))
+
+    def finish(self, call: Call, options: Options, result: Any, seconds: float | None) -> Any:
+        """Settle a call that a host has run, and return what the model may see of its result.
+
+        If `result` is a HostFailure, that is raised, masked. If a check blocks the result, CheckFailed is.
+        """
+
+        def report(args: object) -> Any:
+            if isinstance(result, HostFailure):
+                raise result
+            return result
+
+        submission = Submission(self.settings, call, _REPORT, report, Run(call.scope), options)
+        return complete(hosted.finish(CallState(submission, BLOCKING), seconds))
+
+    def answer(self, request: Request, answer: Answer) -> Request:
+        """Record a person's answer. Raises NotAllowed if they may not give it, or someone else was first."""
+        return answers.record(self.settings.database, request.id, answer, lambda _: self.policy())
+
+    def charge(self, run: Run, usage: Any) -> BudgetExceeded | None:
+        """Charge what a model has used outside any guarded call. Returns the refusal of a spent budget."""
+        return observed.charge(self._state(Call(MODEL, {}, run.scope), run), usage)
+
+    def counts_model_usage(self) -> bool:
+        return bool(observed.limits_on_the_model(self.policy()))
+
+    def charge_transcript(self, run: Run, path: str) -> str | None:
+        """Charge what is new in a host's transcript. Returns why calls must stop, if it can't be read."""
+        return observed.charge_transcript(self._state(Call(MODEL, {}, run.scope), run), path)
+
+    async def resolve_headers(self, tool: str, headers: dict[str, str], url: str, io: IO) -> dict[str, Any]:
+        """Replace the references to secrets in headers that sayso itself sends to `url`. Raises Denied."""
+        resolved: dict[str, Any] = await resolve_in_headers(self.settings, tool, headers, url, io)
+        return resolved
+
+    def close(self) -> None:
+        self.settings.database.close()
+
+    def _state(
+        self, call: Call, run: Run, options: Options = NO_OPTIONS, tool: Tool = HOST_TOOL
+    ) -> CallState:
+        return CallState(Submission(self.settings, call, tool, dict, run, options), BLOCKING)

@@ -1,0 +1,59 @@
+"""The gateway of a hook, which the daemon may keep open from one call to the next."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from sayso._call.settings import Approver, Settings
+from sayso._controls.approval import notices
+from sayso._gateway.gateway import Gateway
+from sayso._policy import sources
+from sayso._policy.cache import load_cached
+from sayso._policy.policy import Policy
+from sayso._policy.tables import secret_values
+from sayso._store.database import connect
+
+
+class ResidentGateway(Gateway):
+    """Behaves as a new process would for each call. So it keeps no last good policy: a broken one raises."""
+
+    def __init__(self, policy: str, store: str | None, approver: Approver, wait: float) -> None:
+        super().__init__(Settings(self._load, connect(store), approver, wait))
+        self._path = os.path.abspath(policy)
+        self._policy: Policy | None = None
+        self._store_files: list[object] = []
+
+    def _load(self, fresh: bool) -> Policy:
+        if fresh or self._policy is None:
+            self._policy = load_cached(self._path, self.settings.database.folder)
+        return self._policy
+
+    def before_call(self) -> None:
+        """Read the policy's secrets again, since a secret's file may have changed."""
+        if self._policy is not None:
+            secret_values.learn(self._policy.secrets, self._policy.root)
+
+    def after_call(self) -> None:
+        """Wait for notices, and leave the store so that the process can end without closing it."""
+        notices.finish()
+        # The reply stands whatever happens here, and a later call will tidy up.
+        with suppress(Exception):
+            self.settings.database.leave()
+        self._store_files = self._look_at_store_files()
+
+    def is_out_of_date(self) -> bool:
+        """Whether the policy was edited, or the store's files removed or rewritten, since the last call."""
+        if self._policy is not None and not sources.unchanged(self._policy.sources):
+            return True
+        return self._look_at_store_files() != self._store_files
+
+    def _look_at_store_files(self) -> list[object]:
+        """Which files a local store has, and when its main file changed. A commit changes only its log."""
+        database = self.settings.database
+        files: list[object] = []
+        for path in database.files if database.local else ():
+            with suppress(OSError):
+                found = os.stat(path)
+                files.append((path, found.st_ino, found.st_mode, path == database.location and found.st_ctime_ns))
+        return files
