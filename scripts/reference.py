@@ -1,6 +1,6 @@
-"""Rewrites the parts of the manual that come from the code, and adds what is new to the pinned surface.
+"""Generate the manual's reference pages from the code, and add new public names to the pinned surface.
 
-With --check, it only says whether they are current.
+With --check, change nothing, and fail if any of those files is out of date.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import sayso
 import sayso.integrations
+from sayso._api.options import ToolOptions
 from sayso._cli.main import build_parser
 from sayso._model.value import Report
 from sayso._policy.json_schema import json_schema
@@ -21,13 +22,13 @@ from sayso._policy.json_schema import json_schema
 ROOT = Path(__file__).resolve().parents[1]
 PINNED = ROOT / "tests" / "released" / "surface.txt"
 MARK = "<!-- What follows is written by scripts/reference.py. -->\n"
-#: sayso makes these, so how they are made is not public.
-HANDED_OUT = (BaseException, Report, sayso.Session, sayso.AsyncSession)
+#: Users never construct these classes, so their constructors are not public.
+MADE_BY_SAYSO = (BaseException, Report, sayso.Session, sayso.AsyncSession)
 HTTP_METHODS = ("get", "post", "put", "patch", "delete")
 
 
 def commands(parser=None):
-    """Each command's parser, with those of its own commands."""
+    """Yield the parser of every command and subcommand."""
     for action in (parser or build_parser())._actions:
         if isinstance(action, argparse._SubParsersAction):
             for command in action.choices.values():
@@ -51,14 +52,14 @@ def cli_page():
                     if action.choices
                     else action.metavar or action.dest.upper()
                 )
-                spelt = " ".join([*action.option_strings[-1:], *[str(value)] * (action.nargs != 0)])
-                rows.append(f"| `{spelt}` | {(action.help or '').replace('%%', '%').replace('|', '/')} |")
+                usage = " ".join([*action.option_strings[-1:], *[str(value)] * (action.nargs != 0)])
+                rows.append(f"| `{usage}` | {(action.help or '').replace('%%', '%').replace('|', '/')} |")
         if rows:
             yield "\n".join(["| Argument | |", "|---|---|", *rows]) + "\n"
 
 
 def public():
-    """Each public name in full, with its object."""
+    """Yield each public object with its full name."""
     modules = [sayso]
     for package in (sayso, sayso.integrations):
         found = [
@@ -83,7 +84,7 @@ def parameters(function):
 
 
 def members(kind):
-    """The methods and fields that sayso gives a class."""
+    """Return a class's public methods and fields, leaving out those that it inherits from other libraries."""
     own = [base for base in reversed(kind.__mro__) if base.__module__.startswith("sayso")]
     fields = {name: None for base in own for name in inspect.get_annotations(base)}
     foreign = {name for base in kind.__mro__ if base not in own for name in vars(base)}
@@ -92,10 +93,10 @@ def members(kind):
 
 
 def made_by_users(thing):
-    return not (inspect.isclass(thing) and issubclass(thing, HANDED_OUT))
+    return not (inspect.isclass(thing) and issubclass(thing, MADE_BY_SAYSO))
 
 
-def spelt(name, function):
+def format_signature(name, function):
     return re.sub(r"<.*?>", "…", name + str(inspect.Signature(parameters(function))))
 
 
@@ -104,7 +105,7 @@ def api_page():
         short = name.rpartition(".")[2]
         yield f"## {name}\n"
         text = inspect.cleandoc(thing.__doc__ or "")
-        heading = spelt(short, thing) + "\n\n" if made_by_users(thing) else ""
+        heading = format_signature(short, thing) + "\n\n" if made_by_users(thing) else ""
         yield f"```text\n{heading}{text}\n```\n"
         if inspect.isclass(thing):
             methods = {
@@ -114,14 +115,14 @@ def api_page():
                 yield "Fields: " + ", ".join(f"`{key}`" for key in fields) + ".\n"
             lines = []
             for key, method in methods.items():
-                lines.append(spelt(key, method))
+                lines.append(format_signature(key, method))
                 lines += [f"    {line}".rstrip() for line in (inspect.getdoc(method) or "").splitlines()]
             if lines:
                 yield "```text\n" + "\n".join(lines) + "\n```\n"
 
 
 def _signature_facts(name, function):
-    """Facts that stay true when an optional parameter is added, and fail when a caller would."""
+    """Yield facts about a signature that stay true unless a change would break a caller."""
     for place, it in enumerate(parameters(function)):
         if it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD):
             yield f"{name} takes argument {place + 1}" + f" as {it.name}" * (it.kind != it.POSITIONAL_ONLY)
@@ -138,9 +139,7 @@ def _keys(prefix, schema):
 
 
 def surface():
-    """What programs may rely on, one fact a line."""
-    from sayso._api.options import ToolOptions
-
+    """Yield everything that programs may rely on, one fact a line."""
     for name, thing in public():
         yield name
         if made_by_users(thing):
@@ -172,11 +171,12 @@ def surface():
 
 
 def wanted():
+    """Yield each generated file's path and the text that it should have."""
     for name, lines in (("cli.md", cli_page()), ("api.md", api_page())):
         page = ROOT / "docs" / name
         yield page, page.read_text("utf-8").partition(MARK)[0] + MARK + "\n" + "\n".join(lines)
     yield ROOT / "docs" / "sayso.schema.json", json.dumps(json_schema(), indent=2) + "\n"
-    # Nothing is ever taken out of it.
+    # Lines are only ever added, so that a test fails if something public disappears.
     yield PINNED, "\n".join(sorted({*PINNED.read_text("utf-8").splitlines(), *surface()})) + "\n"
 
 

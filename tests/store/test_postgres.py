@@ -31,7 +31,7 @@ def relay(postgres_server, postgres_url):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.3)
+    monkeypatch.setattr(database, "TIMEOUT", 0.3)
 
 
 def tool(guard, name="work"):

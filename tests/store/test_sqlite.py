@@ -42,7 +42,7 @@ def test_the_store_is_private(work, path):
 
 
 def test_a_locked_store_blocks_the_call_and_recovers(work, path, monkeypatch):
-    monkeypatch.setattr(sqlite, "PATIENCE", 0.1)
+    monkeypatch.setattr(sqlite, "TIMEOUT", 0.1)
     with closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(Denied, match="locked"):

@@ -4,7 +4,7 @@ import pytest
 
 from sayso import InputError, Store
 from sayso._store import tokens
-from sayso._store.database import connect
+from sayso._store.connect import connect
 
 pytestmark = pytest.mark.both_stores
 

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from web.serving import on_both
+import pytest
 
 from sayso import Store
 from sayso._model.call import Scope

@@ -15,11 +15,11 @@ from sayso._api.store import Store
 from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._policy.policy import Policy
 from sayso._store import browsing, calls, rollups
-from sayso._store.browsing import END, Activity, Moment
+from sayso._store.browsing import END, Activity, TimelineEntry
 from sayso._store.calls import RecordedCall
 from sayso._store.rollups import HOUR
 
-__all__ = ["END", "HOUR", "Activity", "ConsoleQueries", "HourlyCalls", "Moment"]
+__all__ = ["END", "HOUR", "Activity", "ConsoleQueries", "HourlyCalls", "TimelineEntry"]
 
 
 class HourlyCalls(NamedTuple):
@@ -69,7 +69,7 @@ class ConsoleQueries:
 
     def timeline(
         self, tenant: str | None, id: str, before: int, size: int
-    ) -> tuple[list[Moment], int | None]:
+    ) -> tuple[list[TimelineEntry], int | None]:
         return self._database.read(browsing.timeline, tenant, id, before, size)
 
     def hourly(self, tenant: str | None, since: float) -> list[HourlyCalls]:

@@ -26,7 +26,7 @@ from sayso._scan.record import mask_text
 from sayso._store import calls, checkpoints, contents, grants, halts, requests, sessions, steps, tokens, vault
 from sayso._store.contents import Content
 from sayso._store.corrections import Correction
-from sayso._store.database import connect
+from sayso._store.connect import connect
 from sayso._store.events import events
 from sayso._store.move import move
 from sayso._store.profile import ToolProfile, profile

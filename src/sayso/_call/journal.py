@@ -57,7 +57,7 @@ class Journal:
         self.run, self.holder = run, short_id()
         database.key()
         deadline = time.monotonic() + _PATIENCE
-        while (release := database.hold(steps.hold_name(run))) is None:
+        while (release := database.try_lock(steps.lock_name(run))) is None:
             if time.monotonic() > deadline:
                 raise Denied(
                     f"The run {run} is held by another process or task; try again once that has ended."

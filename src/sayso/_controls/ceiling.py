@@ -23,7 +23,7 @@ def apply(state: CallState, decision: Decision, tx: Transaction | None = None) -
         agents.add(run.scope.agent)
         if run.ceiling is not None:
             found.append((run.ceiling, "run", "of this run" if run is state.run else "of a parent run"))
-    if tx is not None and (correction := corrections.holding(tx, agents)):
+    if tx is not None and (correction := corrections.in_force(tx, agents)):
         name, reason = correction
         found.append(("read_only", f"correction {name}", f"set by correction {name}: {reason}"))
     return ceilings.apply(state.policy, state.call, decision, found, agents=agents, declared=state.tool.level)

@@ -22,7 +22,7 @@ from sayso._pipeline import dry_run, hosted
 from sayso._pipeline.drivers import complete
 from sayso._policy.policy import Policy
 from sayso._policy.watch import Watched
-from sayso._store.database import connect
+from sayso._store.connect import connect
 from sayso._store.requests import Request
 
 _REPORT = Tool("report")

@@ -12,7 +12,7 @@ from sayso._policy import sources
 from sayso._policy.cache import load_cached
 from sayso._policy.policy import Policy
 from sayso._policy.tables import secret_values
-from sayso._store.database import connect
+from sayso._store.connect import connect
 
 
 class ResidentGateway(Gateway):

@@ -29,7 +29,8 @@ from sayso._policy import sources
 from sayso._policy.cache import load_cached
 from sayso._policy.policy import Policy
 from sayso._policy.tables import secret_values
-from sayso._store.database import Database, connect
+from sayso._store.connect import connect
+from sayso._store.database import Database
 from sayso._text.files import decode_text
 from sayso._text.jsontext import dump, parse
 

@@ -14,8 +14,6 @@ DEADLINE = 20
 DEFAULT_WAIT = 300
 #: The most seconds that `--wait` accepts. Hosts keep their timeouts in timers that overflow after some weeks.
 LONGEST_WAIT = 7 * 24 * 3600
-#: The former name of Claude Code's `http_path`, kept until its last user has moved.
-SERVED_PATH = "/hooks/claude-code"
 
 # Hosts start hooks in the project. -P stops its files, and -E stops its PYTHONPATH, from shadowing sayso.
 _START = ("-EP", "-c", "from sayso.__main__ import main; main()", "hook")

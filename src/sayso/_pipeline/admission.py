@@ -129,7 +129,7 @@ def _transact(
 
     def run(tx: Transaction) -> None:
         # On PostgreSQL, announcing these lets their answers travel in one round trip.
-        corrections.expect_holding(tx, state.call.scope.agent)
+        corrections.expect_in_force(tx, state.call.scope.agent)
         tx.expect_append()
         for step in steps:
             if (obstacle := step(state, tx)) is not None:

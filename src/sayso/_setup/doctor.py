@@ -21,7 +21,7 @@ from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
 from sayso._setup import http_hook
 from sayso._setup.trial import try_hook
-from sayso._store.database import connect
+from sayso._store.connect import connect
 from sayso._text.files import from_config
 
 

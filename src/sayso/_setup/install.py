@@ -14,7 +14,7 @@ from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError
 from sayso._policy.load import load_policy
 from sayso._setup.trial import try_hook
-from sayso._store.database import connect
+from sayso._store.connect import connect
 from sayso._text.files import for_config
 
 

@@ -1,6 +1,7 @@
-"""Reading the record a screenful at a time, newest first, with a bound on the work of each screenful.
+"""Reading the record a page at a time, newest first, with a bound on the work that each page takes.
 
-With a `tenant`, nothing of any other is read. A page ends with the `before` of the next, or None.
+Each query returns a page and the `before` value for the next page, or None at the end. Given a
+`tenant`, a query returns nothing that belongs to another tenant.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from sayso._store.database import Transaction
 from sayso._store.rollups import BLOCK, EVERYONE, FACETS
 from sayso._text.jsontext import dump, parse
 
-#: The `before` of a first page.
+#: Pass this as `before` to get the first page.
 END = 2**62
 _STEP, _BLOCKS, _ROUNDS = 64, 8, 32
 
@@ -25,14 +26,15 @@ _STEP, _BLOCKS, _ROUNDS = 64, 8, 32
 def search(
     tx: Transaction, given: Mapping[str, Any], before: int, size: int, indexed: bool
 ) -> tuple[list[RecordedCall], int | None]:
-    """Calls that pass the filters of `calls.page` and hold `text`. A page may be short, and not the last.
+    """Find calls that pass the filters of `calls.page` and contain the filter `text`.
 
-    `indexed` says that the summaries are up to date.
+    The work is bounded, so a page may be short without being the last. `indexed` says that the
+    summaries in `rollups` are up to date and may be used.
     """
     filters = {name: value for name, value in given.items() if value is not None}
     text = filters.pop("text", "").casefold()
     if text and text.isascii():
-        filters["body"] = f"%{calls.literally(dump(text)[1:-1])}%"
+        filters["body"] = f"%{calls.escape_like(dump(text)[1:-1])}%"
     after = 0
     if indexed and ("since" in filters or "until" in filters):
         after, latest = rollups.span(tx, filters.get("tenant"), filters.get("since"), filters.get("until"))
@@ -62,18 +64,19 @@ def _texts(value: Any) -> Iterator[str]:
 def _candidates(
     tx: Transaction, filters: Mapping[str, Any], after: int, before: int, indexed: bool
 ) -> tuple[list[int], int | None]:
-    """Some sequence numbers that may pass `filters`, by the best index that there is."""
+    """Return the next sequence numbers that may pass `filters`, using the best available index."""
     named = [name for name in ("run", "session") if name in filters][:1]
     exact = [name for name in FACETS if name in filters and not (name == "tool" and "*" in filters[name])]
     if exact and indexed and not named:
-        return _posted(tx, [rollups.term(name, filters[name]) for name in exact], after, before)
+        return _from_bitmaps(tx, [rollups.term(name, filters[name]) for name in exact], after, before)
     where = "".join(f" AND {name} = ?" for name in named)
     sql = f"SELECT seq FROM entries WHERE kind = 'call' AND seq > ? AND seq < ?{where} ORDER BY seq DESC"
     rows = tx.rows(f"{sql} LIMIT {_STEP}", after, before, *(filters[name] for name in named))
     return [row[0] for row in rows], rows[-1][0] if len(rows) == _STEP else None
 
 
-def _posted(tx: Transaction, terms: list[str], after: int, before: int) -> tuple[list[int], int | None]:
+def _from_bitmaps(tx: Transaction, terms: list[str], after: int, before: int) -> tuple[list[int], int | None]:
+    """Return the next sequence numbers of calls that have all of `terms`, and where to go on."""
     others = " & coalesce((SELECT bits FROM postings WHERE term = ? AND block = p.block), 0)"
     rows = tx.rows(
         f"SELECT block, bits{others * len(terms[1:])} FROM postings p"
@@ -96,7 +99,7 @@ def _posted(tx: Transaction, terms: list[str], after: int, before: int) -> tuple
 
 
 class Activity(NamedTuple):
-    """A session's calls, and the time and scope of its latest entry."""
+    """A session's call counts, with the time and scope of its latest entry."""
 
     id: str
     allowed: int
@@ -113,7 +116,7 @@ class Activity(NamedTuple):
 def sessions(
     tx: Transaction, tenant: str | None, before: int, size: int, only: str | None = None
 ) -> tuple[list[Activity], int | None]:
-    """Sessions by their latest entry. One whose latest entry has been pruned is left out."""
+    """List sessions, latest activity first. One whose latest entry has been pruned is left out."""
     rows = tx.rows(
         "SELECT a.last_seq, a.session, a.allowed, a.asked, a.denied, e.at, e.agent, e.user_name, e.tenant,"
         " s.status, s.terms FROM (SELECT * FROM activity WHERE tenant = ? AND"
@@ -127,7 +130,7 @@ def sessions(
     found = []
     for _, name, allowed, asked, denied, at, agent, user, owner, status, text in rows[:size]:
         terms = parse(text or "{}")
-        # Two tenants may have given their sessions one name.
+        # Two tenants may use the same session id, so don't show one the other's status or task.
         if status is None or tenant not in (None, terms.get("tenant")):
             status, terms = "open", {}
         if at is not None:
@@ -136,8 +139,8 @@ def sessions(
     return found, rows[size - 1][0] if len(rows) > size else None
 
 
-class Moment(NamedTuple):
-    """One thing that happened in a session: a `call`, or else an entry of another `kind` with its `body`."""
+class TimelineEntry(NamedTuple):
+    """One thing that happened in a session: a `call`, or an entry of another `kind` with its `body`."""
 
     time: datetime
     kind: str
@@ -147,7 +150,7 @@ class Moment(NamedTuple):
 
 def timeline(
     tx: Transaction, tenant: str | None, session: str, before: int, size: int
-) -> tuple[list[Moment], int | None]:
+) -> tuple[list[TimelineEntry], int | None]:
     whose = [] if tenant is None else [tenant]
     rows = tx.rows(
         "SELECT seq, at, kind, CASE WHEN kind = 'call' THEN '{}' ELSE body END FROM entries"
@@ -158,5 +161,7 @@ def timeline(
         size + 1,
     )
     made = {call.seq: call for call in calls.among(tx, [row[0] for row in rows[:size]], {}, size)}
-    found = [Moment(moment(at), kind, made.get(seq), decode(parse(body))) for seq, at, kind, body in rows]
+    found = [
+        TimelineEntry(moment(at), kind, made.get(seq), decode(parse(body))) for seq, at, kind, body in rows
+    ]
     return found[:size], rows[size - 1][0] if len(rows) > size else None

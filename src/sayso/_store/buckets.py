@@ -1,18 +1,18 @@
-"""Token buckets. A row holds what has been taken and not yet refilled, so a full bucket needs none."""
+"""Token buckets, which enforce rate limits.
+
+A row stores what has been taken and not yet refilled, so a full bucket needs no row.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from sayso._model.amounts import ONE, divide_up, read, write
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from sayso._store.database import Row, Transaction
+from sayso._store.database import Row, Transaction
 
 _SELECT = "SELECT id, holder, at, taken FROM buckets"
 _LATEST = 2**62
-#: More than one for each new bucket, so that the idle ones can't pile up.
+#: How many full buckets to delete for each new one. It is more than one, so that they can't pile up.
 _SWEPT = 4
 
 
@@ -33,12 +33,12 @@ class Bucket:
         self._at = round(tx.now * 1_000_000)
         self.taken = 0
         if row:
-            # A clock that goes back adds nothing, then or when it comes forward again.
+            # Never move `_at` back. A clock that was set back would otherwise refill the bucket twice.
             self._at = max(self._at, row[2])
             self.taken = max(0, read(row[3]) - divide_up((self._at - row[2]) * refill, period))
 
     def wait(self, burst: int) -> float:
-        """The seconds until a token is there, rounded up to the millisecond."""
+        """Return the seconds until a token is available, rounded up to the millisecond."""
         lacking = self.taken + ONE - burst
         return divide_up(lacking * self._period, self._refill * 1000) / 1000 if lacking > 0 else 0.0
 
@@ -66,8 +66,8 @@ def of_limit(tx: Transaction, identity: str, refill: int, period: int) -> Iterat
 
 
 def sweep(tx: Transaction, new: int) -> None:
-    """Drop a few buckets that have filled up."""
+    """Delete a few buckets that have filled up, in proportion to the `new` ones just created."""
     now = round(tx.now * 1_000_000)
-    # The outer test is for PostgreSQL, where a bucket may be drawn on between the two.
+    # Test `full_at` twice: on PostgreSQL, a call may take a token between the SELECT and the DELETE.
     oldest = "SELECT id FROM buckets WHERE full_at <= ? ORDER BY full_at LIMIT ?"
     tx.run(f"DELETE FROM buckets WHERE id IN ({oldest}) AND full_at <= ?", now, _SWEPT * new, now)

@@ -1,4 +1,4 @@
-"""Reading calls from the record, each start joined with its end."""
+"""Reading calls from the record. A call's start entry and end entry are joined into one `RecordedCall`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from sayso._model.amounts import whole_number
 from sayso._model.errors import StoreError
 from sayso._model.times import moment
 from sayso._model.value import Report
@@ -14,7 +15,7 @@ from sayso._model.values import decode
 from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import parse
 
-#: How much of the end of a call's id is shown, and is enough to name it.
+#: Listings show this many characters from the end of a call's id, and commands accept them as the id.
 SHORT_ID = 8
 _PAGE = 200
 _SELECT = """
@@ -114,8 +115,8 @@ def damaged(seq: int) -> StoreError:
     return StoreError(f"the record's entry at seq {seq} is damaged; run `sayso verify`")
 
 
-def literally(text: str) -> str:
-    """`text` for a LIKE filter."""
+def escape_like(text: str) -> str:
+    """Escape `text` so that a LIKE pattern with `ESCAPE '!'` matches it literally."""
     return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
 
 
@@ -123,29 +124,30 @@ def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
     given = {name: value for name, value in filters.items() if value is not None}
     sql = " AND c.call_id IN (SELECT id FROM open_calls)" if given.pop("open", False) else ""
     if "*" in given.get("tool", ""):
-        given["tool_like"] = literally(given.pop("tool")).replace("*", "%")
+        given["tool_like"] = escape_like(given.pop("tool")).replace("*", "%")
     return sql + "".join(f" AND {_FILTERS[name]}" for name in given), list(given.values())
 
 
 def page(tx: Transaction, filters: Mapping[str, Any], size: int) -> list[RecordedCall]:
+    """Return the first `size` calls that pass `filters`, oldest first."""
     where, values = _where(filters)
     return [_call(row) for row in tx.rows(f"{_SELECT}{where} ORDER BY c.seq LIMIT ?", *values, size)]
 
 
 def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int) -> Iterator[RecordedCall]:
-    """The calls at up to `most` sequence numbers that pass `filters`, newest first."""
+    """Return the calls at `seqs` that pass `filters`, newest first. `seqs` has at most `most` items."""
     where, values = _where(filters)
-    # Padded, so that there is one statement to prepare.
+    # The list is padded to `most` items, so that the database prepares one statement for all lengths.
     sql = f"{_SELECT} AND c.seq IN ({', '.join('?' * most)}){where} ORDER BY c.seq DESC"
     return map(_call, tx.rows(sql, *seqs, *[0] * (most - len(seqs)), *values) if seqs else ())
 
 
 def ids_ending(tx: Transaction, ending: str) -> list[str]:
-    """Up to two calls' ids. It is their ends that differ, since they start with their time."""
+    """Return up to two call ids with this ending. Ids start with the time, so their ends differ most."""
     sql = (
         "SELECT DISTINCT call_id FROM entries WHERE call_id IS NOT NULL AND call_id LIKE ? ESCAPE '!' LIMIT 2"
     )
-    return [row[0] for row in tx.rows(sql, "%" + literally(ending))]
+    return [row[0] for row in tx.rows(sql, "%" + escape_like(ending))]
 
 
 def count(tx: Transaction, filters: Mapping[str, Any]) -> int:
@@ -154,7 +156,7 @@ def count(tx: Transaction, filters: Mapping[str, Any]) -> int:
 
 
 def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tuple[int, int]:
-    """The sequence numbers between which the last `count` calls lie."""
+    """Return the sequence numbers, both excluded, between which the last `count` calls lie."""
     where, values = _where(filters)
     sql = f"SELECT c.seq FROM entries c WHERE c.kind = 'call'{where} ORDER BY c.seq DESC LIMIT ?"
     first, last = tx.rows(f"SELECT min(seq), max(seq) FROM ({sql}) AS latest", *values, count)[0]
@@ -162,14 +164,12 @@ def _before_last(tx: Transaction, filters: Mapping[str, Any], count: int) -> tup
 
 
 def at_most(limit: int | None) -> int:
-    """A query's `limit`, as SQL takes it."""
-    from sayso._model.amounts import whole_number
-
+    """Convert a query's `limit`, where None means no limit, to a number for SQL's LIMIT."""
     return 2**62 if limit is None else min(whole_number(limit, "limit"), 2**62)
 
 
 def calls(database: Database, filters: Mapping[str, Any], limit: int | None) -> Iterator[RecordedCall]:
-    """The calls that pass `filters`, oldest first, read a page at a time. `limit` keeps the last ones."""
+    """Yield the calls that pass `filters`, oldest first. With `limit`, yield only the last so many."""
     after, before = (0, None) if limit is None else database.read(_before_last, filters, at_most(limit))
 
     def pages(after: int) -> Iterator[RecordedCall]:

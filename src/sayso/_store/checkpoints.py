@@ -1,4 +1,9 @@
-"""Checkpoints: every chain's head, as a line to keep where the store's writers can't reach it."""
+"""Checkpoints, which show whether the record was rewritten or cut short.
+
+The record is made of hash chains (see `record.py`), but someone who can write to the store can compute
+every hash again. A checkpoint is one line of JSON with the latest hash of each chain. The user keeps it
+where the store's writers can't reach it, and verifies against it later.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +14,12 @@ from sayso._store.database import Transaction
 from sayso._text.jsontext import dump, parse
 
 _FORMAT = 1
-#: By chain and entry number, the hashes that checkpoints give it.
+#: The hashes that checkpoints expect, by chain and entry number.
 Heads = dict[tuple[str, int], set[str]]
 
 
 def make(tx: Transaction) -> str:
+    """Return a checkpoint, and pin the entries that it names so that pruning keeps their hashes."""
     tx.lock(gaps.PRUNING)
     heads = tx.rows("SELECT name, n, hash FROM chains ORDER BY name")
     for chain, n, _ in heads:
@@ -23,7 +29,7 @@ def make(tx: Transaction) -> str:
 
 
 def read(text: str) -> Heads:
-    """One checkpoint, or one on each line."""
+    """Parse one checkpoint, or one on each line."""
     text = text.removeprefix("\ufeff")
     try:
         numbered = [(1, dump(parse(text)))]

@@ -1,4 +1,8 @@
-"""Large results, kept once under their digest and apart from the record, so that they can be erased."""
+"""Large results, called contents.
+
+Each is stored once, under its digest. It is kept outside the record, so that it can be erased without
+breaking the record's hashes.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from sayso._model.digest import digest
 from sayso._model.errors import InputError, StoreError
 from sayso._model.value import Report
 from sayso._model.values import decode
-from sayso._store import record
+from sayso._store import record, steps
 from sayso._store.database import Transaction
 from sayso._text.jsontext import parse
 
@@ -31,7 +35,7 @@ def _lock(tx: Transaction, *digests: str) -> None:
 
 
 def keep(tx: Transaction, call: str, tenant: str | None, address: str, size: int, body: str | None) -> None:
-    """Note that a call has returned a content. Without `body`, that it has read from one."""
+    """Store a content that a call returned. With no `body`, note only that the call read from it."""
     _lock(tx, address)
     if body is not None:
         tx.send("INSERT INTO contents (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING", address, body)
@@ -48,7 +52,7 @@ def keep(tx: Transaction, call: str, tenant: str | None, address: str, size: int
 
 
 def find(tx: Transaction, start: str) -> str:
-    """The digest that starts so."""
+    """Return the full digest of the one content whose digest begins with `start`."""
     start = start.strip().lower() if isinstance(start, str) else ""
     if not SHORTEST_PREFIX <= len(start) <= 64 or start.strip("0123456789abcdef"):
         raise InputError(f"a content is named by its digest, or the first {SHORTEST_PREFIX} or more digits")
@@ -67,7 +71,7 @@ def read(tx: Transaction, start: str) -> Content:
 
 
 def read_as(tx: Transaction, address: str, tenant: str | None) -> Content | None:
-    """None, unless a call of this tenant's has returned it."""
+    """Return a content, or None if no call of this tenant has returned it."""
     return _read(tx, address, " AND tenant = ?", tenant or "")
 
 
@@ -83,9 +87,7 @@ def _read(tx: Transaction, address: str, where: str, *values: str) -> Content | 
 
 
 def erase(tx: Transaction, start: str, reason: str, by: str) -> int:
-    """Remove a content, and the replay copies of the calls that had it. Counts those calls."""
-    from sayso._store import steps
-
+    """Remove a content and the replay copies of the calls that used it. Return how many calls did."""
     address = find(tx, start)
     _lock(tx, address)
     sql = "SELECT call_id FROM content_uses WHERE digest = ? AND erased = 0"
@@ -104,7 +106,7 @@ def forget_call(tx: Transaction, call: str) -> None:
 
 
 def drop_unused(tx: Transaction, most: int) -> int:
-    """Remove up to `most` contents that no call refers to, and count those that were looked at."""
+    """Remove up to `most` contents that no call refers to. Return how many were found."""
     unused = "NOT EXISTS (SELECT 1 FROM content_uses u WHERE u.digest = contents.digest AND u.erased = 0)"
     found = [address for (address,) in tx.rows(f"SELECT digest FROM contents WHERE {unused} LIMIT ?", most)]
     if found:

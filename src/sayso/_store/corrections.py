@@ -1,4 +1,8 @@
-"""Corrections, and which of them lower a ceiling."""
+"""Corrections, in which a person overrules a past decision.
+
+While a correction objects to a call, it can lower an agent's ceiling, which is the highest side-effect
+level that the agent may use.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,7 @@ class Correction(Report):
 
     scope      "this_run", "this_persona" (the agent `actor_id`) or "all".
     timestamp  RFC 3339 text, as it was given.
-    lifted     Once it is: `by`, `reason` and `timestamp`.
+    lifted     None until the correction is lifted, and then `by`, `reason` and `timestamp`.
     """
 
     schema: str
@@ -51,7 +55,7 @@ class Correction(Report):
 
     @property
     def tightens(self) -> bool:
-        """Whether it holds an agent, or all of them, to `read_only` now."""
+        """Whether it now limits one agent, or all agents, to `read_only`."""
         reaches = self.scope == "all" or (self.scope == "this_persona" and self.actor_id is not None)
         return reaches and self._objects
 
@@ -64,17 +68,18 @@ class Correction(Report):
         return not (self.lifted or allows)
 
 
-def holding(tx: Transaction, agents: Iterable[str | None]) -> tuple[str, str] | None:
-    """The id and reason of a correction that lowers the ceiling of one of `agents`."""
-    row = tx.row(*_holding(agents))
+def in_force(tx: Transaction, agents: Iterable[str | None]) -> tuple[str, str] | None:
+    """Return the id and reason of a correction that lowers the ceiling of one of `agents`."""
+    row = tx.row(*_in_force_query(agents))
     return None if row is None else (row[0], shorten(parse(row[1])["reason"], 300))
 
 
-def expect_holding(tx: Transaction, agent: str | None) -> None:
-    tx.expect(*_holding([agent]))
+def expect_in_force(tx: Transaction, agent: str | None) -> None:
+    """Announce a coming `in_force` query, to save a round trip. See `Transaction.expect`."""
+    tx.expect(*_in_force_query([agent]))
 
 
-def _holding(agents: Iterable[str | None]) -> tuple[str, ...]:
+def _in_force_query(agents: Iterable[str | None]) -> tuple[str, ...]:
     names = [_EVERYONE, *filter(None, agents)]
     return f"SELECT id, body FROM corrections WHERE holds IN ({'?, ' * (len(names) - 1)}?) LIMIT 1", *names
 
@@ -87,8 +92,8 @@ def get(tx: Transaction, correction_id: str) -> Correction:
 
 
 def add(tx: Transaction, correction: Correction, at: str) -> bool:
-    """False if the store has one of that id, which then stays as it is."""
-    holder = _EVERYONE if correction.scope == "all" else correction.actor_id
+    """Store a correction. If its id is taken already, change nothing and return False."""
+    agent = _EVERYONE if correction.scope == "all" else correction.actor_id
     if not tx.run(
         "INSERT INTO corrections (id, at, scope, actor, action, holds, body)"
         " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
@@ -97,7 +102,7 @@ def add(tx: Transaction, correction: Correction, at: str) -> bool:
         correction.scope,
         correction.actor_id,
         correction.action,
-        holder if correction.tightens else None,
+        agent if correction.tightens else None,
         dump(correction._fields()),
     ):
         return False
@@ -117,7 +122,7 @@ def lift(tx: Transaction, correction_id: str, lifted: Mapping[str, Any]) -> Corr
 
 
 def find(tx: Transaction, filters: Mapping[str, str], limit: int) -> list[Correction]:
-    """The last `limit` that pass `filters`, by time and then id."""
+    """Return the last `limit` corrections that pass `filters`, ordered by time and then id."""
     where = "".join(f" AND {_FILTERS[name]}" for name in filters)
     sql = f"SELECT body FROM corrections WHERE 1 = 1{where} ORDER BY at DESC, id DESC LIMIT ?"
     return [Correction(**parse(body)) for (body,) in reversed(tx.rows(sql, *filters.values(), limit))]

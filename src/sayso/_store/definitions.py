@@ -1,4 +1,7 @@
-"""What each MCP tool was defined as when it was first seen, or last approved."""
+"""The accepted definition of each MCP tool, kept so that a server can't change a tool unnoticed.
+
+A definition is accepted when the tool is first seen, and again when a person approves a change.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ def accepted(tx: Transaction, server: str) -> dict[str, Fields]:
 
 
 def first_seen(tx: Transaction, server: str, seen: Mapping[str, Fields]) -> dict[str, Fields]:
-    """Accept those of `seen` that are new, and return all that is accepted."""
+    """Accept the definitions of tools that are new, and return all the server's accepted ones."""
     for tool in sorted(seen.keys() - accepted(tx, server).keys()):
         tx.run(f"{_INSERT} NOTHING", server, tool, dump(seen[tool]))
     return accepted(tx, server)

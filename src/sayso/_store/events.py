@@ -1,24 +1,24 @@
-"""A session's events, in the order of the record. Those of calls are made from the calls' own entries."""
+"""A session's events, in the order of the record.
+
+A call's events are not stored separately. They are derived from its start and end entries.
+"""
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sayso._model.times import moment
 from sayso._model.values import decode, readable
 from sayso._store import calls, sessions
 from sayso._store.calls import RecordedCall
-from sayso._store.database import Database, Transaction
+from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import parse
-
-if TYPE_CHECKING:
-    from sayso._store.database import Row
 
 Event = dict[str, Any]
 
-# A call's end has no session of its own, so it is reached through the start.
+# A call's end entry names no session, so it is found by a join with the start entry.
 _ENTRIES = """
 SELECT s.seq, s.at, CASE WHEN s.kind = 'call' THEN NULL ELSE s.body END, e.seq, e.at
 FROM entries s LEFT JOIN entries e

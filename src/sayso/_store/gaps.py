@@ -1,7 +1,8 @@
-"""Gaps: the stretches of the record that were pruned.
+"""Gaps, which stand in for the pruned stretches of the record.
 
-A gap stands in for its entries, so its chain stays whole. Each prune entry states a sum over all
-the gaps that exist after it, so one that no prune made is damage.
+The record is made of hash chains (see `record.py`), so deleting entries would break it. A gap keeps the
+hashes at both ends of the deleted stretch, and the chain can still be verified across it. To stop a
+forged gap from hiding a deletion, each prune writes an entry with a checksum of all gaps.
 """
 
 from __future__ import annotations
@@ -15,15 +16,19 @@ from sayso._model.digest import digest
 from sayso._store.database import Database, Transaction
 from sayso._text.jsontext import dump
 
-#: The name of the hold, and of the lock, that a prune takes.
+#: The lock name that a prune uses, with both `Database.try_lock` and `Transaction.lock`.
 PRUNING = "prune"
 _SELECT = "SELECT chain, first_n, last_n, previous, hash FROM gaps"
 
 
 @contextmanager
-def alone(database: Database) -> Iterator[None]:
-    """Wait for a turn in which nobody else cuts gaps. Checks take turns too, so `PRUNING` won't do."""
-    while (release := database.hold("gaps")) is None:
+def locked(database: Database) -> Iterator[None]:
+    """Wait until no other process is making gaps, and keep them out during the block.
+
+    This lock is separate from `PRUNING` because verification takes it too, and a prune should wait for
+    a verification instead of failing.
+    """
+    while (release := database.try_lock("gaps")) is None:
         time.sleep(0.05)
     try:
         yield
@@ -32,6 +37,8 @@ def alone(database: Database) -> Iterator[None]:
 
 
 class Gap(NamedTuple):
+    """Entries `first` to `last` of a chain. `previous` is the hash before them, and `hash` is their last."""
+
     chain: str
     first: int
     last: int
@@ -40,11 +47,12 @@ class Gap(NamedTuple):
 
     @property
     def weight(self) -> int:
+        """The gap's digest as a number. The checksum of all gaps is the sum of their weights."""
         return int(digest(dump([str(field) for field in self]).encode()), 16)
 
 
-def written(total: int) -> str:
-    """A sum of weights, as a prune entry states it."""
+def format_sum(total: int) -> str:
+    """Format a sum of weights as a prune entry stores it."""
     return f"{total % 2**256:064x}"
 
 
@@ -53,16 +61,18 @@ def every(tx: Transaction) -> list[Gap]:
 
 
 def pin(tx: Transaction, chain: str, n: int) -> None:
+    """Make any future gap end at entry `n`, so that its hash is kept for a checkpoint that names it."""
     tx.run("INSERT INTO pins (chain, n) VALUES (?, ?) ON CONFLICT DO NOTHING", chain, n)
 
 
 def _from(tx: Transaction, chain: str, n: int) -> Gap | None:
+    """Return the first gap that ends at or after entry `n`."""
     row = tx.row(f"{_SELECT} WHERE chain = ? AND last_n >= ? ORDER BY last_n LIMIT 1", chain, n)
     return None if row is None else Gap(*row)
 
 
 def _hash_at(tx: Transaction, chain: str, n: int, seq: int) -> str:
-    """The hash of entry `n`, which is pruned or is its chain's last before `seq`."""
+    """Return the hash of entry `n`, which either ends a gap or is its chain's last entry before `seq`."""
     gap = _from(tx, chain, n)
     if n == 0 or (gap and gap.last == n):
         return gap.hash if gap and n else ""
@@ -71,7 +81,7 @@ def _hash_at(tx: Transaction, chain: str, n: int, seq: int) -> str:
 
 
 def cut(tx: Transaction, entries: list[tuple[int, str, int, str]]) -> int:
-    """Make gaps for entries (seq, chain, n, hash) that are about to go, and return the sum's change."""
+    """Make gaps for entries (seq, chain, n, hash) that will be deleted. Return the checksum's change."""
     pins = set()
     for chain in {entry[1] for entry in entries}:
         numbers = [entry[2] for entry in entries if entry[1] == chain]
@@ -91,7 +101,7 @@ def cut(tx: Transaction, entries: list[tuple[int, str, int, str]]) -> int:
 
 
 def _add(tx: Transaction, gap: Gap, pins: set[tuple[str, int]]) -> int:
-    """Joined with its neighbours, unless a checkpoint names the entry where they meet."""
+    """Store a gap, merged with its neighbours unless they meet at a pin. Return the checksum's change."""
     before, after = _from(tx, gap.chain, gap.first - 1), _from(tx, gap.chain, gap.last + 1)
     joined = []
     if before and before.last == gap.first - 1 and (gap.chain, before.last) not in pins:

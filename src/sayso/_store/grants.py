@@ -1,4 +1,4 @@
-"""Standing approvals: "always", for a session or for good."""
+"""Standing approvals, which answer future requests for one session or for good."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ from sayso._text.jsontext import dump, parse
 
 @dataclass(frozen=True, kw_only=True)
 class StandingApproval(Report):
-    """Answers `rules` (their ids) for calls like `pattern`, or else with exactly `args`.
+    """Approves calls that match `pattern`, or that have exactly `args` if there is no pattern.
 
-    It holds for one policy file, agent, user and tenant; with a `session`, only in that.
+    It answers only the `rules` with these ids. It applies to one policy file, agent, user and tenant,
+    and if `session` is set, only to that session.
     """
 
     id: str
@@ -40,7 +41,8 @@ class StandingApproval(Report):
     by: str
 
 
-def _holder(*names: str | None) -> str:
+def _grantee(*names: str | None) -> str:
+    """Return the lookup key for a policy file, agent, user, tenant and session."""
     return digest(dump(names).encode())
 
 
@@ -62,22 +64,22 @@ def create(
     terms = {name: question[name] for name in ("tool", "args", "policy", "agent", "user", "tenant", "exact")}
     terms["session"] = question["session"] if always == "session" else None
     terms.update(pattern=pattern, rules=[rule["id"] for rule in question["rules"]], by=by, roles=list(roles))
-    holder = _holder(*(terms[name] for name in ("policy", "agent", "user", "tenant", "session")))
+    grantee = _grantee(*(terms[name] for name in ("policy", "agent", "user", "tenant", "session")))
     tx.run(
         "INSERT INTO grants (id, holder, at, terms) VALUES (?, ?, ?, ?)",
         grant_id,
-        holder,
+        grantee,
         tx.now,
         dump(terms),
     )
 
 
-def held_by(tx: Transaction, policy: str, scope: Scope) -> list[tuple[str, dict[str, Any]]]:
-    """The id and terms of each standing approval that a caller holds."""
+def for_scope(tx: Transaction, policy: str, scope: Scope) -> list[tuple[str, dict[str, Any]]]:
+    """Return the id and terms of each standing approval that applies to a caller."""
     who = (policy, scope.agent, scope.user, scope.tenant)
     sql = "SELECT id, terms FROM grants WHERE holder IN (?, ?) ORDER BY at"
     return [
-        (row[0], parse(row[1])) for row in tx.rows(sql, _holder(*who, None), _holder(*who, scope.session))
+        (row[0], parse(row[1])) for row in tx.rows(sql, _grantee(*who, None), _grantee(*who, scope.session))
     ]
 
 
@@ -95,7 +97,7 @@ def standing(tx: Transaction) -> list[StandingApproval]:
 def revoke(tx: Transaction, grant_id: str, by: str) -> None:
     if not tx.run("DELETE FROM grants WHERE id = ?", grant_id):
         raise InputError(f"there is no standing approval {grant_id!r}; `sayso standing` lists their ids")
-    # The request that it came from may not have been used yet.
+    # Expire the request that it came from too, in case that approval has not been used yet.
     tx.run(
         "UPDATE requests SET live = NULL, status = 'expired' WHERE id = ? AND status = 'approved'", grant_id
     )

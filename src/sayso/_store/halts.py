@@ -1,4 +1,4 @@
-"""The halts in force."""
+"""Halts, which stop calls until someone resumes them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _NEAR = (
 
 @dataclass(frozen=True, kw_only=True)
 class Halt(Report):
-    """`scope` is "all", or "tenant", "agent", "session" or "tool" with its `name`."""
+    """A halt in force. `scope` is "all", or "tenant", "agent", "session" or "tool" with its `name`."""
 
     scope: str
     name: str | None
@@ -39,7 +39,7 @@ def halts(tx: Transaction) -> list[Halt]:
 
 
 def near(tx: Transaction, scope: Scope) -> list[Halt]:
-    """The halts that cover `scope`, and every halt of a tool."""
+    """Return the halts that cover `scope`, and all halts of tools, which the caller must match itself."""
     return [_halt(row) for row in tx.rows(_NEAR, scope.tenant, scope.agent, scope.session)]
 
 

@@ -1,4 +1,4 @@
-"""Calls that a hook has admitted, and that the MCP proxy may carry out without admitting them again."""
+"""Handovers, which let the MCP proxy run a call that a hook has admitted without admitting it again."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from sayso._text.jsontext import dump, parse
 
 
 def take(tx: Transaction, key: str, within: float, prompted: bool) -> dict[str, Any] | None:
-    """What the latest open call under `key` says of itself, for one caller only.
+    """Claim the handover of the latest open call with this `key`. Only one caller can claim each.
 
-    A call that only the host's prompt has let past a limit counts only if `prompted`.
+    The call must have begun in the last `within` seconds. If it is over a limit and relies on the
+    host's own prompt for approval, it is claimed only if `prompted`.
     """
     sql = "SELECT id, carried FROM open_calls WHERE at > ? AND carried LIKE ? ORDER BY at DESC"
     for call, text in tx.rows(sql, tx.now - within, f"%{key}%"):

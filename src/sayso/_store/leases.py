@@ -1,4 +1,8 @@
-"""Holds as leases, for a store that many machines share. Nothing outlasts a transaction but a row."""
+"""`Database.try_lock` for a store that many machines share.
+
+A lease is a row with an expiry time, which a thread renews while the owner lives. It needs no state on
+a connection, so it also works through a connection pooler.
+"""
 
 from __future__ import annotations
 
@@ -11,39 +15,40 @@ from sayso._model.digest import new_id
 from sayso._model.errors import StoreError
 from sayso._store.database import Database, Transaction
 
-#: A dead holder's lease ends after at most this many seconds.
+#: A lease expires this many seconds after it was last renewed.
 TERM = 10.0
 
 
-def _extend(tx: Transaction, name: str, holder: str) -> bool:
+def _extend(tx: Transaction, name: str, owner: str) -> bool:
+    """Take or renew a lease. Return False if another owner's lease has not expired."""
     sql = (
         "INSERT INTO leases (name, holder, ends) VALUES (?, ?, ?) ON CONFLICT (name)"
         " DO UPDATE SET holder = excluded.holder, ends = excluded.ends"
         " WHERE leases.holder = excluded.holder OR leases.ends <= ?"
     )
-    return tx.run(sql, name, holder, tx.now + TERM, tx.now) > 0
+    return tx.run(sql, name, owner, tx.now + TERM, tx.now) > 0
 
 
 def take(database: Database, name: str) -> Callable[[], None] | None:
-    """The function that lets the hold go, or None if another has it."""
-    holder, process = new_id(), os.getpid()
-    if not database.write(_extend, name, holder):
+    """Take a lock and return the function that releases it, or return None if it is taken."""
+    owner, process = new_id(), os.getpid()
+    if not database.write(_extend, name, owner):
         return None
-    released, turn = threading.Event(), threading.Lock()
+    released, mutex = threading.Event(), threading.Lock()
 
     def renew() -> None:
         while not released.wait(TERM / 4):
-            with turn, suppress(StoreError):
+            with mutex, suppress(StoreError):
                 if not released.is_set():
-                    database.write(_extend, name, holder)
+                    database.write(_extend, name, owner)
 
     def release() -> None:
         if os.getpid() == process and not released.is_set():
             released.set()
-            # If the store is out of reach, the lease runs out.
-            with turn, suppress(StoreError):
+            # If the store can't be reached, the lease simply expires.
+            with mutex, suppress(StoreError):
                 database.write(
-                    lambda tx: tx.run("DELETE FROM leases WHERE name = ? AND holder = ?", name, holder)
+                    lambda tx: tx.run("DELETE FROM leases WHERE name = ? AND holder = ?", name, owner)
                 )
 
     threading.Thread(target=renew, name="sayso-lease", daemon=True).start()

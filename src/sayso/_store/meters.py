@@ -1,32 +1,30 @@
-"""Meters: what a quota or budget has counted for one holder.
+"""Meters, which count what one holder (such as a session or tenant) has used of a quota or budget.
 
-A reservation is a charge like any other, made in the transaction that records the dispatch. So
-one that is never settled stays spent, leaves its window on time, and needs no clearing up.
-Until that transaction commits, rolling it back releases the reservation.
+A reservation is an ordinary charge, made in the transaction that records the call's dispatch. Rolling
+that transaction back releases it. Once it is committed, a reservation that is never settled stays spent
+and leaves its window on time, so a crash needs no clean-up. Settling adjusts it:
 
     charge ─→ give_back   the part that was not used
        └────→ charge      again, for what was used beyond it
 
-A meter keeps its total, and for each window a cursor: the last charge that has left, and the sum
-of those after it. Each charge passes each cursor once, so no call pays for the history.
+A meter keeps its total, and a cursor for each window. The cursor has the number of the last charge that
+has left the window, and the sum of the charges after it. A cursor passes each charge only once, so a
+call takes no longer as the history grows.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 from sayso._model.amounts import read, write
 from sayso._model.system import has_ended
 from sayso._model.windows import Window
+from sayso._store.database import Row, Transaction
 from sayso._text.jsontext import dump, parse
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from sayso._store.database import Row, Transaction
-
 _SELECT = "SELECT id, holder, at, state FROM meters"
-#: The cursor that stands after the pruned charges. A window that is new to a meter starts there.
+#: The name of the cursor that points just past the pruned charges. A new window's cursor starts there.
 _KEPT = ""
 _FIRST_PAGE, _LARGEST_PAGE = 8, 2048
 
@@ -41,16 +39,18 @@ class _Cursor:
 
 
 class Meter:
-    """One meter inside one transaction, which must hold its lock if it is to `save`."""
+    """One meter inside one transaction. The transaction must `lock` the meter if it will `save` it."""
 
     def __init__(self, tx: Transaction, meter_id: str, row: Row | None) -> None:
         self._tx, self.id, self.is_new = tx, meter_id, row is None
         self.holder: str | None = row[1] if row else None
         self.at: float = row[2] if row else 0.0
         n, total, cursors, unpriced, *more = parse(row[3]) if row else (0, "0", {_KEPT: (0, "0", 0)}, {})
-        #: What only some meters have: "crowd", "largest" and "for_good".
+        #: Optional state, under the keys that stores already use. "crowd" is the running calls of unknown
+        #: cost, as (count by process, start, expiry). "largest" is the `largest` property. "for_good"
+        #: says that a limit with no window reads this meter, so it must never be dropped.
         self._more: dict[str, Any] = more[0] if more else {}
-        #: Whether a cursor has gone on, which is worth saving.
+        #: Whether reading the meter changed its state, so that saving it will spare the next call some work.
         self.has_moved = False
         self._n: int = n
         self.total = read(total)
@@ -59,9 +59,10 @@ class Meter:
         self._cursors = {name: _Cursor(n, read(used), due) for name, (n, used, due) in cursors.items()}
 
     def used(self, window: str | None, enough: int = 0) -> int:
-        """What counts in `window` now. An answer of at most `enough` may be too high, never too low.
+        """Return what counts in `window` now, or the total if `window` is None.
 
-        That lets a call leave most of a backlog, as after a long pause, to the calls that follow.
+        It stops expiring old charges once the result is at most `enough`, so such a result may be too
+        high, but never too low. After a long pause, this spreads the work over many calls.
         """
         if window is None:
             if not self.is_new and "for_good" not in self._more:
@@ -97,8 +98,8 @@ class Meter:
         return self._tx.rows(sql, self.id, after, last)
 
     def charge(self, amount: int, at: float | None = None) -> int:
-        """Add a charge, and return its number. `at` dates one that happened earlier."""
-        # Never before the last, even if the clock goes back: cursors rely on the order.
+        """Add a charge, and return its number. Give `at` for a charge that happened earlier."""
+        # Cursors need charges in time order, so never date one before the last, even if the clock goes back.
         self.at = float(max(self.at, self._tx.now if at is None else min(at, self._tx.now)))
         self._n += 1
         sql = "INSERT INTO charges (meter, n, at, amount) VALUES (?, ?, ?, ?)"
@@ -107,7 +108,7 @@ class Meter:
         return self._n
 
     def give_back(self, n: int, charged: int, unused: int) -> None:
-        """Lower charge `n` from `charged` by `unused`. If it has been pruned, only the total has it."""
+        """Lower charge `n` from `charged` by `unused`. If it was pruned, only the total changes."""
         sql = "UPDATE charges SET amount = ? WHERE meter = ? AND n = ? AND amount = ?"
         if n <= self._cursors[_KEPT].n or self._tx.run(
             sql, write(charged - unused), self.id, n, write(charged)
@@ -120,12 +121,15 @@ class Meter:
             if cursor.n < n:
                 cursor.used += amount
 
-    def crowd(self) -> int:
-        """How many calls of unknown size are running."""
+    def unknown_cost_calls(self) -> int:
+        """Return how many calls of unknown cost are running."""
         return sum(self._running().values())
 
     def _running(self) -> dict[str, int]:
-        """By process. "" stands for those of which it can't be told whether they live."""
+        """Count running calls of unknown cost by process id, leaving out processes that have ended.
+
+        The key "" is for processes that can't be checked, because they may be on another machine.
+        """
         counts, _, until = self._more.get("crowd", ({}, 0, 0))
         if self._tx.now >= until:
             return {}
@@ -135,18 +139,23 @@ class Meter:
 
     @property
     def largest(self) -> int:
-        """The most that one of them is taken to use beyond its reservation."""
+        """The most that a call of unknown cost is assumed to use beyond its reservation."""
         return read(self._more.get("largest", "0"))
 
-    def join(self, process: str, least: int, patience: float) -> float:
-        """Count one more, for at most `patience` seconds. The result names the crowd, for `leave`."""
+    def start_unknown_cost(self, process: str, least: int, timeout: float) -> float:
+        """Count one more running call of unknown cost, for at most `timeout` seconds.
+
+        Return the time at which the current count began. `end_unknown_cost` needs it, so that a call
+        whose count has expired doesn't lower a later one.
+        """
         counts, now = self._running(), float(self._tx.now)
         since: float = self._more["crowd"][1] if counts else now
         counts[process] = counts.get(process, 0) + 1
-        self._more.update(crowd=(counts, since, now + patience), largest=write(max(self.largest, least)))
+        self._more.update(crowd=(counts, since, now + timeout), largest=write(max(self.largest, least)))
         return since
 
-    def leave(self, process: str, since: float, used: int) -> None:
+    def end_unknown_cost(self, process: str, since: float, used: int) -> None:
+        """Stop counting a call of unknown cost, which `used` this much beyond its reservation."""
         counts, began, _ = self._more.get("crowd", ({}, 0, 0))
         if began == since and counts.get(process):
             counts[process] -= 1
@@ -163,7 +172,7 @@ class Meter:
             self._tx.send("UPDATE meters SET at = ?, state = ? WHERE id = ?", self.at, state, self.id)
 
     def forget(self, before: float) -> int:
-        """Drop the charges made before `before` that no window counts. The total keeps them."""
+        """Delete the charges made before `before` that no window counts. The total still includes them."""
         kept = self._cursors[_KEPT]
         windows = [name for name in self._cursors if name != _KEPT]
         for name in windows:
@@ -179,9 +188,13 @@ class Meter:
         return self._tx.run("DELETE FROM charges WHERE meter = ? AND n <= ?", self.id, kept.n)
 
     def is_idle(self) -> bool:
-        """Whether only windows count it, all its charges are forgotten, and nothing is owed or running."""
+        """Return whether the meter can be dropped without changing what any limit counts."""
         windowed = len(self._cursors) > 1 and "for_good" not in self._more
-        return windowed and self._cursors[_KEPT].n == self._n and not (self.unpriced or self.crowd())
+        return (
+            windowed
+            and self._cursors[_KEPT].n == self._n
+            and not (self.unpriced or self.unknown_cost_calls())
+        )
 
     def drop(self) -> None:
         self._tx.run("DELETE FROM meters WHERE id = ?", self.id)
@@ -189,7 +202,7 @@ class Meter:
 
 
 def lock(tx: Transaction, ids: list[str]) -> None:
-    """Lock meters and buckets. All at once and in order, so that two calls can't wait for each other."""
+    """Lock meters and buckets. Locking them together, in sorted order, prevents deadlocks."""
     if ids:
         tx.lock(*sorted({f"limit:{each}" for each in ids}))
 
@@ -199,7 +212,7 @@ def load(tx: Transaction, meter_id: str) -> Meter:
 
 
 def of_limit(tx: Transaction, identity: str) -> Iterator[Meter]:
-    """Every meter of one limit, or of all limits for "", read a page at a time."""
+    """Yield every meter of one limit, or of all limits if `identity` is ""."""
     after = identity
     while rows := tx.rows(f"{_SELECT} WHERE id > ? AND id < ? ORDER BY id LIMIT 500", after, identity + "g"):
         yield from (Meter(tx, row[0], row) for row in rows)
@@ -207,13 +220,17 @@ def of_limit(tx: Transaction, identity: str) -> Iterator[Meter]:
 
 
 def recall(tx: Transaction, key: str) -> Any:
-    """What was noted of something that counts only once, or None."""
+    """Return the state that `note` saved under `key`, or None."""
     row = tx.row("SELECT state FROM counted WHERE id = ?", key)
     return row and parse(row[0])
 
 
 def note(tx: Transaction, key: str, state: Any, *, prunable: bool = False) -> None:
-    """A note whose key starts with a meter's id goes when that does. A `prunable` one goes with age."""
+    """Save state about something that must be counted only once, such as a sub-agent.
+
+    A note whose key starts with a meter's id is deleted with that meter. A `prunable` note is deleted
+    by a prune once it is old enough.
+    """
     tx.run(
         "INSERT INTO counted (id, state, at) VALUES (?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET state = excluded.state, at = excluded.at",

@@ -1,4 +1,4 @@
-"""Moving a SQLite store to PostgreSQL, whole."""
+"""Moving a whole SQLite store to PostgreSQL."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from sayso._store.verify import verify
 
 
 def move(source: Database, target: Database, by: str) -> int:
-    """Copy every table in one transaction and halt the source, so that no budget is spent in two places."""
+    """Copy every table in one transaction, and return the number of entries in the record.
+
+    The source is halted, so that no budget can be spent in both stores.
+    """
     if not isinstance(source, SQLite) or isinstance(target, SQLite):
         raise InputError("a store moves from a SQLite file to a postgresql:// URL")
     if not source.exists():

@@ -1,4 +1,4 @@
-"""Each tool's calls, failures, times and peak concurrency, worked out from the record when asked for."""
+"""Each tool's calls, failures, times and peak concurrency, computed from the record on demand."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ WHERE c.kind = 'call' AND c.seq > ? AND c.at >= ? ORDER BY c.seq LIMIT 500"""
 
 @dataclass(frozen=True, kw_only=True)
 class ToolProfile(Report):
-    """The calls of one tool that were dispatched. One with no recorded end counts only in `calls`."""
+    """Totals for one tool's dispatched calls. A call with no recorded end counts only in `calls`."""
 
     tool: str
     calls: int
@@ -33,7 +33,7 @@ class _Totals:
     def __init__(self) -> None:
         self.calls = self.failures = self.peak = 0
         self.seconds = self.slowest = 0.0
-        #: Where in the record each call that is under way ends.
+        #: A heap with the `seq` of the end entry of each call that is still running at this point.
         self.ends: list[int] = []
 
     def add(self, start: int, end: int, body: str) -> None:
@@ -56,7 +56,7 @@ def _page(tx: Transaction, after: int, since: float) -> list[Row]:
 
 
 def profile(database: Database, since: float) -> list[ToolProfile]:
-    """The tool that took longest comes first."""
+    """Return each tool's totals since a time, starting with the tool that took longest."""
     tools: dict[str, _Totals] = {}
     after = 0
     while rows := database.read(_page, after, since):

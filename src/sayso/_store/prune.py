@@ -1,6 +1,6 @@
-"""Removing old entries, a batch to a transaction, so that live calls go on.
+"""Removing old entries from the record, in short transactions so that live calls can go on.
 
-Whatever its age, this stays: each policy's text; a call that is open, is in doubt, or has a newer
+These are kept whatever their age: each policy's text; a call that is open, is in doubt, or has a newer
 entry; and the history of a session that is open or has a newer entry.
 """
 
@@ -8,21 +8,17 @@ from __future__ import annotations
 
 import time
 from functools import cache
-from typing import TYPE_CHECKING
 
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
 from sayso._store import contents, fences, gaps, meters, record, rollups, steps, vault
-from sayso._store.database import Database, Transaction
-from sayso._store.verify import Walk
+from sayso._store.database import Database, Row, Transaction
+from sayso._store.verify import ChainCheck
 from sayso._text.jsontext import parse
 
-if TYPE_CHECKING:
-    from sayso._store.database import Row
-
 BATCH = 500
-#: Longer than a waiting writer sleeps between two tries.
-_BREATH = 0.005
+#: Seconds between batches. A waiting writer retries more often than this, so it gets its turn.
+_PAUSE = 0.005
 _PAGE = """
 SELECT e.seq, e.chain, e.n, e.hash, e.kind, e.call_id, e.session,
     CASE WHEN e.at >= ? OR e.kind = 'policy'
@@ -34,21 +30,21 @@ _HISTORY = ("session", "message", "observation")
 
 
 def prune(database: Database, before: float, by: str) -> int:
-    """Remove what was recorded before `before`, and count the entries."""
-    release = database.hold(gaps.PRUNING)
+    """Remove what was recorded before `before`, and return how many entries were removed."""
+    release = database.try_lock(gaps.PRUNING)
     if release is None:
         raise StoreError(f"the store {database.location} is being pruned already; wait for that to end")
     try:
-        database.write(fences.take_over, gaps.PRUNING, holder := short_id())
-        walk = Walk(database, {})
-        if walk.problem:
+        database.write(fences.take_over, gaps.PRUNING, owner := short_id())
+        check = ChainCheck(database, {})
+        if check.problem:
             raise StoreError(
-                f"nothing was pruned, since that would hide damage to the record: {walk.problem}"
+                f"nothing was pruned, since that would hide damage to the record: {check.problem}"
             )
-        with gaps.alone(database):
-            removed = _entries(database, before, by, holder, walk)
+        with gaps.locked(database):
+            removed = _entries(database, before, by, owner, check)
         while database.write(_leftovers, before) + database.write(contents.drop_unused, BATCH // 10):
-            time.sleep(_BREATH)
+            time.sleep(_PAUSE)
         _charges(database, before)
         _idle_meters(database, before)
         rollups.forget_pruned(database)
@@ -57,40 +53,41 @@ def prune(database: Database, before: float, by: str) -> int:
         release()
 
 
-def _entries(database: Database, before: float, by: str, holder: str, walk: Walk) -> int:
-    number, total = walk.pruned[0], int(walk.pruned[1], 16)
+def _entries(database: Database, before: float, by: str, owner: str, check: ChainCheck) -> int:
+    number, total = check.pruned[0], int(check.pruned[1], 16)
     sql = "SELECT coalesce(max(seq), 0) FROM entries WHERE at < ?"
     last = database.read(lambda tx: tx.rows(sql, before)[0][0])
 
     def batch(tx: Transaction) -> tuple[int, int, int]:
-        if not fences.is_holder(tx, gaps.PRUNING, holder):
+        if not fences.is_owner(tx, gaps.PRUNING, owner):
             raise StoreError(f"another process has taken over the pruning of {database.location}")
         page = tx.rows(_PAGE, before, before, last, after, last, BATCH)
-        going = _going(tx, page, before)
-        if not going:
+        removable = _removable(tx, page, before)
+        if not removable:
             return (page[-1][0] if page else last), 0, total
-        now = total + gaps.cut(tx, [row[:4] for row in going])
-        body = {"by": by, "before": before, "entries": len(going)}
-        # Before the others go, or SQLite could give their sequence numbers out again.
-        record.append(tx, "prune", {**body, "number": number + 1, "gaps": gaps.written(now)})
+        now = total + gaps.cut(tx, [row[:4] for row in removable])
+        body = {"by": by, "before": before, "entries": len(removable)}
+        # Append before deleting, or SQLite could reuse the deleted entries' sequence numbers.
+        record.append(tx, "prune", {**body, "number": number + 1, "gaps": gaps.format_sum(now)})
         tx.run(
-            f"DELETE FROM entries WHERE seq IN ({', '.join('?' * len(going))})", *(row[0] for row in going)
+            f"DELETE FROM entries WHERE seq IN ({', '.join('?' * len(removable))})",
+            *(row[0] for row in removable),
         )
-        for call in {row[5] for row in going} - {None}:
+        for call in {row[5] for row in removable} - {None}:
             steps.erase(tx, call)
             contents.forget_call(tx, call)
             vault.forget_call(tx, call)
-        return page[-1][0], len(going), now
+        return page[-1][0], len(removable), now
 
     after = removed = 0
     while after < last:
         after, count, total = database.write(batch)
         removed, number = removed + count, number + bool(count)
-        time.sleep(_BREATH)
+        time.sleep(_PAUSE)
     return removed
 
 
-def _going(tx: Transaction, page: list[Row], before: float) -> list[Row]:
+def _removable(tx: Transaction, page: list[Row], before: float) -> list[Row]:
     @cache
     def is_live(session: str) -> bool:
         latest = tx.rows("SELECT at FROM entries WHERE session = ? ORDER BY seq DESC LIMIT 1", session)[0][0]
@@ -103,7 +100,7 @@ def _going(tx: Transaction, page: list[Row], before: float) -> list[Row]:
 
 
 def _leftovers(tx: Transaction, before: float) -> int:
-    """Requests that are over, and ended sessions with nothing left in the record."""
+    """Delete a batch of finished requests, and of ended sessions that have no entries left."""
     return tx.run(
         "DELETE FROM requests WHERE id IN"
         " (SELECT id FROM requests WHERE at < ? AND (live IS NULL OR expires <= ?) LIMIT ?)",
@@ -118,12 +115,12 @@ def _leftovers(tx: Transaction, before: float) -> int:
 
 
 def _charges(database: Database, before: float) -> None:
-    """A meter decides what it can forget: its total and its windows lose nothing."""
+    """Delete old charges. Each meter keeps those that its windows still count, and its total."""
     sql = "SELECT meter, at FROM charges WHERE meter >= ? AND at < ? ORDER BY meter, n LIMIT ?"
 
     def batch(tx: Transaction, start: str) -> str | None:
         rows = tx.rows(sql, start, before, BATCH)
-        # Only as far as this batch's charges go, however long a meter's history is.
+        # Forget only up to each meter's last charge in this batch, to keep the transaction short.
         latest: dict[str, float] = dict(rows)
         meters.lock(tx, list(latest))
         dropped = [meters.load(tx, id).forget(min(at + 1e-6, before)) for id, at in latest.items()]
@@ -133,17 +130,18 @@ def _charges(database: Database, before: float) -> None:
 
     start: str | None = ""
     while (start := database.write(batch, start)) is not None:
-        time.sleep(_BREATH)
+        time.sleep(_PAUSE)
 
 
 def _idle_meters(database: Database, before: float) -> None:
-    """Meters that count nothing any more, and the notes of models' old messages."""
-    # An open call may yet give back part of a charge, by a number that a new meter would use again.
+    """Delete meters that no longer count anything, and the notes of old model messages."""
+    # Keep the meters on which open calls have reservations. Such a call settles its charge by number,
+    # and a meter that was dropped and created again would reuse that number.
     reserved = {
-        hold[0]
+        reservation[0]
         for (carried,) in database.read(lambda tx: tx.rows("SELECT carried FROM open_calls"))
-        for holds in parse(carried).get("holds", {}).values()
-        for hold in holds
+        for reservations in parse(carried).get("holds", {}).values()
+        for reservation in reservations
     }
 
     def batch(tx: Transaction, after: str) -> str | None:
@@ -157,7 +155,7 @@ def _idle_meters(database: Database, before: float) -> None:
 
     after: str | None = ""
     while (after := database.write(batch, after)) is not None:
-        time.sleep(_BREATH)
+        time.sleep(_PAUSE)
     sql = "DELETE FROM counted WHERE id IN (SELECT id FROM counted WHERE at < ? LIMIT ?)"
     while database.write(lambda tx: tx.run(sql, before, BATCH)):
-        time.sleep(_BREATH)
+        time.sleep(_PAUSE)

@@ -1,21 +1,22 @@
-"""Appending to the record.
+"""Appending to the record, the log of everything that sayso decides and does.
 
-An entry's hash covers the one before it in its chain, its own columns, and its body's digest.
+The record's entries form chains. A chain is a sequence of entries, numbered from 1, in which each
+entry's hash covers the previous entry's hash, its own columns and its body's digest. Changing or
+removing an entry therefore breaks every hash after it. The last entry of a chain is its head.
+
+SQLite has one writer at a time, and so one chain. On PostgreSQL each writer appends to a chain that no
+other is using, so that writers don't wait for each other. `seq` orders entries across chains.
 """
 
 from __future__ import annotations
 
-from sayso._model.call import NO_SCOPE
+from collections.abc import Mapping
+from typing import Any
+
+from sayso._model.call import NO_SCOPE, Scope
 from sayso._model.digest import digest
+from sayso._store.database import Row, Transaction
 from sayso._text.jsontext import dump, parse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
-    from sayso._model.call import Scope
-    from sayso._store.database import Row, Transaction
 
 #: The hashed columns, in the order in which they are hashed.
 COLUMNS = "chain, n, kind, at, call_id, tool, run, session, agent, user_name, tenant, effect, digest"
@@ -23,6 +24,7 @@ _INSERT = f"INSERT INTO entries ({COLUMNS}, hash, body) VALUES ({', '.join('?' *
 
 
 def link(previous: str, columns: Row) -> str:
+    """Return an entry's hash, given the previous entry's hash and the values of COLUMNS."""
     return digest((previous + dump(columns)).encode())
 
 
@@ -36,7 +38,7 @@ def append(
     scope: Scope = NO_SCOPE,
     effect: str | None = None,
 ) -> None:
-    """Add an entry. `body` is JSON data in which the caller has masked others' text."""
+    """Add an entry. `body` is JSON data in which the caller has already masked any secrets."""
     text = dump(body)
     chain, n, previous = tx.head()
     where = (scope.run, scope.session, scope.agent, scope.user, scope.tenant)
@@ -50,30 +52,34 @@ def append(
 
 
 def first_use_of_policy(tx: Transaction, policy_digest: str) -> bool:
-    """True once for each policy, to the transaction that must record its text."""
+    """Return True once for each policy. The transaction that gets True must record its text."""
     if tx.row("SELECT 1 FROM policies WHERE digest = ?", policy_digest):
         return False
     return tx.run("INSERT INTO policies (digest) VALUES (?) ON CONFLICT DO NOTHING", policy_digest) > 0
 
 
-def open_call(tx: Transaction, call: str, sighting: str | None, carried: Mapping[str, Any]) -> None:
+def open_call(tx: Transaction, call: str, lookup_key: str | None, carried: Mapping[str, Any]) -> None:
+    """Note that a call has started, with the `carried` state that is needed to finish it.
+
+    Another process, such as a host's after-tool hook, can find the call by `lookup_key`.
+    """
     tx.send(
         "INSERT INTO open_calls (id, at, sighting, carried) VALUES (?, ?, ?, ?)",
         call,
         tx.now,
-        sighting,
+        lookup_key,
         dump(carried),
     )
 
 
 def close_call(tx: Transaction, call: str) -> bool:
-    """False if the call has ended already."""
+    """Note that a call has ended. Return False if it had ended already."""
     return tx.run("DELETE FROM open_calls WHERE id = ?", call) > 0
 
 
-def find_open_call(tx: Transaction, sighting: str) -> tuple[str, float, dict[str, Any]] | None:
-    """The id, start and carried state of the latest open call that was sighted so."""
+def find_open_call(tx: Transaction, lookup_key: str) -> tuple[str, float, dict[str, Any]] | None:
+    """Return the id, start time and carried state of the latest open call with this key."""
     row = tx.row(
-        "SELECT id, at, carried FROM open_calls WHERE sighting = ? ORDER BY at DESC LIMIT 1", sighting
+        "SELECT id, at, carried FROM open_calls WHERE sighting = ? ORDER BY at DESC LIMIT 1", lookup_key
     )
     return None if row is None else (row[0], row[1], parse(row[2]))

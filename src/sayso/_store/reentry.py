@@ -1,26 +1,27 @@
-"""Work that reaches the store while its own thread is inside a transaction.
+"""Deferring store work that arises while its own thread is inside a transaction.
 
-The garbage collector can close a lost stream at any moment. Recording its end there and then would
-wait for locks that the same thread holds, so it is put off until the transaction is over.
+The garbage collector can close an abandoned stream at any moment, even during a transaction. Recording
+the stream's end right then would deadlock on locks that the same thread has taken, so that work is put
+off until the transaction is over.
 """
 
 from __future__ import annotations
 
-from _thread import get_ident
+from collections.abc import Callable
+from threading import get_ident
+from typing import Any, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypeVar
+T = TypeVar("T")
 
-    T = TypeVar("T")
-
-#: For each thread that is using a store, what it has put off.
+#: The work that has been put off, for each thread that is now using a store.
 _inside: dict[int, list[Callable[[], object]]] = {}
 
 
-def undisturbed(action: Callable[..., T], *args: Any) -> T:
-    """A dialect runs through this all that takes its locks."""
+def without_reentry(action: Callable[..., T], *args: Any) -> T:
+    """Run `action`, and then any work that `put_off` deferred while it ran.
+
+    A dialect wraps everything that takes its locks in this, so that a finalizer can't deadlock on them.
+    """
     thread = get_ident()
     if thread in _inside:
         return action(*args)
@@ -34,7 +35,10 @@ def undisturbed(action: Callable[..., T], *args: Any) -> T:
 
 
 def put_off(work: Callable[[], object]) -> bool:
-    """False if this thread is free to use a store now. `work` must not raise."""
+    """Defer `work` if this thread is using a store. Otherwise return False, and the caller runs it.
+
+    `work` must not raise.
+    """
     later = _inside.get(get_ident())
     if later is not None:
         later.append(work)

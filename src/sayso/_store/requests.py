@@ -1,10 +1,11 @@
-"""Requests for approval. Every route to an answer ends in `answer`, which enforces who may give it.
+"""Requests for approval. Every answer goes through `answer`, which enforces who may give it.
 
     pending ─→ approved ─→ used
        │   └─→ rejected
        └─────→ expired   (also from approved)
 
-A request stays live, and so the only one for its call, until the caller has had its outcome.
+A request's binding is a digest that identifies its call. A request is live until the caller has
+received its outcome, and a binding has at most one live request, so repeating a call doesn't ask twice.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from sayso._store import grants, record
 from sayso._store.database import Row, Transaction
 from sayso._text.jsontext import dump, parse
 
-#: A request waits this long for its answer, and the answer as long again for its caller.
+#: Seconds until an unanswered request expires. An answer then has as long again to be used.
 LIFETIME = 24 * 3600.0
 SHORTEST_PREFIX = 4
 _SELECT = "SELECT id, status, at, expires, question, answer FROM requests"
@@ -37,7 +38,7 @@ class Request(Report):
     """A call that waits, or waited, for a person. Secrets in its arguments are masked.
 
     status  "pending", "approved", "rejected", "used" or "expired".
-    reason  Why it was held. `rules` are those that ask, and `parts` the parts of the call.
+    reason  Why it was held. `rules` are the rules that ask, and `parts` are the parts of the call.
     always  Whether it may be approved for more than this once.
     answer  Once decided: `by`, `roles`, `reason` and `time`.
     """
@@ -87,7 +88,7 @@ def _note(tx: Transaction, request: Request, event: str, **more: Any) -> None:
 def objection(
     rules: Iterable[Mapping[str, Any]], caller: str | None, by: str, roles: Iterable[str]
 ) -> str | None:
-    """Why `by` may not approve a call that `caller` made and these rules ask about, or None if they may."""
+    """Return why `by` may not approve `caller`'s call under these rules, or None if they may."""
     names = {f"role:{role}" for role in roles} | (set() if by.startswith("role:") else {by})
     for rule in rules:
         if rule["approvers"] and names.isdisjoint(rule["approvers"]):
@@ -98,7 +99,7 @@ def objection(
 
 
 def get(tx: Transaction, request_id: str) -> Request:
-    """A request by its id, or by the start of it."""
+    """Return a request by its id, or by the start of its id."""
     prefix = request_id.strip().lower()
     rows = []
     if len(prefix) >= SHORTEST_PREFIX and not prefix.strip("0123456789abcdef"):
@@ -120,7 +121,7 @@ def answered_and_unused(tx: Transaction, since: float) -> list[Request]:
 
 
 def live(tx: Transaction, binding: str) -> Request | None:
-    """The request that is bound to a call. It is this transaction's alone from here on."""
+    """Return the live request for a binding, and lock the binding until the transaction ends."""
     tx.lock(f"request:{binding}")
     row = tx.row(f"{_SELECT} WHERE live = ?", binding)
     if row is None:
@@ -132,7 +133,7 @@ def live(tx: Transaction, binding: str) -> Request | None:
 
 
 def paused(tx: Transaction, pause: str) -> Request | None:
-    """The newest live request whose binding starts with a digest, even if it has expired."""
+    """Return the newest live request whose binding starts with `pause`, even if it has expired."""
     sql = f"{_SELECT} WHERE live BETWEEN ? AND ? ORDER BY at DESC LIMIT 1"
     row = tx.row(sql, pause, pause + "g")
     return None if row is None else _request(tx, row)
@@ -154,7 +155,7 @@ def create(tx: Transaction, binding: str, question: Mapping[str, Any]) -> Reques
 
 
 def restate(tx: Transaction, request: Request, question: Mapping[str, Any]) -> Request:
-    """Bring a pending request up to date with the policy."""
+    """Replace a pending request's question, after the policy has changed."""
     tx.run("UPDATE requests SET question = ? WHERE id = ?", dump(question), request.id)
     return get(tx, request.id)
 
@@ -166,7 +167,7 @@ def withdraw(tx: Transaction, request_id: str) -> None:
 
 
 def retire(tx: Transaction, request_id: str) -> None:
-    """End a request unused, so that the same call asks anew."""
+    """End a request without using it, so that the same call will ask again."""
     tx.run(
         "UPDATE requests SET live = NULL, status = CASE status WHEN 'rejected' THEN status ELSE 'expired' END"
         " WHERE id = ?",
@@ -175,7 +176,7 @@ def retire(tx: Transaction, request_id: str) -> None:
 
 
 def use(tx: Transaction, request_id: str) -> bool:
-    """True for the one caller that gets to use an approval."""
+    """Mark an approved request as used. Of several callers that try, only one gets True."""
     sql = (
         "UPDATE requests SET live = NULL, status = 'used'"
         " WHERE id = ? AND status = 'approved' AND expires > ?"
@@ -193,6 +194,7 @@ def answer(
     always: str | None = None,
     pattern: str | None = None,
 ) -> Request:
+    """Approve or reject a pending request. With `always`, also create a standing approval."""
     request = get(tx, request_id)
     if request.status != "pending":
         raise _too_late(request)

@@ -1,7 +1,8 @@
-"""Summaries of the record that cost the same to read however long it is.
+"""Summaries of the record for the console, which are quick to read however long the record is.
 
-`fold` adds new entries to them, each exactly once. It goes by each chain's own count, since on
-PostgreSQL a lower `seq` can commit after a higher one of another chain.
+`fold` adds each new entry to the summaries exactly once. It keeps a cursor for each of the record's
+hash chains (see `record.py`). One cursor on `seq` would miss entries on PostgreSQL, where a lower `seq`
+can commit after a higher one in another chain.
 """
 
 from __future__ import annotations
@@ -13,13 +14,13 @@ from sayso._model.decision import EFFECTS
 from sayso._store.database import Database, Row, Transaction
 
 HOUR = 3600
-#: Sequence numbers to a bitmap, which must stay a positive BIGINT.
+#: How many sequence numbers one bitmap covers. The bitmap must fit in a positive BIGINT.
 BLOCK = 62
-#: What calls are indexed by, the most telling first. Sessions and runs have the record's own indexes.
+#: The fields that have bitmap indexes, most selective first. Sessions and runs have ordinary indexes.
 FACETS = ("user", "agent", "tool", "tenant", "effect")
 EVERYONE = ""
 _BATCH = 2000
-#: How far behind the other chains a new entry is sought first.
+#: A chain's new entries are looked for first within this many sequence numbers of the latest cursor.
 _NEAR = 500
 
 _ENTRIES = """
@@ -42,7 +43,7 @@ ON CONFLICT (chain) DO UPDATE SET n = excluded.n, seq = excluded.seq"""
 
 
 class _Batch(NamedTuple):
-    """Entries of one chain that follow its number `since`, and where its cursor stands after them."""
+    """The entries of one chain after its number `since`. `n` and `seq` are the cursor after them."""
 
     chain: str
     since: int
@@ -56,7 +57,7 @@ def term(facet: str, value: str) -> str:
 
 
 def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
-    """The next entries, and whether they are all."""
+    """Return the next entries to add to the summaries, and whether they are the last."""
     chains = tx.rows(
         "SELECT c.name, c.n, coalesce(f.n, 0), coalesce(f.seq, 0)"
         " FROM chains c LEFT JOIN folded f ON f.chain = c.name ORDER BY 4, 1"
@@ -70,7 +71,7 @@ def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
         if not room:
             return batches, False
         wanted = min(head - n, room)
-        # A chain that has long been idle must not cost a walk through all that the others wrote meanwhile.
+        # Look near the end first, so that a long-idle chain doesn't cost a scan of all the others' entries.
         rows = tx.rows(_ENTRIES, max(seq, near), chain, n, wanted)
         if near > seq and not (rows and rows[0][1] == n + 1):
             rows = tx.rows(_ENTRIES, seq, chain, n, wanted)
@@ -110,7 +111,7 @@ def _statements(batch: _Batch) -> list[Row]:
 
 
 def _apply(tx: Transaction, work: list[tuple[_Batch, list[Row]]]) -> bool:
-    """False if another process has folded some of these entries first."""
+    """Run the batches' statements, or return False if another process has folded any of them first."""
     tx.lock("rollups")
     cursors = {row[0]: row[1] for row in tx.rows("SELECT chain, n FROM folded")}
     if any(cursors.get(batch.chain, 0) != batch.since for batch, _ in work):
@@ -122,16 +123,16 @@ def _apply(tx: Transaction, work: list[tuple[_Batch, list[Row]]]) -> bool:
 
 
 def fold(database: Database) -> bool:
-    """Do a bounded piece of the work. True if the summaries now cover all that was recorded before."""
+    """Add a bounded number of new entries to the summaries. Return True if none was left over."""
     batches, is_all = database.read(_unfolded)
     if not batches:
         return True
-    # Worked out beforehand, since calls wait for as long as the write lasts.
+    # Build the statements before the transaction begins, because calls wait while it lasts.
     return database.write(_apply, [(batch, _statements(batch)) for batch in batches]) and is_all
 
 
 def forget_pruned(database: Database) -> None:
-    """Drop what points only at entries that are gone. The counts by the hour stay, for the charts."""
+    """Delete summary rows whose entries were all pruned. Hourly counts stay, for the charts."""
     of_block = f"seq BETWEEN postings.block * {BLOCK} AND postings.block * {BLOCK} + {BLOCK - 1}"
     _sweep(database, "postings", "term, block", ("", 0), f"{of_block} AND kind = 'call'")
     _sweep(database, "activity", "tenant, session", ("", ""), "session = activity.session")
@@ -150,17 +151,17 @@ def _sweep(database: Database, table: str, key: str, start: Row, still_there: st
 
     reached: Row | None = start
     while (reached := database.write(batch, reached)) is not None:
-        time.sleep(0.005)  # For calls that wait to write.
+        time.sleep(0.005)  # Let waiting calls write.
 
 
 def hourly(tx: Transaction, tenant: str | None, since: float) -> list[Row]:
-    """For each hour with calls: its start, and how many were allowed, asked about and denied."""
+    """Return each hour that had calls: its start, and how many were allowed, asked about and denied."""
     sql = f"SELECT hour * {HOUR}, allowed, asked, denied FROM hourly WHERE tenant = ? AND hour >= ?"
     return tx.rows(sql, tenant or EVERYONE, int(since // HOUR))
 
 
 def span(tx: Transaction, tenant: str | None, since: float | None, until: float | None) -> tuple[int, int]:
-    """The sequence numbers, both excluded, between which all calls of those times lie."""
+    """Return the sequence numbers, both excluded, between which all calls of that period lie."""
     first, last = tx.rows(
         "SELECT min(first_seq), max(last_seq) FROM hourly WHERE tenant = ? AND hour BETWEEN ? AND ?",
         tenant or EVERYONE,

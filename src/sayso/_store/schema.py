@@ -1,27 +1,24 @@
-"""The store's format, and bringing an older one up to it.
+"""The store's format number, and the migrations that upgrade an older store.
 
-`migrations/N/` holds the SQL that turns format N-1 into N. A released folder never changes. In it,
-`{serial}` stands for a counting key, and `{keyed}` asks that a table be stored in its key's order.
+`migrations/N/` contains the SQL that turns format N-1 into N. Once released, its statements never
+change. In them, `{serial}` stands for an auto-incrementing primary key, and `{keyed}` asks for a table
+to be stored in primary key order.
 """
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from sayso._model.errors import StoreError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from sayso._store.database import Transaction
+from sayso._store.database import Transaction
 
 FORMAT = 1
 MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 
 
 def stored_format(tx: Transaction, location: str) -> int:
-    """The format of a store that has a `meta` table."""
+    """Return the format of a store that has a `meta` table. Raise StoreError if it is too new."""
     row = tx.row("SELECT value FROM meta WHERE name = 'format'")
     if row is None or not row[0].isdigit():
         raise StoreError(f"the store {location} has no format version; restore it from a backup")
@@ -33,7 +30,7 @@ def stored_format(tx: Transaction, location: str) -> int:
 
 
 def migrate(tx: Transaction, found: int, in_dialect: Callable[[str], str]) -> None:
-    """Bring format `found` (0 for an empty store) up to date."""
+    """Upgrade a store from format `found`, which is 0 for an empty store."""
     if found == 0:
         tx.run("CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
         tx.run("INSERT INTO meta VALUES ('format', '0'), ('key', ?)", os.urandom(32).hex())

@@ -1,19 +1,22 @@
-"""Encrypting what the store must keep whole and may not show, under a key that lies outside it.
+"""Encrypting ("sealing") data that the store must keep unmasked, such as secrets.
 
-The key is $SAYSO_KEY, else a private file in the user's state folder that is made on first need.
+The key is kept outside the store. It is $SAYSO_KEY, or else a private file in the user's state folder,
+which is created when it is first needed.
 """
 
 from __future__ import annotations
 
+import base64
 import os
+from typing import TYPE_CHECKING
 
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import StoreError
 from sayso._model.folders import state_folder
 from sayso._model.system import make_private_folder, open_private
 from sayso._model.text import install_extra
+from sayso._text.files import decode_text
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
@@ -23,28 +26,29 @@ _NONCE = 12
 
 
 class SealError(StoreError):
-    """The key or the library is missing, or sealed text can't be opened. The text names the fix."""
+    """The key or the library is missing, or sealed text can't be decrypted. The message names the fix."""
 
 
 def key_file() -> str:
-    """Where the key is kept without $SAYSO_KEY. No agent may read or write it."""
+    """Return where the key is kept if $SAYSO_KEY is unset. No agent may read or write this file."""
     return os.path.join(state_folder(), "key")
 
 
 def seal(data: bytes, context: str) -> str:
-    """`data` as ASCII text. `context` names its place, so that it can't be moved to another."""
-    from binascii import b2a_base64
+    """Encrypt `data` to ASCII text.
 
+    `context` names where the text will be stored. `unseal` needs the same context, so sealed text that
+    is moved to another row can't be decrypted.
+    """
     cipher, key_id = _cipher(create=True)
     nonce = os.urandom(_NONCE)
     sealed = nonce + cipher.encrypt(nonce, data, context.encode())
-    return f"{_FORMAT}.{key_id}.{b2a_base64(sealed, newline=False).decode()}"
+    return f"{_FORMAT}.{key_id}.{base64.b64encode(sealed).decode()}"
 
 
 def unseal(text: str, context: str) -> bytes:
-    from binascii import a2b_base64
-
     cipher, key_id = _cipher(create=False)
+    # Imported late, because cryptography is an extra.
     from cryptography.exceptions import InvalidTag
 
     try:
@@ -53,19 +57,23 @@ def unseal(text: str, context: str) -> bytes:
             raise SealError("it was encrypted by a later sayso; upgrade sayso")
         if sealed_under != key_id:
             raise SealError(f"it was encrypted under another key; restore $SAYSO_KEY or {key_file()}")
-        sealed = a2b_base64(body)
+        sealed = base64.b64decode(body)
         return cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], context.encode())
     except (InvalidTag, ValueError):
         raise SealError("its encrypted text was changed; restore the store from a backup") from None
 
 
 def outside_key(inner: bytes) -> bytes:
-    """A key for digests that the store's own key, `inner`, is not enough to make. It needs no library."""
+    """Derive a key for digests from the store's own key, `inner`, and the key outside the store.
+
+    Someone who has only the store can't compute it. This works without the cryptography package.
+    """
     return bytes.fromhex(digest(inner + _secret(create=True), b"sayso digest"))
 
 
 def _cipher(create: bool) -> tuple[AESGCM, str]:
     try:
+        # Imported late, because cryptography is an extra.
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
     except ImportError:
         raise SealError(f"encryption needs the cryptography package; {install_extra('vault')}") from None
@@ -91,14 +99,16 @@ def _secret(create: bool) -> bytes:
 
 
 def _read_key(path: str) -> str:
-    from sayso._text.files import decode_text
-
     with open(path, "rb") as file:
         return decode_text(file.read(4096), path)
 
 
 def _make_key(path: str) -> None:
-    """Linked into place once it is on the disk: of racing processes one wins, and none sees half a key."""
+    """Create the key file.
+
+    The key is written to a temporary file and then hard-linked into place. If processes race, one wins,
+    and none reads half a key.
+    """
     folder, draft = os.path.dirname(path), f"{path}.{short_id()}"
     make_private_folder(folder)
     try:

@@ -1,7 +1,7 @@
-"""Sessions: where each stands, and its entries in the record.
+"""Sessions: the status of each, and its entries in the record.
 
-A session that only calls have named, as a hook's is, has no row. It is found through the record's
-index, so that no call pays for the listing.
+A session that exists only as a name on calls, as a hook's does, has no row in `sessions`. It is found
+through the record's index instead, so that calls need no extra write.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import dump, parse
 
 STATUSES = ("open", "complete", "verify_failed", "aborted", "max_steps")
-#: What the `terms` column holds.
+#: The keys of the JSON in the `terms` column.
 TERMS = ("task", "cwd", "model", "max_steps", "verify", "max_repairs", "final_text")
 PAGE = 200
 
-# One step down the index for each session, however many entries it has.
+# Lists the distinct sessions with one index lookup each, however many entries a session has.
 _NAMED = """
 WITH RECURSIVE named (id) AS (
     SELECT min(session) FROM entries WHERE session IS NOT NULL
@@ -42,9 +42,9 @@ class RecordedSession(Report):
     """A session as the store has it, with secrets masked.
 
     status   "open", "complete", "verify_failed", "aborted" or "max_steps".
-    task     None for a session that only calls have named. Such a one is always open.
+    task     None for a session that exists only as a name on calls. Such a session is always open.
     time     When it began. `updated` is the time of its latest entry.
-    steps    How many were started, and `repairs` how many were asked for.
+    steps    How many steps were started. `repairs` is how many repairs were asked for.
     """
 
     id: str
@@ -66,7 +66,7 @@ class RecordedSession(Report):
 
 
 def state(tx: Transaction, session: str) -> tuple[str, int, int] | None:
-    """A session's status, steps and repairs. It is this transaction's alone from here on."""
+    """Return a session's status, steps and repairs, and lock it until the transaction ends."""
     tx.lock(f"session:{session}")
     return tx.row("SELECT status, steps, repairs FROM sessions WHERE id = ?", session)
 
@@ -92,7 +92,7 @@ def count(tx: Transaction, session: str, steps: int, repairs: int) -> None:
 
 
 def note(tx: Transaction, scope: Scope, event: str, **detail: Any) -> None:
-    """Add one of the session's own events. Messages and observations are entries of their own kinds."""
+    """Record a session event. Messages and observations get entry kinds of their own."""
     kind = event if event in ("message", "observation") else "session"
     record.append(tx, kind, {"event": event, **detail}, scope=scope)
 
@@ -120,7 +120,7 @@ def get(tx: Transaction, session: str) -> RecordedSession:
 
 
 def listing(tx: Transaction, status: str | None, limit: int) -> list[RecordedSession]:
-    """The `limit` sessions that were active last, the latest at the end."""
+    """Return the `limit` most recently active sessions, with the latest last."""
     named = status in (None, "open")
     ids = "SELECT id FROM sessions" + " WHERE status = ?" * (status is not None) + _UNMANAGED * named
     sql = f"{_NAMED * named} SELECT id FROM ({ids}) AS listed ORDER BY {_LATEST} DESC, id LIMIT ?"

@@ -1,33 +1,27 @@
 """The SQLite dialect.
 
-Before 3.51.3, a checkpoint that races another process's write can corrupt a WAL database. So every
-write holds one file lock, and checkpoints happen only inside a write's commit or under that lock.
+The store uses a write-ahead log (WAL), which SQLite copies into the main file in what it calls a
+checkpoint. Before SQLite 3.51.3, a checkpoint that races another process's write can corrupt the
+database. So every write takes one file lock, and checkpoints happen only under that lock.
 """
 
 from __future__ import annotations
 
-# The C module itself: the `sqlite3` package also imports `datetime` and `collections`.
-import _sqlite3
-import _thread
-import _weakref
 import os
+import sqlite3
+import threading
 import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from sayso._model import system
 from sayso._model.errors import StoreError
-from sayso._store import schema
-from sayso._store.database import PATIENCE, Database, Transaction, WouldWait
-from sayso._store.reentry import undisturbed
+from sayso._store import file_locks, schema
+from sayso._store.database import TIMEOUT, Database, Row, T, Transaction, WouldWait
+from sayso._store.reentry import without_reentry
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from sqlite3 import Connection
-    from typing import Any
-
-    from sayso._store.database import Row, T
-
-#: The first process to open a store reads the whole log, so short-lived ones keep it short.
+#: A process that exits empties the WAL if it has this many bytes, because the next to open it reads it all.
 _LONGEST_IDLE_LOG = 1024 * 1024
 
 _LOCKED = "is locked by another process; end what holds it, and try again"
@@ -47,7 +41,7 @@ _CAUSES = {
 class SQLiteTransaction(Transaction):
     __slots__ = ("_execute",)
 
-    def __init__(self, connection: Connection, now: float) -> None:
+    def __init__(self, connection: sqlite3.Connection, now: float) -> None:
         self._execute = connection.execute
         self.now = now
 
@@ -61,11 +55,11 @@ class SQLiteTransaction(Transaction):
         return self._execute(sql, values).fetchall()
 
     def each(self, sql: str) -> Iterator[Row]:
-        """Rows one at a time, for more than fit in memory."""
+        """Yield rows one at a time, for results that may not fit in memory."""
         return self._execute(sql)
 
     def lock(self, *keys: str) -> None:
-        """There is only ever one writer."""
+        """Do nothing, because SQLite has only one writer at a time."""
 
     def head(self) -> Row:
         return self.row("SELECT name, n, hash FROM chains WHERE name = 'main'") or ("main", 0, "")
@@ -74,7 +68,7 @@ class SQLiteTransaction(Transaction):
 class SQLite(Database):
     local = True
     #: The thread that is inside `at_once`, and whether the connection waits for SQLite's own locks.
-    _hurried: int | None = None
+    _at_once_thread: int | None = None
     _waits = True
 
     def __init__(self, path: str) -> None:
@@ -83,35 +77,33 @@ class SQLite(Database):
         self._path = path = os.path.realpath(path)
         self.folder = path + "-files"
         self.files = (self.location, path, path + "-wal", path + "-shm", path + "-journal", self.folder)
-        self._connection: Connection | None = None
+        self._connection: sqlite3.Connection | None = None
         self._lock_file = -1
-        self._turn = _thread.allocate_lock()
-        _live.add(_weakref.ref(self, _live.discard))
+        self._mutex = threading.Lock()
+        _instances.add(weakref.ref(self, _instances.discard))
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
-        return undisturbed(self._use, self._write, work, args, durable)  # type: ignore[no-any-return]
+        return without_reentry(self._use, self._write, work, args, durable)  # type: ignore[no-any-return]
 
     def read(self, work: Callable[..., T], *args: Any) -> T:
-        return undisturbed(self._use, self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
+        return without_reentry(self._use, self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
 
     def at_once(self, work: Callable[[], T]) -> T:
-        self._hurried = _thread.get_ident()
+        self._at_once_thread = threading.get_ident()
         try:
             return work()
         finally:
-            self._hurried = None
+            self._at_once_thread = None
 
     def exists(self) -> bool:
         return self._connection is not None or os.access(self._path, os.F_OK)
 
-    def hold(self, name: str) -> Callable[[], None] | None:
-        from sayso._store import holds
-
+    def try_lock(self, name: str) -> Callable[[], None] | None:
         self.read(lambda tx: None)  # Opening the store makes its folder.
-        return holds.take(self.folder, name)
+        return file_locks.take(self.folder, name)
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             self._disconnect()
 
     def __del__(self) -> None:
@@ -126,9 +118,9 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def scrub(self) -> None:
-        undisturbed(self._use, self._empty_log)
+        without_reentry(self._use, self._empty_log)
 
-    def _empty_log(self, connection: Connection) -> None:
+    def _empty_log(self, connection: sqlite3.Connection) -> None:
         self._take_file_lock()
         try:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -136,18 +128,19 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def _use(self, action: Callable[..., Any], *args: Any) -> Any:
-        waits = self._hurried != _thread.get_ident()
-        if not self._turn.acquire(timeout=PATIENCE if waits else 0):
+        """Run `action` with sole use of the connection, and turn SQLite's errors into StoreError."""
+        waits = self._at_once_thread != threading.get_ident()
+        if not self._mutex.acquire(timeout=TIMEOUT if waits else 0):
             raise StoreError(f"the store {self.location} {_LOCKED}") if waits else WouldWait
         try:
             if self._connection is None and not waits:
                 raise WouldWait
             connection = self._connection or self._connect()
             if waits != self._waits:
-                connection.execute(f"PRAGMA busy_timeout = {int(PATIENCE * 1000) if waits else 0}")
+                connection.execute(f"PRAGMA busy_timeout = {int(TIMEOUT * 1000) if waits else 0}")
                 self._waits = waits
             return action(connection, *args)
-        except _sqlite3.Error as error:
+        except sqlite3.Error as error:
             code = (getattr(error, "sqlite_errorname", None) or "_").split("_")[1]
             if code == "BUSY" and not waits:
                 raise WouldWait from None
@@ -155,23 +148,23 @@ class SQLite(Database):
             cause = _CAUSES.get(code, "can't be used; run `sayso doctor`")
             raise StoreError(f"the store {self.location} {cause} ({error})") from error
         finally:
-            self._turn.release()
+            self._mutex.release()
 
-    def _write(self, connection: Connection, work: Callable[..., T], args: Row, durable: bool) -> T:
+    def _write(self, connection: sqlite3.Connection, work: Callable[..., T], args: Row, durable: bool) -> T:
         self._take_file_lock()
         try:
             if durable:
                 connection.execute("PRAGMA synchronous = FULL")
             result = self._transact(connection, "BEGIN IMMEDIATE", work, args)
             if not self._waits:
-                self._hurried = None
+                self._at_once_thread = None
             return result
         finally:
             system.unlock(self._lock_file)
             if durable:
                 connection.execute("PRAGMA synchronous = NORMAL")
 
-    def _transact(self, connection: Connection, begin: str, work: Callable[..., T], args: Row) -> T:
+    def _transact(self, connection: sqlite3.Connection, begin: str, work: Callable[..., T], args: Row) -> T:
         try:
             connection.execute(begin)
             result = work(SQLiteTransaction(connection, (self.clock or time.time)()), *args)
@@ -182,27 +175,27 @@ class SQLite(Database):
         return result
 
     def _take_file_lock(self) -> None:
-        # Polled, because a blocking lock has no time-out, and a stopped holder would hang every call.
+        # Poll, because a blocking lock has no time-out: a suspended process would hang every call.
         if system.try_lock(self._lock_file):
             return
         if not self._waits:
             raise WouldWait
-        deadline, delay = time.monotonic() + PATIENCE, 0.0001
+        deadline, delay = time.monotonic() + TIMEOUT, 0.0001
         while not system.try_lock(self._lock_file):
             if time.monotonic() > deadline:
                 raise StoreError(f"the store {self.location} {_LOCKED}")
             time.sleep(delay)
             delay = min(delay * 1.5, 0.003)
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> sqlite3.Connection:
         try:
             self._open_files()
-            connection = self._connection = _sqlite3.connect(
-                self._path, timeout=PATIENCE, isolation_level=None, check_same_thread=False
+            connection = self._connection = sqlite3.connect(
+                self._path, timeout=TIMEOUT, isolation_level=None, check_same_thread=False
             )
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA secure_delete = ON")
-            # A checkpoint waits for the disk, and copies a page once however often it was logged.
+            # Checkpoint rarely. Each one waits for the disk, and copies a page once however often it changed.
             connection.execute("PRAGMA wal_autocheckpoint = 10000")
             if self._transact(connection, "BEGIN", self._format, ()) < schema.FORMAT:
                 self._upgrade(connection)
@@ -234,10 +227,10 @@ class SQLite(Database):
             raise StoreError(f"{self.location} is another program's database; give sayso a file of its own")
         return schema.stored_format(tx, self.location) if tables else 0
 
-    def _upgrade(self, connection: Connection) -> None:
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
         self._take_file_lock()
         try:
-            # A commit logs every page that it touches, and sayso's rows are small.
+            # Use small pages, because a commit logs every page that it touches and sayso's rows are small.
             connection.execute("PRAGMA page_size = 2048")
             connection.execute("PRAGMA journal_mode = WAL")
             self._transact(connection, "BEGIN IMMEDIATE", self._migrate, ())
@@ -260,25 +253,25 @@ def _in_dialect(script: str) -> str:
     return script.replace("{serial}", "INTEGER PRIMARY KEY").replace("{keyed}", "WITHOUT ROWID")
 
 
-_creating = _thread.allocate_lock()
-_live: set[_weakref.ReferenceType[SQLite]] = set()
+_creating = threading.Lock()
+_instances: set[weakref.ReferenceType[SQLite]] = set()
 _forking: list[SQLite] = []
 
 
 def _before_fork() -> None:
-    """Neither a connection nor a file lock may be shared with a child."""
-    _fork_turn.acquire()
-    _forking.extend(filter(None, [reference() for reference in list(_live)]))
+    """Close every store before a fork, because a child must not share a connection or a file lock."""
+    _fork_mutex.acquire()
+    _forking.extend(filter(None, [reference() for reference in list(_instances)]))
     for database in _forking:
-        database._turn.acquire()
+        database._mutex.acquire()
         database._disconnect()
 
 
 def _after_fork() -> None:
     while _forking:
-        _forking.pop()._turn.release()
-    _fork_turn.release()
+        _forking.pop()._mutex.release()
+    _fork_mutex.release()
 
 
-_fork_turn = _thread.allocate_lock()
+_fork_mutex = threading.Lock()
 system.around_fork(_before_fork, _after_fork, _after_fork)

@@ -1,12 +1,16 @@
 """The steps of replayable runs. Every change of a step's state is in this file.
 
+A step is one call in a run. When it finishes, a copy of its outcome is stored, and a resumed run is
+served that copy instead of running the tool again.
+
     unrun ─→ started ─→ done ─→ erased
                 └─────→ stopped        cancelled, halted, or its process died
-                └─────→ failed         an engine will try it again
+                └─────→ failed         a workflow engine will try it again
     changed                            a new call that may be a recorded one with other arguments
 
-A person settles a step that has a `doubt`, to `done` or to `unrun`. A `changed` step has no shape:
-once settled, it goes to the next call of its tool that matches no other step.
+A step is in doubt if it can be neither served nor safely run, and `doubt` says why. A person then
+settles it, to `done` or to `unrun`. A `changed` step has an empty `shape`. Once it is settled, it is
+given to the next call of its tool that matches no other step.
 """
 
 from __future__ import annotations
@@ -23,14 +27,18 @@ from sayso._model.value import Report
 from sayso._store import calls, fences, record
 from sayso._store.database import Database, Transaction
 
-#: How much of a step's id people are shown.
+#: How many characters of a step's id are shown.
 SHORT = 12
 NEVER_FINISHED = "It started and never finished, so it may or may not have taken effect."
 _UNFINISHED = "(state = 'started' OR doubt IS NOT NULL)"
 
 
 class Place(NamedTuple):
-    """Where a call stands in its run."""
+    """Identifies a call within its run.
+
+    `shape` is a digest of the call, and `n` counts the run's calls with that shape. All steps of one
+    tool share a `family`.
+    """
 
     id: str
     run: str
@@ -71,13 +79,13 @@ def _steps(tx: Transaction, where: str, *values: Any) -> list[Step]:
     return [Step(Place(*row[:6]), *row[6:]) for row in tx.rows(f"{_SELECT} WHERE {where}", *values)]
 
 
-def hold_name(run: str) -> str:
+def lock_name(run: str) -> str:
     return f"run:{run}"
 
 
-def enter(tx: Transaction, run: str, holder: str) -> list[Step]:
-    """Become the run's holder, and list its steps. Those that the last holder left running have stopped."""
-    fences.take_over(tx, hold_name(run), holder)
+def enter(tx: Transaction, run: str, owner: str) -> list[Step]:
+    """Become the run's owner and return its steps. Any that the last owner left running are stopped."""
+    fences.take_over(tx, lock_name(run), owner)
     for step in _steps(tx, "run = ? AND state = 'started'", run):
         stop(tx, step.place.id, step.call_id)
         if step.idempotent and record.close_call(tx, step.call_id):
@@ -86,8 +94,9 @@ def enter(tx: Transaction, run: str, holder: str) -> list[Step]:
     return _steps(tx, "run = ?", run)
 
 
-def check_holder(tx: Transaction, run: str, holder: str) -> None:
-    if not fences.is_holder(tx, hold_name(run), holder):
+def check_owner(tx: Transaction, run: str, owner: str) -> None:
+    """Raise Denied if another process has entered the run since `owner` did."""
+    if not fences.is_owner(tx, lock_name(run), owner):
         raise Denied(f"Another process has taken over the run {run}, so this one may not go on with it.")
 
 
@@ -108,7 +117,7 @@ def start(tx: Transaction, place: Place, idempotent: bool, call: str) -> None:
 
 
 def note_refused(tx: Transaction, place: Place, call: str) -> None:
-    """So that a resume knows the call for one that the run has made before."""
+    """Record a refused call as an unrun step, so that a resumed run doesn't take it for a new call."""
     _put(tx, place, False, "unrun", call, "steps.state = 'unrun'")
 
 
@@ -137,17 +146,17 @@ def fail(tx: Transaction, step: str, call: str) -> None:
 
 
 def erase(tx: Transaction, call: str) -> None:
-    """Drop a call's replay copy. The step stays, so that it refuses and never runs again."""
+    """Delete a call's replay copy. The step stays, so a replay is refused instead of running it again."""
     tx.run("UPDATE steps SET state = 'erased', copy = NULL WHERE call_id = ? AND state = 'done'", call)
 
 
 def fingerprint(copy: str) -> str:
-    """What the record keeps of a copy, and so vouches for it with."""
+    """Return the digest of a copy. The record keeps it, so that a changed copy is detected."""
     return digest(copy.encode())
 
 
 def load(tx: Transaction, step: str) -> tuple[Step | None, str | None]:
-    """A step, and its copy if the record vouches for it."""
+    """Return a step and its copy. The copy is None unless its fingerprint is in the record."""
     found = _steps(tx, "id = ?", step)
     if not found:
         return None, None
@@ -157,23 +166,29 @@ def load(tx: Transaction, step: str) -> tuple[Step | None, str | None]:
 
 
 def cast_doubt(tx: Transaction, step: Step, reason: str) -> None:
+    """Put a step in doubt, unless it has changed since it was read."""
     sql = "UPDATE steps SET doubt = ? WHERE id = ? AND state = ? AND call_id = ?"
     tx.run(sql, reason, step.place.id, step.state, step.call_id)
 
 
 def lift_doubt(tx: Transaction, step: str) -> None:
-    """A step that was served needs no person, and no call can be it with other arguments."""
+    """Clear the doubt on a step that has now been served, and delete its `changed` step, if any."""
     tx.run("UPDATE steps SET doubt = NULL WHERE id = ? AND state = 'done'", step)
     tx.run("DELETE FROM steps WHERE id = ? AND state = 'changed'", _changed(step))
 
 
 def _changed(step: str) -> str:
-    """The same on every resume, however the arguments change."""
+    """Return the id of the `changed` step for `step`. It doesn't depend on the new arguments."""
     return digest(f"changed {step}".encode())
 
 
 def vet_new(tx: Transaction, place: Place, call: str, unserved: Container[str]) -> Step | None:
-    """For a new call of a tool that has `unserved` steps: the step that stands for it, if one must."""
+    """Check a call that matches no step, while steps of the same tool are still `unserved`.
+
+    The call may be one of those steps with changed arguments, so running it could repeat an effect.
+    Return a `changed` step that a person has settled, or else a new one that is in doubt. Return None
+    if the call can safely run as a new step.
+    """
     family = _steps(tx, "run = ? AND family = ? ORDER BY at, id", place.run, place.family)
     for step in family:
         if not step.place.shape and step.state != "changed":
@@ -195,28 +210,29 @@ def vet_new(tx: Transaction, place: Place, call: str, unserved: Container[str]) 
 
 
 def unfinished_calls(tx: Transaction) -> set[str]:
-    """The calls that a person may yet have to look at."""
+    """Return the ids of the calls that a person may still need to see to settle a step."""
     found = _steps(tx, _UNFINISHED)
     earlier = [old for step in found if step.instead_of for old in _steps(tx, "id = ?", step.instead_of)]
     return {step.call_id for step in (*found, *earlier)}
 
 
-def is_held(database: Database, run: str) -> bool:
-    release = database.hold(hold_name(run))
+def is_running(database: Database, run: str) -> bool:
+    """Return whether a process has the run's lock."""
+    release = database.try_lock(lock_name(run))
     if release is not None:
         release()
     return release is None
 
 
 def in_doubt(database: Database) -> list[StepInDoubt]:
-    """Oldest first. A step whose run is held is still running."""
+    """Return the steps in doubt, oldest first. A started step is in doubt only if its run has stopped."""
 
     def waiting(tx: Transaction) -> list[Step]:
         return _steps(tx, f"{_UNFINISHED} AND (doubt IS NOT NULL OR idempotent = 0) ORDER BY at, id")
 
     before = database.read(waiting)
     runs = {step.place.run for step in before if step.doubt is None}
-    free = {run for run in runs if not is_held(database, run)}
+    free = {run for run in runs if not is_running(database, run)}
     # Read again, since a run that is free now may have just finished.
     dead = {step.call_id for step in before if step.place.run in free}
     return database.read(lambda tx: [_shown(tx, it) for it in waiting(tx) if it.doubt or it.call_id in dead])
@@ -236,7 +252,7 @@ def _shown(tx: Transaction, step: Step) -> StepInDoubt:
 
 
 def find(database: Database, given: str) -> StepInDoubt:
-    """A step in doubt by its id, the start of that, or its call's id."""
+    """Return a step in doubt by its id, the start of its id, or its call's id."""
     text = given.strip().lower()
     found = [it for it in in_doubt(database) if text == it.call or (len(text) > 3 and it.id.startswith(text))]
     if len(found) != 1:
@@ -248,8 +264,12 @@ def find(database: Database, given: str) -> StepInDoubt:
 def settle(
     tx: Transaction, shown: StepInDoubt, copy: str | None, answer: dict[str, Any], ending: dict[str, Any]
 ) -> None:
-    """Record a person's `answer`. With no copy, the step will run afresh. `ending` closes an open call."""
-    tx.lock(hold_name(shown.run))
+    """Record a person's `answer` for a step in doubt.
+
+    With a `copy`, a replay serves it. With none, the step will run again. If the step's call is still
+    open, `ending` is recorded as its end.
+    """
+    tx.lock(lock_name(shown.run))
     found = _steps(tx, f"call_id = ? AND {_UNFINISHED}", shown.call)
     if not found:
         raise InputError(f"step {shown.id} is no longer in doubt; `sayso settle` lists those that are")
@@ -257,7 +277,7 @@ def settle(
     sql = "UPDATE steps SET state = ?, copy = ?, doubt = NULL, instead_of = NULL WHERE id = ?"
     tx.run(sql, "done" if copy else "unrun", copy, step.place.id)
     if step.instead_of:
-        # It is still served to its own arguments, but holds up no other call.
+        # The earlier step can still be replayed for its own arguments, but no longer blocks new calls.
         tx.run("UPDATE steps SET family = '' WHERE id = ?", step.instead_of)
     body = {"step": shown.id, "run": shown.run, **answer, "copy": copy and fingerprint(copy)}
     record.append(tx, "settlement", body, call=step.call_id, tool=shown.tool)

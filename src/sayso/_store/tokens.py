@@ -1,6 +1,7 @@
-"""Named tokens: who is calling, over a network.
+"""Named tokens, which identify who is calling over a network.
 
-A secret is 256 random bits, so a plain digest of it is as hard to reverse as it is to guess.
+Only a digest of each token's secret is stored. A secret is 256 random bits, so the digest needs no salt
+or slow hash.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ _SELECT = "SELECT name, at, terms FROM tokens"
 
 @dataclass(frozen=True, kw_only=True)
 class Token(Report):
-    """Whom a secret stands for. With no `tenant` it is not confined to one.
+    """The identity that a token's secret proves. With no `tenant`, it is not confined to one.
 
     kind  "agent" makes calls and never approves; "viewer" reads; "approver" reads and answers requests.
     """
@@ -55,13 +56,13 @@ def new_secret() -> str:
 
 
 def secret_in(authorization: str) -> str | None:
-    """The secret in an Authorization header. None unless it is a bearer's."""
+    """Return the secret in an Authorization header, or None if the scheme is not Bearer."""
     scheme, _, secret = authorization.partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
 def add(tx: Transaction, name: str, secret: str, terms: Mapping[str, Any]) -> None:
-    """`terms` are a Token's fields, but for its name and time."""
+    """Store a new token. `terms` has all of a Token's fields except its name and time."""
     sql = "INSERT INTO tokens (name, digest, at, terms) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
     if not tx.run(sql, name, _digest(secret), tx.now, dump(terms)):
         raise InputError(f"there is already a token {name!r}; revoke it first, or choose another name")
@@ -73,7 +74,7 @@ def tokens(tx: Transaction) -> list[Token]:
 
 
 def identify(tx: Transaction, secret: str) -> Token | None:
-    """The token whose secret this is. None if there is none, or it was revoked."""
+    """Return the token with this secret, or None if it is unknown or was revoked."""
     row = tx.row(f"{_SELECT} WHERE digest = ?", _digest(secret))
     return None if row is None else _token(row)
 

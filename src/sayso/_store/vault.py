@@ -1,4 +1,4 @@
-"""The vault's rows. Values arrive and leave sealed."""
+"""The vault, which stores secrets. Callers encrypt and decrypt the values with `sealing`."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def get(tx: Transaction, name: str) -> str | None:
 
 
 def put_fields(tx: Transaction, call: str, fields: Mapping[str, str]) -> None:
-    """A step that runs again replaces its fields."""
+    """Store the secret fields of a call's result. A step that runs again replaces its earlier ones."""
     for name, sealed in fields.items():
         tx.send(
             "INSERT INTO vault_fields (name, call_id, sealed) VALUES (?, ?, ?)"

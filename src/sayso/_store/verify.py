@@ -1,4 +1,4 @@
-"""Checking the record against its hashes, its prune entries, and checkpoints."""
+"""Verifying the record's hash chains (see `record.py`), its gaps, and any checkpoints."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ _PAGE = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Verification(Report):
-    """`entries` were found sound. Unless `ok`, `problem` names the first that was not."""
+    """The result of verifying the record.
+
+    `entries` is how many entries passed. If `ok` is false, `problem` describes the first that didn't.
+    """
 
     ok: bool
     entries: int
@@ -41,8 +44,8 @@ def _snapshot(tx: Transaction) -> tuple[list[Row], int, list[gaps.Gap]]:
     return tx.rows("SELECT name, n, hash FROM chains"), last, gaps.every(tx)
 
 
-class Walk:
-    """One pass over every chain, as far as its head. Entries added meanwhile are left for the next."""
+class ChainCheck:
+    """Checks every chain up to its current head. Entries that are added meanwhile are ignored."""
 
     def __init__(self, database: Database, expected: checkpoints.Heads) -> None:
         heads, self._last, self.gaps = database.read(_snapshot)
@@ -50,9 +53,9 @@ class Walk:
         self._ahead = {(gap.chain, gap.first): gap for gap in self.gaps}
         self._expected = dict(expected)
         self._reached: dict[str, tuple[int, str]] = {}
-        self.sound = 0
-        #: The number of the latest prune entry, and the sum of the gaps that it states.
-        self.pruned = (0, gaps.written(0))
+        self.verified = 0
+        #: The number of the latest prune entry, and the checksum of the gaps that it stores.
+        self.pruned = (0, gaps.format_sum(0))
         self.problem: str | None = None
         try:
             self._entries(database)
@@ -69,7 +72,10 @@ class Walk:
             after = page[-1][0]
 
     def _is_late(self, database: Database, chain: str, n: int) -> bool:
-        """Where writers work side by side, an entry can be committed after one with a higher seq."""
+        """Return whether an entry was committed after the check began.
+
+        Its `seq` doesn't tell: on PostgreSQL, an entry can commit after one with a higher `seq`.
+        """
         head = self._heads.get(chain, (0, ""))[0]
         if type(n) is not int or type(head) is not int or n <= head:
             return False
@@ -93,9 +99,10 @@ class Walk:
         except (AttributeError, KeyError, TypeError, ValueError):
             raise _Damage(f"entry {n} of chain {chain} (seq {seq}) was changed") from None
         self._reach(chain, n, stored)
-        self.sound += 1
+        self.verified += 1
 
     def _past_gaps(self, chain: str) -> tuple[int, str]:
+        """Skip any gaps that come next in a chain, and return the number and hash reached."""
         count, previous = self._reached.get(chain, (0, ""))
         while gap := self._ahead.pop((chain, count + 1), None):
             if gap.previous != previous or type(gap.last) is not int:
@@ -110,6 +117,7 @@ class Walk:
             raise _Damage(f"entry {n} of chain {chain} is not the checkpoint's: the record was rewritten")
 
     def _ends(self) -> None:
+        """Check that each chain ends at its head, and that every gap and checkpoint is accounted for."""
         for chain in sorted(self._heads.keys() | self._reached.keys()):
             head, reached = self._heads.get(chain, (0, "")), self._past_gaps(chain)
             if type(head[0]) is int and reached[0] < head[0]:
@@ -118,7 +126,7 @@ class Walk:
                 )
             if head != reached:
                 raise _Damage(f"the head of chain {chain} was changed")
-        if self._ahead or gaps.written(sum(gap.weight for gap in self.gaps)) != self.pruned[1]:
+        if self._ahead or gaps.format_sum(sum(gap.weight for gap in self.gaps)) != self.pruned[1]:
             raise _Damage("entries were removed that no prune entry accounts for")
         for chain, n in sorted(self._expected):
             count = self._reached.get(chain, (0, ""))[0]
@@ -128,9 +136,9 @@ class Walk:
 
 def verify(database: Database, checkpoint: str | None = None) -> Verification:
     expected = {} if checkpoint is None else checkpoints.read(checkpoint)
-    walk = Walk(database, expected)
-    while walk.problem and database.read(gaps.every) != walk.gaps:
-        # A prune has been at work meanwhile. Look again once it is done, and keep the next one out.
-        with gaps.alone(database):
-            walk = Walk(database, expected)
-    return Verification(ok=walk.problem is None, entries=walk.sound, problem=walk.problem)
+    check = ChainCheck(database, expected)
+    while check.problem and database.read(gaps.every) != check.gaps:
+        # A prune ran during the check, which can look like damage. Check again with pruning locked out.
+        with gaps.locked(database):
+            check = ChainCheck(database, expected)
+    return Verification(ok=check.problem is None, entries=check.verified, problem=check.problem)

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 from sayso._api.access_tokens import Token
-from sayso._api.console_queries import END, Activity, HourlyCalls, Moment
+from sayso._api.console_queries import END, Activity, HourlyCalls, TimelineEntry
 from sayso._api.records import (
     Correction,
     Halt,
@@ -156,7 +156,9 @@ class TenantAccess:
         self._catch_up()
         return self._queries.sessions(self._tenant, before, size)
 
-    def timeline(self, id: str, before: int, size: int) -> tuple[Activity | None, list[Moment], int | None]:
+    def timeline(
+        self, id: str, before: int, size: int
+    ) -> tuple[Activity | None, list[TimelineEntry], int | None]:
         self._catch_up()
         moments, earlier = self._queries.timeline(self._tenant, name_of(id, "id"), before, size)
         if not moments:

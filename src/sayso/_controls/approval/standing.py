@@ -16,7 +16,7 @@ def that_apply(state: CallState, decision: Decision) -> tuple[tuple[tuple[str, s
     if binding.is_once_only(state, decision):
         return (), None
     scope, rules = state.call.scope, binding.asking_rules(decision)
-    stored = state.database.read(grants.held_by, state.policy.path, scope)
+    stored = state.database.read(grants.for_scope, state.policy.path, scope)
     needs_digest = not state.arguments.opaque and any(terms["pattern"] is None for _, terms in stored)
     arguments = binding.of_arguments(state) if needs_digest else None
     granted, by = [], None

@@ -127,7 +127,7 @@ class Budgets:
         """See `unknown_cost.py`."""
         lapse = LAPSE + (meter.largest / ONE if claim.limit.unit.quantity == "seconds" else 0)
         process = str(os.getpid()) if self._state.database.local else ""
-        since = meter.join(process, claim.likely_extra, lapse)
+        since = meter.start_unknown_cost(process, claim.likely_extra, lapse)
         self._state.carried.setdefault("crowds", {})[claim.meter] = [process, since]
 
 

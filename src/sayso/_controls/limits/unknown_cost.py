@@ -19,7 +19,7 @@ from sayso._store.meters import Meter
 
 
 def has_room(claim: Claim, meter: Meter) -> bool:
-    others = meter.crowd()
+    others = meter.unknown_cost_calls()
     if not others:
         return True
     needed = claim.amount + (others + bool(claim.likely_extra)) * max(meter.largest, claim.likely_extra)
@@ -49,5 +49,5 @@ def stop_counting(state: CallState, tx: Transaction) -> None:
     meters.lock(tx, list(state.carried["crowds"]))
     for meter_id, (process, since) in state.carried["crowds"].items():
         meter = meters.load(tx, meter_id)
-        meter.leave(process, since, 0)
+        meter.end_unknown_cost(process, since, 0)
         meter.save()

@@ -68,7 +68,7 @@ async def keep_run(state: CallState, next: Next) -> Any:
 def check_lock(state: CallState, tx: Transaction) -> None:
     """An admission step. It refuses the call if another process has taken the run over."""
     if state.step is not None:
-        steps.check_holder(tx, state.step.place.run, state.step.journal.holder)
+        steps.check_owner(tx, state.step.place.run, state.step.journal.holder)
 
 
 def start(state: CallState, tx: Transaction) -> None:

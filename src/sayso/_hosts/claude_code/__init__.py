@@ -12,6 +12,8 @@ from sayso._hosts.hook_event import HookEvent, object_field, text_field
 from sayso._hosts.host import Host, Metering, ProtectedFiles, Reply
 from sayso._model.errors import HostFailure, InputError
 
+#: Where `sayso serve` answers this host's HTTP hooks.
+HTTP_PATH = "/hooks/claude-code"
 #: Tools whose whole job is to prompt the user. Allowing one would answer in the user's place.
 _DIALOGS = ("AskUserQuestion", "ExitPlanMode")
 #: The fields that say what shape a result has. The host ignores a replacement that changes them.
@@ -31,7 +33,7 @@ class ClaudeCode(Host):
     metering = Metering(subagents=True, model_usage=True, missing_tokens=frozenset({"thinking_tokens"}))
     project_variable = "CLAUDE_PROJECT_DIR"
     marks_project = True
-    http_path = "/hooks/claude-code"
+    http_path = HTTP_PATH
     mcp_label_key = "claudecode/toolUseId"
     encodings = ("utf-8", "utf-8-sig")
 

@@ -1,8 +1,9 @@
-"""Transactions that outlast a lost connection.
+"""A PostgreSQL store, whose transactions survive a lost connection.
 
-Work that was cut off before its commit is simply done again. To tell what became of a commit whose
-answer was lost, every commit inserts a receipt. The client then tries to insert the same receipt,
-marked void: either it finds the real one, or the lost commit can never succeed.
+Work that was cut off before its commit is run again. If the reply to a commit is lost, the client must
+find out whether it happened, so every commit inserts a row with a unique id, called a receipt. The
+client then tries to insert the same receipt, marked void. Either it finds the real receipt, or its void
+one makes sure that the lost commit can never succeed.
 """
 
 from __future__ import annotations
@@ -11,23 +12,24 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sayso._model.digest import digest, new_id
 from sayso._model.errors import InputError, StoreError
 from sayso._model.folders import state_folder
-from sayso._store import schema
-from sayso._store.database import PATIENCE, Database, Transaction
-from sayso._store.postgres.link import Link, Lost, Rejected, Statement
+from sayso._store import leases, schema
+from sayso._store.database import TIMEOUT, Database, Transaction
+from sayso._store.postgres.connection import Connection, ConnectionLost, Statement, StatementRejected
 from sayso._store.postgres.pool import Listener, Pool
 from sayso._store.postgres.transaction import PostgresTransaction
-from sayso._store.reentry import undisturbed
+from sayso._store.reentry import without_reentry
 
 T = TypeVar("T")
 
 _CONNECTIONS = 8
-#: The locks of a frozen or unplugged worker are freed after this long.
+#: The idle time-out makes the server free the locks of a worker that has frozen or lost its network.
 _SETTINGS = (
     "SELECT set_config('search_path', ?, ?), set_config('idle_in_transaction_session_timeout', '8s', ?),"
     " set_config('extra_float_digits', '1', ?)"
@@ -35,10 +37,10 @@ _SETTINGS = (
 _WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _RECEIPT = "WITH old AS (DELETE FROM receipts WHERE id = ?) INSERT INTO receipts VALUES (?, 0)"
-#: A deadlock, and a failure to serialise.
+#: The error codes that are worth a retry: a deadlock and a serialisation failure.
 _TRANSIENT = ("40P01", "40001")
-#: Connecting again won't mend these.
-_HOPELESS = re.compile(r"password|does not exist|pg_hba|no such|invalid|permission denied")
+#: Connection errors that a retry won't fix.
+_PERMANENT = re.compile(r"password|does not exist|pg_hba|no such|invalid|permission denied")
 _FIXES = {
     "42501": "use an operator's role to operate, or for calls, grant this role what the manual lists",
     "53100": "free some space on the server",
@@ -51,20 +53,23 @@ class Postgres(Database):
         self.folder = os.path.join(state_folder(), f"postgres-{digest(self.location.encode())[:16]}")
         self.files = (self.folder,)
         self._pool = Pool(self._connect, _CONNECTIONS)
-        self._listener = Listener(lambda seconds: Link(self._address, seconds))
+        self._listener = Listener(lambda seconds: Connection(self._address, seconds))
         self._checked = False
         self._down_until = 0.0
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
         self._check_format()
-        return undisturbed(lambda: self._transact(work, args, _WRITING, durable))
+        return without_reentry(lambda: self._transact(work, args, _WRITING, durable))
 
     def read(self, work: Callable[..., T], *args: Any) -> T:
         self._check_format()
-        return undisturbed(lambda: self._transact(work, args, _READING))
+        return without_reentry(lambda: self._transact(work, args, _READING))
 
     def subscribe(self, wake: Callable[[], object]) -> Callable[[], None]:
         return self._listener.subscribe(wake)
+
+    def try_lock(self, name: str) -> Callable[[], None] | None:
+        return leases.take(self, name)
 
     def close(self) -> None:
         self._pool.close()
@@ -73,15 +78,15 @@ class Postgres(Database):
         if hasattr(self, "_pool"):
             self.close()
 
-    def _connect(self, seconds: float) -> Link:
-        link = Link(self._address, seconds)
+    def _connect(self, seconds: float) -> Connection:
+        connection = Connection(self._address, seconds)
         try:
-            if link.direct:
-                link.exchange([self._settings(local=False)], seconds)
+            if connection.direct:
+                connection.exchange([self._settings(local=False)], seconds)
         except BaseException:
-            link.close()
+            connection.close()
             raise
-        return link
+        return connection
 
     def _settings(self, local: bool) -> Statement:
         return _SETTINGS, (f'"{self.schema}"', local, local, local)
@@ -94,26 +99,29 @@ class Postgres(Database):
         durable: bool = False,
         receipt: bool = True,
     ) -> T:
-        # Just after a wait in vain there is only one try, so that a refusal never takes several waits.
-        deadline = time.monotonic() + (0 if time.monotonic() < self._down_until else PATIENCE)
-        delay, doubt = 0.01, list[tuple[str, T]]()
+        """Run a transaction, retrying after deadlocks and lost connections until the time-out."""
+        # Just after a time-out, try only once. Otherwise refusing one call could take several time-outs.
+        deadline = time.monotonic() + (0 if time.monotonic() < self._down_until else TIMEOUT)
+        delay, unconfirmed = 0.01, list[tuple[str, T]]()
         while True:
             try:
-                for lost, result in doubt:
+                for lost, result in unconfirmed:
                     happened: bool = self._attempt(_was_committed, (lost,), "BEGIN", True, deadline, None)
                     if happened:
                         return result
-                doubt.clear()
-                return self._attempt(work, args, begin, durable, deadline, doubt if receipt else None)
-            except Rejected as error:
+                unconfirmed.clear()
+                return self._attempt(work, args, begin, durable, deadline, unconfirmed if receipt else None)
+            except StatementRejected as error:
                 if error.code not in _TRANSIENT or time.monotonic() >= deadline:
                     fix = _FIXES.get(error.code, "run `sayso doctor`")
                     raise self._error(f"refused a statement ({error}); {fix}") from None
-            except Lost as error:
+            except ConnectionLost as error:
                 self._pool.close()
-                if time.monotonic() + delay >= deadline or _HOPELESS.search(str(error)):
+                if time.monotonic() + delay >= deadline or _PERMANENT.search(str(error)):
                     self._down_until = time.monotonic() + 1
-                    unknown = ". Its last write may have been committed, and then stays spent" * bool(doubt)
+                    unknown = ". Its last write may have been committed, and then stays spent" * bool(
+                        unconfirmed
+                    )
                     raise self._error(
                         f"can't be reached ({error}); check the server and the URL{unknown}"
                     ) from None
@@ -127,38 +135,39 @@ class Postgres(Database):
         begin: str,
         durable: bool,
         deadline: float,
-        doubt: list[tuple[str, T]] | None,
+        unconfirmed: list[tuple[str, T]] | None,
     ) -> T:
-        """One try. If its commit's answer is lost, `doubt` is left holding its receipt and its result."""
+        """Try a transaction once.
+
+        Its receipt and result are added to `unconfirmed` before the commit, in case the reply is lost.
+        """
         seconds = max(deadline - time.monotonic(), 2)
-        link, sound = self._pool.take(seconds), False
+        connection, reusable = self._pool.take(seconds), False
         try:
             opening: list[Statement] = [(begin, ())]
-            if not link.direct:
+            if not connection.direct:
                 opening.append(self._settings(local=True))
             if durable:
                 opening.append(("SET LOCAL synchronous_commit = on", ()))
-            tx = PostgresTransaction(link, self.schema, opening, seconds, self.clock)
+            tx = PostgresTransaction(connection, self.schema, opening, seconds, self.clock)
             try:
                 result = work(tx, *args)
-            except (Lost, Rejected, KeyboardInterrupt, SystemExit, InputError):
+            except (ConnectionLost, StatementRejected, KeyboardInterrupt, SystemExit, InputError):
                 raise
             except BaseException:
-                try:
-                    tx.abandon()
-                    sound = True
-                except (Lost, Rejected):
-                    pass
+                with suppress(ConnectionLost, StatementRejected):
+                    tx.rollback()
+                    reusable = True
                 raise
-            if doubt is not None and tx.wrote:
-                doubt.append((new_id(), result))
-                tx.send(_RECEIPT, link.receipt, doubt[0][0])
-                link.receipt = doubt[0][0]
+            if unconfirmed is not None and tx.wrote:
+                unconfirmed.append((new_id(), result))
+                tx.send(_RECEIPT, connection.receipt, unconfirmed[0][0])
+                connection.receipt = unconfirmed[0][0]
             tx.flush(("COMMIT", ()))
-            sound = True
+            reusable = True
             return result
         finally:
-            self._pool.give_back(link, sound)
+            self._pool.give_back(connection, reusable)
 
     def _error(self, problem: str) -> StoreError:
         for secret in self._secrets:
@@ -190,24 +199,25 @@ class Postgres(Database):
         schema.migrate(tx, found, _in_dialect)
 
     def tidy(self) -> None:
-        """Each connection leaves its last receipt behind. Their ids start with their time."""
+        """Delete receipts that are over a day old. Each closed connection leaves its last one behind."""
         day_ago = f"{int((time.time() - 86400) * 1000):012x}"[:8]
         self.write(lambda tx: tx.run('DELETE FROM receipts WHERE id COLLATE "C" < ?', day_ago))
 
 
 def _was_committed(tx: Transaction, receipt: str) -> bool:
+    """Return whether the commit with this receipt happened. If it hasn't, it now never will."""
     tx.send("INSERT INTO receipts VALUES (?, 1) ON CONFLICT DO NOTHING", receipt)
     return tx.rows("SELECT void FROM receipts WHERE id = ?", receipt) == [(0,)]
 
 
 def _in_dialect(script: str) -> str:
-    """Text sorts by its bytes, as in SQLite."""
+    """Fill in a migration's placeholders, and make text sort by its bytes as it does in SQLite."""
     script = script.replace("{serial}", "BIGINT GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY")
     return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', script.replace("{keyed}", ""))
 
 
 def _read_url(url: str) -> tuple[str, str, str, list[str]]:
-    """The URL without its passwords, the URL for libpq, the schema, and the passwords."""
+    """Return the URL without its passwords, the URL for libpq, the schema, and the passwords."""
     try:
         parts = urlsplit(url)
         if "@" in parts.path or "@" in parts.fragment or parts.netloc.count("@") > 1:

@@ -1,7 +1,7 @@
-"""Connections that are opened when needed and kept for the next call.
+"""A pool of connections, which are opened when needed and kept for the next call.
 
-There is no background thread, so it works at once after a fork or an outage, and whoever can't
-connect is the one who learns why.
+The pool has no background thread. So it works at once after a fork or an outage, and a failure to
+connect is raised to the caller that needed the connection.
 """
 
 from __future__ import annotations
@@ -10,42 +10,41 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from sayso._store.postgres.link import Link, Lost, Rejected
+from sayso._store.postgres.connection import Connection, ConnectionLost, StatementRejected
 
 
 class Pool:
-    def __init__(self, connect: Callable[[float], Link], size: int) -> None:
+    def __init__(self, connect: Callable[[float], Connection], size: int) -> None:
         self._connect, self._size = connect, size
-        self._idle: list[Link] = []
+        self._idle: list[Connection] = []
         self._reset()
 
     def _reset(self) -> None:
         self._process, self._free = os.getpid(), threading.Semaphore(self._size)
-        # Closing a parent's connections would end its sessions too.
+        # After a fork, keep the parent's connections open and unused. Closing them would end its sessions.
         _inherited.extend(self._idle)
         self._idle = []
 
-    def take(self, seconds: float) -> Link:
+    def take(self, seconds: float) -> Connection:
         if self._process != os.getpid():
             self._reset()
         if not self._free.acquire(timeout=max(seconds, 0)):
-            raise Lost(f"all {self._size} of this process's connections are busy")
+            raise ConnectionLost(f"all {self._size} of this process's connections are busy")
         try:
-            try:
+            with suppress(IndexError):
                 return self._idle.pop()
-            except IndexError:
-                pass
             return self._connect(seconds)
         except BaseException:
             self._free.release()
             raise
 
-    def give_back(self, link: Link, sound: bool) -> None:
-        if sound:
-            self._idle.append(link)
+    def give_back(self, connection: Connection, reusable: bool) -> None:
+        if reusable:
+            self._idle.append(connection)
         else:
-            link.close()
+            connection.close()
         self._free.release()
 
     def close(self) -> None:
@@ -59,13 +58,13 @@ class Pool:
                 return
 
 
-_inherited: list[Link] = []
+_inherited: list[Connection] = []
 
 
 class Listener:
-    """Wakes waiting calls on a notification. Its thread lives only while there are some."""
+    """Wakes waiting calls when the server sends a notification. Its thread runs only while calls wait."""
 
-    def __init__(self, connect: Callable[[float], Link]) -> None:
+    def __init__(self, connect: Callable[[float], Connection]) -> None:
         self._connect = connect
         self._wakers: set[Callable[[], object]] = set()
         self._thread: threading.Thread | None = None
@@ -80,18 +79,18 @@ class Listener:
         return lambda: self._wakers.discard(wake)
 
     def _listen(self) -> None:
-        link = None
+        connection = None
         try:
-            link = self._connect(5)
-            # Behind a pooler nothing would be heard, and waits go by polling alone.
-            if link.direct:
-                link.exchange([("LISTEN sayso", ())], 5)
+            connection = self._connect(5)
+            # LISTEN doesn't work behind a pooler, so waiting calls there rely on polling.
+            if connection.direct:
+                connection.exchange([("LISTEN sayso", ())], 5)
             while time.monotonic() < self._wanted_until:
-                if link.heard(1):
+                if connection.wait_for_notification(1):
                     for wake in list(self._wakers):
                         wake()
-        except (Lost, Rejected, RuntimeError):
+        except (ConnectionLost, StatementRejected, RuntimeError):
             time.sleep(1)
         finally:
-            if link is not None:
-                link.close()
+            if connection is not None:
+                connection.close()

@@ -1,4 +1,4 @@
-"""A transaction that talks to the server only when it needs an answer."""
+"""A transaction that queues its statements, and contacts the server only when it needs a result."""
 
 from __future__ import annotations
 
@@ -9,26 +9,26 @@ from psycopg import pq
 
 from sayso._model.digest import digest, short_id
 from sayso._store.database import Row, Transaction
-from sayso._store.postgres.link import Link, Statement, rows_of
+from sayso._store.postgres.connection import Connection, Statement, rows_of
 
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 _FREE_CHAIN = "SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED"
 
 
 class PostgresTransaction(Transaction):
-    """Writers read committed rows, and keep each other out by `lock` and by the rows that they change."""
+    """A write runs at READ COMMITTED, so it relies on `lock` and row locks to exclude others."""
 
-    __slots__ = ("link", "seconds", "wrote", "_schema", "_unsent", "_now", "_chain", "_expected")
+    __slots__ = ("connection", "seconds", "wrote", "_schema", "_unsent", "_now", "_chain", "_expected")
 
     def __init__(
         self,
-        link: Link,
+        connection: Connection,
         schema: str,
         opening: list[Statement],
         seconds: float,
         clock: Callable[[], float] | None,
     ) -> None:
-        self.link, self.seconds, self._schema = link, seconds, schema
+        self.connection, self.seconds, self._schema = connection, seconds, schema
         self.wrote = False
         self._now = None if clock is None else clock()
         self._unsent = opening
@@ -43,11 +43,11 @@ class PostgresTransaction(Transaction):
         return self._now
 
     def flush(self, *last: Statement) -> list[pq.abc.PGresult]:
-        """Send all that is waiting, then `last`, and return the results of those."""
+        """Send the queued statements and then `last`. Return the results of `last`."""
         timed = self._now is None
         ahead = [read for read, rows in self._expected.items() if rows is None]
         waiting, self._unsent = self._unsent, []
-        results = self.link.exchange([*waiting, *ahead, *[(_NOW, ())] * timed, *last], self.seconds)
+        results = self.connection.exchange([*waiting, *ahead, *[(_NOW, ())] * timed, *last], self.seconds)
         del results[: len(waiting)]
         for read in ahead:
             self._expected[read] = rows_of(results.pop(0))
@@ -82,7 +82,10 @@ class PostgresTransaction(Transaction):
             self._unsent.append(("SELECT pg_advisory_xact_lock(?)", (number,)))
 
     def head(self) -> Row:
-        """Any chain that is free, else a new one: there are as many as there have been writers at once."""
+        """Lock one of the record's hash chains that no other writer is using, or start one.
+
+        The store therefore has as many chains as it has ever had writers at one time.
+        """
         if self._chain is not None:
             row = self.row("SELECT name, n, hash FROM chains WHERE name = ?", self._chain)
         else:
@@ -94,5 +97,5 @@ class PostgresTransaction(Transaction):
     def announce(self) -> None:
         self._unsent.append(("SELECT pg_notify('sayso', '')", ()))
 
-    def abandon(self) -> None:
-        self.link.exchange([("ROLLBACK", ())], self.seconds)
+    def rollback(self) -> None:
+        self.connection.exchange([("ROLLBACK", ())], self.seconds)

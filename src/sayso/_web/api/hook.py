@@ -9,11 +9,11 @@ from typing import Any
 
 from starlette.responses import Response
 
-from sayso._hook import LONGEST_WAIT
 from sayso._hook.answer import Responder
-from sayso._hook.process import ASK, DEFAULT_WAIT, LONGEST_INPUT
-from sayso._hosts.claude_code import HOST
-from sayso._hosts.line import SERVED_PATH
+from sayso._hook.client import LONGEST_INPUT
+from sayso._hook.process import ASK
+from sayso._hosts.claude_code import HOST, HTTP_PATH
+from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT
 from sayso._model.errors import InputError
 from sayso._web import render
 from sayso._web.api.caller import gateway_of, options_for, scope_of, tenant_scoped_name
@@ -53,4 +53,4 @@ def claude_code_hook(request: HttpRequest) -> Response:
 
 
 _OPERATION = Operation(dict[str, Any], dict[str, Any], _QUERY)
-ROUTES = [Route("POST", SERVED_PATH, claude_code_hook, AGENTS, _OPERATION, LONGEST_INPUT)]
+ROUTES = [Route("POST", HTTP_PATH, claude_code_hook, AGENTS, _OPERATION, LONGEST_INPUT)]

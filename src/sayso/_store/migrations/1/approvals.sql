@@ -1,4 +1,5 @@
--- `live` holds the digest of the call that a request is bound to, until it is used, told or expired.
+-- Requests for approval. `live` is the digest of the request's call. It becomes NULL once the approval is
+-- used, the caller is told of the rejection, or the request expires.
 CREATE TABLE requests (
     id TEXT PRIMARY KEY,
     live TEXT UNIQUE,
@@ -10,7 +11,7 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_status ON requests (status, expires);
 
--- Standing approvals. `holder` is a digest of the policy file and of whom the approval is for.
+-- Standing approvals. `holder` is a digest of the policy file and of the caller that the approval is for.
 CREATE TABLE grants (
     id TEXT PRIMARY KEY,
     holder TEXT NOT NULL,

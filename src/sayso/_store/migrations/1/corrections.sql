@@ -1,5 +1,5 @@
--- `at` is the time in UTC to the nanosecond, as text that sorts. While a correction lowers a ceiling,
--- `holds` is the agent whose it is, or '' for every agent.
+-- Corrections. `at` is the time in UTC to the nanosecond, as text that sorts in time order. While a
+-- correction lowers a ceiling, `holds` names the agent that it limits, or is '' for every agent.
 CREATE TABLE corrections (
     id TEXT PRIMARY KEY,
     at TEXT NOT NULL,

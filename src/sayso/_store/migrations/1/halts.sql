@@ -1,4 +1,4 @@
--- `scope` is all, tenant, agent, session or tool.
+-- The halts in force. `scope` is all, tenant, agent, session or tool.
 CREATE TABLE halts (
     scope TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -1,5 +1,6 @@
--- What each limit has counted for each holder (a session, a tenant, an order). `id` is the digest
--- of the limit's identity and then that of the holder. `state` has the totals and the cursors.
+-- What each limit has counted for each holder, such as a session, a tenant or an order. `id` is a digest
+-- of the limit's identity followed by a digest of the holder. `state` is JSON with the total and the
+-- cursors that meters.py describes.
 CREATE TABLE meters (
     id TEXT PRIMARY KEY,
     holder TEXT,
@@ -7,7 +8,7 @@ CREATE TABLE meters (
     state TEXT NOT NULL
 ) {keyed};
 
--- A meter's charges, numbered in order of time. Amounts are decimal text, exact in any database.
+-- A meter's charges, numbered in time order. Amounts are decimal text, which is exact in any database.
 CREATE TABLE charges (
     meter TEXT NOT NULL,
     n BIGINT NOT NULL,
@@ -16,7 +17,7 @@ CREATE TABLE charges (
     PRIMARY KEY (meter, n)
 ) {keyed};
 
--- Rate buckets that are not full. Times are in microseconds.
+-- The token buckets of rate limits. A full bucket needs no row. Times are in microseconds.
 CREATE TABLE buckets (
     id TEXT PRIMARY KEY,
     holder TEXT,
@@ -26,8 +27,8 @@ CREATE TABLE buckets (
 );
 CREATE INDEX buckets_by_refill ON buckets (full_at);
 
--- What must be counted only once: a sub-agent, a model's message, the part of a transcript read so far.
--- Only a row with a time is pruned by age.
+-- Things that must be counted only once: a sub-agent, a model's message, or the part of a transcript that
+-- has been read. A row is pruned by age only if `at` is set.
 CREATE TABLE counted (
     id TEXT PRIMARY KEY,
     state TEXT NOT NULL,

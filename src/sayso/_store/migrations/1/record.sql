@@ -1,4 +1,6 @@
--- The record. Every column but seq is covered by the hash, and seq keeps each chain's order.
+-- The record. Its entries form chains: in a chain, entries are numbered by `n`, and each entry's `hash`
+-- covers the previous entry's hash. It also covers every other column except `seq`, with `digest`
+-- standing in for `body`. Within a chain, `seq` rises with `n`.
 CREATE TABLE entries (
     seq {serial},
     chain TEXT NOT NULL,
@@ -22,13 +24,14 @@ CREATE INDEX entries_by_session ON entries (session, seq) WHERE session IS NOT N
 CREATE INDEX entries_by_run ON entries (run, seq) WHERE run IS NOT NULL;
 CREATE INDEX entries_by_tool ON entries (tool, seq) WHERE tool IS NOT NULL;
 
--- The last entry of each chain.
+-- The head of each chain, which is the number and hash of its last entry.
 CREATE TABLE chains (name TEXT PRIMARY KEY, n BIGINT NOT NULL, hash TEXT NOT NULL) {keyed};
 
 -- Policies whose text is in the record.
 CREATE TABLE policies (digest TEXT PRIMARY KEY);
 
--- Calls that have started and not ended. A host's second half finds its first by `sighting`.
+-- Calls that have started and not ended. `carried` is the state that is needed to finish one. `sighting`
+-- is the key by which another process, such as a host's after-tool hook, finds the call.
 CREATE TABLE open_calls (
     id TEXT PRIMARY KEY,
     at DOUBLE PRECISION NOT NULL,
@@ -37,7 +40,7 @@ CREATE TABLE open_calls (
 ) {keyed};
 CREATE INDEX open_calls_by_sighting ON open_calls (sighting) WHERE sighting IS NOT NULL;
 
--- For `after` rules: whether a session has made a call like `pattern`, looking up to entry `seq`.
+-- For `after` rules: whether a session has made a call that matches `pattern`, up to entry `seq`.
 CREATE TABLE marks (
     owner TEXT NOT NULL,
     pattern TEXT NOT NULL,

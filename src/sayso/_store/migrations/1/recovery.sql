@@ -1,11 +1,12 @@
--- Holds on replayable runs and on pruning, where a file lock can't serve.
+-- Expiring locks on replayable runs and on pruning, for stores where a file lock won't work.
 CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, ends DOUBLE PRECISION NOT NULL);
 
--- Who took each hold last. An earlier holder that is still alive may not go on.
+-- The latest owner of each of those locks. An earlier owner that is still running may no longer write.
 CREATE TABLE fences (name TEXT PRIMARY KEY, holder TEXT NOT NULL);
 
--- The steps of replayable runs: occurrence `n` of the call whose digest is `shape`. Steps of one
--- tool share a `family`. `doubt` says why a person is needed, and `copy` is what a replay serves.
+-- The steps of replayable runs. A step is occurrence `n` of the call whose digest is `shape`. Steps of
+-- one tool share a `family`. `doubt` says why a person must settle the step, and `copy` is the outcome
+-- that a replay serves.
 CREATE TABLE steps (
     id TEXT PRIMARY KEY,
     run TEXT NOT NULL,
@@ -25,7 +26,7 @@ CREATE INDEX steps_by_run ON steps (run, family);
 CREATE INDEX steps_by_call ON steps (call_id);
 CREATE INDEX steps_unfinished ON steps (at) WHERE state = 'started' OR doubt IS NOT NULL;
 
--- Pruned stretches of the record, each with the hash that came before it and the one it ended in.
+-- Pruned stretches of the record, each with the hash before it and the hash of its last entry.
 CREATE TABLE gaps (
     chain TEXT NOT NULL,
     first_n BIGINT NOT NULL,
@@ -35,5 +36,5 @@ CREATE TABLE gaps (
     PRIMARY KEY (chain, last_n)
 );
 
--- Entries that a checkpoint names. A gap always ends at one, so that its hash outlives it.
+-- Entries that a checkpoint names. A gap always ends at such an entry, so that its hash survives pruning.
 CREATE TABLE pins (chain TEXT NOT NULL, n BIGINT NOT NULL, PRIMARY KEY (chain, n));

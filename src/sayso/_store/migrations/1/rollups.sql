@@ -1,10 +1,10 @@
--- Summaries of the record for the console, brought up to date when they are read, so that no call pays
--- for them. A `tenant` of '' stands for the whole record.
+-- Summaries of the record for the console. They are updated when they are read, so that they don't
+-- slow calls down. A `tenant` of '' stands for the whole record.
 
--- The last entry of each chain that is in the summaries.
+-- For each of the record's hash chains, the last entry that has been added to the summaries.
 CREATE TABLE folded (chain TEXT PRIMARY KEY, n BIGINT NOT NULL, seq BIGINT NOT NULL);
 
--- Calls by the hour since 1970 in which they were made.
+-- Counts of calls by hour, numbered from 1970.
 CREATE TABLE hourly (
     tenant TEXT NOT NULL,
     hour BIGINT NOT NULL,
@@ -16,7 +16,7 @@ CREATE TABLE hourly (
     PRIMARY KEY (tenant, hour)
 );
 
--- Calls by session.
+-- Counts of calls by session.
 CREATE TABLE activity (
     tenant TEXT NOT NULL,
     session TEXT NOT NULL,

@@ -1,11 +1,11 @@
--- The vault. `sealed` is encrypted under the key outside the store.
+-- The vault's secrets. `sealed` is the value, encrypted under a key that is kept outside the store.
 CREATE TABLE vault (name TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, sealed TEXT NOT NULL);
 
--- Its part for marked result fields. Who may receive one is sealed with it.
+-- The secret fields of tools' results. `sealed` has both the value and who may receive it.
 CREATE TABLE vault_fields (name TEXT PRIMARY KEY, call_id TEXT NOT NULL, sealed TEXT NOT NULL);
 CREATE INDEX vault_fields_by_call ON vault_fields (call_id);
 
--- Large results, masked, as JSON under its digest. Erasing removes the row.
+-- Large results, as masked JSON under its digest. Erasing a result removes its row.
 CREATE TABLE contents (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
 
 -- The calls that returned a content, or read from it.

@@ -1,4 +1,4 @@
--- Where each session stands. Its messages, observations and events are entries of the record.
+-- The status of each session. Its messages, observations and events are entries in the record.
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     status TEXT NOT NULL,

@@ -1,7 +1,7 @@
-"""One connection, which sends many statements in one round trip and never waits past a deadline.
+"""A connection that sends many statements in one round trip and never waits past a deadline.
 
-This drives psycopg's libpq layer. Its cursors can't give up on a server that has gone silent, and cost
-more than the server takes for sayso's small statements.
+It uses psycopg's low-level libpq interface. psycopg's cursors can't time out on a server that has gone
+silent, and their overhead is more than the server's own time for sayso's small statements.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from sayso._model.system import socket_ready
 Statement = tuple[str, Sequence[Any]]
 
 _MOST_PREPARED = 500
-#: By type number: boolean, three sizes of integer, float, and numeric (which sums of integers are).
+#: Parsers by type OID: boolean, three sizes of integer, float, and numeric (the type of a sum of integers).
 _READERS: dict[int, Callable[[bytes], Any]] = {
     16: lambda data: data == b"t",
     20: int,
@@ -31,11 +31,11 @@ _READERS: dict[int, Callable[[bytes], Any]] = {
 }
 
 
-class Lost(Exception):
-    """The connection is gone, or silent. What was sent last may or may not have been done."""
+class ConnectionLost(Exception):
+    """The connection closed or timed out. The last statements may or may not have run."""
 
 
-class Rejected(Exception):
+class StatementRejected(Exception):
     """The server refused a statement, so its transaction will not commit."""
 
     def __init__(self, message: str, code: str) -> None:
@@ -45,11 +45,12 @@ class Rejected(Exception):
 
 @lru_cache(maxsize=1024)
 def _numbered(sql: str) -> bytes:
+    """Replace `?` placeholders with PostgreSQL's `$1`, `$2` and so on."""
     first, *rest = sql.split("?")
     return (first + "".join(f"${n}{piece}" for n, piece in enumerate(rest, 1))).encode()
 
 
-def _sent(value: Any) -> bytes | None:
+def _encode(value: Any) -> bytes | None:
     if value is None:
         return None
     if not isinstance(value, str):
@@ -68,12 +69,16 @@ def rows_of(result: pq.abc.PGresult) -> list[tuple[Any, ...]]:
     ]
 
 
-class Link:
-    """`direct` is false behind a pooler, where nothing outlasts a transaction."""
+class Connection:
+    """One connection to the server.
+
+    `direct` is false behind a connection pooler such as PgBouncer. There, settings and prepared
+    statements don't outlast a transaction.
+    """
 
     def __init__(self, address: str, seconds: float) -> None:
         try:
-            self._connection = psycopg.connect(
+            self._psycopg = psycopg.connect(
                 address,
                 autocommit=True,
                 connect_timeout=max(2, int(seconds)),
@@ -81,56 +86,56 @@ class Link:
                 fallback_application_name="sayso",
             )
         except psycopg.Error as error:
-            raise Lost(" ".join(str(error).split())) from None
-        self._wire = self._connection.pgconn
+            raise ConnectionLost(" ".join(str(error).split())) from None
+        self._libpq = self._psycopg.pgconn
         self._prepared: dict[str, bytes] = {}
         self.direct = False
         #: The receipt of this connection's last commit.
         self.receipt = ""
-        self._wire.enter_pipeline_mode()
+        self._libpq.enter_pipeline_mode()
         try:
             (result,) = self.exchange([("SELECT pg_backend_pid()", ())], seconds)
         except BaseException:
             self.close()
             raise
-        # A pooler makes up the process id that it greets a client with.
-        self.direct = rows_of(result) == [(self._wire.backend_pid,)]
+        # A pooler reports a made-up process id on connecting, which differs from the server's real one.
+        self.direct = rows_of(result) == [(self._libpq.backend_pid,)]
 
     def exchange(self, statements: Sequence[Statement], seconds: float) -> list[pq.abc.PGresult]:
-        """A result for each statement. After any error, the link must be closed."""
+        """Run statements in one round trip and return their results. After an error, call `close`."""
         try:
             wanted = [keep for statement in statements for keep in self._send(*statement)]
-            self._wire.pipeline_sync()
+            self._libpq.pipeline_sync()
             results = self._receive(time.monotonic() + seconds)
         except (psycopg.Error, OSError) as error:
-            raise Lost(" ".join(str(error).split())) from None
+            raise ConnectionLost(" ".join(str(error).split())) from None
         return [result for result, keep in zip(results, wanted, strict=True) if keep]
 
     def _send(self, sql: str, values: Sequence[Any]) -> tuple[bool, ...]:
-        """Says, for each result that this will bring, whether it is the statement's own."""
-        sent, name = [_sent(value) for value in values], self._prepared.get(sql)
+        """Queue a statement. Return a flag for each result to come: False if it is only a prepare's."""
+        sent, name = [_encode(value) for value in values], self._prepared.get(sql)
         if name is not None:
-            self._wire.send_query_prepared(name, sent)
+            self._libpq.send_query_prepared(name, sent)
             return (True,)
         if not self.direct or len(self._prepared) >= _MOST_PREPARED:
-            self._wire.send_query_params(_numbered(sql), sent)
+            self._libpq.send_query_params(_numbered(sql), sent)
             return (True,)
         name = self._prepared[sql] = b"s%d" % len(self._prepared)
-        self._wire.send_prepare(name, _numbered(sql))
-        self._wire.send_query_prepared(name, sent)
+        self._libpq.send_prepare(name, _numbered(sql))
+        self._libpq.send_query_prepared(name, sent)
         return (False, True)
 
     def _receive(self, deadline: float) -> list[pq.abc.PGresult]:
-        wire, results = self._wire, list[pq.abc.PGresult]()
+        libpq, results = self._libpq, list[pq.abc.PGresult]()
         while True:
-            while (unsent := wire.flush()) or wire.is_busy():
-                if not socket_ready(wire.socket, max(deadline - time.monotonic(), 0), write=bool(unsent)):
-                    raise Lost("the server did not answer in time")
-                wire.consume_input()
-            result = wire.get_result()
+            while (unsent := libpq.flush()) or libpq.is_busy():
+                if not socket_ready(libpq.socket, max(deadline - time.monotonic(), 0), write=bool(unsent)):
+                    raise ConnectionLost("the server did not answer in time")
+                libpq.consume_input()
+            result = libpq.get_result()
             if result is None:
-                if wire.status != pq.ConnStatus.OK:
-                    raise Lost("the connection was closed")
+                if libpq.status != pq.ConnStatus.OK:
+                    raise ConnectionLost("the connection was closed")
             elif result.status == pq.ExecStatus.PIPELINE_SYNC:
                 return results
             elif result.status == pq.ExecStatus.FATAL_ERROR:
@@ -138,23 +143,25 @@ class Link:
             else:
                 results.append(result)
 
-    def heard(self, seconds: float) -> bool:
-        """Wait for a notification."""
+    def wait_for_notification(self, seconds: float) -> bool:
+        """Wait up to `seconds`, and return whether a notification has arrived."""
         try:
-            socket_ready(self._wire.socket, seconds, write=False)
-            self._wire.consume_input()
+            socket_ready(self._libpq.socket, seconds, write=False)
+            self._libpq.consume_input()
         except (psycopg.Error, OSError) as error:
-            raise Lost(str(error)) from None
-        return bool(list(iter(self._wire.notifies, None)))
+            raise ConnectionLost(str(error)) from None
+        return bool(list(iter(self._libpq.notifies, None)))
 
     def close(self) -> None:
-        self._connection.close()
+        self._psycopg.close()
 
 
 def _failure(result: pq.abc.PGresult) -> Exception:
     code = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
     text = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.error_message
     message = " ".join(text.decode("utf-8", "replace").split())
-    # Only a plain ERROR says that the transaction failed; a FATAL one can follow its commit.
+    # Only severity ERROR proves that the transaction failed. A FATAL error can come after the commit.
     plain = result.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED) == b"ERROR"
-    return Rejected(message, code) if plain and not code.startswith("08") else Lost(message)
+    return (
+        StatementRejected(message, code) if plain and not code.startswith("08") else ConnectionLost(message)
+    )

@@ -1,4 +1,4 @@
-"""Holds as file locks, which the system frees the moment that their holder dies."""
+"""`Database.try_lock` for SQLite. It uses file locks, which the system frees when their process dies."""
 
 from __future__ import annotations
 
@@ -11,27 +11,28 @@ from sayso._model import system
 from sayso._model.digest import digest
 from sayso._model.errors import StoreError
 
-_held: dict[object, int] = {}
-_turn = threading.RLock()
+_descriptors: dict[object, int] = {}
+_mutex = threading.RLock()
 
 
 def take(folder: str, name: str) -> Callable[[], None] | None:
-    """The function that lets the hold go, or None if another has it."""
+    """Take a lock and return the function that releases it, or return None if it is taken."""
+    # Released versions lock the same file name, and may be using the store at the same time.
     path, token = os.path.join(folder, "hold-" + digest(name.encode())[:32]), object()
 
     def release() -> None:
-        with _turn:
-            if token in _held:
+        with _mutex:
+            if token in _descriptors:
                 with suppress(OSError):
                     os.unlink(path)
-                os.close(_held.pop(token))
+                os.close(_descriptors.pop(token))
 
     try:
-        with _turn:
+        with _mutex:
             descriptor = _lock(path)
             if descriptor is None:
                 return None
-            _held[token] = descriptor
+            _descriptors[token] = descriptor
     except OSError as error:
         raise StoreError(f"{path} can't be locked ({error.strerror}); check its owner and mode") from error
     return release
@@ -43,7 +44,7 @@ def _lock(path: str) -> int | None:
         if not system.try_lock(descriptor):
             os.close(descriptor)
             return None
-        # The last holder may have removed the file after it was opened here.
+        # The previous owner may have removed the file after it was opened here. If so, try again.
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(descriptor), os.stat(path)):
                 return descriptor
@@ -51,14 +52,14 @@ def _lock(path: str) -> int | None:
 
 
 def _in_child() -> None:
-    """A child that kept the descriptors would keep the holds of a dead parent."""
-    while _held:
-        os.close(_held.popitem()[1])
-    _turn.release()
+    """Close the inherited descriptors after a fork, or the locks would outlive the parent."""
+    while _descriptors:
+        os.close(_descriptors.popitem()[1])
+    _mutex.release()
 
 
 def _before_fork() -> None:
-    _turn.acquire()
+    _mutex.acquire()
 
 
-system.around_fork(_before_fork, _turn.release, _in_child)
+system.around_fork(_before_fork, _mutex.release, _in_child)
