@@ -3,7 +3,6 @@
 import html
 import http.client
 import json
-import os
 import re
 import subprocess
 import sys

@@ -59,7 +59,7 @@ def status(path: str) -> os.stat_result | None:
 class Disk:
     """A cache of file lookups for one call. It is not kept, since files may change between calls."""
 
-    __slots__ = ("_seen", "_direct")
+    __slots__ = ("_direct", "_seen")
 
     def __init__(self) -> None:
         self._seen: dict[str, os.stat_result | None] = {}
@@ -184,7 +184,7 @@ def worktrees(project: str) -> list[str]:
 class Workspace:
     """The project, its git worktrees and the listed folders. They are found only when first needed."""
 
-    __slots__ = ("_disk", "project", "_listed", "_folders")
+    __slots__ = ("_disk", "_folders", "_listed", "project")
 
     def __init__(self, disk: Disk, project: str, listed: Iterable[str]) -> None:
         self._disk = disk
@@ -209,7 +209,7 @@ class PathResolver:
     `~/` and `//` pattern: if those are links, the pattern must also match where they lead.
     """
 
-    __slots__ = ("disk", "cwd", "home", "workspace", "_starts", "_anchors", "_temps", "_folders")
+    __slots__ = ("_anchors", "_folders", "_starts", "_temps", "cwd", "disk", "home", "workspace")
 
     def __init__(
         self, cwd: str | None, project: str, listed: Iterable[str], starts: Iterable[tuple[str, Names]]
@@ -300,7 +300,7 @@ class ResolvedPath:
             rule would stop them.
     """
 
-    __slots__ = ("path", "names", "folded", "status", "views", "texts", "folder", "sweeps", "swept_anchors")
+    __slots__ = ("folded", "folder", "names", "path", "status", "sweeps", "swept_anchors", "texts", "views")
 
     def __init__(self, resolver: PathResolver, path: str, mode: str, recursive: bool, folded: bool) -> None:
         self.path = path

@@ -24,9 +24,9 @@ from sayso._policy.load import load_policy
 from sayso._policy.patterns import check_pattern
 from sayso._scan.record import mask_text
 from sayso._store import calls, checkpoints, contents, grants, halts, requests, sessions, steps, tokens, vault
+from sayso._store.connect import connect
 from sayso._store.contents import Content
 from sayso._store.corrections import Correction
-from sayso._store.connect import connect
 from sayso._store.events import events
 from sayso._store.move import move
 from sayso._store.profile import ToolProfile, profile

@@ -9,7 +9,7 @@ from sayso._call.run import Run
 from sayso._call.settings import Approver, Settings
 from sayso._call.state import CallState
 from sayso._call.submission import HOST_TOOL, NO_OPTIONS, Invoke, Options, Submission, Tool
-from sayso._controls.approval import answers, notices
+from sayso._controls.approval import answers
 from sayso._controls.approval.answers import Answer
 from sayso._controls.limits import observed
 from sayso._controls.secrets.resolving import resolve_in_headers

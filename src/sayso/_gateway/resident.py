@@ -55,5 +55,7 @@ class ResidentGateway(Gateway):
         for path in database.files if database.local else ():
             with suppress(OSError):
                 found = os.stat(path)
-                files.append((path, found.st_ino, found.st_mode, path == database.location and found.st_ctime_ns))
+                files.append(
+                    (path, found.st_ino, found.st_mode, path == database.location and found.st_ctime_ns)
+                )
         return files

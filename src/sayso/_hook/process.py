@@ -6,7 +6,6 @@ by hand, because the command line's parser imports every other command.
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 import threading
@@ -20,17 +19,9 @@ from sayso._hook.answer import Responder
 from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
 from sayso._hook.launch import start_daemon
 from sayso._hosts import host_named
-from sayso._hosts.hook_event import HookEvent
-from sayso._hosts.host import Reply
 from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
-from sayso._policy import sources
-from sayso._policy.cache import load_cached
-from sayso._policy.policy import Policy
-from sayso._policy.tables import secret_values
-from sayso._store.connect import connect
-from sayso._store.database import Database
 from sayso._text.files import decode_text
 from sayso._text.jsontext import dump, parse
 
@@ -104,11 +95,15 @@ class Hook:
             if event is None:
                 return Response(0)
             if self._gateway is None:
-                self._gateway = ResidentGateway(self._flags.policy, self._flags.store, self._approver, self._wait)
+                self._gateway = ResidentGateway(
+                    self._flags.policy, self._flags.store, self._approver, self._wait
+                )
             self._gateway.before_call()
             project = os.environ.get(self._host.project_variable or "")
             options = Options(on_hold=lambda: set_deadline(DEADLINE + self._wait))
-            reply = Responder(self._host, self._gateway, project, options, self._flags.silent_allow).answer(event)
+            reply = Responder(self._host, self._gateway, project, options, self._flags.silent_allow).answer(
+                event
+            )
             return Response(0, "" if reply is None else dump(reply) + "\n")
         except SaysoError as error:
             return _blocking(error)

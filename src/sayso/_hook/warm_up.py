@@ -9,7 +9,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from sayso._hook.process import Hook, Flags, Response
+from sayso._hook.process import Flags, Hook, Response
 
 _POLICY = """
 extends = ["coding"]

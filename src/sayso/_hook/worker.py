@@ -13,7 +13,7 @@ import time
 from typing import Any, NoReturn
 
 from sayso._hook import client
-from sayso._hook.process import Hook, Flags
+from sayso._hook.process import Flags, Hook
 
 #: A worker ends after this many seconds without a call, and with it its secrets and connections.
 IDLE_SECONDS = 300

@@ -22,7 +22,7 @@ def wall_clock(at: float, zone: str) -> datetime:
 
 
 class Window:
-    __slots__ = ("_span", "_period", "_zone", "_known")
+    __slots__ = ("_known", "_period", "_span", "_zone")
 
     def __init__(self, name: str) -> None:
         self._period, _, self._zone = name.partition(" ")

@@ -64,7 +64,7 @@ def _names_files(pattern: Pattern) -> bool:
 class Judge:
     """Decides one call. Each subject gives a finding, and the strictest finding is the decision."""
 
-    __slots__ = ("layers", "default", "granted", "protection", "findings", "rules", "asking", "covering")
+    __slots__ = ("asking", "covering", "default", "findings", "granted", "layers", "protection", "rules")
 
     def __init__(
         self,

@@ -33,7 +33,7 @@ class Protection:
     are looked up on disk only when the first path is checked, since many calls have none.
     """
 
-    __slots__ = ("_resolver", "_files", "_given", "_off_limits", "_read_only")
+    __slots__ = ("_files", "_given", "_off_limits", "_read_only", "_resolver")
 
     def __init__(
         self,

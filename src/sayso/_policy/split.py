@@ -22,7 +22,7 @@ MAX_TARGETS = 10_000
 class Splitter:
     """Collects the subjects of one call in `found`. Each kind of argument has an `add_` method."""
 
-    __slots__ = ("found", "tool", "args", "resolver", "analyse")
+    __slots__ = ("analyse", "args", "found", "resolver", "tool")
 
     def __init__(
         self, tool: str, args: dict[str, Any], resolver: PathResolver, analyse: Callable[[str], list[Part]]

@@ -26,7 +26,7 @@ class Watched:
     compile the same files, and the state is replaced in one step.
     """
 
-    __slots__ = ("path", "error", "_state", "_due")
+    __slots__ = ("_due", "_state", "error", "path")
 
     def __init__(self, path: str | os.PathLike[str], cache: str | None = None) -> None:
         """If the folder `cache` exists, the program catalog is kept there, which speeds the next start."""

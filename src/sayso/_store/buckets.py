@@ -19,7 +19,7 @@ _SWEPT = 4
 class Bucket:
     """One bucket inside one transaction. It regains the amount `refill` every `period` microseconds."""
 
-    __slots__ = ("id", "holder", "taken", "is_new", "_tx", "_at", "_refill", "_period")
+    __slots__ = ("_at", "_period", "_refill", "_tx", "holder", "id", "is_new", "taken")
 
     def __init__(self, tx: Transaction, bucket_id: str, row: Row | None, refill: int, period: int) -> None:
         self._tx, self.id, self.is_new, self._refill, self._period = (

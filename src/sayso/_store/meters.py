@@ -32,7 +32,7 @@ _FIRST_PAGE, _LARGEST_PAGE = 8, 2048
 class _Cursor:
     """The charges after number `n` sum to `used`, and none of them leaves before `due`."""
 
-    __slots__ = ("n", "used", "due")
+    __slots__ = ("due", "n", "used")
 
     def __init__(self, n: int, used: int, due: float) -> None:
         self.n, self.used, self.due = n, used, due

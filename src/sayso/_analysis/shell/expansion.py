@@ -46,7 +46,7 @@ class Expansion:
     once a word has expanded a variable that looks like a credential.
     """
 
-    __slots__ = ("walk", "state", "piped", "secret", "program", "_origins")
+    __slots__ = ("_origins", "piped", "program", "secret", "state", "walk")
 
     def __init__(self, walk: Walk, state: State) -> None:
         self.walk = walk

@@ -18,7 +18,7 @@ _FREE_CHAIN = "SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE
 class PostgresTransaction(Transaction):
     """A write runs at READ COMMITTED, so it relies on `lock` and row locks to exclude others."""
 
-    __slots__ = ("connection", "seconds", "wrote", "_schema", "_unsent", "_now", "_chain", "_expected")
+    __slots__ = ("_chain", "_expected", "_now", "_schema", "_unsent", "connection", "seconds", "wrote")
 
     def __init__(
         self,

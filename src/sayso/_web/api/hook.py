@@ -49,7 +49,9 @@ def claude_code_hook(request: HttpRequest) -> Response:
     if project is not None:
         # That is where `install` puts this request's token.
         options = replace(options, protected=(str(HOST.project_file(Path(project))),))
-    return render.json(Responder(HOST, gateway, project, options, silent, scope_of(request)).answer(event) or {})
+    return render.json(
+        Responder(HOST, gateway, project, options, silent, scope_of(request)).answer(event) or {}
+    )
 
 
 _OPERATION = Operation(dict[str, Any], dict[str, Any], _QUERY)
