@@ -1,5 +1,6 @@
 """What each page shows and does."""
 
+import contextlib
 import csv
 import io
 import json
@@ -7,6 +8,7 @@ import re
 import sqlite3
 from datetime import UTC, datetime
 
+import pytest
 from web.serving import Server, eventually, leave_in_doubt
 
 from sayso import Guard, Refused
@@ -75,10 +77,8 @@ def test_a_session_is_a_timeline(server, approver):
         session.add_message("user", "Please hurry")
         guard.tool(lambda: 1, name="pay")()
         for name in ("drop_table", "deploy"):
-            try:
+            with contextlib.suppress(Refused):
                 guard.tool(lambda: 1, name=name)()
-            except Refused:
-                pass
         session.finish("Done")
     listing = approver.get("/sessions")
     assert "Refund the order" in listing.words and "1 allowed · 1 asked · 1 denied" in listing.words

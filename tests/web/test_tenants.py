@@ -1,5 +1,6 @@
 """A tenant's token sees and changes nothing of another's, on any route."""
 
+import pytest
 from web.serving import Server, eventually, leave_in_doubt
 
 from sayso import Guard

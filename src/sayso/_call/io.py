@@ -50,7 +50,7 @@ BLOCKING = IO()
 
 def async_io() -> IO:
     """The kind for async callers."""
-    from sayso._call.async_io import ASYNC  # It imports asyncio, which is slow to import.
+    from sayso._call.async_io import ASYNC  # It imports asyncio, which is slow to import.  # noqa: PLC0415
 
     return ASYNC
 
@@ -67,8 +67,8 @@ def result_of(work: Any) -> Any:
 def _await_in_thread(awaitable: Any) -> Any:
     """Await from sync code. That takes another thread, since this one may already be running a loop."""
     # A hook never gets here, and these are slow to import.
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
+    import asyncio  # noqa: PLC0415
+    from concurrent.futures import ThreadPoolExecutor  # noqa: PLC0415
 
     async def wait() -> Any:
         return await awaitable

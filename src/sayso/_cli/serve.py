@@ -36,8 +36,8 @@ def _port(text: str) -> int:
 
 def serve(args: argparse.Namespace) -> int:
     try:
-        from sayso._web import app
-        from sayso._web.console import Console
+        from sayso._web import app  # noqa: PLC0415
+        from sayso._web.console import Console  # noqa: PLC0415
     except ModuleNotFoundError as error:
         raise SaysoError(f"`serve` needs an extra ({error}); {install_extra('web')}") from error
     if args.host not in LOOPBACK_NAMES and args.url is None:

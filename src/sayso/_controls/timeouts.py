@@ -105,7 +105,7 @@ def _items(stream: Generator[Any, Any, Any], seconds: float, late: Late) -> Gene
 
 
 async def _within(work: Awaitable[Any], seconds: float, late: Late) -> Any:
-    import asyncio  # It is slow to import, and a hook never gets here.
+    import asyncio  # It is slow to import, and a hook never gets here.  # noqa: PLC0415
 
     try:
         async with asyncio.timeout(seconds) as limit:

@@ -34,7 +34,7 @@ def to_command(command: Sequence[str]) -> Connect:
 def to_url(url: str, header_lines: Sequence[str], name: str, gateway: Gateway) -> Connect:
     check_url(url)
     need("httpx2")
-    from sayso._mcp.remote import Remote  # It needs an extra.
+    from sayso._mcp.remote import Remote  # It needs an extra.  # noqa: PLC0415
 
     headers = partial(with_secrets, read_headers(header_lines), gateway, name, url)
     try:
@@ -49,7 +49,7 @@ def serve(proxy: Proxy, listen: str | None, require_token: bool) -> None:
         if listen is not None:
             address = listening_address(listen)
             need("uvicorn")
-            from sayso._mcp import listener  # It needs an extra.
+            from sayso._mcp import listener  # It needs an extra.  # noqa: PLC0415
 
             listener.serve(proxy, *address, require_token)
         elif failure := asyncio.run(stdio.serve(proxy)):

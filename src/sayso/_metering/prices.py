@@ -120,7 +120,7 @@ def _spellings(model: str) -> list[tuple[str, str | None]]:
 
 
 def _look_up(model: str) -> Price | None:
-    import genai_prices  # An extra.
+    import genai_prices  # An extra.  # noqa: PLC0415
 
     for name, provider in _spellings(model):
         try:

@@ -38,7 +38,7 @@ def install_extra(name: str) -> str:
 def warn(message: str) -> None:
     """Log a fault that stops no call, through the logger "sayso"."""
     # Imported late, because it is slow to load and most hook calls warn of nothing.
-    import logging
+    import logging  # noqa: PLC0415
 
     logging.getLogger("sayso").warning("sayso: %s", visible(message, lines=True))
 

@@ -158,7 +158,7 @@ def _parse_time(kind: str, text: str) -> Any:
     if not zone:
         return value
     # Imported late, because it is slow to load and few values name a time zone.
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo  # noqa: PLC0415
 
     named = ZoneInfo(zone[:-1])
     return value.astimezone(named) if kind == "datetime" else value.replace(tzinfo=named)

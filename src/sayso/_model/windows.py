@@ -16,7 +16,7 @@ def wall_clock(at: float, zone: str) -> datetime:
     if zone == "UTC":
         return datetime.fromtimestamp(at, UTC)
     # Imported late, because it is slow to load and most policies name no time zone.
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo  # noqa: PLC0415
 
     return datetime.fromtimestamp(at, ZoneInfo(zone))
 

@@ -94,7 +94,7 @@ def comparable(operand: Any, value: Any) -> Any:
 def regex(source: str) -> Any:
     """Compile an RE2 expression. Raises RegexError with the cause if it is malformed."""
     # re2 is slow to import, and few policies have a regex.
-    import re2
+    import re2  # noqa: PLC0415
 
     options = re2.Options()
     options.log_errors = False

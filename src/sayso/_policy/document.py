@@ -46,7 +46,7 @@ def show(value: object) -> str:
 def suggest(word: object, choices: Iterable[str]) -> str:
     """Return a "did you mean" hint for a word that isn't among `choices`, or else list them."""
     # Imported late, because every hook call loads a policy and only an error needs difflib.
-    import difflib
+    import difflib  # noqa: PLC0415
 
     choices = list(choices)
     close = difflib.get_close_matches(str(word)[:80].lower(), choices, n=1)

@@ -10,7 +10,7 @@ from sayso._policy.document import Fault, show
 @cache
 def _known() -> dict[str, str]:
     # zoneinfo is slow to import, and few policies name a zone.
-    import zoneinfo
+    import zoneinfo  # noqa: PLC0415
 
     return {name.lower(): name for name in zoneinfo.available_timezones()}
 

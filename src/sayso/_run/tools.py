@@ -21,7 +21,7 @@ async def run_tool(state: CallState) -> Any:
     if kind == "generator":
         return await _pump(state, made)
     if kind == "async generator":
-        from sayso._run import async_stream  # It imports asyncio, which a hook can't afford.
+        from sayso._run import async_stream  # It imports asyncio, which a hook can't afford.  # noqa: PLC0415
 
         return await async_stream.pump(state, made)
     if inspect.iscoroutine(made):

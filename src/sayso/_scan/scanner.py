@@ -36,7 +36,7 @@ class Scanner:
         self.candidate(b"", 0, 0)
 
     def _compile_needles(self) -> None:
-        import re2  # Slow to import, and most texts are ruled out without it.
+        import re2  # Slow to import, and most texts are ruled out without it.  # noqa: PLC0415
 
         needles = re2.Set.SearchSet(options(capture=False))
         try:
@@ -67,7 +67,7 @@ class Scanner:
         """Return the first index from `start` of a match that may be unfinished at `end`, or else `end`."""
         pattern = self._under_way.get(detector)
         if pattern is None:
-            from sayso._scan.patterns import compile_pattern, under_way  # It imports re2.
+            from sayso._scan.patterns import compile_pattern, under_way  # It imports re2.  # noqa: PLC0415
 
             chosen = self.detectors if detector is None else (detector,)
             either = "|".join(f"(?:{under_way(d.pattern)}){under_way(d.after)}" for d in chosen)

@@ -58,7 +58,7 @@ def _json(data: Any) -> Any:
 
 
 def _json_schema(schema: dict[str, Any]) -> Validator:
-    import jsonschema_rs  # Slow to import, and few policies have a schema.
+    import jsonschema_rs  # Slow to import, and few policies have a schema.  # noqa: PLC0415
 
     try:
         # No $ref is fetched, and `pattern` runs in linear time.
@@ -89,7 +89,7 @@ def _name(kind: Any) -> str:
 
 
 def _pydantic(kind: Any) -> Validator:
-    import pydantic  # Not a dependency: the user's own type brings it.
+    import pydantic  # Not a dependency: the user's own type brings it.  # noqa: PLC0415
 
     adapter = pydantic.TypeAdapter(kind)
 

@@ -11,7 +11,7 @@ _RETRY = 64
 
 
 def options(*, capture: bool = True) -> Any:
-    import re2  # Slow to import, and most texts are ruled out without it.
+    import re2  # Slow to import, and most texts are ruled out without it.  # noqa: PLC0415
 
     chosen = re2.Options()
     # RE2's own log would print the pattern, which can be a secret's value.
@@ -38,7 +38,7 @@ class Search:
         """
         confirm = self.detector.confirm
         if self._compiled is None:
-            import re2  # Late for the same reason as in `options`.
+            import re2  # Late for the same reason as in `options`.  # noqa: PLC0415
 
             self._compiled = re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
         spans: list[tuple[int, int]] = []

@@ -19,7 +19,7 @@ def connect(location: str | os.PathLike[str] | None) -> Database:
     if location.startswith(("postgresql://", "postgres://")):
         try:
             # Imported late, because psycopg is an extra.
-            from sayso._store.postgres.database import Postgres
+            from sayso._store.postgres.database import Postgres  # noqa: PLC0415
         except ImportError as error:
             raise StoreError(f"a PostgreSQL store needs an extra; {install_extra('postgres')}") from error
         return Postgres(location)

@@ -49,7 +49,7 @@ def seal(data: bytes, context: str) -> str:
 def unseal(text: str, context: str) -> bytes:
     cipher, key_id = _cipher(create=False)
     # Imported late, because cryptography is an extra.
-    from cryptography.exceptions import InvalidTag
+    from cryptography.exceptions import InvalidTag  # noqa: PLC0415
 
     try:
         version, sealed_under, body = text.split(".")
@@ -74,7 +74,7 @@ def outside_key(inner: bytes) -> bytes:
 def _cipher(create: bool) -> tuple[AESGCM, str]:
     try:
         # Imported late, because cryptography is an extra.
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # noqa: PLC0415
     except ImportError:
         raise SealError(f"encryption needs the cryptography package; {install_extra('vault')}") from None
     secret = _secret(create)

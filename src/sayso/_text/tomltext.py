@@ -38,7 +38,7 @@ def syntax_error(name: str, text: str, message: str) -> str:
 def spell(value: object) -> str:
     """Write a value as TOML on one line."""
     # Imported late, because it is slow to load and only commands that write TOML need it.
-    import tomlkit
+    import tomlkit  # noqa: PLC0415
 
     if not isinstance(value, dict):
         return str(tomlkit.item(value).as_string())
@@ -49,6 +49,6 @@ def spell(value: object) -> str:
 def inline(value: object) -> Any:
     """Prepare `value` for a tomlkit document, so that a mapping stays inline and gets no [table]."""
     # Imported late, because it is slow to load and only commands that write TOML need it.
-    import tomlkit
+    import tomlkit  # noqa: PLC0415
 
     return tomlkit.value(spell(value)) if isinstance(value, dict) else value

@@ -1,6 +1,7 @@
 """One process of a race: threads and tasks that call a tool as often as they can."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import sys
@@ -20,10 +21,8 @@ def work(name):
 
 def in_a_thread(_):
     for name in TOOLS * 4:
-        try:
+        with contextlib.suppress(BudgetExceeded, RateLimited):
             guard.tool(lambda amount, max_tokens, name=name: work(name), name=name)(0.1, 10)
-        except (BudgetExceeded, RateLimited):
-            pass
 
 
 async def in_a_task():
@@ -33,10 +32,8 @@ async def in_a_task():
             await asyncio.sleep(0)
             return work(name)
 
-        try:
+        with contextlib.suppress(BudgetExceeded, RateLimited):
             await guard.tool(tool, name=name)(0.1, 10)
-        except (BudgetExceeded, RateLimited):
-            pass
 
 
 async def tasks():

@@ -102,7 +102,7 @@ def files() -> list[str]:
 
 def load() -> Programs:
     """Compile the catalog. A mistake in its files raises ValueError."""
-    import tomllib  # Slow to import, and a hook normally finds the catalog already compiled.
+    import tomllib  # Slow to import, and a hook normally finds the catalog already compiled.  # noqa: PLC0415
 
     tables: dict[str, dict[str, Any]] = {}
     for path in files():

@@ -22,7 +22,7 @@ def send(database: Database, policy: Policy, event: str, request: Request) -> No
     for target in policy.notice_targets:
         if event in target.events and not database.throwaway:
             # It imports urllib.request and subprocess, which most hooks never need.
-            from sayso._controls.approval.notice_delivery import deliver
+            from sayso._controls.approval.notice_delivery import deliver  # noqa: PLC0415
 
             arguments = (target, event, request, policy.root, TIMEOUT)
             threading.Thread(target=deliver, args=arguments, name=_THREAD, daemon=False).start()

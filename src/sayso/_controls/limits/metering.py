@@ -117,7 +117,7 @@ def settle(state: CallState, tx: Transaction) -> None:
             excess[reservation.unit.name] = write(over)
         if reservation.meter in counted_as_running:
             process, since = counted_as_running.pop(reservation.meter)
-            counter.leave(process, since, over)
+            counter.end_unknown_cost(process, since, over)
         for model, counts in owed:
             budget.owe(counter, model, counts)
         counter.save()

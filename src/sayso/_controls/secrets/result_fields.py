@@ -191,7 +191,7 @@ def _fields(kind: type, outer: dict[str, Any]) -> list[tuple[Path, Any, dict[str
 
 def _annotations(thing: Any) -> dict[str, Any]:
     if sys.version_info >= (3, 14):
-        import annotationlib  # Older Pythons don't have it.
+        import annotationlib  # Older Pythons don't have it.  # noqa: PLC0415
 
         return annotationlib.get_annotations(thing, format=annotationlib.Format.FORWARDREF)
     return dict(inspect.get_annotations(thing))

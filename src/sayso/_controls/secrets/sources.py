@@ -46,7 +46,7 @@ def _read(database: Database, policy: Policy, secret: Secret) -> str:
 
 def _from_keyring(service: str, user: str) -> str | None:
     try:
-        import keyring  # An extra.
+        import keyring  # An extra.  # noqa: PLC0415
     except ImportError:
         raise InputError(f"it is in the keyring; {install_extra('keyring')}") from None
     try:

@@ -108,7 +108,7 @@ class ClaudeCode(Host):
 
     def obstacles(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.
-        from sayso._hosts.claude_code.obstacles import find_obstacles
+        from sayso._hosts.claude_code.obstacles import find_obstacles  # noqa: PLC0415
 
         return find_obstacles(self, project)
 

@@ -98,7 +98,7 @@ def _patterns(table: CheckTable) -> tuple[str, ...]:
     patterns = tuple(listed(table.patterns))
     if not patterns:
         return ()
-    from sayso._scan.patterns import user_pattern  # It imports re2, which most hooks never need.
+    from sayso._scan.patterns import user_pattern  # It imports re2, which most hooks never need.  # noqa: PLC0415
 
     detectors = []
     for number, pattern in enumerate(patterns):
