@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from sayso._cli import main
-from sayso._hosts.claude_code import obstacles
+from sayso._hosts.claude_code import problems
 
 
 class Done(NamedTuple):
@@ -23,7 +23,7 @@ def project(home, monkeypatch):
         if name.startswith(("CODEX_", "GEMINI_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(home / "gemini-system.json"))
-    monkeypatch.setattr(obstacles, "MANAGED", home / "managed-settings.json")
+    monkeypatch.setattr(problems, "MANAGED", home / "managed-settings.json")
     return folder
 
 

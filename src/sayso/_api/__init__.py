@@ -1,1 +1,1 @@
-"""The order of the controls, and the ways of driving a call through them."""
+"""The public classes, such as `Guard`, `Store` and `Session`. `sayso/__init__.py` exports them."""

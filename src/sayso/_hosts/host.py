@@ -133,7 +133,7 @@ class Host(ABC):
         return {**handler, "onFailure": "block"} if self.can_fail_closed else handler
 
     @abstractmethod
-    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+    def problems(self, path: Path, project: Path) -> Iterator[str]:
         """Say what keeps the host from running the hooks in the file at `path`, each with its fix."""
 
     @abstractmethod

@@ -123,7 +123,7 @@ class _Doctor:
             yield Finding("warning", host.name, f"{twice}; uninstall one")
 
     def _check_http_hook(self, host: Host, settings: SettingsFile) -> Iterator[Finding]:
-        faults = list(host.obstacles(settings.path, self.project))
+        faults = list(host.problems(settings.path, self.project))
         try:
             http_hook.check(host, settings, self.project)
         except InputError as error:
@@ -152,7 +152,7 @@ class _Doctor:
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
-        faults = [*host.obstacles(settings.path, self.project), *unmeasurable(policy, host)]
+        faults = [*host.problems(settings.path, self.project), *unmeasurable(policy, host)]
         for fault in faults:
             yield Finding("problem", host.name, fault)
         if line.python != sys.executable and _is_inside(line.python, self.project):

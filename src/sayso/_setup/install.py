@@ -60,7 +60,7 @@ def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
 def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
     """List what keeps the installed hook from enforcing all of its policy."""
     try:
-        return [*host.obstacles(path, project), *unmeasurable(load_policy(line.policy), host)]
+        return [*host.problems(path, project), *unmeasurable(load_policy(line.policy), host)]
     except InputError as error:
         return [str(error)]
 

@@ -40,8 +40,7 @@ class Supply:
     def __init__(
         self, settings: Settings, policy: Policy, tool: str, scope: Scope, io: IO, urls: Iterable[Any] = ()
     ) -> None:
-        self._policy: Policy = policy
-        self._settings, self._tool = settings, tool
+        self._settings, self._policy, self._tool = settings, policy, tool
         self._scope, self._io, self._urls = scope, io, list(urls)
 
     async def value(self, name: str, *, quietly: bool = False) -> Any:

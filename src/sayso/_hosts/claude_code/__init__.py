@@ -106,11 +106,11 @@ class ClaudeCode(Host):
     def settings_files(self, project: Path) -> list[Path]:
         return [self.user_file(), project / ".claude" / "settings.json", self.project_file(project)]
 
-    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+    def problems(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.
-        from sayso._hosts.claude_code.obstacles import find_obstacles  # noqa: PLC0415
+        from sayso._hosts.claude_code.problems import find_problems  # noqa: PLC0415
 
-        return find_obstacles(self, project)
+        return find_problems(self, project)
 
     def write_request(self, path: str) -> dict[str, Any]:
         return {"tool_name": "Write", "tool_input": {"file_path": path, "content": ""}}

@@ -76,11 +76,11 @@ class Codex(Host):
     def user_file(self) -> Path:
         return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "hooks.json")
 
-    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+    def problems(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.
-        from sayso._hosts.codex.obstacles import find_obstacles  # noqa: PLC0415
+        from sayso._hosts.codex.problems import find_problems  # noqa: PLC0415
 
-        return find_obstacles(self, path, project)
+        return find_problems(self, path, project)
 
     def write_request(self, path: str) -> dict[str, Any]:
         patch = f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch"

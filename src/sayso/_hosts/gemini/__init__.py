@@ -80,11 +80,11 @@ class Gemini(Host):
     def handler(self, command: str, deadline: int) -> dict[str, Any]:
         return {"name": "sayso", **super().handler(command, deadline)}
 
-    def obstacles(self, path: Path, project: Path) -> Iterator[str]:
+    def problems(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.
-        from sayso._hosts.gemini.obstacles import find_obstacles  # noqa: PLC0415
+        from sayso._hosts.gemini.problems import find_problems  # noqa: PLC0415
 
-        return find_obstacles(self, path, project)
+        return find_problems(self, path, project)
 
     def write_request(self, path: str) -> dict[str, Any]:
         return {"tool_name": "write_file", "tool_input": {"file_path": path, "content": ""}}

@@ -15,7 +15,7 @@ from sayso._text import jsontext, tomltext
 from sayso._text.files import read_text
 
 
-def find_obstacles(host: Host, path: Path, project: Path) -> Iterator[str]:
+def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
     user_config = host.user_file().with_name("config.toml")
     config = _read_config(user_config)
     for file in (project / ".codex" / "config.toml", user_config):

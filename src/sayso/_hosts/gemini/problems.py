@@ -13,7 +13,7 @@ from sayso._hosts.settings_file import SettingsFile, nested_value
 _SYSTEM = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 
 
-def find_obstacles(host: Host, path: Path, project: Path) -> Iterator[str]:
+def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(_SYSTEM, "settings.json"))
     strongest_first = [SettingsFile(host, file) for file in (system, *reversed(host.settings_files(project)))]
     for other in strongest_first:

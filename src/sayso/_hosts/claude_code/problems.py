@@ -16,7 +16,7 @@ MANAGED = Path(
 )
 
 
-def find_obstacles(host: Host, project: Path) -> Iterator[str]:
+def find_problems(host: Host, project: Path) -> Iterator[str]:
     managed = SettingsFile(host, MANAGED)
     if managed.data.get("allowManagedHooksOnly"):
         yield f'{MANAGED} sets "allowManagedHooksOnly"; ask its administrator to add the hook there'
