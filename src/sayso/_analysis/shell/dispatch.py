@@ -12,6 +12,7 @@ from sayso._analysis.shell.options import Options
 from sayso._analysis.shell.output import output_of
 from sayso._analysis.shell.parts import Words
 from sayso._analysis.shell.special.handlers import HANDLERS
+from sayso._analysis.shell.special.push import Checkout
 from sayso._analysis.shell.special.unlisted import is_project_tool, judge_unlisted
 from sayso._analysis.shell.state import Line
 from sayso._analysis.shell.values import HOLE, Content, origin_of, pattern_words, shown, splits
@@ -27,6 +28,7 @@ def judge(invocation: Invocation) -> None:
     literal = pattern_words(words)
     part.name = shown(invocation.program)
     part.spellings.append(literal)
+    part.current_branch = Checkout(invocation).branch
     entry = _identify(invocation, literal) or judge_unlisted(invocation)
     if entry is not None:
         _apply_entry(invocation, entry)

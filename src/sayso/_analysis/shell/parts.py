@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, field
@@ -51,6 +52,7 @@ class Part(Struct, eq=False):
     unknown    Why what it does can't be known before it runs. Such a part is at best `ask`.
     cwd        The folder in which it acts (`git -C` and the like applied); None if unknown.
     branches   For a push, the branches that it would update, with None for an unknown one.
+    current_branch  Looks up the branch that is checked out when it starts, or None if that is unknown.
     urls       The addresses that it is seen to fetch, with None for an unknown one.
     guesses    Files that it may use, such as the operands of a program that isn't known.
     note       What keeps it from being of a safer kind, to follow "which" in a reason.
@@ -69,6 +71,7 @@ class Part(Struct, eq=False):
     unknown: str | None = None
     accesses: list[Access] = field(default_factory=list)
     branches: list[str | None] = field(default_factory=list)
+    current_branch: Callable[[], str | None] | None = None
     urls: list[str | None] = field(default_factory=list)
     guesses: list[Access] = field(default_factory=list)
     note: str = ""

@@ -1,4 +1,4 @@
-"""Which branches a `git push` would update, from its refspecs or from the repository's files."""
+"""Which branches a `git push` would update, and which branch is checked out when a command starts."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from sayso._model.errors import InputError
 from sayso._text.files import read_text
 
 _MAX_FILE = 1 << 20
+_MAX_EARLIER = 256
 
 
 def push(invocation: Invocation) -> None:
@@ -32,7 +33,8 @@ def push(invocation: Invocation) -> None:
         branches.append(None)
     if not refspecs and found.has("--tags"):
         return
-    head, settings = _repository(invocation)
+    invocation.context.spend(len(invocation.context.parts) // 16)
+    head, settings = Checkout(invocation).read()
     remapped = settings is None or any(
         key.startswith("remote.") and key.endswith((".push", ".mirror")) for key in settings
     )
@@ -68,54 +70,63 @@ def _by_default(head: str | None, settings: dict[str, str]) -> list[str | None]:
     return [upstream] if mode in ("upstream", "tracking") else [head, upstream]
 
 
-def _repository(invocation: Invocation) -> tuple[str | None, dict[str, str] | None]:
-    """Return the current branch and git's settings, with None for either if it can't be known."""
-    context, cwd = invocation.context, invocation.part.cwd
-    context.spend(len(context.parts) // 16)
-    stamp, _, switched = invocation.expansion.state.variables.get("git:HEAD", "").partition("\n")
-    followed = stamp == f"1 {cwd}" and context.git_changes == 1 and HOLE not in switched
-    opaque = any(
-        part.level is None or part.kind in ("script", "inline")
-        for part in context.parts[:-1]
-        if part.name[:4] != "git "
-    )
-    redirected = any(flag in ("--git-dir", "--work-tree") for flag, _, _ in invocation.global_flags)
-    top = top_level(cwd)
-    if (
-        top is None
-        or opaque
-        or redirected
-        or invocation.part.unknown
-        or (context.git_changes and not followed)
-    ):
-        return None, None
-    try:
-        folder = top + "/.git"
-        if os.path.isfile(folder):
-            folder = os.path.join(top, _read(folder).removeprefix("gitdir:").strip())
-        common = os.path.join(folder, _read(folder + "/commondir").strip())
-        head = _read(folder + "/HEAD").strip()
-        settings: dict[str, str] = {}
-        home = context.home
-        for path in (
-            "/etc/gitconfig",
-            home + "/.config/git/config",
-            home + "/.gitconfig",
-            common + "/config",
-        ):
-            _add_settings(settings, path, home, 0)
-        _add_settings(settings, folder + "/config.worktree", home, 0)
-        # `git checkout name` restores a file where no branch has that name.
-        ref = "refs/heads/" + switched
-        exists = followed and (
-            os.path.isfile(f"{common}/{ref}") or f" {ref}\n" in _read(common + "/packed-refs")
+class Checkout:
+    """The repository as a command finds it, after what the line has done so far. Making one reads nothing."""
+
+    __slots__ = ("_changes", "_earlier", "_invocation", "_switched")
+
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._earlier = len(invocation.context.parts) - 1
+        self._changes = invocation.context.git_changes
+        self._switched = invocation.expansion.state.variables.get("git:HEAD", "")
+
+    def branch(self) -> str | None:
+        """Return the current branch. Far down a long line it is unknown, so that time stays linear."""
+        return self.read()[0] if self._earlier < _MAX_EARLIER else None
+
+    def read(self) -> tuple[str | None, dict[str, str] | None]:
+        """Return the current branch and git's settings, with None for either if it can't be known."""
+        invocation = self._invocation
+        context, cwd = invocation.context, invocation.part.cwd
+        stamp, _, switched = self._switched.partition("\n")
+        followed = stamp == f"1 {cwd}" and self._changes == 1 and HOLE not in switched
+        opaque = any(
+            part.level is None or part.kind in ("script", "inline")
+            for part in context.parts[: self._earlier]
+            if part.name[:4] != "git "
         )
-    except InputError:
-        return None, None
-    if followed:
-        return switched.removeprefix("+") if exists or switched[:1] == "+" else None, settings
-    named = head.startswith("ref: refs/heads/") and not head.endswith("/.invalid")
-    return head.removeprefix("ref: refs/heads/") if named else None, settings
+        redirected = any(flag in ("--git-dir", "--work-tree") for flag, _, _ in invocation.global_flags)
+        top = top_level(cwd)
+        if top is None or opaque or redirected or invocation.part.unknown or (self._changes and not followed):
+            return None, None
+        try:
+            folder = top + "/.git"
+            if os.path.isfile(folder):
+                folder = os.path.join(top, _read(folder).removeprefix("gitdir:").strip())
+            common = os.path.join(folder, _read(folder + "/commondir").strip())
+            head = _read(folder + "/HEAD").strip()
+            settings: dict[str, str] = {}
+            home = context.home
+            for path in (
+                "/etc/gitconfig",
+                home + "/.config/git/config",
+                home + "/.gitconfig",
+                common + "/config",
+            ):
+                _add_settings(settings, path, home, 0)
+            _add_settings(settings, folder + "/config.worktree", home, 0)
+            # `git checkout name` restores a file where no branch has that name.
+            ref = "refs/heads/" + switched
+            exists = followed and (
+                os.path.isfile(f"{common}/{ref}") or f" {ref}\n" in _read(common + "/packed-refs")
+            )
+        except InputError:
+            return None, None
+        if followed:
+            return switched.removeprefix("+") if exists or switched[:1] == "+" else None, settings
+        named = head.startswith("ref: refs/heads/") and not head.endswith("/.invalid")
+        return head.removeprefix("ref: refs/heads/") if named else None, settings
 
 
 def _read(path: str) -> str:
