@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import functools
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from sayso._model.values import plain
 from sayso._model.windows import wall_clock
 from sayso._policy.match import globs
 
+#: The operators whose operand is a tuple of further conditions, with paths that start at the tested value.
+NESTING = ("all", "any", "not")
 _SORTS = {str: "text", bool: "truth", int: "number"}
 
 
@@ -49,16 +52,19 @@ class Hours(NamedTuple):
     zone: str
 
 
-def argument(args: Any, path: tuple[str, ...]) -> Any:
-    """Return the value at a dotted path, or None if there is none."""
+def argument(args: Any, path: tuple[str, ...], unreachable: Any = None) -> Any:
+    """Return the value at a dotted path, or None if there is none.
+
+    If the path meets a value that it can't look into, such as a string, return `unreachable`.
+    """
     value = args
     for name in path:
         if type(value) is dict:
             value = plain(value.get(name))
-        elif type(value) is list and name.isdecimal() and int(name) < len(value):
-            value = plain(value[int(name)])
+        elif type(value) is list and name.isdecimal():
+            value = plain(value[int(name)]) if int(name) < len(value) else None
         else:
-            return None
+            return None if value is None else unreachable
     return value
 
 
@@ -105,8 +111,38 @@ def regex(source: str) -> Any:
         raise RegexError(cause) from None
 
 
+def all_hold(tests: Iterable[Condition], value: Any) -> bool | None:
+    """Whether the value meets every condition, or None if that depends on one that can't be evaluated."""
+    return _every(holds(operator, operand, argument(value, path, ...)) for path, operator, operand in tests)
+
+
+def _every(results: Iterable[bool | None]) -> bool | None:
+    found: bool | None = True
+    for result in results:
+        if result is False:
+            return False
+        found = found and result
+    return found
+
+
+def _opposite(result: bool | None) -> bool | None:
+    return None if result is None else not result
+
+
 def holds(operator: str, operand: Any, value: Any) -> bool | None:
-    """Whether the value passes the test, or None if it is missing or of a sort that can't be compared."""
+    """Whether the value passes the test, or None if it is missing or of a sort that can't be compared.
+
+    An ellipsis stands for a value that is out of reach, of which even `exists` can't tell.
+    """
+    if operator == "exists":
+        return None if value is ... else (value is not None) is operand
+    if operator == "not":
+        return _opposite(all_hold(operand, value))
+    if operator in ("all", "any"):
+        if type(value) is not list:
+            return None
+        results = (all_hold(operand, plain(item)) for item in value)
+        return _every(results) if operator == "all" else _opposite(_every(map(_opposite, results)))
     sort = sort_of(value)
     if operator == "in":
         if sort not in operand:
@@ -134,9 +170,10 @@ def fact_holds(tests: tuple[Test, ...], values: tuple[Any, ...], strict: bool) -
     For an allow rule, every value must pass. For an ask or deny rule (`strict`), one is enough, and a value
     that can't be compared counts as passing.
     """
-    if strict:
-        return any(all(holds(*test, value) is not False for test in tests) for value in values)
-    return bool(values) and all(holds(*test, value) for value in values for test in tests)
+    if not values:
+        return all(test == ("exists", False) for test in tests)
+    results = (_every(holds(*test, ... if value is None else value) for test in tests) for value in values)
+    return any(result is not False for result in results) if strict else all(results)
 
 
 def within_hours(hours: Hours, now: float) -> bool:

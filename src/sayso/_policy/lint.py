@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sayso._analysis.resolve_path import WORKSPACE
+from sayso._hosts.hook_event import mcp_name
 from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.text import visible
@@ -127,6 +129,12 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
     meant = BY_HOST_NAME.get(text.lower(), text.lower())
     if form == NAME and text[0].isupper() and meant in KINDS:
         yield f'does not match the built-in tool; did you mean "{meant}"?'
+    if form == NAME and text.startswith("mcp__"):
+        meant = mcp_name(text if "__" in text[5:] else f"{text}__*")
+        yield f'does not match an MCP tool; did you mean "{meant}"?'
+    if mistake := patterns.why_never_matches(own):
+        yield f"can never match: {mistake}"
+    yield from _misread_facts(compiled, policy)
     if isinstance(own, PathPattern) and "(/" in text and own.anchor == WORKSPACE and own.segments:
         first = own.segments[0]
         if (
@@ -135,6 +143,18 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
             and not os.path.exists(os.path.join(policy.root, first))
         ):
             yield 'starts at the workspace root; start an absolute path with "//"'
+
+
+def _misread_facts(compiled: CompiledRule, policy: Policy) -> Iterator[str]:
+    """Yield a warning for each condition that seems meant for a fact, but tests an argument."""
+    tool = compiled.pattern.tool()
+    declared = policy.tools[tool].arguments if tool in policy.tools else {}
+    for kind in KINDS:
+        if not (kind == tool or declared.get(kind) or compiled.pattern.names_tool((kind,))):
+            continue
+        for path, _, _ in compiled.terms.when:
+            for fact in difflib.get_close_matches(path[0].lower(), KINDS[kind].facts, n=1, cutoff=0.8):
+                yield f'tests an argument named "{path[0]}"; for the fact, match "{kind}" and test "{fact}"'
 
 
 def _contradiction(compiled: CompiledRule) -> str | None:
@@ -151,6 +171,8 @@ def _contradiction(compiled: CompiledRule) -> str | None:
         sorts = {conditions.operand_sort(bound) for bound, _ in lows + highs}
         sorts |= {"text" for operator, _ in found if operator in ("glob", "regex")}
         if len(sorts) > 1:
+            return name
+        if ("exists", False) in found and (lists or sorts or ("exists", True) in found):
             return name
         if lists:
             values = [conditions.comparable(choice, None) for some in lists[0].values() for choice in some]

@@ -12,6 +12,8 @@ from sayso._analysis.shell.parts import HAZARDS, KINDS, Part
 from sayso._policy.match import words
 from sayso._policy.match.globs import Glob
 
+#: The fact behind `branch` in a rule that picks out other commands than a push.
+CURRENT_BRANCH = "current branch"
 _WHERE = {"workspace": "in the workspace", "temp": "in the temp folder", "outside": "outside the workspace"}
 
 
@@ -122,7 +124,9 @@ class Command(Subject):
             return (part.kind,)
         if name == "hazard":
             return (part.hazard,) if part.hazard else ()
-        if name == "branch":
+        if name == CURRENT_BRANCH and part.name != "git push":
+            return (part.current_branch and part.current_branch(),)
+        if name in ("branch", CURRENT_BRANCH):
             return tuple(part.branches)
         try:
             return (part.cwd and self.resolver.folder(part.cwd),)

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from sayso._analysis.resolve_path import FOLDERS
-from sayso._analysis.shell import parts
 from sayso._model.decision import Rule
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
-from sayso._policy import conditions, decide, patterns
-from sayso._policy.conditions import Condition, Hours, Moment, Test
-from sayso._policy.document import Fault, show, suggest
+from sayso._policy import decide, patterns
+from sayso._policy.conditions import Hours, Moment
+from sayso._policy.document import Fault, show
 from sayso._policy.kinds import KINDS
+from sayso._policy.load.when import compile_when, means_current_branch, separate_facts
 from sayso._policy.match import globs
 from sayso._policy.match.pattern import Pattern
 from sayso._policy.match.rules import NO_TERMS, CompiledRule, Terms
 from sayso._policy.schema import Effect, RuleTable, Strings, listed
+from sayso._policy.subjects import CURRENT_BRANCH
 from sayso._policy.zones import zone_named
-from sayso._text.toml_lines import Key
 
-OPERATORS = ("eq", "in", "gt", "gte", "lt", "lte", "glob", "regex")
 RESERVED_IDS = {rule.id for rule in (decide.DEFAULT, decide.UNKNOWN, decide.LARGE, decide.SELF_PROTECTION)}
 _SCOPE_FIELDS = {"agent": "agent", "user": "user", "role": "roles", "tenant": "tenant"}
-_FACT_WORDS = {"kind": tuple(parts.KINDS), "hazard": tuple(parts.HAZARDS), "folder": FOLDERS}
 _HOURS = r"(\d\d?):([0-5]\d)\s*[-\u2013\u2014]\s*(\d\d?):([0-5]\d)\s+(\S+)"
 
 
@@ -37,6 +33,9 @@ def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[P
     for number, text in enumerate(listed(texts)):
         try:
             found.append(patterns.parse(text, allow=allow))
+            # An allow that never matches loosens nothing, so it is left to `lint` to warn of.
+            if not allow:
+                patterns.check_can_match(found[-1])
         except InputError as error:
             raise Fault(str(error), key, number) from None
     return found
@@ -63,7 +62,7 @@ def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> l
         if given and table.effect != "ask":
             raise Fault(f'"{key}" needs effect = "ask"', key)
     approvers = tuple(name.strip() for name in listed(table.approvers))
-    tests = list(_tests(table.when or {}, (), ("when",)))
+    tests = compile_when(table.when or {})
     excepts = tuple(sorted(parse_all(table.except_, "except"), key=lambda pattern: pattern.text))
     after = tuple(sorted(pattern.text for pattern in parse_all(table.after, "after")))
     scope = {
@@ -76,9 +75,12 @@ def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> l
     observe = (observe and table.effect != "allow") or table.mode == "observe"
     compiled = []
     for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):
-        when, facts = _separate_facts(tests, pattern.tool())
+        when, facts = separate_facts(tests, pattern.tool())
         terms = Terms(when, facts, excepts, scope, after, hours, expires)
         rule_id = table.id or _rule_id(pattern, table.effect, terms, approvers, table.self_approve)
+        if means_current_branch(pattern, facts):
+            facts = {CURRENT_BRANCH if name == "branch" else name: found for name, found in facts.items()}
+            terms = msgspec.structs.replace(terms, facts=facts)
         rule = Rule(
             rule_id, pattern.text, table.effect, origin, pattern.specificity(), approvers, table.self_approve
         )
@@ -123,93 +125,6 @@ def _rule_id(
     given = {name: value for name, value in fields.items() if value}
     spelt = ascii([pattern.text, effect, _stable(given), sorted(approvers), self_approve])
     return digest(spelt.encode())[:16]
-
-
-def _tests(table: dict[str, Any], path: tuple[str, ...], key: Key) -> Iterator[tuple[Condition, Key]]:
-    """Yield the conditions in a `when` table, each with its key in the file."""
-    for name, value in table.items():
-        here = (*key, name)
-        if path and name in OPERATORS and not isinstance(value, dict):
-            yield Condition(path, *_operation(name, value, here)), here
-        elif path and not isinstance(value, dict):
-            raise Fault(f"unknown operator {show(name)}; {suggest(name, OPERATORS)}", *here)
-        elif "" in name.split(".") or value == {}:
-            raise Fault(
-                f"the condition on {show(name)} is incomplete; write {{ amount = {{ lte = 50 }} }}", *here
-            )
-        elif isinstance(value, dict):
-            if path and name in OPERATORS and not value.keys() <= set(OPERATORS):
-                raise Fault(f'"{name}" takes a value, not a table', *here)
-            yield from _tests(value, (*path, *name.split(".")), here)
-        else:
-            operator = "in" if isinstance(value, list) else "eq"
-            yield Condition(tuple(name.split(".")), *_operation(operator, value, here)), here
-
-
-def _operand(value: Any, key: Key) -> Any:
-    sort = conditions.sort_of(value)
-    if sort is None:
-        raise Fault(
-            f"{show(value)} can't be compared; use a string, finite number, true, false or date", *key
-        )
-    return Moment(sort, value.isoformat()) if isinstance(value, datetime.date) else value
-
-
-def _operation(operator: str, value: Any, key: Key) -> tuple[str, Any]:
-    if operator in ("eq", "in"):
-        if operator == "in" and not (isinstance(value, list) and value):
-            raise Fault('"in" takes a list with at least one value', *key)
-        sorts: dict[Any, set[Any]] = {}
-        for choice in value if operator == "in" else [value]:
-            operand = _operand(choice, key)
-            sorts.setdefault(conditions.operand_sort(operand), set()).add(operand)
-        return "in", {sort: frozenset(choices) for sort, choices in sorts.items()}
-    if operator not in ("glob", "regex"):
-        if isinstance(value, str | bool):
-            raise Fault(f'"{operator}" takes a number or a date, with no quotes, not {show(value)}', *key)
-        return operator, _operand(value, key)
-    if not isinstance(value, str) or len(value) > patterns.MAX_PATTERN:
-        raise Fault(f'"{operator}" takes a string of at most {patterns.MAX_PATTERN:,} characters', *key)
-    if operator == "glob":
-        return operator, globs.parse(value)
-    try:
-        conditions.regex(value)
-    except conditions.RegexError as error:
-        raise Fault(f"bad regex {show(value)}: {show(error)}; the syntax is RE2's", *key) from None
-    return operator, value
-
-
-def _separate_facts(
-    tests: list[tuple[Condition, Key]], tool: str
-) -> tuple[tuple[Condition, ...], dict[str, tuple[Test, ...]]]:
-    """Separate tests of arguments from tests of facts, so that an argument can't pose as a fact."""
-    names = KINDS[tool].facts if tool in KINDS else ()
-    when = []
-    facts: dict[str, tuple[Test, ...]] = {}
-    for (path, operator, operand), key in sorted(tests, key=lambda test: test[0][:2]):
-        name = ".".join(path)
-        if name in names:
-            _check_fact(name, operator, operand, key)
-            facts[name] = (*facts.get(name, ()), Test(operator, operand))
-        elif names and any(name in kind.facts for kind in KINDS.values()):
-            raise Fault(f'a {tool} rule can\'t test "{name}"; it has {", ".join(names)}', *key)
-        else:
-            when.append(Condition(path, operator, operand))
-    if "folder" in facts:
-        # Test the folder last, because it is the only fact that reads the disk.
-        facts["folder"] = facts.pop("folder")
-    return tuple(when), facts
-
-
-def _check_fact(name: str, operator: str, operand: Any, key: Key) -> None:
-    if name in ("recursive", "delete"):
-        if operator != "in" or list(operand) != ["truth"]:
-            raise Fault(f'"{name}" is true or false', *key)
-    elif operator not in ("glob", "regex") and (operator != "in" or list(operand) != ["text"]):
-        raise Fault(f'"{name}" is a string; test it with eq, in, glob or regex', *key)
-    elif operator == "in" and name in _FACT_WORDS:
-        for word in sorted(operand["text"] - set(_FACT_WORDS[name])):
-            raise Fault(f"unknown {name} {show(word)}; {suggest(word, _FACT_WORDS[name])}", *key)
 
 
 def _hours(text: str) -> Hours:

@@ -106,8 +106,8 @@ class CompiledRule:
             return False
         if self.terms.after and not any(pattern in seen for pattern in self.terms.after):
             return False
-        for path, operator, operand in self.terms.when:
-            result = conditions.holds(operator, operand, conditions.argument(subject.args, path))
+        if self.terms.when:
+            result = conditions.all_hold(self.terms.when, subject.args)
             if result is False or (result is None and not self.strict):
                 return False
         for name, tests in self.terms.facts.items():
