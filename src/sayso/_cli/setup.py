@@ -114,7 +114,7 @@ def _install_http_hook(args: argparse.Namespace, host: Host, project: Path, path
     else:
         say(f"{path} has the hook already.")
     say(f"New {host.title} sessions follow the server's policy. While the server is down, calls are blocked.")
-    for obstacle in host.obstacles(path, project):
+    for obstacle in host.problems(path, project):
         say(("Not in force yet: ", "yellow"), f"{obstacle}.")
     return 0
 
