@@ -169,6 +169,22 @@ def test_it_can_be_turned_off(project):
     assert project.verdict("ls", env=off) == ("allow", "hook")
 
 
+@pytest.mark.parametrize("env", [{}, {"SAYSO_DAEMON": "0"}], ids=["daemon", "alone"])
+def test_a_half_written_policy_loosens_nothing(project, env):
+    team = project.folder / "team.toml"
+    team.write_text('ask = ["fetch"]\ndeny = ["shell(rm *)"]')
+    (project.folder / "unused.toml").touch()
+    project.policy.write_text('extends = ["team.toml", "unused.toml"]\ndefault = "allow"')
+    assert [project.verdict(command, env=env)[0] for command in ("ls", "rm x")] == ["allow", "deny"]
+    with team.open("w") as writer:
+        print('ask = ["fetch"]', file=writer, flush=True)
+        assert "team.toml: is still being written" in project.run("rm x", env=env)[1]
+    team.write_text("")
+    assert "team.toml: has been emptied" in project.run("rm x", env=env)[1]
+    team.write_text("# No rules.")
+    assert project.verdict("rm x", env=env)[0] == "allow"
+
+
 def test_replies_warnings_and_failures_are_the_same_without_it(project, daemon):
     project.policy.write_text(POLICY + '[[check]]\non = "output"\ndetect = ["secrets"]\naction = "mask"')
     cases = [

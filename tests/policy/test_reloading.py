@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 
 import pytest
@@ -49,6 +50,34 @@ def test_a_file_caught_empty_while_it_is_saved_drops_no_rules(project, monkeypat
     base.write_text("")
     monkeypatch.setattr(time, "sleep", lambda seconds: base.write_text('deny = ["t", "u"]'))
     assert watched.current(fresh=True).decide(CALL).effect == "deny"
+
+
+@pytest.mark.parametrize("blank", ["", "\ufeff\r\n"])
+def test_an_emptied_file_is_not_taken_until_it_has_text_or_is_dropped(project, caplog, blank):
+    project.file("base.toml", 'deny = ["t"]')
+    project.file("unused.toml")
+    watched = Watched(project.file("sayso.toml", 'extends = ["base.toml", "unused.toml"]\ndefault = "allow"'))
+    project.file("base.toml", blank)
+    assert [watched.current(fresh=True).decide(CALL).effect for _ in range(2)] == ["deny", "deny"]
+    assert len(caplog.records) == 1 and "base.toml: has been emptied" in caplog.text
+    project.file("sayso.toml", 'extends = "unused.toml"\ndefault = "ask"')
+    assert watched.current(fresh=True).decide(CALL).effect == "ask"
+    project.file("sayso.toml", blank)
+    assert watched.current(fresh=True).decide(CALL).effect == "ask"
+    project.file("sayso.toml", "# No rules.")
+    assert (watched.current(fresh=True).decide(CALL).effect, watched.error) == ("deny", None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whether a file is open")
+def test_a_file_is_not_taken_until_its_writer_closes_it(project):
+    base = project.file("base.toml", 'ask = ["u"]\ndeny = ["t"]')
+    watched = Watched(project.file("sayso.toml", 'extends = "base.toml"\ndefault = "allow"'))
+    with base.open("w") as writer:
+        print('ask = ["u"]', file=writer, flush=True)
+        assert watched.current(fresh=True).decide(CALL).effect == "deny"
+        with pytest.raises(PolicyError, match="still being written"):
+            Watched(project.path)
+    assert watched.current(fresh=True).decide(CALL).effect == "allow"
 
 
 def test_the_cache_follows_the_content_of_every_file(project, tmp_path):

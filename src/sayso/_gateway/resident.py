@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from functools import partial
 
 from sayso._call.settings import Approver, Settings
 from sayso._controls.approval import notices
 from sayso._gateway.gateway import Gateway
+from sayso._model.digest import digest
 from sayso._policy import sources
 from sayso._policy.cache import load_cached
 from sayso._policy.policy import Policy
 from sayso._policy.tables import secret_values
+from sayso._policy.watch import load_finished
 from sayso._store.connect import connect
+from sayso._text.saving import save_cache
 
 
 class ResidentGateway(Gateway):
@@ -26,8 +30,13 @@ class ResidentGateway(Gateway):
 
     def _load(self, fresh: bool) -> Policy:
         if fresh or self._policy is None:
-            self._policy = load_cached(self._path, self.settings.database.folder)
+            load = partial(load_cached, self._path, self.settings.database.folder)
+            self._policy = load_finished(load, lambda path: os.path.exists(self._note_of(path)))
         return self._policy
+
+    def _note_of(self, source: str) -> str:
+        """The empty file that tells later hooks that a file of the policy has had text."""
+        return os.path.join(self.settings.database.folder, f"had-text-{digest(os.fsencode(source))[:32]}")
 
     def before_call(self) -> None:
         """Read the policy's secrets again, since a secret's file may have changed."""
@@ -37,6 +46,9 @@ class ResidentGateway(Gateway):
     def after_call(self) -> None:
         """Wait for notices, and leave the store so that the process can end without closing it."""
         notices.finish()
+        for source in self._policy.sources if self._policy else ():
+            if not os.path.exists(note := self._note_of(source)) and not sources.is_blank(source):
+                save_cache(note, b"")
         # The reply stands whatever happens here, and a later call will tidy up.
         with suppress(Exception):
             self.settings.database.leave()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import select
+import signal
 import sys
 from collections.abc import Callable
 from typing import TextIO
@@ -90,6 +91,41 @@ else:
 
 def make_private_folder(path: str) -> None:
     os.makedirs(path, mode=0o700, exist_ok=True)
+
+
+def is_being_written(path: str) -> bool:
+    """Whether any process has the file open for writing. False if the system won't say.
+
+    Linux tells the file's owner, by refusing a read lease on such a file.
+    """
+    if sys.platform != "linux":
+        return False
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return False
+    try:
+        # If a writer comes while the lease is held, this process gets a signal. Choose one that is ignored.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as error:
+        return isinstance(error, BlockingIOError) and not _is_on_network(descriptor)
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _is_on_network(descriptor: int) -> bool:
+    """Whether an open file may be on NFS or SMB, which refuse a lease even if nobody is writing."""
+    device = os.fstat(descriptor).st_dev
+    number = f"{os.major(device)}:{os.minor(device)}".encode()
+    try:
+        with open("/proc/self/mountinfo", "rb") as mounts:
+            kinds = [line.partition(b" - ")[2] for line in mounts if line.split()[2] == number]
+    except OSError:
+        return True
+    return any(kind.startswith((b"nfs", b"cifs", b"smb")) for kind in kinds)
 
 
 def open_private(path: str) -> int:

@@ -27,6 +27,14 @@ def current_digest(path: str) -> str:
         return ""
 
 
+def is_blank(path: str) -> bool:
+    """Whether a file holds nothing but white space and a byte order mark."""
+    try:
+        return not read(path).strip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff")
+    except InputError:
+        return False
+
+
 def unchanged(sources: dict[str, str]) -> bool:
     """Whether every file still has the digest that `sources` gives for it."""
     return all(current_digest(path) == known for path, known in sources.items())
