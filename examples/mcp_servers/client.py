@@ -1,6 +1,6 @@
 """Two MCP servers behind sayso, one read-only and one read-write. Only the writer asks.
 
-    pip install sayso mcp
+    pip install . mcp  # in a clone of sayso
     python examples/mcp_servers/client.py
 
 It stands in for an MCP client such as a coding agent, and puts sayso's dialog to you in the terminal.

@@ -1,7 +1,7 @@
 """A support agent that several shops share. Large refunds wait for one of that shop's managers.
 
-pip install 'sayso[langchain]' fastapi uvicorn
-uvicorn --factory app:create_app
+pip install '.[langchain]' fastapi uvicorn  # in a clone of sayso
+uvicorn --app-dir examples/support_agent --factory app:create_app
 
 curl localhost:8000/tickets/1 -H 'Authorization: Bearer acme-ann' --json '{"text": "refund 80 on A1"}'
 curl localhost:8000/approvals -H 'Authorization: Bearer acme-max'

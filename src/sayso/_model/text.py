@@ -31,8 +31,23 @@ def url_host(host: str) -> str:
 
 
 def install_extra(name: str) -> str:
-    """Return the advice to give when an optional dependency is missing."""
-    return f'install "sayso[{name}]"'
+    """Return the advice to give when an optional dependency is missing.
+
+    It names the extra's own packages. The name sayso is not this project's on PyPI, so advice to install
+    that could fetch a stranger's code.
+    """
+    # Imported late, because it is slow to load and only an error needs it.
+    from importlib.metadata import distributions  # noqa: PLC0415
+
+    packages = {
+        f'"{requirement.partition(";")[0].strip()}"'
+        for installed in distributions(name="sayso")
+        for requirement in installed.requires or ()
+        if requirement.replace('"', "'").endswith(f"extra == '{name}'")
+    }
+    if not packages:
+        return f'run `pip install ".[{name}]"` in your clone of sayso'
+    return f"run `pip install {' '.join(sorted(packages))}` in sayso's Python environment"
 
 
 def warn(message: str) -> None:

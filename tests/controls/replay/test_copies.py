@@ -242,7 +242,7 @@ def test_without_the_library_the_secret_is_not_kept(make_guard, monkeypatch):
     monkeypatch.setitem(sys.modules, "cryptography.hazmat.primitives.ciphers.aead", None)
     guard = make_guard(ALLOW)
     given, served = twice(guard, lambda: TOKEN)
-    assert given == TOKEN and "sayso[vault]" in str(served) and TOKEN not in copies(guard)[0]
+    assert given == TOKEN and 'pip install "cryptography' in str(served) and TOKEN not in copies(guard)[0]
 
 
 def test_sealed_text_opens_only_in_its_place_and_a_short_key_is_refused(monkeypatch):
