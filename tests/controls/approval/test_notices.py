@@ -3,6 +3,8 @@ import json
 import queue
 import sys
 import threading
+import time
+from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook
@@ -18,11 +20,18 @@ KEY = "whsec_" + "c2lnbmluZyBrZXkgZm9yIHRlc3Rz"
 @pytest.fixture
 def inbox(monkeypatch):
     received = queue.Queue()
+    received.busy, received.times = [], []
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             received.put((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
-            self.send_response(307 if self.path == "/moved" else 204)
+            received.times.append(time.time())
+            if received.busy:
+                status, wait = received.busy.pop(0)
+                self.send_response(status)
+                self.send_header("retry-after", wait)
+            else:
+                self.send_response(307 if self.path == "/moved" else 204)
             self.send_header("location", "/")
             self.end_headers()
 
@@ -59,6 +68,29 @@ def test_one_signed_notice_tells_of_the_wait_and_one_of_the_answer(make_guard, i
     waiting, decided = (Webhook(KEY).verify(*inbox.get_nowait()) for _ in range(2))
     assert (waiting["event"], waiting["request"]["id"]) == ("waiting", request) and inbox.empty()
     assert (decided["event"], decided["request"]["answer"]["by"]) == ("decided", "ann")
+
+
+def test_a_busy_webhook_is_tried_again_when_it_says(make_guard, inbox, caplog):
+    guard = make_guard(f'ask = ["pay"]\n[[notify]]\nurl = "{inbox.url}"\nkey_env = "NOTICE_KEY"')
+    due = int(time.time()) + 3
+    inbox.busy += [(429, "1"), (503, formatdate(due, usegmt=True)), (429, "0")]
+    hold(guard)
+    settle_threads()
+    first, second, third, _ = inbox.times
+    assert second - first >= 1 and third >= due and "not delivered" not in caplog.text
+    tries = [inbox.get_nowait() for _ in inbox.times]
+    assert all(Webhook(KEY).verify(*one) for one in tries)
+    assert len({headers["Webhook-Id"] for _, headers in tries}) == 1
+
+
+def test_a_wait_that_is_too_long_drops_the_notice_and_holds_up_no_exit(make_guard, inbox, caplog, cli):
+    guard = make_guard(f'ask = ["pay"]\n[[notify]]\nurl = "{inbox.url}"\nformat = "slack"')
+    inbox.busy += [(429, "86400"), (429, "200")]
+    request = hold(guard)
+    settle_threads()
+    assert "a wait of 86400 seconds" in caplog.text
+    assert "a wait of 200 seconds" in cli("approve", request, "--policy", "sayso.toml").stderr
+    assert len(inbox.times) == 2
 
 
 def test_an_agents_text_stays_text_in_slack(make_guard, inbox):

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import base64
 import hmac
+import itertools
 import json
 import os
 import subprocess
+import threading
 import time
 import urllib.error
 import urllib.request
 from typing import Any
 
 from sayso._model.call import ARGUMENTS
+from sayso._model.retry_after import retry_after
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
 from sayso._policy.tables.notify import NoticeTarget, NotifyTable
@@ -20,6 +23,9 @@ from sayso._store.requests import Request
 from sayso._text.jsontext import dump
 
 _TRIES = 2
+#: A server that answers with Retry-After gets more tries, within this many seconds of the first.
+_TRIES_IF_ASKED = 5
+_PATIENCE = 300.0
 
 
 def deliver(target: NoticeTarget, event: str, request: Request, folder: str, timeout: float) -> None:
@@ -80,24 +86,45 @@ def _variable(name: str) -> str:
 
 
 def _post(table: NotifyTable, message_id: str, body: bytes, timeout: float) -> None:
-    headers = {"content-type": "application/json"}
-    if table.key_env:
-        headers |= _signature(_variable(table.key_env), message_id, body)
-    request = urllib.request.Request(table.url or _variable(table.url_env or ""), body, headers)
+    url, start = table.url or _variable(table.url_env or ""), time.monotonic()
     # Only HTTP, and no redirect: the body goes where the policy says, or nowhere.
     opener, lib = urllib.request.OpenerDirector(), urllib.request
     for handler in (lib.ProxyHandler, lib.HTTPHandler, lib.HTTPSHandler, lib.UnknownHandler):
         opener.add_handler(handler())
-    for attempt in range(1, _TRIES + 1):
+    for attempt in itertools.count(1):
+        headers = {"content-type": "application/json"}
+        if table.key_env:
+            # Each try is signed anew, because receivers refuse an old timestamp.
+            headers |= _signature(_variable(table.key_env), message_id, body)
+        asked = None
         try:
-            with opener.open(request, timeout=timeout) as response:
-                if response.status >= 300:
-                    raise urllib.error.URLError(f"the server answered {response.status}")
-            return
+            with opener.open(urllib.request.Request(url, body, headers), timeout=timeout) as response:
+                if response.status < 300:
+                    return
+                asked = retry_after(response.headers.get("retry-after"))
+                wish = "" if asked is None else f", and asked for a wait of {asked:.0f} seconds"
+                raise urllib.error.URLError(f"the server answered {response.status}{wish}")
         except OSError:
-            if attempt == _TRIES:
+            if asked is None and attempt < _TRIES:
+                time.sleep(0.5)
+            elif asked is None or attempt >= _TRIES_IF_ASKED or not _wait(asked, start, timeout):
                 raise
-            time.sleep(0.5)
+
+
+def _wait(seconds: float, start: float, timeout: float) -> bool:
+    """Wait as a server has asked, or return False if that would take too long.
+
+    This thread keeps its process from ending, and a host waits for its hook to end. So once the main thread
+    has finished, the wait must be over within `timeout` seconds of the first try's `start`.
+    """
+    due = time.monotonic() + seconds
+    if due > start + _PATIENCE:
+        return False
+    threading.main_thread().join(seconds)
+    if not threading.main_thread().is_alive() and due > start + timeout:
+        return False
+    time.sleep(max(due - time.monotonic(), 0))
+    return True
 
 
 def _signature(key: str, message_id: str, body: bytes) -> dict[str, str]:
