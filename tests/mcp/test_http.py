@@ -126,6 +126,15 @@ def test_a_token_says_who_calls_and_an_agents_never_approves(listen, store):
     assert http.stateless(call("act", meta={}), acme, **{"mcp-session-id": session}).status_code == 401
 
 
+def test_a_named_session_is_kept_within_each_tokens_tenant(listen, store):
+    tokens = [
+        store.add_token(name, tenant=tenant) for name, tenant in (("a", "acme"), ("b", "b/c"), ("c", None))
+    ]
+    http = listen("--require-token", "--session", "nightly")
+    assert all("done" in http.stateless(call("act"), token).text for token in tokens)
+    assert {one.session for one in store.calls()} == {"acme/nightly", "b%2Fc/nightly", "nightly"}
+
+
 def test_a_broken_stream_can_be_resumed_and_a_deleted_session_is_gone(listen, store, until):
     http = listen()
     session = {"mcp-session-id": http.post(http.mcp, json=HELLO).headers["mcp-session-id"]}

@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import jsonschema_rs
@@ -127,9 +128,25 @@ def test_a_server_that_stops_refuses_the_calls_that_wait(server, agent):
 
 
 def test_many_waiting_calls_hold_up_neither_pages_nor_other_calls(server, agent, approver):
-    with ThreadPoolExecutor(50) as threads:
-        waiting = [threads.submit(agent.begin, "deploy", {"n": n}, wait=25) for n in range(50)]
-        eventually(lambda: len(approver.get("/api/v1/requests").json["requests"]) == 50)
-        assert agent.begin("pay").status == 201
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/", "transcript_path": ""}
+    with ExitStack() as stack:
+        waiting = []
+        for n in range(520):
+            path, body = "/api/v1/calls", {"tool": "deploy", "args": {"n": n}, "wait": 120}
+            if n % 4 == 0:
+                path = "/hooks/claude-code?ask=queue&wait=120"
+                body = {**event, "tool_name": "deploy", "tool_input": {"n": n}, "tool_use_id": str(n)}
+            connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+            stack.enter_context(closing(connection)).request("POST", path, json.dumps(body), agent.headers)
+            waiting.append(connection)
+        eventually(lambda: len(server.store.pending()) == 520, 60)
+        assert agent.begin("pay").status == 201 and approver.get("/api/v1/requests").status == 200
         server.store.halt()
-        assert {it.result().json["error"] for it in waiting} == {"halted"}
+        assert all(b"is halted" in connection.getresponse().read() for connection in waiting)
+
+
+def test_only_the_health_check_answers_to_any_host(server):
+    for host in ("10.1.2.3:7297", "[fd00::1]:7297", "sayso.default.svc"):
+        assert server.stranger.send("GET", "/health", host=host).status == 200
+        assert server.stranger.send("GET", "/health", host=host, origin=f"http://{host}").status == 200
+        assert server.stranger.send("GET", "/sign-in", host=host).status == 400

@@ -101,7 +101,7 @@ def test_no_form_can_be_forged(server, agent, approver):
 
 def test_it_answers_only_to_its_own_names(server, approver):
     for host in ("a.test", "127.0.0.1.a.test", "a.test@localhost", "localhost/a", "localhost:x", ""):
-        answer = approver.send("GET", "/health", Host=host)
+        answer = approver.send("GET", "/openapi.json", Host=host)
         assert answer.status == 400 and "--url" in answer.words, host
     for host in (f"localhost:{server.port}", "[::1]:8000", "LOCALHOST"):
         assert approver.send("GET", "/", Host=host).status == 200

@@ -7,10 +7,11 @@ from typing import Any
 
 from sayso._call.async_io import ASYNC, InlineIO
 from sayso._call.io import IO
+from sayso._call.pooled_io import POOLED, run_in_pool
 from sayso._controls.approval.answers import Prompt
 from sayso._gateway.gateway import Gateway
 
-__all__ = ["ASYNC", "io_for_own_loop", "prompt_of"]
+__all__ = ["ASYNC", "POOLED", "io_for_own_loop", "prompt_of", "run_in_pool"]
 
 
 def io_for_own_loop(gateway: Gateway) -> IO:

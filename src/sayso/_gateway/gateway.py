@@ -68,10 +68,11 @@ class Gateway:
         decision: Decision = complete(dry_run.decide(self._state(call, run, tool=tool)))
         return decision
 
-    def begin(
+    async def begin(
         self,
         call: Call,
         options: Options,
+        io: IO,
         *,
         run: Run | None = None,
         subagent: str | None = None,
@@ -80,18 +81,18 @@ class Gateway:
     ) -> Outcome:
         """Judge a call whose tool a host will run. If it is admitted, it stays open until `finish`.
 
+        io          `BLOCKING` or `POOLED`, since this blocks as well as sleeps.
         subagent    The host's id for the sub-agent that makes the call.
         transcript  The file in which the host notes its model's usage, which is charged first.
         mcp_label   The id that the host will send to an MCP server, if that is not `options.label`.
         """
         run = run or Run(call.scope)
         state = self._state(
-            call, run if subagent is None else run.child(call.scope, subagent=subagent), options
+            call, run if subagent is None else run.child(call.scope, subagent=subagent), options, io=io
         )
         if transcript is not None:
             state.limits.unmetered = self.charge_transcript(run, transcript)
-        outcome: Outcome = complete(outcome_of(state, hosted.begin(state, mcp_label)))
-        return outcome
+        return await outcome_of(state, hosted.begin(state, mcp_label))
 
     def is_open(self, call: Call, options: Options) -> bool:
         """Whether this call has been begun, and not finished."""
@@ -135,6 +136,6 @@ class Gateway:
         self.settings.database.close()
 
     def _state(
-        self, call: Call, run: Run, options: Options = NO_OPTIONS, tool: Tool = HOST_TOOL
+        self, call: Call, run: Run, options: Options = NO_OPTIONS, tool: Tool = HOST_TOOL, io: IO = BLOCKING
     ) -> CallState:
-        return CallState(Submission(self.settings, call, tool, dict, run, options), BLOCKING)
+        return CallState(Submission(self.settings, call, tool, dict, run, options), io)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 
-from sayso._gateway import Admitted, Gateway, Held, Options, Question, Run, mask_text
+from sayso._gateway import BLOCKING, IO, Admitted, Gateway, Held, Options, Question, Run, complete, mask_text
 from sayso._hosts import HOSTS
 from sayso._hosts.hook_event import HookEvent
 from sayso._hosts.host import Host, Reply
@@ -53,11 +53,20 @@ class Responder:
 
     def answer(self, event: HookEvent) -> Reply:
         """Decide a call that is about to run, or settle one that has run, and return the host's reply."""
-        reply = self.answer_unless_held(event)
+        reply: Reply = complete(self.answer_through(event, BLOCKING))
+        return reply
+
+    async def answer_through(self, event: HookEvent, io: IO) -> Reply:
+        """`answer`, for a server, whose held calls sleep through `io`."""
+        reply = await self._reply(event, io)
         return refusal(self.host, event, reply.error) if isinstance(reply, Held) else reply
 
     def answer_unless_held(self, event: HookEvent) -> Reply | Held:
         """`answer`, for a caller that has its own way to wait for an approval."""
+        reply: Reply | Held = complete(self._reply(event, BLOCKING))
+        return reply
+
+    async def _reply(self, event: HookEvent, io: IO) -> Reply | Held:
         try:
             policy = self.gateway.policy()
             scope = self.scope or Scope(user=user_name())
@@ -71,7 +80,7 @@ class Responder:
                 says_so = may_allow and not self.silent_allow
                 return self.host.allow(event, "sayso: admitted already") if says_so else None
             if event.before:
-                return self._begin(event, call, options, may_allow)
+                return await self._begin(event, call, options, may_allow, io)
             output = self.gateway.finish(call, options, event.outcome, event.seconds)
             return None if output is event.outcome else self.host.replace_output(event, output)
         except HostFailure:
@@ -79,12 +88,15 @@ class Responder:
         except SaysoError as error:
             return refusal(self.host, event, error)
 
-    def _begin(self, event: HookEvent, call: Call, options: Options, may_allow: bool) -> Reply | Held:
+    async def _begin(
+        self, event: HookEvent, call: Call, options: Options, may_allow: bool, io: IO
+    ) -> Reply | Held:
         if event.doubt is not None:
             options = replace(options, questions=(Question(_NOT_UNDERSTOOD, event.doubt),))
-        outcome = self.gateway.begin(
+        outcome = await self.gateway.begin(
             call,
             options,
+            io,
             run=self.run,
             subagent=event.subagent,
             transcript=event.transcript,

@@ -8,9 +8,12 @@ from typing import Protocol
 import uvicorn
 
 from sayso._http.incoming import Receive, Scope, Send
+from sayso._model.system import allow_open_files
 
 #: uvicorn ticks ten times a second, so this is ten seconds.
 _TICKS_PER_SWEEP = 100
+#: Each held call keeps a connection open, and a shell's usual limit is 256 or 1,024. macOS allows this many.
+_OPEN_FILES = 10_240
 
 
 class ListenError(Exception):
@@ -51,6 +54,7 @@ def listen(host: str, port: int, *, any_family: bool = False) -> socket.socket:
 
 def serve(application: Application, listener: socket.socket) -> None:
     """Answer requests until the process is interrupted."""
+    allow_open_files(_OPEN_FILES)
     _Server(application).run([listener])
 
 

@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any
 
-from sayso._api.access_tokens import Token, any_token_can_call, find_token
+from sayso._api.access_tokens import Token, any_token_can_call, find_token, tenant_scoped_name
 from sayso._http import incoming, server
 from sayso._http.origins import is_local_origin, is_loopback, requested_host
 from sayso._mcp import routing_headers, wire
@@ -16,7 +16,6 @@ from sayso._mcp.exchange import STATUS_BY_CODE, Exchange, HttpError
 from sayso._mcp.proxy import Caller, Proxy
 from sayso._mcp.streams import Session, Stream
 from sayso._mcp.wire import Message, ProtocolError
-from sayso._model.call import Scope
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError, StoreError
 from sayso._model.text import url_host, warn
@@ -182,9 +181,13 @@ class Listener:
             self._drop(min(idle, key=lambda other: self._sessions[other].used))
         proxy, scope = self._proxy, self._proxy.scope
         if token is not None:
-            scope = Scope(
+            scope = scope.replace(
                 user=token.user, roles=token.roles, tenant=token.tenant, agent=token.agent or scope.agent
             )
+            try:
+                scope = scope.replace(session=tenant_scoped_name(token, scope.session, "TENANT/--session"))
+            except InputError as error:
+                raise HttpError(400, str(error)) from None
         # A stateless caller's session lasts as long as the process, also if its server is started again.
         name = (
             new_id()

@@ -89,6 +89,17 @@ else:
         return bool(poll.poll(seconds * 1000))
 
 
+def allow_open_files(wanted: int) -> None:
+    """Raise this process's limit on open files to `wanted`, or as near as the system lets it."""
+    if sys.platform != "win32":
+        import resource  # Windows has no such module.  # noqa: PLC0415
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft != resource.RLIM_INFINITY and soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def make_private_folder(path: str) -> None:
     os.makedirs(path, mode=0o700, exist_ok=True)
 

@@ -11,8 +11,13 @@ from sayso._web.problem import Problem, forbidden
 from sayso._web.request import HttpRequest, Route
 from sayso._web.tenant_access import TenantAccess
 
+#: Probes and load balancers ask for this under whatever address they have. Its answer gives nothing away.
+HEALTH_PATH = "/health"
+
 
 def check_host(request: HttpRequest) -> None:
+    if request.raw.scope["path"] == HEALTH_PATH:
+        return
     if not is_own_host(request.headers, request.console.origin):
         host = shorten(request.headers.get("host", ""), 80)
         message = f"this server is not the host {host!r}; start it with --url if it should be"
@@ -20,7 +25,10 @@ def check_host(request: HttpRequest) -> None:
 
 
 def check_origin(request: HttpRequest, route: Route) -> None:
-    if not is_same_origin(request.headers, request.console.origin, writes=route.method != "GET"):
+    writes = route.method != "GET"
+    if route.path != HEALTH_PATH and not is_same_origin(
+        request.headers, request.console.origin, writes=writes
+    ):
         raise forbidden("this request comes from another origin")
 
 

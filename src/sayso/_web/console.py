@@ -14,8 +14,8 @@ from sayso._http.origins import origin_of
 from sayso._web.background import Indexer, SpendCounter, Verifier
 from sayso._web.logins import Logins
 
-#: Each held call occupies a thread. Past this many, further calls queue.
-_MOST_CALLS = 512
+#: How many calls are worked on at once. One that waits for a person or a limit takes no thread.
+_CALL_THREADS = 32
 
 
 class Console:
@@ -35,7 +35,7 @@ class Console:
         self.queries.open()
         # Calls have their own connection and threads, so that they and the pages never wait on each other.
         self.gateway = Gateway.open(self.watched, store) if self.watched else None
-        self.call_threads = ThreadPoolExecutor(_MOST_CALLS, "sayso-call")
+        self.call_threads = ThreadPoolExecutor(_CALL_THREADS, "sayso-call")
         self.page_threads = ThreadPoolExecutor(16, "sayso-page")
         self.is_stopping = False
         self.logins = Logins()

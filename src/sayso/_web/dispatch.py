@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
+from sayso._gateway.event_loop import run_in_pool
 from sayso._http.incoming import BodyTooLarge, Disconnected, declared_size, read_body, wait_for_disconnect
 from sayso._model.errors import SaysoError
 from sayso._web import render
@@ -107,14 +108,13 @@ async def _check_and_run(request: HttpRequest, route: Route) -> Response:
         if declared_size(headers) > _SMALL_BODY or "transfer-encoding" in headers:
             await loop.run_in_executor(threads, authorise, request, route)
         request.body = await _read_body(request, route.largest_body)
-    answer = loop.run_in_executor(threads, _run_handler, request, route)
     # Watching for a disconnect costs a task, so start only once the request has proved slow.
     watchers: list[asyncio.Task[None]] = []
     timer = loop.call_later(
         _WATCH_AFTER, lambda: watchers.append(loop.create_task(_watch_for_disconnect(request)))
     )
     try:
-        return await answer
+        return await run_in_pool(threads, _run_handler(request, route))
     finally:
         request.client_gone = True
         timer.cancel()
@@ -127,12 +127,13 @@ async def _watch_for_disconnect(request: HttpRequest) -> None:
     request.client_gone = True
 
 
-def _run_handler(request: HttpRequest, route: Route) -> Response:
+async def _run_handler(request: HttpRequest, route: Route) -> Response:
     authorise(request, route)
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise Problem(415, "bad_request", "the body must not be compressed")
     check_csrf(request, route)
-    return route.handler(request)
+    response = route.handler(request)
+    return response if isinstance(response, Response) else await response
 
 
 async def _read_body(request: HttpRequest, limit: int) -> bytes:

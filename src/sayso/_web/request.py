@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -42,11 +42,14 @@ class Operation:
 
 @dataclass(frozen=True)
 class Route:
-    """`handler` runs in a thread. A route with an `operation` speaks JSON; any other is a page."""
+    """A route with an `operation` speaks JSON; any other is a page.
+
+    `handler` runs in a thread. One that may have to sleep is a coroutine, and sleeps through `POOLED`.
+    """
 
     method: str
     path: str
-    handler: Callable[[HttpRequest], Response]
+    handler: Callable[[HttpRequest], Response | Awaitable[Response]]
     kinds: tuple[str, ...]
     operation: Operation | None = None
     largest_body: int = 256 * 1024

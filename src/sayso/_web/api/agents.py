@@ -6,7 +6,9 @@ import os
 
 from starlette.responses import Response
 
+from sayso._api.access_tokens import tenant_scoped_name
 from sayso._gateway import Admitted
+from sayso._gateway.event_loop import POOLED
 from sayso._model import errors
 from sayso._model.call import Call, Scope, scope_names
 from sayso._model.digest import new_id
@@ -15,7 +17,7 @@ from sayso._model.text import name_of
 from sayso._model.values import readable
 from sayso._web import render
 from sayso._web.api import bodies
-from sayso._web.api.caller import gateway_of, options_for, scope_of, tenant_scoped_name
+from sayso._web.api.caller import gateway_of, options_for, scope_of
 from sayso._web.problem import Problem
 from sayso._web.request import AGENTS, READERS, HttpRequest, Operation, Route
 
@@ -39,7 +41,7 @@ def _refusal(error: Refused) -> Problem:
     return Problem(403, _CODES.get(type(error), "denied"), str(error))
 
 
-def begin_call(request: HttpRequest) -> Response:
+async def begin_call(request: HttpRequest) -> Response:
     """Ask to run a tool. Run it only on a 201.
 
     A 409 names a request that waits for a person: send the same call again once that is answered.
@@ -48,10 +50,12 @@ def begin_call(request: HttpRequest) -> Response:
     gateway = gateway_of(request)
     if given.cwd is not None and not (os.path.isabs(given.cwd) and given.cwd.isprintable()):
         raise InputError("cwd must be an absolute path")
-    names = {what: tenant_scoped_name(request, getattr(given, what), what) for what in ("session", "run")}
+    names = {
+        what: tenant_scoped_name(request.token, getattr(given, what), what) for what in ("session", "run")
+    }
     cwd = given.cwd or gateway.policy().root
     call = Call(name_of(given.tool, "tool"), given.args, scope_of(request).replace(**names), cwd=cwd)
-    outcome = gateway.begin(call, options_for(request, "queue", given.wait, new_id()))
+    outcome = await gateway.begin(call, options_for(request, "queue", given.wait, new_id()), POOLED)
     if not isinstance(outcome, Admitted):
         raise _refusal(outcome.error)
     return render.json(bodies.Admitted(outcome.id, outcome.approver), 201)

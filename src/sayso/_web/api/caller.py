@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from urllib.parse import quote
-
 from sayso._gateway import Approver, Gateway, Options
 from sayso._model.call import Call, Scope
-from sayso._model.text import name_of
 from sayso._web.problem import Problem
 from sayso._web.request import HttpRequest
 
@@ -27,17 +24,6 @@ def options_for(request: HttpRequest, approver: Approver, wait: float, label: st
 
     history = f"token {request.token.name}"
     return Options(label=label, approver=approver, wait=wait, halt_when=unheard, history=history)
-
-
-def tenant_scoped_name(request: HttpRequest, name: str | None, what: str) -> str | None:
-    """Prefix a session's or run's name with the token's tenant.
-
-    Limits, halts and `after` rules go by these names, so two tenants must never share one.
-    """
-    if name is None:
-        return None
-    name, tenant = name_of(name, what), request.token.tenant
-    return name if tenant is None else name_of(f"{quote(tenant, safe='')}/{name}", what)
 
 
 def scope_of(request: HttpRequest) -> Scope:

@@ -9,6 +9,8 @@ from typing import Any
 
 from starlette.responses import Response
 
+from sayso._api.access_tokens import tenant_scoped_name
+from sayso._gateway.event_loop import POOLED
 from sayso._hook.answer import Responder
 from sayso._hook.client import LONGEST_INPUT
 from sayso._hook.process import ASK
@@ -16,7 +18,7 @@ from sayso._hosts.claude_code import HOST, HTTP_PATH
 from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT
 from sayso._model.errors import InputError
 from sayso._web import render
-from sayso._web.api.caller import gateway_of, options_for, scope_of, tenant_scoped_name
+from sayso._web.api.caller import gateway_of, options_for, scope_of
 from sayso._web.request import AGENTS, HttpRequest, Operation, Route
 
 _QUERY = {
@@ -27,7 +29,7 @@ _QUERY = {
 }
 
 
-def claude_code_hook(request: HttpRequest) -> Response:
+async def claude_code_hook(request: HttpRequest) -> Response:
     """Answer one of Claude Code's hook events. The body and the answer are in that host's format."""
     for name in request.query.keys() - _QUERY.keys():
         raise InputError(f"there is no option {name[:40]!r}; the options are {', '.join(_QUERY)}")
@@ -42,16 +44,15 @@ def claude_code_hook(request: HttpRequest) -> Response:
     event = HOST.read(request.json())
     if event is None:
         return render.json({})
-    event.session = tenant_scoped_name(request, event.session, "session_id") or ""
+    event.session = tenant_scoped_name(request.token, event.session, "session_id") or ""
     if request.token.tenant is not None:
         # The transcript is a file on this machine, and so might be another tenant's.
         event.transcript = ""
     if project is not None:
         # That is where `install` puts this request's token.
         options = replace(options, protected=(str(HOST.project_file(Path(project))),))
-    return render.json(
-        Responder(HOST, gateway, project, options, silent, scope_of(request)).answer(event) or {}
-    )
+    responder = Responder(HOST, gateway, project, options, silent, scope_of(request))
+    return render.json(await responder.answer_through(event, POOLED) or {})
 
 
 _OPERATION = Operation(dict[str, Any], dict[str, Any], _QUERY)

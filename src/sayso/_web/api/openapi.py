@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from sayso._web import render
 from sayso._web.api import bodies
+from sayso._web.authentication import HEALTH_PATH
 from sayso._web.request import AGENTS, ANYONE, READERS, HttpRequest, Operation, Route
 
 _ERRORS = {
@@ -90,7 +91,7 @@ def routes(api: list[Route]) -> list[Route]:
         return render.json(document([*api, *own]))
 
     own = [
-        Route("GET", "/health", health, ANYONE, Operation(bodies.Health)),
+        Route("GET", HEALTH_PATH, health, ANYONE, Operation(bodies.Health)),
         Route("GET", "/openapi.json", get_openapi, AGENTS + READERS, Operation(dict[str, Any])),
     ]
     return own
