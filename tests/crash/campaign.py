@@ -12,6 +12,7 @@ import json
 import os
 import random
 import signal
+import sys
 import tempfile
 import time
 import traceback
@@ -30,12 +31,8 @@ match = "pay"
 per = "run"
 sum = {{ amount = {BUDGET} }}
 """
-TRANSACTIONS = {
-    "enter": "enter",
-    "_steps": "admit",
-    "_admit_again.<locals>.commit": "readmit",
-    "settle.<locals>.commit": "settle",
-}
+#: A transaction is named after the nearest of these functions that it was started from.
+TRANSACTIONS = {"Admission._commit": "admit", "Admission.readmit": "readmit", "Settlement._write": "settle"}
 #: The record is verified twice in each trial, so a store is left behind before it grows long.
 TRIALS_A_STORE = 10
 
@@ -54,7 +51,8 @@ def watch_transactions(database, point):
     write = database.write
 
     def watched(work, *args, **options):
-        name = TRANSACTIONS.get(work.__qualname__, work.__name__)
+        callers = (frame.f_code.co_qualname for frame, _ in traceback.walk_stack(sys._getframe()))
+        name = next((TRANSACTIONS[it] for it in callers if it in TRANSACTIONS), work.__name__)
 
         def inside(tx, *args):
             result = work(tx, *args)

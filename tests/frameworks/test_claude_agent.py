@@ -106,16 +106,17 @@ def test_parallel_approvals_of_equal_calls_stay_apart(claude, governed):
 
 
 def test_with_no_callback_a_call_is_queued_and_a_fault_blocks_and_usage_counts(claude, governed, monkeypatch):
-    guard, real = governed(POLICY + '[[limit]]\nper = "global"\ntokens = 1000'), claude_agent.answer
+    guard = governed(POLICY + '[[limit]]\nper = "global"\ntokens = 1000')
+    real = claude_agent.Responder.answer_unless_held
 
-    def answer(host, sighting, *args, **options):
-        if sighting.args["command"] == ("./act fine2" if sighting.before else "./act fine3"):
+    def answer(responder, event):
+        if event.args["command"] == ("./act fine2" if event.before else "./act fine3"):
             raise RuntimeError("a fault")
         for request in guard.store.pending():
             guard.store.approve(request.id)
-        return real(host, sighting, *args, **options)
+        return real(responder, event)
 
-    monkeypatch.setattr(claude_agent, "answer", answer)
+    monkeypatch.setattr(claude_agent.Responder, "answer_unless_held", answer)
     ran, shown = claude.converse(
         guard, "./act risky", "./act risky", "./act fine2", "./act fine3", allowed_tools=["Bash"]
     )

@@ -152,8 +152,8 @@ def test_a_registered_section_is_checked_compiled_and_merged(project, monkeypatc
             raise ValueError("calls is negative")
         return quota.name, quota.calls, quota.per, origin
 
-    monkeypatch.setitem(tables.SECTIONS, "quota", lambda: tables.Section(Quota, compile_quota))
-    monkeypatch.setitem(tables.SECTIONS, "pot", lambda: tables.Section(Quota, compile_quota, named=True))
+    monkeypatch.setitem(tables.SECTIONS, "quota", tables.Section(Quota, compile_quota))
+    monkeypatch.setitem(tables.SECTIONS, "pot", tables.Section(Quota, compile_quota, named=True))
     project.file("base.toml", "[[quota]]\ncalls = 1")
     policy = project.load('extends = "base.toml"\n[[quota]]\ncalls = 2\nper = "User"\n[pot.a]\ncalls = 3')
     assert policy.sections["quota"] == [("", 1, "run", "base.toml:1"), ("", 2, "user", "sayso.toml:2")]

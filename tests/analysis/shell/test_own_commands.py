@@ -5,7 +5,7 @@ import argparse
 from sayso._cli.main import build_parser
 
 READING = {
-    *("check", "test", "doctor", "import", "schema", "completion"),
+    *("check", "test", "doctor", "import", "schema", "completion", "daemon status"),
     *("log", "verify", "sessions", "usage", "backtest", "suggest", "settle"),
     *("pending", "standing", "corrections", "token list", "secret list", "content show"),
 }

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sayso import BudgetExceeded, Guard, Halted
-from sayso._controls.limits import budget
+from sayso._controls.limits import budget, unknown_cost
 
 pytestmark = pytest.mark.both_stores
 
@@ -128,6 +128,6 @@ sayso.Guard(sys.argv[1], sys.argv[2]).tool(lambda: os._exit(9), name="die")()
 def test_on_one_machine_nobody_waits_for_a_dead_process(write_policy, tmp_path, monkeypatch):
     policy, store = write_policy('default = "allow"\n[[limit]]\nseconds = 4'), tmp_path / "local.db"
     assert subprocess.run([sys.executable, "-c", DYING, policy, store], timeout=60).returncode == 9
-    monkeypatch.setattr(budget, "wait", lambda *_: pytest.fail("it waited"))
+    monkeypatch.setattr(unknown_cost, "wait_for_room", lambda *_: pytest.fail("it waited"))
     with Guard(policy, store) as guard:
         assert guard.tool(lambda: "ran", name="next")() == "ran"

@@ -61,7 +61,7 @@ class Supply:
             raise Denied(f"The secret {name} can't be read: {error}.") from None
 
     def listed(self, name: str) -> Secret:
-        for secret in reversed(self._policy.secrets):
+        for secret in self._policy.secrets[::-1]:
             if secret.name == name and secret.source != "result_of":
                 return secret
         raise Denied(f"The secret {name} is unknown: the policy lists no source for it as [secret.{name}].")
