@@ -155,10 +155,11 @@ def test_a_registered_section_is_checked_compiled_and_merged(project, monkeypatc
     monkeypatch.setitem(tables.SECTIONS, "quota", tables.Section(Quota, compile_quota))
     monkeypatch.setitem(tables.SECTIONS, "pot", tables.Section(Quota, compile_quota, named=True))
     project.file("base.toml", "[[quota]]\ncalls = 1")
-    policy = project.load('extends = "base.toml"\n[[quota]]\ncalls = 2\nper = "User"\n[pot.a]\ncalls = 3')
+    text = 'extends = "base.toml"\n[[quota]]\ncalls = 2\nper = "User"\n[pot.a]\ncalls = 3'
+    policy = compile_policy(str(project.file("sayso.toml", text)))
     assert policy.sections["quota"] == [("", 1, "run", "base.toml:1"), ("", 2, "user", "sayso.toml:2")]
     assert policy.sections["pot"] == [("a", 3, "run", "sayso.toml:5")]
-    assert project.load("").sections["quota"] == []
+    assert compile_policy(str(project.file("sayso.toml", ""))).sections["quota"] == []
     with pytest.raises(PolicyError, match=r"sayso\.toml:2: calls is negative"):
         project.load("\n[[quota]]\ncalls = -1")
 
