@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from sayso import Denied
@@ -69,3 +71,28 @@ def test_it_is_checked_again_on_admission(make_guard):
     fetch, send = tools(guard)
     with guard.run(session="s1"), pytest.raises(Denied):
         send()
+
+
+@pytest.mark.parametrize("outer", [{}, {"session": "outer"}])
+@pytest.mark.parametrize("inner", [{}, {"agent": "helper"}, {"session": "inner"}])
+@pytest.mark.parametrize("inwards", [True, False])
+def test_a_run_inside_another_shares_its_history(make_guard, outer, inner, inwards):
+    guard = make_guard(POLICY)
+    fetch, send = tools(guard)
+    with guard.run(**outer):
+        assert send() == "sent"
+        with nullcontext() if inwards else guard.run(**inner):
+            fetch("https://example.com")
+        with guard.run(**inner) if inwards else nullcontext(), pytest.raises(Denied):
+            send()
+    with guard.run(session="other"), guard.run(agent="helper"):
+        assert send() == "sent"
+
+
+def test_a_session_that_joins_a_run_keeps_its_history(make_guard):
+    guard = make_guard(POLICY)
+    fetch, send = tools(guard)
+    with guard.run():
+        fetch("https://example.com")
+        with guard.session(task="Write"), pytest.raises(Denied):
+            send()

@@ -179,3 +179,26 @@ def test_a_paused_call_is_found_again_on_postgresql(framework, write_policy, pos
     with Guard(write_policy(POLICY), postgres_url) as guard:
         framework(guard, shop.tools, [refund(80), refund(90)]).start().resume(c0=Say(), c1=Say(False))
         assert shop.done == [("A1", 80)] and guard.store.pending() == []
+
+
+@pytest.mark.parametrize("where", ["store", "framework", "edit"])
+def test_a_policy_tightened_during_the_pause_wins_at_once(
+    framework, make_guard, shop, write_policy, monkeypatch, where
+):
+    monkeypatch.setattr("sayso._policy.watch._INTERVAL", 3600)
+    agent = framework(guard := make_guard(POLICY), shop.tools, [refund(80)]).start()
+    write_policy('deny = ["refund"]' + POLICY)
+    if where == "store":
+        guard.store.approve(agent.paused["c0"])
+        agent.resume()
+    else:
+        agent.resume(c0=Say(args=refund(5)[1] if where == "edit" and framework is not OpenAIAgents else None))
+    assert shop.done == [] and "denied" in agent.shown["c0"]
+
+
+def test_a_frameworks_session_keeps_the_history_of_the_run_around_it(framework, make_guard, shop):
+    guard = make_guard(POLICY + '[[rule]]\nmatch = "refund"\nafter = "customer"\neffect = "deny"')
+    with guard.run():
+        guard.tool(shop.tools[1])()
+        framework(guard, shop.tools, [refund(5)]).start()
+    assert shop.done == [] and record(guard) == [("deny", "refused")]

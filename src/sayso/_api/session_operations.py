@@ -22,7 +22,7 @@ def run_of(session: str, current: ContextVar[Run]) -> Run:
     """A session joins the run that it is entered in. Inside another session, it is a run within that one."""
     outer = current.get()
     if outer is not NO_RUN and outer.scope.session in (None, session):
-        return replace(outer, scope=outer.scope.replace(session=session))
+        return outer.named(session=session)
     scope = outer.scope.replace(run=new_id(), session=session, allow=())
     return outer.child(scope)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sayso._call.journal import Journal
 from sayso._model.call import NO_SCOPE, Scope
@@ -20,6 +20,12 @@ class Run:
     subagent: str | None = None
     #: The journal of the nearest replayable run. This run's calls are steps in it.
     journal: Journal | None = None
+    #: The run as it was entered, if a framework or a session has since given it more names.
+    unnamed: Run | None = None
+
+    def named(self, **names: str | None) -> Run:
+        """The same run, with these names in its scope."""
+        return replace(self, scope=self.scope.replace(**names), unnamed=self.unnamed or self)
 
     def child(self, scope: Scope, *, ceiling: str | None = None, subagent: str | None = None) -> Run:
         """A run that is entered inside this one."""

@@ -2,6 +2,8 @@
 
 Each admission marks the patterns that its call matches. A pattern can be new to a session, because the
 policy was edited or another policy judged the earlier calls. It is then tried on the recorded calls.
+
+A run inside another shares in both histories, since data passes between the two in either direction.
 """
 
 from __future__ import annotations
@@ -13,19 +15,28 @@ from sayso._store.after_history import calls_since, marks, set_mark
 from sayso._store.database import Transaction
 
 
-def _owner(state: CallState) -> tuple[str, str]:
-    """Whose history the call belongs to. Calls outside any run share one history for each guard."""
-    scope = state.call.scope
-    if scope.session is not None:
-        return "session", scope.session
-    return (
-        ("run", scope.run) if scope.run is not None else ("guard", state.options.history or state.settings.id)
-    )
+def _owners(state: CallState) -> list[tuple[str, str]]:
+    """Whose histories the call belongs to, in the order in which they are locked.
+
+    Calls outside any run share one history for each guard.
+    """
+    runs = list(state.run.outwards())
+    around = [*runs[1:], *(run.unnamed for run in runs if run.unnamed is not None)]
+    owners = set()
+    for scope in (state.call.scope, *(run.scope for run in around)):
+        if scope.session is not None:
+            owners.add(("session", scope.session))
+        elif scope.run is not None:
+            owners.add(("run", scope.run))
+    return sorted(owners) or [("guard", state.options.history or state.settings.id)]
 
 
 def seen(tx: Transaction, state: CallState) -> frozenset[str]:
     """The policy's `after` patterns that an earlier call has matched."""
-    kind, name = _owner(state)
+    return frozenset(pattern for owner in _owners(state) for pattern in _seen_by(tx, state, *owner))
+
+
+def _seen_by(tx: Transaction, state: CallState, kind: str, name: str) -> set[str]:
     known = marks(tx, f"{kind}:{name}")
     found = {pattern for pattern in state.policy.after if known.get(pattern, (False, 0))[0]}
     sought = set(state.policy.after) - found
@@ -34,13 +45,14 @@ def seen(tx: Transaction, state: CallState) -> frozenset[str]:
         for past in calls_since(tx, kind, name, start):
             call = Call(past.tool, past.args, state.call.scope, cwd=past.cwd, workspace=past.workspace)
             found.update(pattern for pattern in sought - found if state.policy.matches(pattern, call))
-    return frozenset(found)
+    return found
 
 
 def recheck(state: CallState, tx: Transaction) -> Obstacle | None:
     """An admission step. Another call may have matched a pattern since this one was judged."""
     if state.policy.after:
-        tx.lock("after:{}:{}".format(*_owner(state)))
+        for kind, name in _owners(state):
+            tx.lock(f"after:{kind}:{name}")
         if seen(tx, state) != state.after_seen:
             return JudgeAgain()
     return None
@@ -50,4 +62,5 @@ def mark(state: CallState, tx: Transaction) -> None:
     """An admission step. It comes after the call's start has been recorded."""
     for pattern in state.policy.after:
         matched = pattern in state.after_seen or state.policy.matches(pattern, state.call)
-        set_mark(tx, "{}:{}".format(*_owner(state)), pattern, matched)
+        for kind, name in _owners(state):
+            set_mark(tx, f"{kind}:{name}", pattern, matched)

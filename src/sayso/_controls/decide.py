@@ -73,7 +73,8 @@ def _protected(state: CallState) -> Iterator[str]:
 
 async def _ask_functions(state: CallState) -> tuple[list[tuple[Rule, str]], Exception | None]:
     """What the user's Python rules and the way in's own questions say, each as a rule and a reason."""
-    said, tool = [], state.call.tool
+    said: list[tuple[Rule, str]] = []
+    tool = state.call.tool
     for function in state.settings.rules:
         # Standing approvals are stored under this name.
         name = getattr(function, "__qualname__", type(function).__qualname__)
@@ -85,14 +86,40 @@ async def _ask_functions(state: CallState) -> tuple[list[tuple[Rule, str]], Exce
                 raise TypeError(
                     f'a rule returns "allow", "ask", "deny", a Decision or None, not {answer!r:.60}'
                 )
+            restrictions = _restrictions(answer)
         except Exception as error:
             broken = Rule(f"python:{name}", "*", "deny", f"function {name}", _FAILURE_RANK)
             said.append((broken, f"Policy error: the rule {name} raised {type(error).__name__}: {error}"))
             return said, error
         if answer is not None:
-            said.append(_as_rule(name, tool, answer))
+            rule, reason = _as_rule(name, tool, answer)
+            for approvers, self_approve in restrictions:
+                restricted = rule.replace(approvers=approvers, self_approve=self_approve)
+                said.append((_with_own_id(restricted, said), reason))
     said += [_as_rule(name, tool, Decision("ask", reason)) for name, reason in state.options.questions]
     return said, None
+
+
+def _restrictions(answer: Decision | None) -> list[tuple[tuple[str, ...], bool]]:
+    """The `approvers` and `self_approve` of each rule that asks. An approval must satisfy them all."""
+    found = []
+    if answer is not None and answer.effect == "ask":
+        asking = answer.asking or [rule for rule in answer.rules if rule.effect == "ask"]
+        for rule in filter(None, (answer.rule, *asking)):
+            approvers = tuple(rule.approvers)
+            if isinstance(rule.approvers, str) or not all(isinstance(name, str) for name in approvers):
+                raise TypeError(f"approvers is a list of names, not {rule.approvers!r:.60}")
+            if not isinstance(rule.self_approve, bool):
+                raise TypeError(f"self_approve is True or False, not {rule.self_approve!r:.60}")
+            found.append((approvers, rule.self_approve))
+    return list(dict.fromkeys(found)) or [((), True)]
+
+
+def _with_own_id(rule: Rule, said: list[tuple[Rule, str]]) -> Rule:
+    """Of the rules with one id, only the first asks. So one that names other approvers needs another id."""
+    if all(other == rule for other, _ in said if other.id == rule.id and other.effect == rule.effect):
+        return rule
+    return rule.replace(id=f"{rule.id}#{len(said)}")
 
 
 def _as_rule(name: str, tool: str, answer: Decision) -> tuple[Rule, str]:

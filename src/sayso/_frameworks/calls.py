@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sayso._api.guard import Guard
@@ -41,7 +41,7 @@ def run_of(guard: Guard, session: object = None, agent: object = None) -> Run:
     run = guard._current.get()
     session = run.scope.session or scope_name(session, "session")
     agent = run.scope.agent or scope_name(agent, "agent")
-    return replace(run, scope=run.scope.replace(session=session, agent=agent))
+    return run.named(session=session, agent=agent)
 
 
 def with_defaults(args: Mapping[str, Any], properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,6 +141,8 @@ class ToolCall:
         held = self.held
         if held is None:
             return await attempt()
+        # An edited call may need no request, and must still meet the policy as it is now.
+        await self._io.run(self._gateway.policy, True)
         await self.refuse_if_rejected()
         if (
             review is not None

@@ -46,8 +46,9 @@ class Gateway:
         """A gateway with its own connection to the store at this path or URL."""
         return cls(Settings(policy.current, connect(store), approver, wait))
 
-    def policy(self) -> Policy:
-        return self.settings.policy(False)
+    def policy(self, fresh: bool = False) -> Policy:
+        """The policy in force. With `fresh`, its files are looked at first."""
+        return self.settings.policy(fresh)
 
     def submit(
         self,

@@ -11,7 +11,7 @@ from sayso._call.phases import Phase
 from sayso._call.state import CallState, Next, TransactionStep
 from sayso._call.store_failure import go_on_if_observing
 from sayso._controls import events
-from sayso._controls.approval.obtain import obtain
+from sayso._controls.approval.obtain import obtain, require_current_policy
 from sayso._controls.checks.stages import check_input
 from sayso._controls.limits.admission import ask_to_waive
 from sayso._store import corrections, record
@@ -60,7 +60,7 @@ class Admission(NamedTuple):
                 for control in self.judge:
                     await control(state)
                 state.move_to(Phase.DECIDED)
-            obstacle = await obtain(state, self._rehearse)
+            obstacle = await obtain(state, self._rehearse) or await require_current_policy(state)
             if obstacle is None:
                 obstacle = await conclude(state)
             match obstacle:

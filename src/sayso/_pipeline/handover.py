@@ -42,6 +42,8 @@ async def take_over(state: CallState, *, client_approves: bool) -> bool:
         key = await state.io.run(_key, state, label)
         within = _UNLABELLED if label is None else _LABELLED
         found = await state.io.run(state.database.write, handovers.take, key, within, client_approves)
+        if found is not None and found["prompted"]:
+            state.policy = await state.io.run(state.settings.policy, True)
         # A rule may have come to deny the call since the hook answered.
         if found is None or (await judge(state))[0].effect == "deny":
             return False

@@ -68,12 +68,11 @@ class _Hooks:
     def _run(self, session: str) -> Run:
         current = self._guard._current.get()
         run = self._made_in if current is NO_RUN else current
-        scope = run.scope.replace(
+        return run.named(
             session=run.scope.session or session,
             agent=run.scope.agent or HOST.name,
             user=run.scope.user or user_name(),
         )
-        return replace(run, scope=scope)
 
     def _read(self, payload: _Reply) -> tuple[HookEvent, Run]:
         event = HOST.read(payload)

@@ -273,3 +273,16 @@ def test_a_call_that_waited_is_recorded_as_asked_whatever_ended_the_wait(make_gu
         pay(2)
     recorded = [(call.effect, call.status) for call in guard.store.calls()]
     assert recorded == [("ask", "ok"), ("allow", "ok"), ("ask", "held")]
+
+
+@pytest.mark.parametrize("always", [None, "forever"])
+def test_the_policy_is_read_afresh_when_an_approval_is_used(make_guard, write_policy, monkeypatch, always):
+    monkeypatch.setattr("sayso._policy.watch._INTERVAL", 3600)
+    guard = make_guard('ask = ["pay"]', approver="queue")
+    pay = guard.tool(lambda: "paid", name="pay")
+    with pytest.raises(ApprovalRequired) as held:
+        pay()
+    guard.store.approve(held.value.id, always=always)
+    write_policy('deny = ["pay"]')
+    with pytest.raises(Denied):
+        pay()

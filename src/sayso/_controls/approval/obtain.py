@@ -61,6 +61,18 @@ async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | No
     return None
 
 
+async def require_current_policy(state: CallState) -> Obstacle | None:
+    """Have a call that rests on an approval judged again, if the policy's files have changed.
+
+    Other calls may use a policy that is half a second old. But whoever tightens the policy and then lets
+    a waiting call go on expects the new rules to hold.
+    """
+    if state.approval.approver is None and not state.attempts.repeated:
+        return None
+    current = await state.io.run(state.settings.policy, True)
+    return None if current.digest == state.policy.digest else JudgeAgain()
+
+
 def use(state: CallState, tx: Transaction) -> Obstacle | None:
     """An admission step that uses up the approval. If another caller was first, this one asks anew."""
     request = state.approval.request
