@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -17,7 +18,9 @@ WORKSPACE, ANYWHERE, HOME, ROOT = "workspace", "anywhere", "home", "root"
 CHILD = "\0"
 FOLDERS = ("workspace", "temp", "outside")
 MAX_PATH = 4096
+#: The most links that Linux follows on one path. Other systems follow fewer.
 _MAX_LINKS = 40
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class Link(NamedTuple):
@@ -56,15 +59,35 @@ def status(path: str) -> os.stat_result | None:
         return None
 
 
+def is_absent(error: OSError) -> bool:
+    """Whether an error shows that there is no such file. After any other error, there may be one."""
+    return error.errno in _ABSENT
+
+
+def lookup_fails(path: str) -> bool:
+    """Whether the disk can't say if there is such a file."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not is_absent(error)
+    return False
+
+
+def may_exist(path: str) -> bool:
+    return os.path.lexists(path) or lookup_fails(path)
+
+
 class Disk:
     """A cache of file lookups for one call. It is not kept, since files may change between calls."""
 
-    __slots__ = ("_direct", "_seen")
+    __slots__ = ("_direct", "_seen", "failed")
 
     def __init__(self) -> None:
         self._seen: dict[str, os.stat_result | None] = {}
         #: Paths with no link on their way.
         self._direct = {""}
+        #: Paths whose lookup failed, so that it isn't known where they, or those below them, lead.
+        self.failed: set[str] = set()
 
     def _entry(self, path: str) -> os.stat_result | None:
         seen = self._seen
@@ -72,9 +95,15 @@ class Disk:
             folder = path.rpartition(os.sep)[0]
             try:
                 seen[path] = None if folder and not seen.get(folder, True) else os.lstat(path)
-            except OSError:
+            except OSError as error:
                 seen[path] = None
+                if not is_absent(error):
+                    self.failed.add(path)
         return seen[path]
+
+    def failed_on(self, path: str) -> bool:
+        """Whether a lookup has failed on the way to `path`."""
+        return any(_below(split(path), split(failed)) is not None for failed in self.failed)
 
     def status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
         try:
@@ -129,7 +158,7 @@ class Disk:
     def hops(self, path: str, follow: bool) -> list[str]:
         """Return the path with its folder's links resolved and, with `follow`, each link's target in turn."""
         hops = []
-        for _ in range(_MAX_LINKS):
+        for _ in range(_MAX_LINKS + 1):
             folder, name = os.path.split(path.rstrip(os.sep) or os.sep)
             path = os.path.normpath(self.real(folder).rstrip(os.sep) + os.sep + name)
             hops.append(path)
@@ -148,7 +177,7 @@ def _pointer(file: str, prefix: str = "") -> str | None:
         with open(file, "rb") as stream:
             text = os.fsdecode(stream.read(MAX_PATH)).strip()
         return os.path.realpath(os.path.join(os.path.dirname(file), text.removeprefix(prefix)))
-    except (OSError, ValueError):
+    except ValueError:
         return None
 
 
@@ -164,7 +193,7 @@ def _worktree(record: str) -> str | None:
 
 
 def worktrees(project: str) -> list[str]:
-    """Return the folders of the repository's other working trees."""
+    """Return the folders of the repository's other working trees, or raise OSError."""
     common = project + os.sep + ".git"
     found = []
     record = _pointer(common, "gitdir: ")
@@ -176,7 +205,9 @@ def worktrees(project: str) -> list[str]:
             found.append(os.path.dirname(common))
     try:
         names = sorted(os.listdir(common + os.sep + "worktrees"))
-    except OSError:
+    except OSError as error:
+        if not is_absent(error):
+            raise
         return found
     return found + [tree for name in names if (tree := _worktree(os.path.join(common, "worktrees", name)))]
 
@@ -195,7 +226,13 @@ class Workspace:
     def __iter__(self) -> Iterator[str]:
         if not self._folders:
             others = [os.path.abspath(os.path.expanduser(folder)) for folder in self._listed]
-            self._folders = self._disk.both_spellings([self.project, *worktrees(self.project), *others])
+            try:
+                trees = worktrees(self.project)
+            except OSError:
+                # Any path may now lie in a worktree, where the workspace's rules would apply to it.
+                trees = []
+                self._disk.failed.add(os.sep)
+            self._folders = self._disk.both_spellings([self.project, *trees, *others])
         return iter(self._folders)
 
     def __contains__(self, path: str) -> bool:

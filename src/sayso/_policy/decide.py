@@ -88,7 +88,7 @@ class Judge:
         for matches in matched:
             subject, sure, possible = matches.subject, matches.sure, matches.possible
             if subject.guessed:
-                self._judge_guess(subject, sure)
+                self._judge_guess(subject, sure + possible)
                 continue
             forbidden = self.protection and self.protection.forbids(subject)
             sure = [compiled for compiled in sure if self._counts(compiled, subject, any_needs_rule)]
@@ -168,16 +168,19 @@ class Judge:
         elif not optional:
             self._note(subject, effect, reason, best.rule if best else None)
 
-    def _judge_guess(self, subject: Subject, sure: list[CompiledRule]) -> None:
+    def _judge_guess(self, subject: Subject, rules: list[CompiledRule]) -> None:
         """Ask about a file that a command might use, if a rule that names that file asks or denies."""
-        named = [compiled for compiled in sure if _names_files(compiled.pattern)]
+        named = [compiled for compiled in rules if _names_files(compiled.pattern)]
         best = precedence.winner(named, self.layers) if named else None
         lead = f"{quoted(subject.owner.text if subject.owner else '')} may {visible(subject.text)}"
         if forbidden := self.protection and self.protection.forbids(subject):
             self._ask(subject, [Question(UNKNOWN, f"{lead}, and {forbidden}", subject.cause())])
+        elif subject.resolved and subject.unknown:
+            self._ask(subject, [Question(UNKNOWN, f"{lead}, and {subject.unknown}", subject.cause())])
         elif best and best.strict:
             rule = best.rule
-            reason = f"{lead}, which {_VERBS[rule.effect]} the rule {quoted(rule.pattern)} ({rule.origin})"
+            verb = _VERBS[rule.effect] if subject.resolved else "may match"
+            reason = f"{lead}, which {verb} the rule {quoted(rule.pattern)} ({rule.origin})"
             self._ask(
                 subject, [Question(rule if best.strictness == ASK else UNKNOWN, reason, subject.cause())]
             )

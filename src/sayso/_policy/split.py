@@ -9,6 +9,7 @@ from typing import Any
 
 from sayso._analysis import urls
 from sayso._analysis.resolve_path import MAX_PATH, PathResolver, ResolvedPath
+from sayso._analysis.shell.globs import sample_names
 from sayso._analysis.shell.parts import Part
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
@@ -120,9 +121,14 @@ class Splitter:
             recursive = search or bool(found and stat.S_ISDIR(found.st_mode))
             for subject in self._paths(path, text or "an unknown path", names, args, mode, recursive):
                 subject.whole = not partial
-            if path and mode == "read" and isinstance(options.get("glob"), str):
+                if kind == "write" and not isinstance(options.get("delete"), bool | None):
+                    subject.unknown = '"delete" is neither true nor false'
+            if path and mode == "read" and options.get("glob"):
                 for name in _filter_names(options["glob"]):
-                    for subject in self._paths(os.path.join(path, name), name, names, args, mode, False):
+                    sample = name and os.path.join(path, name)
+                    for subject in self._paths(
+                        sample, name or "what its glob picks", names, args, mode, False
+                    ):
                         subject.needs_rule = False
 
     def _paths(
@@ -147,8 +153,10 @@ class Splitter:
             for resolved in targets:
                 shown = f"{text} ({resolved.path})" if found else text
                 found.append(Path(shown, names, args, mode, recursive, resolved))
+            disk = self.resolver.disk
+            blocked = blocked or (bool(disk.failed) and any(disk.failed_on(it.path) for it in targets))
             if blocked and mode != "list":
-                found[0].unknown = "a link on its way can't be read"
+                found[0].unknown = "a folder or link on its way can't be read"
         self.found += found
         return found
 
@@ -161,18 +169,10 @@ def _texts(value: Any) -> list[str | None]:
     return [os.fsdecode(item) if isinstance(item, str | bytes) else None for item in values]
 
 
-def _filter_names(glob: str) -> list[str]:
-    """Return sample file names for a search's filter, so that rules for such files apply to `*.pem`."""
-    choices = [glob]
-    for _ in range(4):
-        expanded = []
-        for choice in choices:
-            start, _, rest = choice.partition("{")
-            inner, closed, end = rest.partition("}")
-            expanded += [start + option + end for option in inner.split(",")] if closed else [choice]
-        choices = expanded[:256]
-    names = [
-        name.lstrip("/") for choice in choices for name in choice.replace(",", " ").split() if name[0] != "!"
-    ]
-    bare = [name.replace("**/", "").replace("*", "") for name in names]
-    return [name for name in dict.fromkeys(names + bare) if name][:512]
+def _filter_names(filters: Any) -> list[str | None]:
+    """Return sample file names for a search's filters, with None for a filter that isn't understood."""
+    found: list[str | None] = []
+    for text in _texts(filters):
+        names = None if text is None else sample_names(text)
+        found += [None] if names is None else names
+    return found

@@ -102,7 +102,7 @@ def _for(expansion: Expansion, command: syntax.For) -> list[State]:
     values = [unknown()]
     if command.words is not None:
         values = [value for word in command.words for value in expansion.words(word)]
-    if command.keyword == "select" or not values or len(values) > 256 or any(map(splits, values)):
+    if command.keyword == "select" or not values or any(map(splits, values)):
         expansion.assign(command.name, unknown(combine([summary(v) for v in values])), command.text)
         value = expansion.state.variables[command.name]
         if command.keyword == "select":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sayso._analysis.shell import catalog, sentinels
 from sayso._analysis.shell.arithmetic import is_harmless, may_assign, variable_names
 from sayso._analysis.shell.context import PIPE
-from sayso._analysis.shell.globs import braces, glob, trim
+from sayso._analysis.shell.globs import Paths, braces, glob, trim
 from sayso._analysis.shell.sentinels import EDGE, GAP, KEEP, OPEN, TILDE, WIDE_HOLE, has_glob, unmark
 from sayso._analysis.shell.state import State
 from sayso._analysis.shell.syntax import Arithmetic, Literal, Parameter, Substitution, Word
@@ -16,9 +16,11 @@ from sayso._analysis.shell.values import (
     A_TOKEN,
     ANY_TEXT,
     HOLE,
+    UNSEEN,
     Content,
     Matched,
     Origin,
+    Unknown,
     combine,
     is_name,
     origin_of,
@@ -36,6 +38,7 @@ _NUMBERS = frozenset(("?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO", "PPID",
 #: Variables that the shell itself fills with text from the command line.
 _FILLED_BY_SHELL = ("REPLY", "OPTARG", "MAPFILE", "FUNCNAME", "DIRSTACK", "@", "*")
 _MAX_VALUE = 1 << 16
+_NOT_EXPANDED = Origin(Content.TEXT, (UNSEEN,))
 
 
 class Expansion:
@@ -70,7 +73,7 @@ class Expansion:
             # Braces come first, so `$a{b,c}` names the variables `ab` and `ac`.
             choices = None if any(type(p) is Parameter and not p.quoted for p in pieces) else braces(marked)
         if choices is None:
-            return [unknown(combine([origin], Content.TEXT), splits=True, source=word.text)]
+            return [unknown(combine([origin, _NOT_EXPANDED]), splits=True, source=word.text)]
         words = []
         for choice in choices:
             for field in self._tilde(choice).replace(EDGE, "").split(GAP):
@@ -84,7 +87,7 @@ class Expansion:
         marked, origin = self._marked(word)
         text = unmark(self._tilde(marked))
         if len(text) > _MAX_VALUE and any(type(piece) is not Literal for piece in word.pieces):
-            return unknown(combine([origin], Content.TEXT), source=word.text)
+            return unknown(combine([origin, _NOT_EXPANDED]), source=word.text)
         return unknown(origin, text, source=word.text) if HOLE in text else text
 
     def arithmetic(self, word: Word) -> None:
@@ -117,7 +120,10 @@ class Expansion:
         if name == "_" or name.startswith("BASH_"):
             return unknown()
         if name in variables:
-            return variables[name]
+            value = variables[name]
+            if isinstance(value, Unknown) and value.may_be_inherited and is_secret(self.walk.context, name):
+                return unknown(combine([value.origin, Origin(Content.INHERITED, secret=True)]))
+            return value
         if name == "HOME":
             return self.walk.context.home
         if name == "PWD":
@@ -243,22 +249,21 @@ class Expansion:
         context = self.walk.context
         cwd = "/" if text.startswith("/") else self.state.cwd
         linked = any(copy.is_link for copy in context.copies)
-        paths = None if cwd is None or linked else glob(field.replace(KEEP, ""), cwd, context)
-        if paths is None:
-            start = min(
-                field.find(mark)
-                for mark in (sentinels.ANY, sentinels.ONE, sentinels.BRACKET)
-                if mark in field
-            )
-            folder = unmark(field[: field.rfind("/", 0, start) + 1])
-            return [
-                unknown(Origin(Content.NAMES, (folder or ".", text)), folder + HOLE, splits=True, source=text)
-            ]
+        paths, complete = (
+            Paths([], False) if cwd is None or linked else glob(field.replace(KEEP, ""), cwd, context)
+        )
         words: list[str] = []
-        for path in paths or [text]:
+        for path in paths or ([text] if complete else []):
             match = Matched(path)
             match.pattern = text
             words.append(match)
+        if not complete:
+            marks = (sentinels.ANY, sentinels.ONE, sentinels.BRACKET)
+            start = min(field.find(mark) for mark in marks if mark in field)
+            folder = unmark(field[: field.rfind("/", 0, start) + 1])
+            # With no folder in front, the name of a file may be taken for a flag.
+            rest = Origin(Content.NAMES if folder else Content.TEXT, (UNSEEN,))
+            words.append(unknown(rest, folder + HOLE, splits=True, source=text))
         return words
 
 

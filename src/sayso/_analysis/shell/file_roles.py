@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 from sayso._analysis.shell.context import inside
+from sayso._analysis.shell.globs import sample_names
 from sayso._analysis.shell.guesses import from_folder
 from sayso._analysis.shell.invocation import Invocation
-from sayso._analysis.shell.values import HOLE, origin_of
+from sayso._analysis.shell.values import HOLE, UNSEEN, Content, has_unseen, origin_of, unknown
 
 
 def read(invocation: Invocation, role: str, word: str, *, recursive: bool = False) -> None:
@@ -15,11 +16,7 @@ def read(invocation: Invocation, role: str, word: str, *, recursive: bool = Fals
     if word == "-":
         return
     if HOLE in word and role in ("search", "measure"):
-        invocation.access("list", word)
-        if any(hint.startswith("--") or hint in ("-r", "-R", "-f") for hint in origin_of(word).hints):
-            invocation.escalate("other")
-        if role == "search":
-            _search_unknown(invocation, word)
+        _read_unknown(invocation, word, prints=role == "search")
         return
     path = invocation.path(word)
     recursive = (recursive or invocation.entry.recursive) and not (path is not None and os.path.isfile(path))
@@ -30,13 +27,23 @@ def read(invocation: Invocation, role: str, word: str, *, recursive: bool = Fals
         from_folder(invocation, word)
 
 
-def _search_unknown(invocation: Invocation, word: str) -> None:
-    """Record reads of all that is known about a search's run-time operand, for path rules to match."""
-    for hint in origin_of(word).hints:
-        read(invocation, "read", word.replace(HOLE, hint, 1).replace(HOLE, ""), recursive=True)
+def _read_unknown(invocation: Invocation, word: str, *, prints: bool) -> None:
+    """Judge a run-time operand of a search, or of a program that `prints` none of a file's contents.
+
+    Searching the files of a listing is like searching the listed folders. Any other text may name any file.
+    """
+    origin = origin_of(word)
+    any_file = has_unseen(word) or (prints and origin.content > Content.NAMES)
+    invocation.access("read" if any_file else "list", word)
+    if any(hint.startswith("--") or hint in ("-r", "-R", "-f") for hint in origin.hints):
+        invocation.escalate("other")
     folder, slash, _ = word.partition(HOLE)[0].rpartition("/")
-    if slash:
-        read(invocation, "read", folder or "/", recursive=True)
+    names = [word.replace(HOLE, hint, 1).replace(HOLE, "") for hint in origin.hints if hint != UNSEEN]
+    for name in [*names, folder or "/"] if slash else names:
+        if prints:
+            read(invocation, "read", name, recursive=True)
+        else:
+            invocation.access("read", name)
     if ending := word.rpartition(HOLE)[2].lstrip("/"):
         invocation.access("read", ending)
 
@@ -76,5 +83,7 @@ def source(invocation: Invocation, word: str) -> None:
 
 def select(invocation: Invocation, word: str) -> None:
     """Judge a glob by which a search picks its files, as a read of a file that matches it."""
-    if HOLE not in word and not word.startswith("!"):
-        invocation.access("read", word.replace("**/", "").rstrip("*").replace("*", "x").lstrip("/"))
+    if HOLE not in word:
+        names = sample_names(word)
+        for name in [unknown(source=word)] if names is None else names:
+            invocation.access("read", name)

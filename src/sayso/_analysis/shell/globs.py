@@ -7,15 +7,19 @@ has to match more than any of them.
 from __future__ import annotations
 
 import os
+from itertools import islice
+from typing import NamedTuple
 
+from sayso._analysis.resolve_path import is_absent, may_exist
 from sayso._analysis.shell.context import Context
 from sayso._analysis.shell.sentinels import ANY, BRACKET, CLOSE, COMMA, ONE, OPEN, has_glob, unmark
 
-#: The most words that one word may become; past it, the word counts as known only at run time.
+#: The most words that braces may make of one word.
 MAX_WORDS = 1024
-#: The most folder entries looked at for one glob.
-MAX_ENTRIES = 20_000
+#: The most entries looked at in one folder, and in all the folders of one glob.
+MAX_FOLDER_ENTRIES, MAX_ENTRIES = 20_000, 50_000
 _MAX_PATTERN = 4096
+_BRACES = str.maketrans("{,}", OPEN + COMMA + CLOSE)
 
 
 def braces(word: str) -> list[str] | None:
@@ -82,12 +86,18 @@ def _span(low: int, high: int) -> range:
     return range(low, high + 1) if low <= high else range(low, high - 1, -1)
 
 
-def glob(pattern: str, cwd: str, context: Context) -> list[str] | None:
-    """Return the matching paths as the shell would spell them, or None if there is too much to look at."""
+class Paths(NamedTuple):
+    """The paths that a glob matches, as the shell would spell them. Unless `complete`, there may be more."""
+
+    found: list[str]
+    complete: bool
+
+
+def glob(pattern: str, cwd: str, context: Context) -> Paths:
+    """Expand a glob. A folder that is too large or can't be listed doesn't hide the matches in the others."""
     if len(pattern) > _MAX_PATTERN:
-        return None
-    found = [""]
-    seen = 0
+        return Paths([], False)
+    found, complete, seen = [""], True, 0
     segments = pattern.split("/")
     for position, segment in enumerate(segments):
         slash = "/" if position < len(segments) - 1 else ""
@@ -98,30 +108,60 @@ def glob(pattern: str, cwd: str, context: Context) -> list[str] | None:
         deep = bool(slash) and segment == ANY + ANY
         steps = _steps(segment)
         waiting, found = found, list(found) if deep else []
-        while waiting:
+        while waiting and seen < MAX_ENTRIES:
             prefix = waiting.pop()
-            try:
-                with os.scandir(os.path.join(cwd, prefix)) as entries:
-                    for entry in entries:
-                        seen += 1
-                        if seen > MAX_ENTRIES:
-                            context.spend(seen)
-                            return None
-                        hidden = entry.name[0] == "." and segment[0] != "."
-                        if hidden or not _matches(steps, entry.name) or (slash and not entry.is_dir()):
-                            continue
-                        found.append(prefix + entry.name + slash)
-                        if deep and not entry.is_symlink():
-                            waiting.append(found[-1])
-            except OSError:
-                continue
+            entries, all_listed = folder_entries(os.path.join(cwd, prefix), MAX_FOLDER_ENTRIES)
+            seen += len(entries)
+            complete = complete and all_listed
+            for entry in entries:
+                hidden = entry.name[0] == "." and segment[0] != "."
+                if hidden or not _matches(steps, entry.name) or (slash and not _may_be_folder(entry)):
+                    continue
+                found.append(prefix + entry.name + slash)
+                if deep and not entry.is_symlink():
+                    waiting.append(found[-1])
         # Before version 5.2, bash lets a glob match the parent folder.
-        if slash and position < len(segments) - 2 and segment[0] == "." and _matches(steps, ".."):
-            return None
-    context.spend(seen)
+        climbs = slash and position < len(segments) - 2 and segment[0] == "." and _matches(steps, "..")
+        complete = complete and not waiting and not climbs
+    context.spend(seen // 2)
     if not has_glob(segments[-1]):
-        found = [path for path in found if os.path.lexists(os.path.join(cwd, path))]
-    return sorted(found) if len(found) <= MAX_WORDS else None
+        found = [path for path in found if may_exist(os.path.join(cwd, path))]
+    return Paths(sorted(found), complete)
+
+
+def folder_entries(path: str, most: int) -> tuple[list[os.DirEntry[str]], bool]:
+    """Return up to `most` entries of a folder, and whether those are surely all that it has."""
+    try:
+        with os.scandir(path) as listing:
+            entries = list(islice(listing, most + 1))
+    except OSError as error:
+        return [], is_absent(error)
+    return entries[:most], len(entries) <= most
+
+
+def _may_be_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError as error:
+        return not is_absent(error)
+
+
+def sample_names(pattern: str) -> list[str] | None:
+    """Return file names that fit a search's filter, so that the rules for such files apply to `*.pem`.
+
+    The result is None if the filter's braces can't be expanded.
+    """
+    choices = braces(pattern.translate(_BRACES))
+    if choices is None:
+        return None
+    names = [
+        name.lstrip("/")
+        for choice in choices
+        for name in unmark(choice).replace(",", " ").split()
+        if name[0] != "!"
+    ]
+    bare = [name.replace("**/", "").replace("*", "") for name in names]
+    return [name for name in dict.fromkeys(names + bare) if name]
 
 
 def trim(value: str, operator: str, pattern: str) -> str | None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
-
+from sayso._analysis.resolve_path import may_exist
 from sayso._analysis.shell.context import ACCESS_STEPS
+from sayso._analysis.shell.globs import folder_entries
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.parts import Access, Mode
-from sayso._analysis.shell.values import HOLE
+from sayso._analysis.shell.values import HOLE, has_unseen, shown
 
 #: How many entries of a folder are looked at, the nearest first.
-MAX_CONTENTS = 512
+MAX_CONTENTS = 10_000
 _NOT_IN_NAMES = frozenset(" \t\n{}()<>;$*?\"'")
 
 
@@ -20,6 +20,9 @@ def from_arguments(invocation: Invocation) -> None:
     explained = {access.text for access in part.accesses}
     explained.update(value for _, role, value in invocation.options.flags if role)
     for word in dict.fromkeys(invocation.arguments):
+        if has_unseen(word):
+            any_file(invocation, "read", shown(word))
+            any_file(invocation, "write", shown(word))
         if word in explained or HOLE in word:
             continue
         if "://" in word:
@@ -43,27 +46,31 @@ def _names_in(word: str) -> list[str]:
 def _looks_like_path(invocation: Invocation, name: str) -> bool:
     if ("/" in name or "." in name) and _NOT_IN_NAMES.isdisjoint(name):
         return True
-    return os.path.lexists(invocation.path(name) or "")
+    return may_exist(invocation.path(name) or "")
 
 
 def from_folder(invocation: Invocation, word: str) -> None:
     """Guess that the files in a folder are read, when it is copied, packed or compared as a whole."""
     skipped = invocation.context.lists("places")["caches"] | {".git", ".venv"}
-    folders, seen = [word], 0
+    folders, left = [word], MAX_CONTENTS
     for folder in folders:
-        try:
-            with os.scandir(invocation.path(folder) or "") as entries:
-                for entry in entries:
-                    seen += 1
-                    if seen > MAX_CONTENTS:
-                        return
-                    name = f"{folder.rstrip('/')}/{entry.name}"
-                    if not entry.is_dir(follow_symlinks=False):
-                        _guess(invocation, "read", name)
-                    elif entry.name not in skipped:
-                        folders.append(name)
-        except OSError:
-            continue
+        entries, complete = folder_entries(invocation.path(folder) or "", left)
+        left -= len(entries)
+        if not complete:
+            any_file(invocation, "read", f"files in {folder} that can't all be listed")
+        for entry in entries:
+            name = f"{folder.rstrip('/')}/{entry.name}"
+            if not entry.is_dir(follow_symlinks=False):
+                _guess(invocation, "read", name)
+            elif entry.name not in skipped:
+                folders.append(name)
+        if not complete and not left:
+            return
+
+
+def any_file(invocation: Invocation, mode: Mode, text: str) -> None:
+    """Guess that files are used whose names aren't known, which any rule for files may match."""
+    invocation.part.guesses.append(Access(mode, None, text, own=True))
 
 
 def _guess(invocation: Invocation, mode: Mode, name: str) -> None:

@@ -22,6 +22,8 @@ LEVELS = {
     **dict.fromkeys(("run", "script", "inline"), "process_exec"),
     **dict.fromkeys(("network", "push", "install"), "network"),
 }
+#: Past this many readings of a command, one that fits any subcommand stands for the rest.
+_MAX_ALIASES = 16
 _UNLISTED = Entry()
 _NO_OPTIONS = Options()
 
@@ -68,10 +70,13 @@ class Invocation:
         Where it isn't known which flags take a value, ask and deny rules have to see every reading.
         """
         after_flag = False
-        for index, word in enumerate(self.arguments[:16]):
+        for index, word in enumerate(self.arguments):
             if word.startswith(("-", "+")):
                 after_flag = "=" not in word
                 continue
+            if len(self.part.aliases) >= _MAX_ALIASES:
+                self.part.aliases.append((*path, None))
+                break
             if index:
                 self.part.aliases.append(pattern_words(path + self.arguments[index:]))
             if not after_flag:

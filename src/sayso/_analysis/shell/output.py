@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sayso._analysis.shell.invocation import Invocation
-from sayso._analysis.shell.values import HOLE, Content, Origin, combine, origin_of, summary
+from sayso._analysis.shell.values import HOLE, UNSEEN, Content, Origin, combine, origin_of, summary
 
 _PLAIN = Origin(Content.TEXT, abridged=True)
 
@@ -18,14 +18,14 @@ def output_of(invocation: Invocation) -> Origin:
     if form == "token" or (form == "count" and not invocation.options.operands):
         return Origin(Content.TOKEN, abridged=True)
     if entry.output == "names":
-        folders = tuple([access.path or "/" for access in part.accesses]) or (part.cwd or "/",)
+        folders = tuple([access.path or UNSEEN for access in part.accesses]) or (part.cwd or UNSEEN,)
         return Origin(
             Content.NAMES if form == "names" else Content.TEXT, folders, download=download, abridged=True
         )
     if entry.output in ("words", "parents"):
         hints = combine([summary(word) for word in invocation.arguments], Content.TEXT).hints
         if entry.output == "parents":
-            hints = tuple([hint.rstrip("/").rpartition("/")[0] or "." for hint in hints])
+            hints = tuple([it if it == UNSEEN else it.rstrip("/").rpartition("/")[0] or "." for it in hints])
         return Origin(Content.TEXT, hints, download=download)
     if stdin is not None and not part.accesses:
         content = stdin.content if form == "lines" and not invocation.expansion.piped else Content.TEXT

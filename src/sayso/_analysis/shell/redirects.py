@@ -9,7 +9,7 @@ from sayso._analysis.shell.context import PIPE, absolute, normal
 from sayso._analysis.shell.expansion import Expansion
 from sayso._analysis.shell.parts import Part
 from sayso._analysis.shell.syntax import Redirect
-from sayso._analysis.shell.values import HOLE, Content, Origin, combine, origin_of, shown, unknown
+from sayso._analysis.shell.values import HOLE, Content, Origin, bounded, combine, origin_of, shown, unknown
 
 
 class Target(NamedTuple):
@@ -33,7 +33,7 @@ def expand_redirects(expansion: Expansion, redirects: Sequence[Redirect]) -> lis
             origin = combine([origin_of(text)], Content.TEXT)
             if fd in ("", "0"):
                 walk.stdin = (
-                    origin if HOLE in text else Origin(Content.TEXT, tuple(text.split()[:64]), exact=text)
+                    origin if HOLE in text else Origin(Content.TEXT, bounded(text.split()), exact=text)
                 )
             continue
         for word in expansion.words(redirect.target):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from sayso._analysis.resolve_path import may_exist
 from sayso._analysis.shell import file_roles
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.values import HOLE, Content, origin_of
@@ -12,7 +13,7 @@ from sayso._analysis.shell.values import HOLE, Content, origin_of
 def top_level(cwd: str | None) -> str | None:
     """Return the nearest folder at or above `cwd` that contains `.git`."""
     folder = cwd and os.path.realpath(cwd)
-    while folder and not os.path.lexists(folder + "/.git"):
+    while folder and not may_exist(folder + "/.git"):
         folder = folder.rpartition("/")[0]
     return folder or None
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sayso._analysis.shell.values import Content, Origin, Unknown, combine, summary, unknown
+from sayso._analysis.shell.values import HOLE, Content, Origin, Unknown, combine, summary, unknown
 
 _MAX_STATES = 6
 
@@ -84,7 +84,11 @@ def widen(states: list[State]) -> State:
             variables[name] = values[0]
         else:
             origins = [Origin(Content.INHERITED) if value is None else summary(value) for value in values]
-            variables[name] = unknown(combine(origins))
+            variables[name] = merged = Unknown(HOLE)
+            merged.origin = combine(origins)
+            merged.may_be_inherited = any(
+                value is None or (isinstance(value, Unknown) and value.may_be_inherited) for value in values
+            )
     return State(first.cwd if all(state.cwd == first.cwd for state in states) else None, variables)
 
 

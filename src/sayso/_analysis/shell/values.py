@@ -6,6 +6,7 @@ argument can hold, so `--output=$x` still splits into a flag and a value.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 from msgspec import Struct
@@ -49,27 +50,41 @@ class Origin(Struct, frozen=True):
 ANY_TEXT = Origin(Content.TEXT)
 A_TOKEN = Origin(Content.TOKEN)
 _MAX_HINTS = 256
+#: The hint that stands for names which were left out, past a bound or after a failed lookup. Those may be
+#: any files at all, so a command that would use them is unknown.
+UNSEEN = HOLE
+
+
+def bounded(hints: Iterable[str]) -> tuple[str, ...]:
+    """Return the distinct hints, with UNSEEN in place of those that are too many to keep."""
+    distinct = tuple(dict.fromkeys(hints))
+    if len(distinct) <= _MAX_HINTS:
+        return distinct
+    return tuple(dict.fromkeys((*distinct[: _MAX_HINTS - 1], UNSEEN)))
 
 
 def combine(origins: list[Origin], at_least: Content = Content.TOKEN) -> Origin:
     """Return the origin of text that is made from all of these."""
     if len(origins) == 1 and origins[0].content >= at_least:
         return origins[0]
-    hints = tuple(dict.fromkeys(hint for origin in origins for hint in origin.hints))
     return Origin(
         max([at_least, *(origin.content for origin in origins)]),
-        hints if len(hints) <= _MAX_HINTS else ("/",),
+        bounded(hint for origin in origins for hint in origin.hints),
         download=any(origin.download for origin in origins),
         secret=any(origin.secret for origin in origins),
     )
 
 
 class Unknown(str):
-    """A word with holes. If it `splits`, it may become any number of words."""
+    """A word with holes. If it `splits`, it may become any number of words.
+
+    `may_be_inherited` marks the value of a variable that the line sets on only some of its ways.
+    """
 
     origin: Origin
-    splits: bool
-    source: str
+    splits = False
+    source = ""
+    may_be_inherited = False
 
 
 class Matched(str):
@@ -102,6 +117,11 @@ def summary(word: str) -> Origin:
     if HOLE in word and word.strip(HOLE):
         return combine([origin, Origin(Content.TEXT, (word.replace(HOLE, ""),))])
     return origin
+
+
+def has_unseen(word: str) -> bool:
+    """Say whether a word may stand for names that were left out."""
+    return isinstance(word, Unknown) and UNSEEN in word.origin.hints
 
 
 def splits(word: str) -> bool:

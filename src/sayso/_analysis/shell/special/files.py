@@ -7,6 +7,7 @@ import os
 from sayso._analysis.shell import file_roles
 from sayso._analysis.shell.context import Copy, normal
 from sayso._analysis.shell.deletion import delete, forget_folders, resolve_parent
+from sayso._analysis.shell.globs import MAX_FOLDER_ENTRIES, folder_entries
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.places import is_disposable, is_vital
 from sayso._analysis.shell.special.windows import hazard_in
@@ -64,12 +65,10 @@ def _pairs(invocation: Invocation) -> list[tuple[str, str]]:
 
 
 def _entries(invocation: Invocation, word: str) -> list[str]:
-    try:
-        names = os.listdir(invocation.path(word) or "")
-    except OSError:
-        return []
-    invocation.context.spend(len(names))
-    return names
+    """Return the names in a folder, with a hole for any that can't be listed."""
+    entries, complete = folder_entries(invocation.path(word) or "", MAX_FOLDER_ENTRIES)
+    invocation.context.spend(len(entries))
+    return [entry.name for entry in entries] + ([] if complete else [HOLE])
 
 
 def _may_be_folder(invocation: Invocation, word: str) -> bool:

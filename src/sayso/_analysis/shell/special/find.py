@@ -8,7 +8,17 @@ from sayso._analysis.shell import file_roles, options
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.options import may_be_flag
 from sayso._analysis.shell.places import is_disposable, is_vital
-from sayso._analysis.shell.values import HOLE, Content, Origin, origin_of, shown, splits, unknown
+from sayso._analysis.shell.values import (
+    HOLE,
+    UNSEEN,
+    Content,
+    Origin,
+    has_unseen,
+    origin_of,
+    shown,
+    splits,
+    unknown,
+)
 
 
 def find(invocation: Invocation) -> None:
@@ -39,8 +49,7 @@ def find(invocation: Invocation) -> None:
         if words[at + 2 : at + 3] != ["-prune"]
         for root in roots
     ]
-    hints = [hint for root in roots for hint in (origin_of(root).hints if HOLE in root else [root])]
-    listing = Origin(Content.NAMES, (*hints, *(name for name in names if HOLE not in name)), abridged=True)
+    listing = _listing(roots, [name for name in names if HOLE not in name])
     invocation.output = listing
     filtered = False
     while index < len(words):
@@ -88,6 +97,20 @@ def find(invocation: Invocation) -> None:
             )
         else:
             invocation.mark_unknown(f"{shown(word)} is not a part of find that is known")
+
+
+def _listing(roots: list[str], names: list[str]) -> Origin:
+    """Describe the paths that are found below `roots`. `names` are samples of them."""
+    hints = []
+    for root in roots:
+        if HOLE not in root:
+            hints.append(root)
+            continue
+        origin = origin_of(root)
+        hints += [root.replace(HOLE, hint, 1).replace(HOLE, "") for hint in origin.hints if hint != UNSEEN]
+        if origin.content != Content.NAMES or has_unseen(root):
+            hints.append(UNSEEN)
+    return Origin(Content.NAMES, (*hints, *names), abridged=True)
 
 
 def _delete(invocation: Invocation, roots: list[str], *, filtered: bool) -> None:
@@ -147,9 +170,7 @@ def fd(invocation: Invocation) -> None:
     roots = [*found.operands[1:], *found.values("--search-path", "--base-directory")] or ["."]
     for root in roots:
         invocation.access("list", root, recursive=True)
-    invocation.output = listing = Origin(
-        Content.NAMES, tuple(root for root in roots if HOLE not in root), abridged=True
-    )
+    invocation.output = listing = _listing(roots, [])
     if cut < len(words):
         command = [word if "{" not in word else "{}" for word in words[cut + 1 :]]
         if ";" in command:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
+from sayso._analysis.resolve_path import may_exist
 from sayso._analysis.shell import roles
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.revisions import prints_contents, top_level
 from sayso._analysis.shell.state import Outcome
-from sayso._analysis.shell.values import HOLE, Content, Origin
+from sayso._analysis.shell.values import HOLE, UNSEEN, Content, Origin
 
 #: Flags of `git log` that choose commits and add nothing to what is printed of each.
 _CHOOSING = ("--format", "--pretty", "-n", "--all", "--reverse", "--grep", "--author", "--no-merges")
@@ -63,7 +64,7 @@ def diff(invocation: Invocation) -> None:
     git(invocation)
     if invocation.options.has("--name-only") and not prints_contents(invocation):
         named = [word for word in invocation.options.operands if HOLE not in word]
-        invocation.output = Origin(Content.NAMES, (invocation.part.cwd or "/", *named), abridged=True)
+        invocation.output = Origin(Content.NAMES, (invocation.part.cwd or UNSEEN, *named), abridged=True)
 
 
 def rev_parse(invocation: Invocation) -> None:
@@ -109,7 +110,7 @@ def switch(invocation: Invocation) -> None:
     operands = found.operands
     files = found.dashes is not None or (len(operands) > 1 and not created)
     if invocation.part.name == "git checkout" and not created:
-        files = files or any(os.path.lexists(invocation.path(word) or "") for word in operands)
+        files = files or any(may_exist(invocation.path(word) or "") for word in operands)
     if files:
         invocation.escalate("discard")
         for word in operands[found.dashes or 0 :]:

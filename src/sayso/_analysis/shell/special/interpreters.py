@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from sayso._analysis.resolve_path import is_absent
 from sayso._analysis.shell import catalog, roles
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.parts import Part
@@ -151,8 +152,8 @@ def _is_shadowed(invocation: Invocation, module: str) -> bool:
     folder = invocation.part.cwd or ""
     try:
         names = os.listdir(folder)
-    except OSError:
-        return False
+    except OSError as error:
+        return not is_absent(error)
     return any(
         (stem := name.partition(".")[0]) in sys.stdlib_module_names or stem == module
         for name in names

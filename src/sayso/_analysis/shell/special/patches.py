@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from sayso._analysis.shell import file_roles, roles
+from sayso._analysis.shell.guesses import any_file
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.revisions import top_level
 from sayso._analysis.shell.special.git import git
@@ -37,6 +38,8 @@ def _write_named(invocation: Invocation, files: list[str], folders: set[str]) ->
     names = None
     if None not in texts and not invocation.options.unlisted_flag and not invocation.options.possible_flags:
         names = _names("\n".join(text or "" for text in texts))
+    if not names:
+        any_file(invocation, "write", "the files that its patch names")
     for folder in sorted(folders):
         if not names:
             file_roles.write(invocation, folder, recursive=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from sayso._analysis.resolve_path import lookup_fails
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.revisions import top_level
 from sayso._analysis.shell.values import HOLE, pattern_words
@@ -130,7 +131,7 @@ class Checkout:
 
 
 def _read(path: str) -> str:
-    return read_text(path, _MAX_FILE) if os.path.isfile(path) else ""
+    return read_text(path, _MAX_FILE) if os.path.isfile(path) or lookup_fails(path) else ""
 
 
 def _add_settings(settings: dict[str, str], path: str, home: str, depth: int) -> None:

@@ -7,7 +7,7 @@ import os
 from sayso._analysis.shell import file_roles, roles
 from sayso._analysis.shell.context import normal
 from sayso._analysis.shell.invocation import Invocation
-from sayso._analysis.shell.values import Content, Origin
+from sayso._analysis.shell.values import UNSEEN, Content, Origin
 
 #: With only these flags, grep prints whole lines of its input.
 _SELECTING = ("-v", "-i", "-E", "-F", "-w", "-x", "-e", "-m")
@@ -23,7 +23,9 @@ def grep(invocation: Invocation) -> None:
         word in ("--files", "--files-with-matches") or (word[1:].isalpha() and "l" in word) for word in flags
     ):
         if invocation.part.accesses and _only_lists(flags):
-            folders = tuple(access.path for access in invocation.part.accesses if access.path)
+            # A run-time operand of a search is listed as unknown, and read wherever its hints lead.
+            searched = [access for access in invocation.part.accesses if access.mode == "read"]
+            folders = tuple(access.path or UNSEEN for access in searched or invocation.part.accesses)
             invocation.output = Origin(Content.NAMES, folders, abridged=True)
     elif flags == ["-c"] and filters:
         invocation.output = Origin(Content.TOKEN, abridged=True)

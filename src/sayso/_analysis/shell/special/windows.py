@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Collection
+
 from sayso._analysis.shell.context import Context
 from sayso._analysis.shell.invocation import Invocation
 
@@ -29,10 +32,15 @@ def hazard_in(context: Context, text: str) -> str | None:
     lists = context.lists("windows")
     fetches = interprets = False
     for command in text.lower().translate(_SEPARATORS).split("\n"):
-        words = command.split()
+        words = deque(command.split())
         while words:
-            name = words[0].replace("\\", "/").rpartition("/")[2].removesuffix(".exe").removesuffix(".com")
-            words = words[1:]
+            name = (
+                words.popleft()
+                .replace("\\", "/")
+                .rpartition("/")[2]
+                .removesuffix(".exe")
+                .removesuffix(".com")
+            )
             fetches = (
                 fetches or name in lists["fetchers"] or name.endswith((".downloadstring", ".downloadfile"))
             )
@@ -44,18 +52,20 @@ def hazard_in(context: Context, text: str) -> str | None:
             if name not in lists["interpreters"]:
                 break
             while words and words[0][0] in "-/":
-                words = words[2:] if words[0] in ("-executionpolicy", "-ep", "-windowstyle") else words[1:]
-            words = words[:64]
+                if words.popleft() in ("-executionpolicy", "-ep", "-windowstyle") and words:
+                    words.popleft()
     return "download-run" if fetches and interprets else None
 
 
-def _hazard(lists: dict[str, frozenset[str]], name: str, words: list[str]) -> str | None:
+def _hazard(lists: dict[str, frozenset[str]], name: str, words: Collection[str]) -> str | None:
     if name in lists["unbooting"]:
         return "shutdown"
     if name in lists["formatters"] or (name == "format" and any(_is_drive(word) for word in words)):
         return "device"
+    if name not in lists["deleters"]:
+        return None
     recursive = any(word.startswith("-r") or (word[0] == "/" and "s" in word.split("/")) for word in words)
-    if name in lists["deleters"] and recursive and any(_is_vital(lists, word) for word in words):
+    if recursive and any(_is_vital(lists, word) for word in words):
         return "wipe"
     return None
 
