@@ -86,6 +86,8 @@ class Options:
     #: Called before a wait for approval begins.
     on_hold: Callable[[], None] | None = None
     questions: tuple[Question, ...] = ()
+    #: Shell commands that the call will run though its tool is no shell. Each is judged along with it.
+    commands: tuple[str, ...] = ()
     #: What an approval is bound to, besides the call itself.
     approval_terms: tuple[str, ...] = ()
     #: For a call that a framework can pause: a digest by which its request is found again on resuming.

@@ -7,6 +7,7 @@ decision is made by `judge`, whether the call is real or a dry run.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
@@ -43,14 +44,12 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
     now = state.database.clock and state.database.clock()
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
-        return policy.decide(
-            state.call,
-            seen=state.after_seen,
-            extra=said,
-            granted=granted,
-            protected=_protected(state),
-            now=now,
-        )
+        decide = partial(policy.decide, seen=state.after_seen, granted=granted, now=now)
+        decision = decide(state.call, extra=said, protected=_protected(state))
+        for command in state.options.commands:
+            inner = state.call.replace(tool="shell", args={"command": command})
+            decision = _stricter(decision, decide(inner, protected=_protected(state)))
+        return decision
 
     decision = ask_policy(())
     if decision.effect == "ask" and store:
@@ -61,6 +60,13 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
     if fault is not None and decision.effect == "deny":
         decision = decision.replace(rule=said[-1][0], reason=said[-1][1])
     return ceiling.apply(state, decision), fault
+
+
+def _stricter(first: Decision, second: Decision) -> Decision:
+    """Join the decisions on two parts of one call. If both ask, an approval must answer both."""
+    strictest = max(first, second, key=lambda it: (STRICTNESS[it.effect], it.observed is not None))
+    asking = {rule.id: rule for rule in (*first.asking, *second.asking)} if strictest.effect == "ask" else {}
+    return strictest.replace(findings=(*first.findings, *second.findings), asking=tuple(asking.values()))
 
 
 def _protected(state: CallState) -> Iterator[str]:
