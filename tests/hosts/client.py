@@ -103,6 +103,7 @@ class Client:
             if meanwhile:
                 meanwhile()
             output, _ = client.communicate(timeout=120)
+        self.requests = model.requests
         if finishes:
             assert (client.returncode, len(model.shown)) == (0, len(calls)), output
         return Outcome(ran.read_text().split(), model.shown)

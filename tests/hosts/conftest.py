@@ -1,6 +1,7 @@
 import pytest
 from hosts.claude_code import ClaudeCode
 from hosts.codex import Codex
+from hosts.copilot import Copilot
 from hosts.gemini import Gemini
 
 
@@ -14,7 +15,7 @@ def start(home, missing):
     return start
 
 
-@pytest.fixture(params=[ClaudeCode, Codex, Gemini], ids=lambda kind: kind.host)
+@pytest.fixture(params=[ClaudeCode, Codex, Gemini, Copilot], ids=lambda kind: kind.host)
 def client(request, start):
     """Each real client in turn."""
     return start(request.param)

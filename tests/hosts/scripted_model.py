@@ -18,6 +18,8 @@ class ScriptedModel:
         self.calls = list(calls)
         #: What the model was told of each of its calls.
         self.shown = []
+        #: The client's requests for a turn.
+        self.requests = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -41,6 +43,7 @@ class ScriptedModel:
     def answer(self, request):
         if not request.get("tools"):  # The client's own question, such as for a title.
             return self.events(request, len(self.calls), None)
+        self.requests.append(request)
         self.shown = list(self.results(request))
         turn = len(self.shown)
         return self.events(request, turn, self.calls[turn] if turn < len(self.calls) else None)

@@ -134,4 +134,5 @@ def test_a_broken_hook_stops_the_call_on_every_client(client):
     (client.project / "sayso.toml").write_text(POLICY)
     client.settings.write_text(client.settings.read_text().replace(" -EP ", "-gone -EP "))
     ran, shown = client.run("./act fine")
-    assert ran == [] and "sayso doctor" in shown[0]
+    # Copilot doesn't pass a failed hook's message on.
+    assert ran == [] and ("code 2" if client.host == "copilot" else "sayso doctor") in shown[0]

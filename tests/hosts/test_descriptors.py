@@ -38,7 +38,12 @@ def test_a_line_reads_back_with_its_hosts_prefix(host):
 
 @pytest.mark.parametrize(
     ("name", "variable"),
-    [("claude-code", "CLAUDE_CONFIG_DIR"), ("codex", "CODEX_HOME"), ("gemini", "GEMINI_CLI_HOME")],
+    [
+        ("claude-code", "CLAUDE_CONFIG_DIR"),
+        ("codex", "CODEX_HOME"),
+        ("gemini", "GEMINI_CLI_HOME"),
+        ("copilot", "COPILOT_HOME"),
+    ],
 )
 def test_settings_stay_protected_where_a_variable_moves_them(
     name, variable, home, write_policy, store_url, monkeypatch

@@ -6,6 +6,7 @@ import pytest
 import tomlkit
 from hosts.claude_code import ClaudeCode
 from hosts.codex import Codex, Responses
+from hosts.copilot import Copilot
 from hosts.gemini import Gemini
 
 POLICY = """
@@ -42,8 +43,12 @@ class GeminiWithServers(Gemini):
     config, tool = ".gemini/settings.json", "mcp_shop_act"
 
 
+class CopilotWithServers(Copilot):
+    config, tool = ".copilot/mcp-config.json", "shop-act"
+
+
 @pytest.mark.parametrize(
-    "kind", [ClaudeWithServers, CodexWithServers, GeminiWithServers], ids=lambda k: k.host
+    "kind", [ClaudeWithServers, CodexWithServers, GeminiWithServers, CopilotWithServers], ids=lambda k: k.host
 )
 def test_a_call_is_asked_about_and_charged_once(kind, home, missing, shop, until):
     if not kind.program():

@@ -16,6 +16,7 @@ from frameworks.driver import Say
 from hosts.claude_code import ClaudeCode
 from hosts.client import make_project
 from hosts.codex import Codex
+from hosts.copilot import Copilot
 from hosts.gemini import Gemini
 
 from sayso import ApprovalRequired, Guard, Refused, Store
@@ -108,6 +109,10 @@ class OnGemini(CodingAgent):
     title, client = "[Gemini CLI](coding-agents.md)", Gemini
 
 
+class OnCopilot(CodingAgent):
+    title, client = "[GitHub Copilot CLI](coding-agents.md)", Copilot
+
+
 class McpProxy(Integration):
     title, answered_in = "[MCP servers](mcp.md)", "The client's dialog"
 
@@ -191,6 +196,7 @@ INTEGRATIONS = [
     OnClaudeCode,
     OnCodex,
     OnGemini,
+    OnCopilot,
     McpProxy,
     OnOpenAIAgents,
     OnLangChain,

@@ -4,7 +4,9 @@ from typing import NamedTuple
 import pytest
 
 from sayso._cli import main
-from sayso._hosts.claude_code import problems
+from sayso._hosts import claude_code
+from sayso._hosts.codex import problems as codex
+from sayso._hosts.copilot import problems as copilot
 
 
 class Done(NamedTuple):
@@ -20,10 +22,12 @@ def project(home, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     for name in list(os.environ):
-        if name.startswith(("CODEX_", "GEMINI_")):
+        if name.startswith(("CODEX_", "GEMINI_", "COPILOT_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(home / "gemini-system.json"))
-    monkeypatch.setattr(problems, "MANAGED", home / "managed-settings.json")
+    monkeypatch.setattr(claude_code, "MANAGED", home / "managed-settings.json")
+    monkeypatch.setattr(codex, "SYSTEM", home)
+    monkeypatch.setattr(copilot, "MANAGED", home / "managed-settings.json")
     return folder
 
 

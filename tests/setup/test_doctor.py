@@ -161,6 +161,50 @@ def test_claude_codes_switches_count_in_their_order(put, problems, home, project
     assert "allowManagedHooksOnly" in problems()
 
 
+@pytest.mark.parametrize(
+    ("host", "file", "text", "cause"),
+    [
+        ("claude-code", "managed-settings.d/10.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        ("claude-code", "managed-settings.d/10.json", '{"allowManagedHooksOnly": true}', "allowManaged"),
+        ("claude-code", "managed-settings.json", '{"strictPluginOnlyCustomization": ["hooks"]}', "strict"),
+        ("claude-code", ".claude/remote-settings.json", '{"allowManagedHooksOnly": true}', "allowManaged"),
+        ("codex", "requirements.toml", "allow_managed_hooks_only = true", "allow_managed_hooks_only"),
+        ("codex", "requirements.toml", "features.hooks = false", "features.hooks"),
+        ("codex", "managed_config.toml", "features.codex_hooks = false", "features.hooks"),
+        ("codex", "config.toml", "features.hooks = false", "features.hooks"),
+        ("gemini", "system-defaults.json", '{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled"),
+        ("copilot", "managed-settings.json", '{"allowManagedHooksOnly": true}', "allowManagedHooksOnly"),
+        ("copilot", ".copilot/settings.json", '{"disabledHooks": ["0a"]}', "disabledHooks"),
+        ("copilot", "project/.github/copilot/settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
+    ],
+)
+def test_settings_that_turn_hooks_off_are_reported(sayso, policy, problems, home, host, file, text, cause):
+    sayso("install", host)
+    (home / file).parent.mkdir(exist_ok=True)
+    (home / file).write_text(text)
+    assert any(file in line and cause in line for line in problems().splitlines())
+
+
+def test_a_later_managed_file_overrides_an_earlier_one(put, problems, home):
+    put()
+    save(home / "managed-settings.json", {"disableAllHooks": True, "strictPluginOnlyCustomization": ["mcp"]})
+    save(home / "managed-settings.d" / "10.json", {"disableAllHooks": True})
+    save(home / "managed-settings.d" / "20.json", {"disableAllHooks": False})
+    assert problems() == ""
+
+
+def test_copilots_hook_is_installed_checked_and_removed(sayso, policy, problems, home, project):
+    file = project / ".github" / "hooks" / "sayso.json"
+    assert "doesn't trust" in sayso("install", "copilot").out
+    assert "already" in sayso("install", "copilot").out and "doesn't trust" in problems()
+    save(home / ".copilot" / "config.json", {"trustedFolders": [str(project.parent)]})
+    assert problems() == ""
+    file.write_text(file.read_text().replace("330", "30"))
+    assert "timeout" in problems()
+    sayso("uninstall", "copilot")
+    assert json.loads(file.read_text()) == {"version": 1}
+
+
 def test_codex_must_trust_the_project_and_the_hook(put, problems, home, project):
     put("codex")
     assert "project that it doesn't trust" in problems()

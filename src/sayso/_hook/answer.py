@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from sayso._gateway import BLOCKING, IO, Admitted, Gateway, Held, Options, Question, Run, complete, mask_text
 from sayso._hosts import HOSTS
 from sayso._hosts.hook_event import HookEvent
 from sayso._hosts.host import Host, Reply
+from sayso._hosts.line import is_hook_line
 from sayso._model.call import Call, Scope
 from sayso._model.errors import HostFailure, Refused, SaysoError
 from sayso._model.system import user_name
@@ -17,7 +21,7 @@ from sayso._model.text import visible
 #: Standing approvals for calls that aren't fully understood are stored under this name.
 _NOT_UNDERSTOOD = "_before.<locals>.not_understood"
 #: A folder that holds one of these is the root of a project.
-_PROJECT_MARKS = (".git", *(host.protected.folder for host in HOSTS.values() if host.marks_project))
+_PROJECT_MARKS = (".git", *(host.protected[0].folder for host in HOSTS.values() if host.marks_project))
 
 
 def workspace_of(project: str | None, policy_folder: str) -> str:
@@ -91,6 +95,7 @@ class Responder:
     async def _begin(
         self, event: HookEvent, call: Call, options: Options, may_allow: bool, io: IO
     ) -> Reply | Held:
+        options = replace(options, commands=event.commands)
         if event.doubt is not None:
             options = replace(options, questions=(Question(_NOT_UNDERSTOOD, event.doubt),))
         outcome = await self.gateway.begin(
@@ -120,3 +125,19 @@ def refusal(host: Host, event: HookEvent, error: SaysoError) -> Reply:
     if not event.before:
         return host.withhold_output(event, reason)
     return host.deny(event, reason, isinstance(error, Refused) and error._ends_turn)
+
+
+def guest_of(host: Host, payload: dict[str, Any]) -> Host | None:
+    """The other host that sent this input, if it is one that also runs the hooks in `host`'s settings."""
+    return next((other for other in HOSTS.values() if other is not host and other.is_guest(payload)), None)
+
+
+def answer_guest(guest: Host, payload: dict[str, Any]) -> Reply:
+    """Leave a guest's call to its own hook, so that it is judged once. Without such a hook, refuse it."""
+    project = os.environ.get(guest.project_variable)
+    for path in guest.settings_files(Path(project)) if project else [guest.user_file()]:
+        with suppress(OSError):
+            if is_hook_line(path.read_text("utf-8", "replace")):
+                return None
+    advice = f"run `sayso install {guest.name}`, and start a new session"
+    return guest.turn_away(payload, f"sayso: {guest.title} is running another host's hook; {advice}")

@@ -15,10 +15,11 @@ from typing import NamedTuple, NoReturn
 
 from sayso._gateway import Approver, Options
 from sayso._gateway.resident import ResidentGateway
-from sayso._hook.answer import Responder
+from sayso._hook.answer import Responder, answer_guest, guest_of
 from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
 from sayso._hook.launch import start_daemon
 from sayso._hosts import host_named
+from sayso._hosts.host import Reply
 from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
@@ -70,6 +71,10 @@ class Response(NamedTuple):
     errors: str = ""
 
 
+def _replying(reply: Reply) -> Response:
+    return Response(0, "" if reply is None else dump(reply) + "\n")
+
+
 def _blocking(cause: object) -> Response:
     return Response(2, errors=blocked(visible(str(cause), lines=True)))
 
@@ -91,7 +96,10 @@ class Hook:
     def respond(self, data: bytes, set_deadline: Callable[[float], None]) -> Response:
         """Answer one event. `set_deadline` is told the seconds that the call may take, if it has to wait."""
         try:
-            event = self._host.read(_payload(data))
+            payload = _payload(data)
+            if guest := guest_of(self._host, payload):
+                return _replying(answer_guest(guest, payload))
+            event = self._host.read(payload)
             if event is None:
                 return Response(0)
             if self._gateway is None:
@@ -104,7 +112,7 @@ class Hook:
             reply = Responder(self._host, self._gateway, project, options, self._flags.silent_allow).answer(
                 event
             )
-            return Response(0, "" if reply is None else dump(reply) + "\n")
+            return _replying(reply)
         except SaysoError as error:
             return _blocking(error)
         except Exception as error:

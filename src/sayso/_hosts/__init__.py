@@ -7,17 +7,22 @@ Every process that loads a policy imports this module. It must not import `line`
 which only setting up and the hook need.
 """
 
-from sayso._hosts import claude_code, codex, gemini
+from sayso._hosts import claude_code, codex, copilot, gemini
 from sayso._hosts.host import Host, ProtectedFiles
 from sayso._model.errors import InputError
 
-HOSTS: dict[str, Host] = {host.name: host for host in (claude_code.HOST, codex.HOST, gemini.HOST)}
+HOSTS: dict[str, Host] = {
+    host.name: host for host in (claude_code.HOST, codex.HOST, gemini.HOST, copilot.HOST)
+}
 
-#: The files that an agent may not change, by the name of their folder. Cursor is not a supported host,
+#: The files that an agent may not change, by the path of their folder. Cursor is not a supported host,
 #: but it runs whatever commands its hook file names.
 PROTECTED_FILES: dict[str, ProtectedFiles] = {
     files.folder: files
-    for files in (*(host.protected for host in HOSTS.values()), ProtectedFiles(".cursor", ("hooks.json",)))
+    for files in (
+        *(it for host in HOSTS.values() for it in host.protected),
+        ProtectedFiles(".cursor", ("hooks.json",)),
+    )
 }
 
 

@@ -8,6 +8,9 @@ from typing import Any
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 
+#: Arguments that mean something to sayso's own `read` and `write`.
+_SAYSO_ARGUMENTS = ("path", "list", "search", "glob", "delete", "limit", "offset", "pages")
+
 
 @dataclass
 class HookEvent:
@@ -27,6 +30,8 @@ class HookEvent:
     mcp_label: str | None = None
     #: Why sayso can't fully understand the call. Such a call gets `ask` at best.
     doubt: str | None = None
+    #: Commands that the host will run as part of the call, and fire no hook for.
+    commands: tuple[str, ...] = ()
     #: Whether the host's own prompt must still appear if sayso allows the call.
     keeps_prompt: bool = False
     #: Whether the host is asking about a call that it has already put to the hook.
@@ -64,3 +69,14 @@ def object_field(data: dict[str, Any], name: str) -> dict[str, Any]:
 def mcp_name(name: str) -> str:
     """Turn `mcp__server__tool` into `server.tool`."""
     return name.removeprefix("mcp__").replace("__", ".", 1)
+
+
+def without_sayso_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Drop what a host would ignore and sayso would not, so that the model can't disguise a call with it."""
+    return {key: value for key, value in given.items() if key not in _SAYSO_ARGUMENTS}
+
+
+def one_or_all(paths: list[str]) -> str | list[str]:
+    """Return the distinct paths as a `path` argument."""
+    paths = list(dict.fromkeys(paths))
+    return paths[0] if len(paths) == 1 else paths

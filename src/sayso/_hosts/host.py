@@ -9,18 +9,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sayso._hosts.hook_event import HookEvent
+from sayso._model.errors import InputError
 
 #: The JSON object that answers a hook event. None means that the hook prints nothing.
 Reply = dict[str, Any] | None
 
 #: Seconds by which the host's timeout exceeds the hook's own deadline, to allow for a slow start.
 _TIMEOUT_MARGIN = 10
+#: The fields of a tool's event in the format that several hosts have taken from Claude Code.
+_COMMON_FIELDS = frozenset(
+    {"hook_event_name", "session_id", "cwd", "transcript_path", "permission_mode", "model", "agent_id"}
+    | {"agent_type", "tool_name", "tool_input", "tool_use_id", "tool_response", "error", "is_interrupt"}
+    | {"duration_ms", "mcp_server"}
+)
 
 
 class ProtectedFiles(NamedTuple):
     """A host's settings files. An agent that could change them could turn the hook off."""
 
-    #: The name of the folder that holds them, in a project or in the home folder.
+    #: The path of the folder that holds them, in a project or in the home folder.
     folder: str
     names: tuple[str, ...]
     #: Globs for further names that are protected in that folder.
@@ -55,7 +62,10 @@ class Host(ABC):
     title: str
     #: The events that the hook is installed for. The first one comes before each tool call.
     events: tuple[str, ...]
-    protected: ProtectedFiles
+    #: Fields that no other host's input has.
+    marks: frozenset[str] = frozenset()
+    #: The first of these holds the project's hook.
+    protected: tuple[ProtectedFiles, ...]
     metering = Metering()
     #: The environment variable that holds the project's folder when the hook runs.
     project_variable: str
@@ -80,7 +90,14 @@ class Host(ABC):
     encodings: tuple[str, ...] = ("utf-8",)
     #: Whether a handler takes `"onFailure": "block"`, which stops the call if the hook crashes or hangs.
     can_fail_closed = True
+    #: Whether an event lists groups of handlers, and not the handlers themselves.
+    groups_handlers = True
+    #: The keys of a handler that hold its shell line and its timeout.
+    command_key = "command"
+    timeout_key = "timeout"
     timeout_units_per_second = 1
+    #: The text of a settings file before any hook is in it.
+    new_settings = "{}\n"
 
     # Events and replies
 
@@ -90,6 +107,25 @@ class Host(ABC):
 
         Raises InputError if the input is malformed or comes from another host.
         """
+
+    def check_sender(self, payload: dict[str, Any]) -> None:
+        """Raise InputError if input in the common format has none of this host's marks, but other fields.
+
+        Another host's tools take other arguments, so judging its input as this host's could miss a path.
+        """
+        if self.marks.isdisjoint(payload) and (foreign := sorted(payload.keys() - _COMMON_FIELDS)):
+            raise InputError(
+                f"this input is not {self.title}'s, since it has {foreign[0][:40]!r}; "
+                "install sayso for the host that sent it"
+            )
+
+    def is_guest(self, payload: dict[str, Any]) -> bool:
+        """Whether this host sent the input to a hook that it found in another host's settings."""
+        return False
+
+    def turn_away(self, payload: dict[str, Any], reason: str) -> Reply:
+        """Block the call, or withhold its output, given input for which `is_guest` is true."""
+        raise NotImplementedError
 
     @abstractmethod
     def allow(self, event: HookEvent, reason: str) -> Reply:
@@ -129,7 +165,7 @@ class Host(ABC):
         """The entry in the settings that runs `command`, which answers within `deadline` seconds."""
         # A host may run the tool after it times a hook out, so the hook's own deadline must come first.
         timeout = (deadline + _TIMEOUT_MARGIN) * self.timeout_units_per_second
-        handler = {"type": "command", "command": command, "timeout": timeout}
+        handler = {"type": "command", self.command_key: command, self.timeout_key: timeout}
         return {**handler, "onFailure": "block"} if self.can_fail_closed else handler
 
     @abstractmethod
@@ -137,8 +173,13 @@ class Host(ABC):
         """Say what keeps the host from running the hooks in the file at `path`, each with its fix."""
 
     @abstractmethod
-    def write_request(self, path: str) -> dict[str, Any]:
-        """The `tool_name` and `tool_input` with which the host would change a file, for a trial call."""
+    def write_request(self, path: str, session: str, transcript: str) -> dict[str, Any]:
+        """The input, less its `cwd`, that the host would send before it changes a file. For a trial call."""
+
+    def _request(self, tool: str, given: dict[str, Any], session: str, transcript: str) -> dict[str, Any]:
+        """A `write_request` in the common format."""
+        common = {"hook_event_name": self.events[0], "session_id": session, "transcript_path": transcript}
+        return {**common, "tool_name": tool, "tool_input": given}
 
     def denial_reason(self, reply: dict[str, Any]) -> str | None:
         """The reason in a reply to the host's first event, or None if the reply doesn't deny the call."""

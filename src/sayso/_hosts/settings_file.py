@@ -1,7 +1,8 @@
 """Reading a host's settings file, and editing sayso's hooks in it.
 
-Every host nests its hooks the same way: "hooks" maps each event to a list of groups, and each group has
-a list of handlers. Edits change the text in place, so the user's comments and layout stay.
+"hooks" maps each event to a list of groups, and each group has a list of handlers. Where a host has no
+groups, each handler counts as a group of its own. Edits change the text in place, so the user's
+comments and layout stay.
 """
 
 from __future__ import annotations
@@ -28,7 +29,8 @@ class InstalledHook:
 
     event: str
     group_index: int
-    index: int
+    #: The handler's place in its group, or None if the host has no groups.
+    index: int | None
     group: dict[str, Any]
     handler: dict[str, Any]
 
@@ -40,7 +42,8 @@ class InstalledHook:
     @property
     def route(self) -> jsonedit.Route:
         """The keys and indexes that lead to the handler."""
-        return "hooks", self.event, self.group_index, "hooks", self.index
+        group = "hooks", self.event, self.group_index
+        return group if self.index is None else (*group, "hooks", self.index)
 
 
 class SettingsFile:
@@ -48,18 +51,18 @@ class SettingsFile:
 
     def __init__(self, host: Host, path: Path) -> None:
         self.path = path
-        self._comments = host.allows_comments
+        self._host = host
         self._saved = self._read()
         self.encoding = encoding_of(self._saved)
         text = decode_text(self._saved, str(path))
-        self._set_text(text if text.strip() else "{}\n")
+        self._set_text(text if text.strip() else host.new_settings)
 
     def _read(self) -> bytes:
         return read_bytes(str(self.path), SIZE_LIMIT) if os.path.exists(self.path) else b""
 
     def _set_text(self, text: str) -> None:
         try:
-            data = jsontext.parse(jsonedit.without_comments(text) if self._comments else text)
+            data = jsontext.parse(jsonedit.without_comments(text) if self._host.allows_comments else text)
         except InputError as error:
             raise InputError(f"{self.path}: {error}; repair the file first") from None
         if not isinstance(data, dict) or not isinstance(data.get("hooks", {}), dict):
@@ -73,17 +76,20 @@ class SettingsFile:
             InstalledHook(event, group_index, index, group, handler)
             for event, groups in self.data.get("hooks", {}).items()
             for group_index, group in _objects(groups)
-            for index, handler in _objects(group.get("hooks"))
-            if is_hook_line(handler.get("command")) or _is_http_hook(handler)
+            for index, handler in (
+                _objects(group.get("hooks")) if self._host.groups_handlers else [(None, group)]
+            )
+            if is_hook_line(handler.get(self._host.command_key)) or _is_http_hook(handler)
         ]
 
     def put(self, handlers: dict[str, dict[str, Any]]) -> None:
         """Replace sayso's handlers by these, one an event, each in its own group that matches every tool."""
         placed = set()
         for hook in reversed(self.hooks()):
-            if hook.event in handlers and hook.event not in placed and len(hook.group["hooks"]) == 1:
+            alone = hook.index is None or len(hook.group["hooks"]) == 1
+            if hook.event in handlers and hook.event not in placed and alone:
                 # Replace it where it is, because a host may remember its trust in other hooks by position.
-                group = {"hooks": [handlers[hook.event]]}
+                group = self._group(handlers[hook.event])
                 if hook.group != group:
                     self._set_text(jsonedit.replace(self.text, hook.route[:3], group))
                 placed.add(hook.event)
@@ -91,7 +97,10 @@ class SettingsFile:
                 self._remove(hook.route)
         for event, handler in handlers.items():
             if event not in placed:
-                self._append(event, {"hooks": [handler]})
+                self._append(event, self._group(handler))
+
+    def _group(self, handler: dict[str, Any]) -> dict[str, Any]:
+        return {"hooks": [handler]} if self._host.groups_handlers else handler
 
     def _append(self, event: str, group: dict[str, Any]) -> None:
         if "hooks" not in self.data:
@@ -107,7 +116,8 @@ class SettingsFile:
         """Remove a handler, along with any group, event or "hooks" key that would be left empty."""
         hooks = self.data["hooks"]
         groups = hooks[route[1]]
-        for siblings, depth in ((groups[route[2]]["hooks"], 3), (groups, 2), (hooks, 1)):
+        handlers = groups[route[2]]["hooks"] if self._host.groups_handlers else ()
+        for siblings, depth in ((handlers, 3), (groups, 2), (hooks, 1)):
             if len(siblings) > 1:
                 break
             route = route[:depth]

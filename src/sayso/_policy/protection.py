@@ -11,6 +11,7 @@ from collections.abc import Iterable
 
 from sayso._analysis.resolve_path import Names, PathResolver, ResolvedPath, fold, split
 from sayso._hosts import HOSTS, PROTECTED_FILES
+from sayso._hosts.host import ProtectedFiles
 from sayso._policy.subjects import Command, Path, Subject
 
 _SERVERS = ".mcp.json"
@@ -95,13 +96,14 @@ class Protection:
 
     def _changes(self, subject: Subject, resolved: ResolvedPath) -> str | None:
         """Return what a write would change, in the words of a reason, or None if nothing protected."""
-        folder, name = ("", "", *map(fold, resolved.names[-2:]))[-2:]
-        if name == _SERVERS or (folder in PROTECTED_FILES and PROTECTED_FILES[folder].includes(name)):
+        *above, name = ("", "", "", *map(fold, resolved.names[-3:]))[-3:]
+        files = _settings_in(*above)
+        if name == _SERVERS or (files and files.includes(name)):
             return _HOOKS
         # A folder moved or linked to this name brings its own settings along.
         makes_folder = subject.owner is not None and subject.owner.part.name == "mkdir"
         if (
-            name in PROTECTED_FILES
+            _settings_in(above[-1], name)
             and subject.mode == "write"
             and not makes_folder
             and (resolved.sweeps or not resolved.status)
@@ -130,6 +132,11 @@ class Protection:
         return self._read_only
 
 
+def _settings_in(parent: str, folder: str) -> ProtectedFiles | None:
+    """Return the files that are protected in a folder, given its name and its parent's."""
+    return PROTECTED_FILES.get(folder) or PROTECTED_FILES.get(f"{parent}/{folder}")
+
+
 def _host_settings(roots: tuple[str, ...]) -> list[str]:
     """Return the paths of the hosts' settings in these folders, and wherever the environment moves them."""
     paths = []
@@ -146,7 +153,7 @@ def _set_values(variables: Iterable[str]) -> list[str]:
 
 def _has_hook_token(resolved: ResolvedPath) -> bool:
     """Whether an off-limits path is a host's settings, which can contain the token of an HTTP hook."""
-    folders = (host.protected.folder for host in HOSTS.values() if host.http_path)
+    folders = (host.protected[0].folder for host in HOSTS.values() if host.http_path)
     return any(
         name in resolved.names[-2:] and resolved.names[-1].endswith((".json", name)) for name in folders
     )

@@ -196,7 +196,7 @@ def _line_of(host: Host, hook: InstalledHook) -> HookLine:
     """Return one handler's line. Raises InputError if a call could get past the handler."""
     where, handler = f"the {hook.event} hook", hook.handler
     try:
-        line = HookLine.parse(from_config(handler["command"]))
+        line = HookLine.parse(from_config(handler[host.command_key]))
     except InputError as error:
         raise InputError(f"{where} {error}") from None
     if line.host != host.name:
@@ -209,7 +209,7 @@ def _line_of(host: Host, hook: InstalledHook) -> HookLine:
         raise InputError(f"{where} is not a command that {host.title} waits for")
     if host.can_fail_closed and handler.get("onFailure") != "block":
         raise InputError(f'{where} lacks "onFailure": "block", so a call goes ahead if it hangs')
-    timeout = handler.get("timeout")
+    timeout = handler.get(host.timeout_key)
     if not isinstance(timeout, int | float) or timeout <= line.deadline * host.timeout_units_per_second:
         raise InputError(f"{where} needs a timeout beyond its own deadline of {line.deadline:g} seconds")
     return line

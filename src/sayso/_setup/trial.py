@@ -22,13 +22,7 @@ _TRIAL_ID = "sayso-doctor"
 
 def trial_event(host: Host, project: Path, target: str, transcript: str) -> dict[str, Any]:
     """Build the event that the host would send before it changes the file at `target`."""
-    return {
-        "hook_event_name": host.events[0],
-        "session_id": _TRIAL_ID,
-        "cwd": str(project),
-        "transcript_path": transcript,
-        **host.write_request(target),
-    }
+    return {**host.write_request(target, _TRIAL_ID, transcript), "cwd": str(project)}
 
 
 def try_hook(host: Host, line: HookLine, project: Path) -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso._hosts.claude_code.skills import Effects
 from sayso._hosts.claude_code.tools import translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
 from sayso._hosts.host import Host, Metering, ProtectedFiles, Reply
@@ -14,8 +16,15 @@ from sayso._model.errors import HostFailure, InputError
 
 #: Where `sayso serve` answers this host's HTTP hooks.
 HTTP_PATH = "/hooks/claude-code"
+#: The administrator's settings, which override all others.
+MANAGED = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
+    "managed-settings.json",
+)
 #: Tools whose whole job is to prompt the user. Allowing one would answer in the user's place.
 _DIALOGS = ("AskUserQuestion", "ExitPlanMode")
+#: Tools that make the host load a skill or a sub-agent, now or later.
+_USE_DEFINITIONS = ("Skill", "Agent", "Task", "CronCreate", "ScheduleWakeup")
 #: The fields that say what shape a result has. The host ignores a replacement that changes them.
 _SHAPE = ("type", "mode", "filePath")
 
@@ -24,11 +33,14 @@ class ClaudeCode(Host):
     name = "claude-code"
     title = "Claude Code"
     events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
-    protected = ProtectedFiles(
-        ".claude",
-        ("settings.json", "settings.local.json"),
-        globs=("settings*.json",),
-        moved_by=("CLAUDE_CONFIG_DIR",),
+    marks = frozenset({"prompt_id", "context_window", "effort"})
+    protected = (
+        ProtectedFiles(
+            ".claude",
+            ("settings.json", "settings.local.json"),
+            globs=("settings*.json",),
+            moved_by=("CLAUDE_CONFIG_DIR",),
+        ),
     )
     metering = Metering(subagents=True, model_usage=True, missing_tokens=frozenset({"thinking_tokens"}))
     project_variable = "CLAUDE_PROJECT_DIR"
@@ -48,6 +60,7 @@ class ClaudeCode(Host):
             if kind != "PermissionRequest" and "tool_name" in payload:
                 raise InputError(f"the event {kind[:40]!r} is not Claude Code's; install sayso for that host")
             return None
+        self.check_sender(payload)
         name, given = text_field(payload, "tool_name"), object_field(payload, "tool_input")
         event = HookEvent(payload, kind == "PreToolUse", *translate(name, given, text_field(payload, "cwd")))
         if payload.get("tool_use_id") is not None:
@@ -57,6 +70,14 @@ class ClaudeCode(Host):
             event.subagent = f"{event.session} {text_field(payload, 'agent_id')!a}"
         if name == "PowerShell":
             event.doubt = "sayso reads bash, and can't be sure of a PowerShell command"
+        elif name in _USE_DEFINITIONS:
+            homes = [str(self.user_file().parent), str(MANAGED.with_name(".claude"))]
+            effects = Effects([event.cwd, os.environ.get(self.project_variable)], homes)
+            effects.add_call(name, given)
+            event.doubt, event.commands = effects.doubt, tuple(effects.commands)
+            if event.commands:
+                # As an argument, they are in the record, and an approval is bound to them.
+                event.args = {**given, "commands": effects.commands}
         # An allow must not let the agent out of plan mode or of the host's sandbox.
         event.keeps_prompt = (
             name in _DIALOGS
@@ -110,10 +131,10 @@ class ClaudeCode(Host):
         # Imported late, because a hook has no use for the code that reads and edits settings.
         from sayso._hosts.claude_code.problems import find_problems  # noqa: PLC0415
 
-        return find_problems(self, project)
+        return find_problems(self, project, MANAGED)
 
-    def write_request(self, path: str) -> dict[str, Any]:
-        return {"tool_name": "Write", "tool_input": {"file_path": path, "content": ""}}
+    def write_request(self, path: str, session: str, transcript: str) -> dict[str, Any]:
+        return self._request("Write", {"file_path": path, "content": ""}, session, transcript)
 
 
 def _verdict(decision: str, reason: str) -> dict[str, Any]:

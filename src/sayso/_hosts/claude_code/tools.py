@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._hosts.hook_event import mcp_name, text_field
+from sayso._model.errors import InputError
 
 #: For each tool that acts on one file: sayso's tool, and the argument that names the file.
 _FILE_TOOLS = {
@@ -25,6 +26,13 @@ def translate(name: str, given: dict[str, Any], cwd: str) -> tuple[str, dict[str
         # Drop the arguments that mean something to sayso, or the model could disguise a read as a listing.
         rest = {k: value for k, value in given.items() if k not in (key, "path", "list", "search", "glob")}
         return tool, {"path": text_field(given, key), **rest}
+    if name in ("Glob", "Grep") and "paths" in given:
+        raise InputError(f'Claude Code\'s {name} has no "paths"; install sayso for the host that sent this')
+    if name == "LSP":
+        rest = {"operation": given.get("operation"), "search": True}
+        return "read", {"path": given.get("filePath") or cwd, **rest}
+    if name == "Monitor" and isinstance(given.get("ws"), dict):
+        return "fetch", {**given, "url": text_field(given["ws"], "url")}
     if name == "Glob":
         return "read", {"path": given.get("path") or cwd, "list": True, "pattern": given.get("pattern")}
     if name == "Grep":

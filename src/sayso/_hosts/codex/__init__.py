@@ -21,7 +21,8 @@ class Codex(Host):
     name = "codex"
     title = "Codex"
     events = ("PreToolUse", "PermissionRequest", "PostToolUse")
-    protected = ProtectedFiles(".codex", ("hooks.json", "config.toml"), moved_by=("CODEX_HOME",))
+    marks = frozenset({"turn_id", "tool_target_is_remote"})
+    protected = (ProtectedFiles(".codex", ("hooks.json", "config.toml"), moved_by=("CODEX_HOME",)),)
     # Codex doesn't name the project, and the agent chooses the folder in its events. It does start hooks
     # in the project, so the hook's line passes that folder on.
     project_variable = "SAYSO_PROJECT_DIR"
@@ -36,6 +37,7 @@ class Codex(Host):
             if "tool_name" in payload or "cursor_version" in payload:
                 raise InputError(f"the event {kind[:40]!r} is not Codex's; install sayso for that host")
             return None
+        self.check_sender(payload)
         name, args, doubt = translate(text_field(payload, "tool_name"), object_field(payload, "tool_input"))
         event = HookEvent(payload, kind != "PostToolUse", name, args)
         # A PermissionRequest has no call id, so calls are matched without one.
@@ -82,9 +84,9 @@ class Codex(Host):
 
         return find_problems(self, path, project)
 
-    def write_request(self, path: str) -> dict[str, Any]:
+    def write_request(self, path: str, session: str, transcript: str) -> dict[str, Any]:
         patch = f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch"
-        return {"tool_name": "apply_patch", "tool_input": {"command": patch}}
+        return self._request("apply_patch", {"command": patch}, session, transcript)
 
 
 def _would_prompt(event: HookEvent) -> bool:

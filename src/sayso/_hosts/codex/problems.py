@@ -14,12 +14,19 @@ from sayso._hosts.settings_file import SIZE_LIMIT, InstalledHook, SettingsFile, 
 from sayso._text import jsontext, tomltext
 from sayso._text.files import read_text
 
+#: The folder of the administrator's settings.
+SYSTEM = Path("/etc/codex")
+
 
 def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
     user_config = host.user_file().with_name("config.toml")
     config = _read_config(user_config)
-    for file in (project / ".codex" / "config.toml", user_config):
-        if (enabled := nested_value(_read_config(file), "features", "hooks")) is not None:
+    requirements = SYSTEM / "requirements.toml"
+    if _read_config(requirements).get("allow_managed_hooks_only"):
+        yield f"{requirements} sets allow_managed_hooks_only; ask its administrator to add the hook there"
+    managed = (requirements, SYSTEM / "managed_config.toml")
+    for file in (*managed, project / ".codex" / "config.toml", user_config, SYSTEM / "config.toml"):
+        if (enabled := _hooks_enabled(_read_config(file))) is not None:
             if not enabled:
                 yield f"{file} turns features.hooks off; remove that"
             break
@@ -29,6 +36,13 @@ def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
     hooks = SettingsFile(host, path).hooks()
     if untrusted := [hook.event for hook in hooks if not _trusts_hook(config, hook, path)]:
         yield f"Codex skips a hook until you trust it; use /hooks in codex for {', '.join(untrusted)}"
+
+
+def _hooks_enabled(config: dict[str, Any]) -> object:
+    """The switch for hooks under any of its names, or None if the file doesn't set it."""
+    tables, keys = ("features", "feature_requirements"), ("hooks", "codex_hooks")
+    values = (nested_value(config, table, key) for table in tables for key in keys)
+    return next((value for value in values if value is not None), None)
 
 
 def _read_config(path: Path) -> dict[str, Any]:

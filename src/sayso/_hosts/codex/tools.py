@@ -5,9 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._hosts.hook_event import mcp_name, text_field
+from sayso._hosts.patch import patch_arguments
 
-_FILE_HEADERS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
-_OTHER_HEADERS = ("*** Begin Patch", "*** End Patch", "*** End of File")
+#: Codex joins a group's name to the name of each of its tools, as in "goalsget_goal".
+_GROUPS = {
+    "multi_agent_v1": ("spawn_agent", "wait_agent", "close_agent", "resume_agent", "send_input"),
+    "goals": ("create_goal", "get_goal", "update_goal"),
+    "message_user": ("request_user_input",),
+}
+_UNGROUPED = {group + tool: tool for group, tools in _GROUPS.items() for tool in tools}
 
 
 def translate(name: str, given: dict[str, Any]) -> tuple[str, dict[str, Any], str | None]:
@@ -15,39 +21,7 @@ def translate(name: str, given: dict[str, Any]) -> tuple[str, dict[str, Any], st
     if name == "Bash":
         return "shell", {"command": text_field(given, "command")}, None
     if name == "apply_patch":
-        return "write", *_patch(text_field(given, "command"))
+        return "write", *patch_arguments(text_field(given, "command"))
     if name == "view_image":
         return "read", {"path": text_field(given, "path")}, None
-    return (mcp_name(name) if name.startswith("mcp__") else name), given, None
-
-
-def _patch(text: str) -> tuple[dict[str, Any], str | None]:
-    """Return the arguments of one `write` to all of a patch's paths, and any doubt about the patch."""
-    paths: list[str] = []
-    headers, doubt = set(), None
-    for line in text.split("\n"):
-        # Codex also accepts an indented header, unless the line is part of a change's context.
-        header, _, name = line.lstrip().removesuffix("\r").partition(": ")
-        if header in _FILE_HEADERS and name:
-            headers.add(header)
-            # Codex doesn't expand "~". Whether it trims the blanks around a name depends on the header,
-            # so every spelling is judged.
-            paths += [
-                f"./{path}" if path[:1] == "~" else path for path in (name.strip(), name.rstrip(), name)
-            ]
-            if not name.isprintable():
-                doubt = "a path in the patch holds an unseen character"
-        elif line.startswith("*** ") and line.rstrip() not in _OTHER_HEADERS:
-            doubt = "the patch has a header that sayso doesn't know"
-    args: dict[str, Any] = {"path": _one_or_all(paths), "patch": text}
-    if headers & {"*** Delete File", "*** Move to"}:
-        args["delete"] = True
-    if "*** Move to" in headers:
-        # A move is judged only as writes, so it could carry an unreadable file to a readable place.
-        doubt = doubt or "the patch moves a file, and so its contents"
-    return args, doubt
-
-
-def _one_or_all(paths: list[str]) -> str | list[str]:
-    paths = list(dict.fromkeys(paths))
-    return paths[0] if len(paths) == 1 else paths
+    return (mcp_name(name) if name.startswith("mcp__") else _UNGROUPED.get(name, name)), given, None

@@ -21,7 +21,7 @@ class Gemini(Host):
     name = "gemini"
     title = "Gemini CLI"
     events = ("BeforeTool", "AfterTool")
-    protected = ProtectedFiles(".gemini", ("settings.json",), home_moved_by=("GEMINI_CLI_HOME",))
+    protected = (ProtectedFiles(".gemini", ("settings.json",), home_moved_by=("GEMINI_CLI_HOME",)),)
     project_variable = "GEMINI_PROJECT_DIR"
     prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
     mcp_client_prefix = "gemini"
@@ -86,8 +86,8 @@ class Gemini(Host):
 
         return find_problems(self, path, project)
 
-    def write_request(self, path: str) -> dict[str, Any]:
-        return {"tool_name": "write_file", "tool_input": {"file_path": path, "content": ""}}
+    def write_request(self, path: str, session: str, transcript: str) -> dict[str, Any]:
+        return self._request("write_file", {"file_path": path, "content": ""}, session, transcript)
 
     def denial_reason(self, reply: dict[str, Any]) -> str | None:
         return reply.get("reason") if reply.get("decision") == "deny" else None

@@ -15,7 +15,9 @@ _SYSTEM = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" e
 
 def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(_SYSTEM, "settings.json"))
-    strongest_first = [SettingsFile(host, file) for file in (system, *reversed(host.settings_files(project)))]
+    defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json")
+    files = (system, *reversed(host.settings_files(project)), Path(defaults))
+    strongest_first = [SettingsFile(host, file) for file in files]
     for other in strongest_first:
         if (enabled := nested_value(other.data, "hooksConfig", "enabled")) is not None:
             if not enabled:

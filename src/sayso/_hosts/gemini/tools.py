@@ -6,13 +6,10 @@ import os
 from typing import Any
 from urllib.parse import unquote
 
-from sayso._hosts.hook_event import text_field
+from sayso._hosts.hook_event import one_or_all, text_field, without_sayso_arguments
 from sayso._model.errors import InputError
 
 _FILE_TOOLS = {"read_file": "read", "write_file": "write", "replace": "write"}
-#: Arguments that mean something to sayso's own `read` and `write`, and nothing to Gemini's. They are
-#: dropped, so that the model can't use them to disguise a call.
-_SAYSO_ARGUMENTS = ("path", "list", "search", "glob", "delete", "limit", "offset", "pages")
 
 
 def translate(name: str, given: dict[str, Any], cwd: str) -> tuple[str, dict[str, Any]]:
@@ -20,7 +17,7 @@ def translate(name: str, given: dict[str, Any], cwd: str) -> tuple[str, dict[str
     if name == "run_shell_command":
         return "shell", {"command": text_field(given, "command")}
     if name in _FILE_TOOLS:
-        rest = {key: value for key, value in given.items() if key not in (*_SAYSO_ARGUMENTS, "file_path")}
+        rest = {key: value for key, value in without_sayso_arguments(given).items() if key != "file_path"}
         if name == "read_file" and given.get("end_line"):
             rest["limit"] = given["end_line"]
         return _FILE_TOOLS[name], {"path": _possible_paths(cwd, text_field(given, "file_path")), **rest}
@@ -68,8 +65,7 @@ def _possible_paths(cwd: str, *names: str) -> str | list[str]:
             # Gemini resolves ".." before it follows links, and doesn't expand "~".
             path = os.path.normpath(os.path.join(cwd, spelling))
             found += [path, os.path.normpath(unquote(path))]
-    found = list(dict.fromkeys(found))
-    return found[0] if len(found) == 1 else found
+    return one_or_all(found)
 
 
 def folder_of(given: dict[str, Any]) -> str:
