@@ -139,7 +139,9 @@ class ToolCall:
             approval_terms=tuple(change.digest for change in changes),
         )
         self.guarded = relay.proxy.submit(call, self._forward, options)
-        if options.label is not None or relay.client_name.startswith(_UNLABELLED_HOSTS):
+        # A stateless client names itself in each request.
+        client = relay.client_name or str(wire.part(meta, wire.CLIENT).get("name"))
+        if options.label is not None or client.startswith(_UNLABELLED_HOSTS):
             outcome = await self.guarded.run_after_hook(client_approves=relay.caller.approves)
         else:
             outcome = await self.guarded.run()
