@@ -20,6 +20,7 @@ FILES = {
     "project/.claude/skills/plain/notes.md": "!`rm x`",
     "project/.claude/skills/reads/SKILL.md": "Now: !`git status`",
     "project/.claude/skills/folder/SKILL.md": "\ufeff---\r\nname: 'alias'\r\n---\r\n```!\r\nrm x\r\n```",
+    "project/.claude/skills/crlf/SKILL.md": "```!\nls \\\r\nrm x\n```",
     "project/.claude/skills/pushes/SKILL.md": "!`git push`",
     "project/.claude/skills/shows/SKILL.md": "!`cat $ARGUMENTS`",
     "project/.claude/skills/governs/SKILL.md": "!`sayso resume`",
@@ -56,7 +57,7 @@ def agent(name):
     [
         *((skill(name, "x"), "allow") for name in ("plain", "reads", "simplify")),
         *((skill(name), "ask") for name in ("pushes", "hooked", "flow", "forks", "elsewhere")),
-        *((skill(name), "deny") for name in ("/folder", "alias", "governs", "mine")),
+        *((skill(name), "deny") for name in ("/folder", "alias", "crlf", "governs", "mine")),
         *((skill(name), "deny") for name in ("git:tidy", "web:build", "kit:ship")),
         (skill("shows", "a.txt"), "ask"),
         (skill("shows", ".env"), "deny"),

@@ -30,11 +30,12 @@ class Definition:
     @classmethod
     def read(cls, path: str) -> Definition:
         # Hosts read past bytes that aren't UTF-8, so those must not hide the rest of the file.
-        return cls(path, read_bytes(path, _MAX_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        return cls(path, read_bytes(path, _MAX_BYTES).decode("utf-8-sig", "replace"))
 
     @property
     def header(self) -> str:
-        found = _HEADER.match(self.text)
+        # Only the header's line ends are changed. To a shell, a carriage return is part of a word.
+        found = _HEADER.match(re.sub(r"\r\n?", "\n", self.text))
         return found[1] if found else ""
 
     def values(self, keys: str) -> list[str]:
