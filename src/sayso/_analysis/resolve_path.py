@@ -360,7 +360,11 @@ class ResolvedPath:
         self.swept_anchors = [HOME] if self.sweeps and any(map(self.contains, homes)) else []
         if self.sweeps and mode == "delete" and any(map(self.contains, workspaces)):
             self.swept_anchors.append(WORKSPACE)
-        self.folder = "workspace" if inside else self._elsewhere(resolver, recursive and mode != "list")
+        # An agent that is started in the home folder doesn't make the hidden files there its project's.
+        in_project = inside and not any(
+            names and names[0][0] == "." and len(names) <= min(map(len, inside)) for names in views[HOME]
+        )
+        self.folder = "workspace" if in_project else self._elsewhere(resolver, recursive and mode != "list")
 
     def fold(self, names: Names) -> Names:
         return tuple(map(fold, names)) if self.folded else names

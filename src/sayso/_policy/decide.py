@@ -21,6 +21,7 @@ LARGE_READ = 5 * 2**20
 DEFAULT = Rule("default", "*", "ask", "the policy's default")
 UNKNOWN = Rule("unknown", "*", "ask", "built in")
 LARGE = Rule("large-read", "read", "ask", "built in")
+UNREADABLE = Rule("unreadable-file", "write", "ask", "built in")
 SELF_PROTECTION = Rule("self-protection", "*", "deny", "built in")
 _VERBS = {"allow": "is allowed by", "ask": "needs approval under", "deny": "is denied by"}
 _DEFAULTS = {
@@ -55,10 +56,6 @@ class Question(NamedTuple):
     rule: Rule
     reason: str
     cause: str
-
-
-def _names_files(pattern: Pattern) -> bool:
-    return isinstance(pattern, PathPattern) and pattern.is_narrow()
 
 
 class Judge:
@@ -100,7 +97,7 @@ class Judge:
                 reason = f"{hazard or quoted(subject.text)} is denied: {forbidden}"
                 self._note(subject, "deny", reason, SELF_PROTECTION, "self-protection")
             else:
-                self._judge(subject, sure, possible)
+                self._judge(subject, sure, possible, matches.unreadable)
         if not self.findings:
             self._note(matched[0].subject, "allow", "The command does nothing that needs a rule", None)
         deciding = max(self.findings, key=_weight)
@@ -133,7 +130,13 @@ class Judge:
             return subject.needs_rule or not (any_needs_rule and by_name and not compiled.terms.excepts)
         return not (self._is_covered(subject) and compiled.pattern.names_tool(("shell",)))
 
-    def _judge(self, subject: Subject, sure: list[CompiledRule], possible: list[CompiledRule]) -> None:
+    def _judge(
+        self,
+        subject: Subject,
+        sure: list[CompiledRule],
+        possible: list[CompiledRule],
+        unreadable: list[CompiledRule],
+    ) -> None:
         """Note the finding for one subject, unless it needs no rule and nothing speaks against it."""
         best = precedence.winner(sure, self.layers) if sure else None
         optional = not subject.needs_rule or self._is_covered(subject)
@@ -158,6 +161,8 @@ class Judge:
             ]
         if doubtful:
             questions += self._reasons_to_ask(subject, sure, possible)
+        if unreadable and not (best is None and effect == "ask"):
+            questions += self._reasons_to_keep(subject, sure, unreadable)
         if best is None and effect == "ask":
             # For an unknown subject, its being unknown is the more useful reason, so that comes first.
             questions.insert(
@@ -170,7 +175,7 @@ class Judge:
 
     def _judge_guess(self, subject: Subject, rules: list[CompiledRule]) -> None:
         """Ask about a file that a command might use, if a rule that names that file asks or denies."""
-        named = [compiled for compiled in rules if _names_files(compiled.pattern)]
+        named = [compiled for compiled in rules if compiled.pattern.is_narrow()]
         best = precedence.winner(named, self.layers) if named else None
         lead = f"{quoted(subject.owner.text if subject.owner else '')} may {visible(subject.text)}"
         if forbidden := self.protection and self.protection.forbids(subject):
@@ -214,11 +219,39 @@ class Judge:
             found.append(Question(LARGE, reason, "large read"))
         return found
 
+    def _reasons_to_keep(
+        self, subject: Subject, sure: list[CompiledRule], unreadable: list[CompiledRule]
+    ) -> list[Question]:
+        """Ask before a file that may not be read is changed, since nobody has seen what would be lost."""
+        best = precedence.winner(unreadable, self.layers)
+        own = [it.pattern for it in sure if it.strictness == ALLOW and not self.layers[it.layer].preset]
+        if best.strict:
+            # Only an allow that is about this file lifts the question. One for all of `src` is not.
+            lifted = any(
+                isinstance(it, PathPattern)
+                and (not it.is_folder() or it.meaning()[1:] == best.pattern.meaning()[1:])
+                for it in own
+            )
+        else:
+            # Reading asks only by default, so any allow of the user's lifts that. A rule that names the
+            # file and wins is an allow of reading it.
+            lifted = (
+                bool(own) or self._is_covered(subject) or self.default == "allow" or best.pattern.is_narrow()
+            )
+        if lifted:
+            return []
+        rule = best.rule
+        reason = (
+            f"{quoted(subject.text)} changes a file that may not be read unasked, under the rule "
+            f"{quoted(rule.pattern)} ({rule.origin}), so what it holds could be lost unseen"
+        )
+        return [Question(UNREADABLE, reason, "change of an unreadable file")]
+
     def _allows_by_name(self, compiled: CompiledRule) -> bool:
         """Whether the user's own rule allows reading this file by name, which lifts the size limit."""
         if compiled.strictness != ALLOW or compiled.pattern.form != "read":
             return False
-        return _names_files(compiled.pattern) and not self.layers[compiled.layer].preset
+        return compiled.pattern.is_narrow() and not self.layers[compiled.layer].preset
 
     def _ask(self, subject: Subject, questions: list[Question]) -> None:
         """Note that the subject asks, or that it is allowed if standing approvals answer every question."""

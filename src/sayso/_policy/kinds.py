@@ -56,7 +56,7 @@ KINDS = {
         paths.parse,
         Splitter.add_paths,
         level="read_only",
-        facts=_PATH_FACTS,
+        facts=(*_PATH_FACTS, "public_key"),
         needs_folder=True,
     ),
     "write": Kind(

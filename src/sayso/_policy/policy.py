@@ -154,10 +154,12 @@ class Policy:
                 matched.append(self.index.find(guess, scope, seen, now))
         protection = Protection(resolver, self.files, protected, self._secret_files()) if resolver else None
         in_full = Judge(self.layers, self.default, granted, protection).decide(matched)
-        if not any(compiled.observe for it in matched for compiled in it.sure + it.possible):
+        if not any(compiled.observe for it in matched for compiled in it.sure + it.possible + it.unreadable):
             return in_full
         # Some of the rules only observe, so decide again without them.
-        matched = [Matches(it.subject, _enforced(it.sure), _enforced(it.possible)) for it in matched]
+        matched = [
+            Matches(it.subject, *map(_enforced, (it.sure, it.possible, it.unreadable))) for it in matched
+        ]
         decision = Judge(self.layers, self.default, granted, protection).decide(matched)
         stricter = STRICTNESS[in_full.effect] > STRICTNESS[decision.effect]
         return decision.replace(observed=in_full) if stricter else decision

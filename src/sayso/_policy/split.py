@@ -153,6 +153,12 @@ class Splitter:
             for resolved in targets:
                 shown = f"{text} ({resolved.path})" if found else text
                 found.append(Path(shown, names, args, mode, recursive, resolved))
+                if (
+                    mode in ("write", "delete")
+                    and resolved.status
+                    and not stat.S_ISDIR(resolved.status.st_mode)
+                ):
+                    found[-1].replaces = Path(shown, ("read",), args, "read", False, resolved)
             disk = self.resolver.disk
             blocked = blocked or (bool(disk.failed) and any(disk.failed_on(it.path) for it in targets))
             if blocked and mode != "list":

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from sayso._analysis import urls
+from sayso._analysis.public_keys import is_public_key
 from sayso._analysis.resolve_path import PathResolver, ResolvedPath
 from sayso._analysis.shell.parts import HAZARDS, KINDS, Part
 from sayso._policy.match import words
@@ -29,6 +30,7 @@ class Subject:
     vague       True if the index can't narrow down the ask and deny rules that may match it.
     unknown     Why it can't be known before it runs, if so.
     guesses     For a command, the files that it might use. They have `guessed` set, and can only ask.
+    replaces    For a write or deletion of a file that exists, the reading of that file.
     mode        For a path, "list", "read", "write" or "delete".
     whole       For a path, whether the entire file would be read.
     resolved    For a path, where it leads, unless that is known only at run time.
@@ -42,6 +44,7 @@ class Subject:
     unknown: str | None = None
     guesses: tuple[Path, ...] = ()
     guessed = False
+    replaces: Path | None = None
     mode = ""
     whole = False
     resolved: ResolvedPath | None = None
@@ -193,6 +196,8 @@ class Path(Subject):
     def fact(self, name: str) -> tuple[Any, ...]:
         if name == "folder":
             return (self.resolved and self.resolved.folder,)
+        if name == "public_key":
+            return (self.resolved and is_public_key(self.resolved),)
         return (self.recursive if name == "recursive" else self.mode == "delete",)
 
     def index_texts(self) -> Collection[str]:

@@ -1,12 +1,14 @@
 """The cases in cases/*.txt, each an effect and a command (⏎ is a line break), under `coding`."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from sayso._model.call import Call
 from sayso._policy.load import load_policy
+from sayso._policy.sources import PRESETS
 
 
 def topics():
@@ -113,3 +115,68 @@ def test_a_policy_in_the_workspace_stops_only_what_would_change_it(project):
     }
     calls = {c: Call("shell", {"command": c}, cwd=str(project), workspace=str(project)) for c in expected}
     assert {command: policy.decide(call).effect for command, call in calls.items()} == expected
+
+
+def test_the_shared_preset_cases(shared_data, tmp_path):
+    wrong = []
+    for number, line in enumerate((shared_data / "preset-cases.jsonl").read_text().splitlines()):
+        case, root = json.loads(line), tmp_path / str(number)
+        files = {
+            ".git/HEAD": "ref: refs/heads/topic\n",
+            "sayso.toml": case.get("policy", 'extends = ["coding"]'),
+        }
+        for name, text in {**files, **case.get("files", {})}.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        decision = load_policy(str(root / "sayso.toml")).decide(
+            Call(case["tool"], case["args"], cwd=str(root))
+        )
+        if (decision.effect == "allow") != (case["expect"] == "allow"):
+            wrong.append(f"{case['args']}: {decision.reason}")
+    assert not wrong, "\n".join(wrong)
+
+
+def test_changing_a_file_that_often_holds_tokens_asks_until_the_user_allows_it(policy, coding, project):
+    assert coding("echo {} > terraform.tfstate").effect == "allow"
+    (project / "terraform.tfstate").touch()
+    assert "may not be read" in coding("rm terraform.tfstate").reason
+    assert coding(tool="write", path="terraform.tfstate").effect == "ask"
+    for rule in ("shell(rm *)", "write", "read(*.tfstate)"):
+        assert policy(f'extends = ["coding"]\nallow = ["{rule}"]')("rm terraform.tfstate").effect == "allow"
+
+
+def pem(label):
+    return f"-----BEGIN {label}-----\nTUlJQg==\n-----END {label}-----\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "effect"),
+    [
+        (pem("PUBLIC KEY"), "allow"),
+        ("\ufeff# Issuer: A\r\n" + pem("CERTIFICATE").replace("\n", "\r\n") * 2, "allow"),
+        (pem("PRIVATE KEY"), "deny"),
+        (pem("CERTIFICATE") + pem("EC PRIVATE KEY"), "deny"),
+        (pem("CERTIFICATE") + "c2VjcmV0\n", "deny"),
+        (pem("CERTIFICATE") * 20_000 + pem("PRIVATE KEY"), "deny"),
+        ("", "deny"),
+    ],
+    ids=range(7),
+)
+def test_a_key_file_is_judged_by_what_it_holds(coding, project, text, effect):
+    (project / "public.pem").write_bytes(text.encode())
+    assert coding("cat public.pem").effect == coding(tool="read", path="public.pem").effect == effect
+
+
+@pytest.mark.parametrize(("start", "effect"), [(".", "ask"), (".tool/worktrees/app", "allow")])
+def test_working_in_home_does_not_open_its_hidden_files(tmp_path, home, start, effect):
+    (tmp_path / "sayso.toml").write_text('extends = ["coding"]')
+    policy, folder = load_policy(str(tmp_path / "sayso.toml")), str(home / start)
+    for tool in ("read", "write"):
+        for path, expected in ((".other/state", effect), ("notes.txt", "allow")):
+            assert policy.decide(Call(tool, {"path": path}, cwd=folder, workspace=folder)).effect == expected
+
+
+def test_what_asks_in_the_workspace_asks_everywhere():
+    rules = tomllib.loads((Path(PRESETS) / "read-only.toml").read_text())["rule"]
+    excepts = {rule["id"]: set(rule.get("except", ())) for rule in rules}
+    assert excepts["read-workspace"] < excepts["read-elsewhere"]

@@ -145,6 +145,13 @@ TRACKS_MAIN = '[branch "topic"]\n\tremote = origin\n\tmerge = refs/heads/main\n'
         ("topic", "", "git push --mirror", "deny"),
         ("topic", "", "git push origin 'refs/heads/*:refs/heads/*'", "deny"),
         ("topic", "", 'git push origin "$BRANCH"', "deny"),
+        ("topic", "", 'git push -u origin "$(git branch --show-current)"', "allow"),
+        ("topic", "", "B=$(git rev-parse --abbrev-ref HEAD); git push origin $B", "allow"),
+        ("topic", "", "git push origin $(git symbolic-ref --short HEAD)", "allow"),
+        ("main", "", "git push origin $(git branch --show-current)", "deny"),
+        ("main", "", "B=$(git branch --show-current); git switch topic && git push origin $B", "deny"),
+        ("topic", "", "git switch main && git push origin $(git branch --show-current)", "deny"),
+        (None, "", "git push origin $(git branch --show-current)", "deny"),
         ("topic", "", "git checkout main && git push", "deny"),
         ("topic", "", "(git switch main); git push", "deny"),
         ("topic", "", "git branch -M main && git push", "deny"),
@@ -162,3 +169,29 @@ def test_never_push_to_main(policy, project, head, config, command, effect):
     (project / ".git/HEAD").write_text(f"ref: refs/heads/{head}\n" if head else "0" * 40)
     (project / ".git/config").write_text(config)
     assert policy(NEVER_MAIN)(command).effect == effect
+
+
+def test_a_here_document_given_to_cat_is_literal_text(policy):
+    decide = policy(lists(allow=["shell(git stash *)", "shell(cat *)"], deny=["read(.env)"]))
+    assert decide("git stash push -m \"$(cat <<'X'\nHalf done\nX\n)\"").effect == "allow"
+    assert decide("cat $(cat <<X\nnotes.txt .env\nX\n)").effect == "deny"
+    assert decide("cat $(cat <<X\n$FILE\nX\n)").effect == "ask"
+
+
+@pytest.mark.parametrize(
+    ("rules", "effect"),
+    [
+        (lists("allow", deny=["read(*.key)"]), "ask"),
+        (lists("allow", ask=["read(certs/**)"]), "ask"),
+        (lists(allow=["shell(rm *)", "write(certs/**)"], deny=["read(*.key)"]), "ask"),
+        (lists(allow=["shell(rm *)", "write(*.key)"], deny=["read(*.key)"]), "allow"),
+        (lists(allow=["shell(rm *)", "write(certs/**)"], deny=["read(certs/**)"]), "allow"),
+        (lists(allow=["shell(rm *)", "write"], deny=["read"]), "allow"),
+        (lists(allow=["shell(rm *)", "write"]), "allow"),
+    ],
+)
+def test_changing_an_unreadable_file_asks_unless_a_rule_is_about_that(policy, rules, effect):
+    decide = policy(rules)
+    assert decide("rm certs/server.key").effect == effect
+    assert decide(tool="write", path="certs/server.key").effect == effect
+    assert decide(tool="write", path="certs/new.key").effect == "allow"

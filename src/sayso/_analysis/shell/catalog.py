@@ -38,6 +38,8 @@ _FLAG_KEYS = {
     "plugins": "plugin",
     "overrides": "override",
     "named_tasks": "task",
+    "task_lists": "task_list",
+    "profiles": "profiles",
 }
 
 

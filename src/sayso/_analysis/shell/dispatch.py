@@ -78,9 +78,15 @@ def _apply_entry(invocation: Invocation, entry: Entry) -> None:
     invocation.escalate(invocation.least_kind)
     invocation.least_kind = least_kind = part.kind
     invocation.entry = entry
-    if len(invocation.arguments) == 1 and least_kind == "read" and _only_describes_itself(invocation):
-        # A runner loads the project's settings and plugins before it shows their flags.
-        part.kind = "run" if entry.kind == "run" and invocation.arguments == ["--help"] else "read"
+    if (
+        len(invocation.arguments) == 1
+        and least_kind in ("read", "run")
+        and _only_describes_itself(invocation)
+    ):
+        # A runner loads the project's settings and plugins before it shows their flags, and its
+        # subcommand may hand the flag on to a task.
+        loads = invocation.arguments == ["--help"] or len(invocation.words) > 2
+        part.kind = "run" if entry.kind == "run" and loads else least_kind
         part.level = LEVELS[part.kind]
         invocation.entry = Entry(package=entry.package)
         return
@@ -114,7 +120,8 @@ def _only_describes_itself(invocation: Invocation) -> bool:
     if invocation.entry.hazard or invocation.global_flags or invocation.entry.special.startswith("builtins"):
         return False
     return invocation.arguments[0] == "--help" or (
-        invocation.arguments[0] == "--version" and len(invocation.words) == 2
+        invocation.arguments[0] == "--version"
+        and (len(invocation.words) == 2 or invocation.entry.kind == "run")
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from sayso._analysis.shell.assignments import assign
 from sayso._analysis.shell.dispatch import judge
 from sayso._analysis.shell.expansion import Expansion
@@ -67,6 +69,8 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
         invocation.declared = declared
         judge(invocation)
         part = invocation.part
+        if words == ["cat"] and [it.fd + it.operator for it in command.redirects] in (["<<"], ["<<-"]):
+            _print_here_document(expansion)
         for assignment in folders:
             name = assignment.name
             if why := folder_risk(context, name, environment[name], context.parts[start:]):
@@ -85,6 +89,13 @@ def run_simple(expansion: Expansion, command: Simple) -> Outcome:
             # A file that can't be opened keeps the command from running.
             outcome = Outcome(outcome.passed, [*outcome.failed, before])
     return outcome
+
+
+def _print_here_document(expansion: Expansion) -> None:
+    """Record the text that `cat <<END` prints, which is how a long message is usually given to a command."""
+    walk = expansion.walk
+    if (text := walk.input().exact) is not None:
+        walk.outputs[-1] = replace(walk.outputs[-1], exact=text.rstrip("\n"))
 
 
 def _names_folders(expansion: Expansion, assignment: Assignment) -> bool:

@@ -71,9 +71,22 @@ def folder_risk(context: Context, name: str, value: str, parts: list[Part]) -> s
     return None
 
 
+def may_skip_hooks(context: Context, name: str) -> bool:
+    """Say whether a variable may turn off git's hooks. Each hook manager has its own, so most may."""
+    lists = context.lists("variables")
+    return not any(
+        name in known for known in (lists["harmless"], lists["harmless_to_hooks"], context.lists("values"))
+    )
+
+
 def is_secret(context: Context, name: str) -> bool:
+    """Say whether an inherited variable's name suggests a credential."""
     lists = context.lists("variables")
     upper = name.upper()
-    return not lists["secret_words"].isdisjoint(upper.split("_")) or upper.endswith(
-        tuple(lists["secret_ends"])
-    )
+    words = set(upper.split("_"))
+    if upper.endswith(tuple(lists["place_ends"])):
+        return False
+    if words & lists["secret_words"] or upper.endswith(tuple(lists["secret_ends"])):
+        return True
+    is_public = words & lists["public_words"] and not words & lists["service_words"]
+    return bool(words & lists["address_words"]) and not is_public

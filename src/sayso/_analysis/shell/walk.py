@@ -19,6 +19,8 @@ from sayso._analysis.shell.values import ANY_TEXT, Content, Origin, combine
 MAX_NESTING = 24
 _MAX_STAGES = 6
 _MAX_UNPARSED_LINES = 32
+#: Redirections that leave what a command prints as it is.
+_KEEP_OUTPUT = (("2", ">"), ("", "<<"), ("", "<<-"))
 
 
 class Walk:
@@ -32,6 +34,7 @@ class Walk:
     forks      How many pipelines and background jobs the current command is inside.
     locals     The variables that the functions being run have declared as their own.
     jumps      The states in which `break`, `continue` or `return` was met.
+    exported   Variables that the line has exported.
     frozen     Variables that were made read-only, so that assigning to them may fail.
     """
 
@@ -43,6 +46,7 @@ class Walk:
         self.functions: list[syntax.Function] = []
         self.calling: dict[str, int] = {}
         self.jumps: list[State] = []
+        self.exported: set[str] = set()
         self.frozen: set[str] = set()
         self.locals: list[str] = []
         self.nesting = 0
@@ -199,5 +203,5 @@ def _is_one_command(script: syntax.Script) -> bool:
     return (
         len(commands) == 1
         and isinstance(commands[0], syntax.Simple)
-        and all(redirect.fd == "2" and redirect.operator == ">" for redirect in commands[0].redirects)
+        and all((it.fd, it.operator) in _KEEP_OUTPUT for it in commands[0].redirects)
     )

@@ -14,6 +14,11 @@ def _split(text: str) -> list[str]:
     return re.findall(r"\w+", text)
 
 
+def _name_words(name: str) -> list[str]:
+    """Split a name such as `testDebug` or `lint:fix` into its words, in lower case."""
+    return _split(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower())
+
+
 def task(invocation: Invocation, word: str) -> None:
     """Judge a task by its name, which is all that is known: `test:unit` is a run, `deploy` a script."""
     name, equals, value = word.partition("=")
@@ -28,20 +33,34 @@ def task(invocation: Invocation, word: str) -> None:
         name = name.rpartition(":")[2]
     elif invocation.program == "nx":
         name = name.partition(":")[2] or name
-    spaced = "".join(
-        " " + c if c.isupper() and p.islower() else c for p, c in zip(" " + name, name, strict=False)
-    )
-    pieces = _split(spaced.lower().replace("_", " "))
+    pieces = _name_words(name)
     lists = invocation.context.lists("tasks")
     # Maven reads `a:b` as a goal of any plugin, which it would fetch.
     marks = "-" if invocation.program.startswith("mvn") else ":-_."
     plain = all(char.isalnum() or char in marks for char in name)
     usual = bool(pieces) and pieces[0].rstrip("0123456789") in lists["usual"]
+    # Gradle's plugins put the platform or the tool first: `jvmTest`, `apiCheck`.
+    usual = usual or (
+        invocation.program.startswith("gradle") and pieces[-1:] in (["test"], ["tests"], ["check"])
+    )
     if name not in invocation.entry.tasks.split() and not (
         plain and usual and lists["risky"].isdisjoint(pieces)
     ):
         if invocation.part.kind == "run":
             invocation.part.note = f"runs a task that is not named as a test, lint or build ({shown(word)})"
+        invocation.escalate("script")
+
+
+def task_list(invocation: Invocation, word: str) -> None:
+    for name in word.split(","):
+        task(invocation, name)
+
+
+def profiles(invocation: Invocation, word: str) -> None:
+    """Judge Maven's profiles by their names, since a profile can add any goal to a phase."""
+    active = " ".join(name for name in word.split(",") if not name.startswith(("!", "-")))
+    if HOLE in word or not invocation.context.lists("tasks")["risky"].isdisjoint(_name_words(active)):
+        invocation.part.note = f"turns on a profile that may do more than test and build ({shown(word)})"
         invocation.escalate("script")
 
 

@@ -23,7 +23,10 @@ from sayso._policy.schema import Effect, RuleTable, Strings, listed
 from sayso._policy.subjects import CURRENT_BRANCH
 from sayso._policy.zones import zone_named
 
-RESERVED_IDS = {rule.id for rule in (decide.DEFAULT, decide.UNKNOWN, decide.LARGE, decide.SELF_PROTECTION)}
+RESERVED_IDS = {
+    rule.id
+    for rule in (decide.DEFAULT, decide.UNKNOWN, decide.LARGE, decide.UNREADABLE, decide.SELF_PROTECTION)
+}
 _SCOPE_FIELDS = {"agent": "agent", "user": "user", "role": "roles", "tenant": "tenant"}
 _HOURS = r"(\d\d?):([0-5]\d)\s*[-\u2013\u2014]\s*(\d\d?):([0-5]\d)\s+(\S+)"
 

@@ -157,7 +157,7 @@ def _check_fact(name: str, test: Condition, key: Key) -> None:
             raise Fault('most commands have no "hazard"; test that with { exists = false }', *key)
         for inner in operand:
             _check_fact(name, inner, key)
-    elif name in ("recursive", "delete"):
+    elif name in ("recursive", "delete", "public_key"):
         if operator != "in" or list(operand) != ["truth"]:
             raise Fault(f'"{name}" is true or false', *key)
     elif operator not in ("glob", "regex") and (operator != "in" or list(operand) != ["text"]):

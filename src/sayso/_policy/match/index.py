@@ -32,11 +32,15 @@ Source = tuple[str, ...] | str
 
 
 class Matches(msgspec.Struct):
-    """A subject, the rules that match it, and the ask and deny rules that might match at run time."""
+    """A subject, the rules that match it, and the ask and deny rules that might match at run time.
+
+    For a write that replaces a file, `unreadable` has the rules that keep that file from being read.
+    """
 
     subject: Subject
     sure: list[CompiledRule]
     possible: list[CompiledRule]
+    unreadable: list[CompiledRule] = []
 
 
 class RuleIndex:
@@ -74,7 +78,25 @@ class RuleIndex:
             for rule in group.candidates(subject.args, scope):
                 if not rule.conditional or rule.applies(subject, scope, seen, now):
                     found.append(rule)
+        if subject.replaces:
+            matches.unreadable = self._against_reading(subject.replaces, scope, seen, now)
         return matches
+
+    def _against_reading(
+        self, file: Subject, scope: Scope, seen: Collection[str], now: float | None
+    ) -> list[CompiledRule]:
+        """Return the rules that name a file, if one of them asks or denies.
+
+        If no rule matches at all, return the allow rules that name the file as an exception.
+        """
+        if sure := self.find(file, scope, seen, now).sure:
+            named = [rule for rule in sure if rule.pattern.is_narrow()]
+            return named if any(rule.strict for rule in named) else []
+        return [
+            rule
+            for rule in self.named("read")
+            if not rule.strict and any(it.is_narrow() and it.touches(file) for it in rule.terms.excepts)
+        ]
 
     def _candidates(self, subject: Subject) -> set[int]:
         found: set[int] = set()

@@ -68,8 +68,11 @@ class PathPattern(Pattern, frozen=True):
         )
 
     def is_narrow(self) -> bool:
-        """Whether the pattern names particular files, unlike `**` and `~/**`."""
         return any(segment not in (None, _ANY_NAME) for segment in self.segments)
+
+    def is_folder(self) -> bool:
+        """Whether the pattern is for all that lies in a folder, as `src/**` is."""
+        return self.segments[-1:] in ((), (_ANY_NAME,))
 
     def literal_start(self) -> Names:
         """Return the names before the first wildcard."""

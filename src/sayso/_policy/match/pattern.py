@@ -57,6 +57,10 @@ class Pattern(msgspec.Struct, frozen=True):
         """Whether this is a pattern for tool names that fits one of `names`."""
         return False
 
+    def is_narrow(self) -> bool:
+        """Whether this is a pattern for particular files, unlike `read`, `read(**)` and `read(~/**)`."""
+        return False
+
     def tool(self) -> str:
         """Return the one tool that the pattern is for, or "" if its name has a wildcard."""
         return self.form

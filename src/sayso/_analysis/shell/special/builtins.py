@@ -119,6 +119,8 @@ def declare(invocation: Invocation) -> None:
             if not equals:
                 value = expansion.lookup(name) if invocation.program in ("export", "readonly") else unknown()
             expansion.assign(name, value, invocation.part.text, exported=exported)
+        if exported:
+            walk.exported.add(name)
         if invocation.program not in ("export", "readonly"):
             walk.locals.append(name)
         if invocation.program == "local" and not walk.calling:

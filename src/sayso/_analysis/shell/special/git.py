@@ -8,8 +8,10 @@ from sayso._analysis.resolve_path import may_exist
 from sayso._analysis.shell import roles
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.revisions import prints_contents, top_level
+from sayso._analysis.shell.special.push import Checkout
 from sayso._analysis.shell.state import Outcome
 from sayso._analysis.shell.values import HOLE, UNSEEN, Content, Origin
+from sayso._analysis.shell.variables import may_skip_hooks
 
 #: Flags of `git log` that choose commits and add nothing to what is printed of each.
 _CHOOSING = ("--format", "--pretty", "-n", "--all", "--reverse", "--grep", "--author", "--no-merges")
@@ -70,8 +72,29 @@ def diff(invocation: Invocation) -> None:
 def rev_parse(invocation: Invocation) -> None:
     if invocation.arguments == ["--show-toplevel"]:
         invocation.output = Origin(Content.TEXT, exact=top_level(invocation.part.cwd))
+    elif invocation.arguments == ["--abbrev-ref", "HEAD"]:
+        _print_branch(invocation)
     elif not invocation.options.unlisted_flag and all(map(_is_head, invocation.options.operands)):
         invocation.output = Origin(Content.TOKEN)
+    git(invocation)
+
+
+def symbolic_ref(invocation: Invocation) -> None:
+    if invocation.options.has("--short") and invocation.options.operands == ["HEAD"]:
+        _print_branch(invocation)
+    git(invocation)
+
+
+def _print_branch(invocation: Invocation) -> None:
+    invocation.output = Origin(Content.NAMES, exact=Checkout(invocation).branch())
+
+
+def commit(invocation: Invocation) -> None:
+    """Judge `git commit`. A variable that turns the hooks off does what `--no-verify` does."""
+    for name in sorted({*invocation.environment, *invocation.walk.exported}):
+        if may_skip_hooks(invocation.context, name):
+            invocation.part.note = f"is given a variable that may turn off git's hooks ({name})"
+            invocation.escalate("other")
     git(invocation)
 
 
@@ -86,7 +109,7 @@ def listing(invocation: Invocation) -> None:
     if invocation.options.operands and not invocation.options.has(*lists):
         invocation.escalate("other")
     if invocation.arguments == ["--show-current"]:
-        invocation.output = Origin(Content.NAMES)
+        _print_branch(invocation)
     _finish(invocation)
 
 

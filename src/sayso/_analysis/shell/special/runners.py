@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from sayso._analysis.shell import roles
 from sayso._analysis.shell.invocation import Invocation
+
+_TOOLCHAIN = re.compile(r"\+(stable|beta|nightly|\d+\.\d+(\.\d+)?)(-[\w-]+)?")
 
 
 def make(invocation: Invocation) -> None:
@@ -39,11 +43,28 @@ def gotestsum(invocation: Invocation) -> None:
         inner.part.spellings += invocation.part.spellings
 
 
+def cmake(invocation: Invocation) -> None:
+    """Judge cmake, whose `--target` takes all the operands after it as further targets."""
+    targets = invocation.options.has("-t", "--target")
+    roles.apply_operands(invocation, invocation.options.operands, "task*" if targets else None)
+
+
 def toolchain(invocation: Invocation) -> None:
-    """Judge `cargo +nightly test` as `cargo test`."""
+    """Judge `cargo +nightly test` as `cargo test`. A toolchain that isn't a release may be any program."""
+    if not invocation.arguments or not _TOOLCHAIN.fullmatch(invocation.arguments[0]):
+        roles.apply_operands(invocation, invocation.options.operands)
+        return
     invocation.part.kind, invocation.part.needs_rule = invocation.least_kind, invocation.least_kind != "read"
-    if inner := invocation.wrap([invocation.program, *invocation.arguments], tail=0):
+    if inner := invocation.wrap([invocation.program, *invocation.arguments[1:]], tail=0):
         inner.part.spellings += invocation.part.spellings
+
+
+def sessions(invocation: Invocation) -> None:
+    """Judge nox, which runs every session, the one that publishes too, unless some are named."""
+    if not any(role == "task" for _, role, _ in invocation.options.flags):
+        invocation.part.note = "names no session, and so may run them all"
+        invocation.escalate("script")
+    environments(invocation)
 
 
 def environments(invocation: Invocation) -> None:

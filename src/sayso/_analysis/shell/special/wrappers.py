@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+
 from sayso._analysis.shell import catalog, options, roles
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.values import A_TOKEN, HOLE, Content, Origin, combine, piece_of, splits, unknown
@@ -86,6 +88,14 @@ def joined(invocation: Invocation) -> None:
     """Judge watch and the like, which join their operands and give them to a shell."""
     if invocation.options.operands:
         invocation.script(" ".join(invocation.options.operands))
+
+
+def joined_or_direct(invocation: Invocation) -> None:
+    """Judge a program that either runs its operands or joins them for a shell, depending on its version."""
+    words = invocation.options.operands
+    if shlex.join(words) != " ".join(words):
+        joined(invocation)
+    invocation.wrap(words)
 
 
 def command(invocation: Invocation) -> None:
