@@ -85,6 +85,20 @@ def postgres_url(postgres_server, missing):
 
 
 @pytest.fixture
+def worker_url(postgres_url):
+    """The store at `postgres_url`, under a role that has only the grants of docs/fleet.md."""
+    from sayso import Store
+
+    schema = postgres_url.rpartition("=")[2]
+    manual = (Path(__file__).parents[1] / "docs" / "fleet.md").read_text()
+    script = manual.split("```sql")[1].split("```")[0].replace("sayso", schema).replace("agent", schema)
+    statements = [f"CREATE ROLE {schema} LOGIN", *script.strip().rstrip(";").split(";")]
+    with Store(postgres_url) as operator:
+        operator._database.write(lambda tx: [tx.run(statement) for statement in statements])
+    return postgres_url.replace("//sayso@", f"//{schema}@")
+
+
+@pytest.fixture
 def store_url(request, tmp_path):
     """A new, empty store."""
     if getattr(request, "param", "sqlite") == "postgres":

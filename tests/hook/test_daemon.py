@@ -299,12 +299,20 @@ def test_a_store_that_was_put_back_from_a_backup_is_the_one_used(project, daemon
     with Store(tmp_path / "backup.db") as store:
         store.halt("from the backup")
     assert project.verdict("ls") == ("allow", "daemon")
-    for ending in ("-wal", "-shm") if in_place else ("-wal", "-shm", ""):
-        os.unlink(f"{project.store}{ending}")
+    if not in_place:
+        project.store.unlink()
     shutil.copy(tmp_path / "backup.db", project.store)
     assert "from the backup" in project.run("ls")[1] and project.decider() == "daemon"
     with Store(project.store) as store:
         assert store.verify().ok and len(list(store.calls())) == 1
+
+
+@pytest.mark.parametrize("decider", ["daemon", "hook"])
+def test_once_a_hook_has_answered_the_store_is_whole_in_one_file(project, daemon, tmp_path, decider):
+    assert project.verdict("ls", env={"SAYSO_DAEMON": "0"} if decider == "hook" else {}) == ("allow", decider)
+    with Store(shutil.copy(project.store, tmp_path / "copy.db")) as copy:
+        assert len(list(copy.calls())) == 2 and copy.verify().ok
+    assert sorted(os.listdir(project.store.parent)) == ["store.db", "store.db-files"]
 
 
 def test_a_dead_daemon_is_replaced(project, daemon):

@@ -3,8 +3,8 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
+import psycopg
 import pytest
 import servers
 
@@ -192,15 +192,10 @@ def test_a_newer_store_is_refused(postgres_url):
         Store(postgres_url).pending()
 
 
-def test_the_manuals_agent_role_can_work_but_not_approve_resume_or_rewrite(write_policy, postgres_url):
-    schema = postgres_url.rpartition("=")[2]
-    manual = (Path(__file__).parents[2] / "docs" / "fleet.md").read_text()
-    script = manual.split("```sql")[1].split("```")[0].replace("sayso", schema).replace("agent", schema)
-    operator = Store(postgres_url)
-    statements = [f"CREATE ROLE {schema} LOGIN", *script.strip().rstrip(";").split(";")]
-    operator._database.write(lambda tx: [tx.run(statement) for statement in statements])
-
-    guard = Guard(write_policy(POLICY), postgres_url.replace("//sayso@", f"//{schema}@"))
+def test_the_manuals_agent_role_can_work_but_not_approve_resume_or_rewrite(
+    write_policy, postgres_url, worker_url
+):
+    operator, guard = Store(postgres_url), Guard(write_policy(POLICY), worker_url)
     with guard.run("r1", replay=True):
         assert exhaust(tool(guard)) == 3
     with pytest.raises(ApprovalRequired) as held:
@@ -231,3 +226,46 @@ def test_a_dump_restores_whole(write_policy, postgres_server, postgres_url, tmp_
         subprocess.run([servers.POSTGRES / program, *arguments], check=True)
     guard = Guard(write_policy(POLICY), f"{restored}?schema={schema}")
     assert exhaust(tool(guard)) == 2 and guard.store.verify().ok
+
+
+def test_a_list_of_hosts_leads_to_the_primary(write_policy, postgres_server, postgres_url):
+    with servers.Postgres() as standby:
+        standby.crash()
+        (standby.folder / "data" / "standby.signal").touch()
+        standby.start()
+        guard = Guard(write_policy(POLICY), postgres_url.replace("@", f"@127.0.0.1:{standby.port},"))
+        assert exhaust(tool(guard)) == 3
+
+
+def test_a_moment_of_read_only_is_waited_out(write_policy, postgres_server, postgres_url):
+    name = postgres_url.rpartition("=")[2]
+    with psycopg.connect(postgres_server.url, autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {name} LOGIN SUPERUSER")
+        Store(postgres_url).pending()
+        admin.execute(f"ALTER ROLE {name} SET default_transaction_read_only = on")
+        work = tool(Guard(write_policy(POLICY), postgres_url.replace("//sayso@", f"//{name}@")))
+        threading.Timer(0.5, admin.execute, [f"ALTER ROLE {name} RESET ALL"]).start()
+        assert exhaust(work) == 3
+
+
+@pytest.mark.parametrize("setting", ["lock_timeout", "statement_timeout"])
+def test_the_servers_own_time_outs_are_retried(write_policy, postgres_server, postgres_url, setting):
+    Store(postgres_url).pending()
+    work = tool(Guard(write_policy(POLICY), f"{postgres_url}&options=-c{setting}%3D100"))
+    with psycopg.connect(postgres_server.url) as other:
+        other.execute(f"LOCK {postgres_url.rpartition('=')[2]}.entries")
+        threading.Timer(0.6, other.rollback).start()
+        assert exhaust(work) == 3
+
+
+def test_a_statement_that_is_given_up_is_cancelled(write_policy, postgres_server, postgres_url, impatient):
+    work = tool(Guard(write_policy(POLICY), postgres_url))
+    work()
+    with psycopg.connect(postgres_server.url) as other:
+        other.execute(f"LOCK {postgres_url.rpartition('=')[2]}.halts")
+        with pytest.raises(Denied):
+            work()
+        deadline = time.monotonic() + 5
+        while other.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)

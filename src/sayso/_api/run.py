@@ -91,7 +91,7 @@ class RunContext:
             except BaseException:
                 # Cancelled while the run was being taken, and no exit will follow.
                 if opened:
-                    await async_io().run(self._leave_journal)
+                    await async_io().finish(self._leave_journal)
                 raise
         self._tokens.append(self._current.set(self._run))
         return self
@@ -99,4 +99,4 @@ class RunContext:
     async def __aexit__(self, *error: object) -> None:
         self._step_out()
         if self._replay:
-            await async_io().run(self._leave_journal)
+            await async_io().finish(self._leave_journal)

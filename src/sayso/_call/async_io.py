@@ -5,18 +5,21 @@ from __future__ import annotations
 import asyncio
 import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
 from sayso._call.io import IO
 from sayso._model.system import around_fork
+from sayso._store.cancellation import Cancellation
 from sayso._store.database import Database, WouldWait
 
 T = TypeVar("T")
 #: After inline work that takes more seconds than this, all work goes to threads for as long again.
 _SLOW = 0.02
+#: The seconds for which a cancelled caller waits for a blocked store to record how its call ended.
+_GRACE = 0.2
 
 
 class AsyncIO(IO):
@@ -31,24 +34,51 @@ class AsyncIO(IO):
     def _start(self) -> None:
         # The loop's own executor may be full of slow tools, which must not delay a halt or a settlement.
         self._threads = ThreadPoolExecutor(32, "sayso")
+        self._spare_threads = ThreadPoolExecutor(32, "sayso-cancelled")
 
     async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+        cancellation = Cancellation()
+        job = partial(cancellation.run, partial(work, *args, **options))
         try:
-            future = asyncio.get_running_loop().run_in_executor(
-                self._threads, partial(work, *args, **options)
-            )
+            queued = self._threads.submit(job)
         except RuntimeError:
-            return work(*args, **options)  # The loop or the interpreter is shutting down.
-        cancelled = None
+            return job()  # The interpreter is shutting down.
+        future, cancelled = asyncio.wrap_future(queued), None
         while not future.done():
             try:
                 await asyncio.wait((future,))
             except asyncio.CancelledError as error:
+                cancellation.requested = True
+                if cancelled is None and queued.cancel():
+                    # Every thread is busy, perhaps with a blocked store, which this work no longer waits for.
+                    future = asyncio.wrap_future(self._spare_threads.submit(job))
                 cancelled = error
         if cancelled is not None:
             future.exception()
             raise cancelled
         return future.result()
+
+    async def finish(self, work: Callable[..., object], *args: Any) -> None:
+        progress, task = Cancellation(), asyncio.current_task()
+        try:
+            queued = self._threads.submit(progress.run, partial(work, *args))
+        except RuntimeError:
+            work(*args)  # The interpreter is shutting down.
+            return
+        future, cancelled = asyncio.wrap_future(queued), None
+        leave_at = time.monotonic() + _GRACE
+        while not future.done():
+            hurried = cancelled is not None or (task is not None and task.cancelling() > 0)
+            if hurried and time.monotonic() >= leave_at and (progress.has_waited or not progress.has_started):
+                future.add_done_callback(asyncio.Future.exception)
+                break
+            try:
+                await asyncio.wait((future,), timeout=_GRACE / 4 if hurried else None)
+            except asyncio.CancelledError as error:
+                cancelled = error
+        failure = future.exception() if future.done() else None
+        if raised := cancelled or failure:
+            raise raised
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         if inspect.iscoroutinefunction(function):
@@ -93,16 +123,22 @@ class InlineIO(AsyncIO):
         self._database = database
 
     async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+        return await self._inline_or(super().run, partial(work, *args, **options))  # type: ignore[no-any-return]
+
+    async def finish(self, work: Callable[..., object], *args: Any) -> None:
+        await self._inline_or(super().finish, partial(work, *args))
+
+    async def _inline_or(self, in_thread: Callable[..., Awaitable[Any]], work: Callable[[], Any]) -> Any:
         start = time.monotonic()
         threaded = self._in_threads > 0 or start < self._threaded_until
         try:
             if not threaded:
                 try:
-                    return self._database.at_once(partial(work, *args, **options))
+                    return self._database.at_once(work)
                 except WouldWait:
                     threaded = True
             self._in_threads += 1
-            return await super().run(work, *args, **options)
+            return await in_thread(work)
         finally:
             self._in_threads -= threaded
             if (end := time.monotonic()) - start > _SLOW:

@@ -24,8 +24,18 @@ class IO:
     is_async = False
 
     async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
-        """Do sayso's own blocking work, such as a transaction. Cancellation never cuts it short."""
+        """Do sayso's own blocking work, such as a transaction. It has ended when this returns or raises.
+
+        If the caller is cancelled, the work stops waiting for the store, as if the store had failed.
+        """
         return work(*args, **options)
+
+    async def finish(self, work: Callable[..., object], *args: Any) -> None:
+        """Do work that cancellation must not cut short, such as recording the end of a call.
+
+        A cancelled caller doesn't wait for a store that is blocked. The work then goes on without it.
+        """
+        work(*args)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a user's function, which may be sync or async, and slow."""

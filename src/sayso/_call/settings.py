@@ -39,7 +39,5 @@ class Settings:
     resolver: Callable[[str, Scope], Any] | None = None
     #: For `after` rules, calls outside any run share a history under this name.
     id: str = field(default_factory=short_id)
-    #: The digests of policies whose text is known to be in this store's record.
-    recorded_policies: set[str] = field(default_factory=set, init=False)
     #: The warnings that have been given, of those that are given only once.
     warned: set[str] = field(default_factory=set, init=False)

@@ -18,7 +18,7 @@ GROUPS = (
     *("setup", "check", "mcp", "serve"),  # Getting started.
     *("approvals", "halts", "corrections"),  # Answering and stopping agents.
     *("record", "sessions", "usage", "contents", "history"),  # Seeing what they did.
-    *("tokens", "secrets", "recovery", "move", "daemon"),  # Upkeep.
+    *("tokens", "secrets", "recovery", "backup", "move", "daemon"),  # Upkeep.
     *("editors", "hook"),  # For other programs.
 )
 

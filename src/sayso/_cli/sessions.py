@@ -92,10 +92,12 @@ def _show(store: Store, session: RecordedSession, limit: int | None) -> None:
         if value := getattr(session, name):
             say(f"  {name.replace('_', ' '):<12} {visible(shorten(str(value), 400))}")
     say()
-    shown = last(enumerate(store.events(session.id)), limit)
-    for _, event in shown:
-        when, name = local_time(datetime.fromisoformat(event["time"])), event["event"].replace("_", " ")
-        hanging([(f"{when}  ", "dim"), f"{name:<22}  "], _event_line(event))
+    # Keep only each event's line, since its arguments and result can be large.
+    lines = ((event["time"], event["event"], _event_line(event)) for event in store.events(session.id))
+    shown = last(enumerate(lines), limit)
+    for _, (time, kind, line) in shown:
+        when, name = local_time(datetime.fromisoformat(time)), kind.replace("_", " ")
+        hanging([(f"{when}  ", "dim"), f"{name:<22}  "], line)
     if shown and shown[0][0]:
         say((f"These are the last {len(shown):,} of {shown[-1][0] + 1:,} events; --limit shows more.", "dim"))
 

@@ -57,7 +57,7 @@ def error_text(error: BaseException) -> str:
 
 def _first_entry(state: CallState, tx: Transaction, effect: str, outcome: dict[str, Any]) -> None:
     call, decision, policy = state.call, state.decision, state.policy
-    if policy.digest not in state.settings.recorded_policies and record.first_use_of_policy(
+    if policy.digest not in state.database.recorded_policies and record.first_use_of_policy(
         tx, policy.digest
     ):
         texts = {name: mask_text(text) for name, text in policy.texts.items()}

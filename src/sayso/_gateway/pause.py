@@ -48,7 +48,7 @@ class Pause:
     async def withdraw(self, request: Request) -> None:
         """Close a request that nobody needs any more. If the store fails, it is left to expire."""
         with suppress(StoreError):
-            await self._io.run(self._database.write, requests.withdraw, request.id)
+            await self._io.finish(self._database.write, requests.withdraw, request.id)
 
     async def suspend(self, place: str, notes: dict[str, Any]) -> None:
         """Note that the running tool was interrupted at `place`, and that the framework will start it again.

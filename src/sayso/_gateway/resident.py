@@ -26,7 +26,6 @@ class ResidentGateway(Gateway):
         super().__init__(Settings(self._load, connect(store), approver, wait))
         self._path = os.path.abspath(policy)
         self._policy: Policy | None = None
-        self._store_files: list[object] = []
 
     def _load(self, fresh: bool) -> Policy:
         if fresh or self._policy is None:
@@ -44,7 +43,7 @@ class ResidentGateway(Gateway):
             secret_values.learn(self._policy.secrets, self._policy.root)
 
     def after_call(self) -> None:
-        """Wait for notices, and leave the store so that the process can end without closing it."""
+        """Wait for notices, and leave the store whole in its one file, as the process may now end."""
         notices.finish()
         for source in self._policy.sources if self._policy else ():
             if not os.path.exists(note := self._note_of(source)) and not sources.is_blank(source):
@@ -52,22 +51,7 @@ class ResidentGateway(Gateway):
         # The reply stands whatever happens here, and a later call will tidy up.
         with suppress(Exception):
             self.settings.database.leave()
-        self._store_files = self._look_at_store_files()
 
     def is_out_of_date(self) -> bool:
-        """Whether the policy was edited, or the store's files removed or rewritten, since the last call."""
-        if self._policy is not None and not sources.unchanged(self._policy.sources):
-            return True
-        return self._look_at_store_files() != self._store_files
-
-    def _look_at_store_files(self) -> list[object]:
-        """Which files a local store has, and when its main file changed. A commit changes only its log."""
-        database = self.settings.database
-        files: list[object] = []
-        for path in database.files if database.local else ():
-            with suppress(OSError):
-                found = os.stat(path)
-                files.append(
-                    (path, found.st_ino, found.st_mode, path == database.location and found.st_ctime_ns)
-                )
-        return files
+        """Whether the policy was edited since the last call."""
+        return self._policy is not None and not sources.unchanged(self._policy.sources)

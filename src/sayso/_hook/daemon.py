@@ -4,7 +4,7 @@ It is only a cache. A hook that finds none decides in its own process, and then 
 
 The daemon itself never sees an environment, a policy or an event. It passes each connection to a worker
 (`worker.py`), which is a fork of it. A worker serves one *setup*, which is a hook's arguments, folder, umask
-and environment, one call at a time, and keeps that setup's policy and store open between calls.
+and environment, one call at a time, and keeps its policy and any PostgreSQL connection between calls.
 
 One call goes like this:
 

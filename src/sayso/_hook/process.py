@@ -80,7 +80,7 @@ def _blocking(cause: object) -> Response:
 
 
 class Hook:
-    """Answers the events of one hook line, and keeps its policy and store open from one to the next."""
+    """Answers the events of one hook line, and keeps its policy from one to the next."""
 
     deadline = DEADLINE
 
@@ -154,7 +154,7 @@ def serve(arguments: list[str], started: float) -> NoReturn:
     hook.finish_call()
     # This comes last, so that the daemon's imports don't compete with the decision.
     start_daemon()
-    # Returning would close the store, which copies its log and waits for the disk.
+    # Skip the interpreter's clean-up, for which the host would wait.
     os._exit(status)
 
 

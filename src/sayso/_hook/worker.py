@@ -19,8 +19,6 @@ from sayso._hook.process import Flags, Hook
 IDLE_SECONDS = 300
 #: A worker ends after an event of more bytes than this, to give back the memory.
 _LARGE_EVENT = 1024 * 1024
-#: A worker ends after a call of more seconds than this, since its store may have been replaced meanwhile.
-_LONG_CALL = 2.0
 
 
 def serve(channel: socket.socket) -> NoReturn:
@@ -43,8 +41,6 @@ def serve(channel: socket.socket) -> NoReturn:
                 reusable = _answer(hook, connection, channel)
             os.chdir("/")  # An idle worker must not keep the project's disk from being unmounted.
     finally:
-        # The store is left open on purpose. Closing it would copy its log into a file that may have been
-        # restored from a backup since.
         os._exit(0)
 
 
@@ -65,14 +61,14 @@ def _answer(hook: Hook, connection: socket.socket, channel: socket.socket) -> bo
     set_deadline(hook.deadline)
     event = client.receive(connection)
     assert isinstance(event, bytes)
-    started, answered = time.monotonic(), threading.Event()
+    answered = threading.Event()
     watcher = threading.Thread(target=_end_with_client, args=(connection, answered), daemon=True)
     watcher.start()
     with contextlib.redirect_stderr(io.StringIO()) as warnings:
         status, output, errors = hook.respond(event, set_deadline)
         hook.finish_call()
     answered.set()
-    reusable = status == 0 and len(event) <= _LARGE_EVENT and time.monotonic() - started < _LONG_CALL
+    reusable = status == 0 and len(event) <= _LARGE_EVENT
     if reusable:
         # Tell the daemon before the client, so that the host's next call finds this worker free.
         with contextlib.suppress(OSError):  # The daemon may have ended.

@@ -22,6 +22,14 @@ if sys.platform == "win32":
     def unlock(descriptor: int) -> None:
         msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
 
+    def share_lock(descriptor: int) -> None:
+        """Do nothing. The lock shows that a file is open, and Windows lets nobody replace such a file."""
+
+    def sync(path: str) -> None:
+        if not os.path.isdir(path):
+            with open(path, "r+b") as file:
+                os.fsync(file.fileno())
+
     def user_name() -> str:
         return os.getlogin()
 
@@ -61,6 +69,21 @@ else:
 
     def unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+    def share_lock(descriptor: int) -> None:
+        """Take a lock that others may share, and that makes `try_lock` fail."""
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+
+    def sync(path: str) -> None:
+        """Make a file's content, or a folder's names, survive a power cut."""
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            if sys.platform == "darwin":
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # There, fsync leaves data in the drive's cache.
+            else:
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
     def user_name() -> str:
         """Return the account that this process runs as. Unlike $USER, a caller can't choose it."""

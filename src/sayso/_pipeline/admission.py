@@ -14,7 +14,7 @@ from sayso._controls import events
 from sayso._controls.approval.obtain import obtain, require_current_policy
 from sayso._controls.checks.stages import check_input
 from sayso._controls.limits.admission import ask_to_waive
-from sayso._store import corrections, record
+from sayso._store import cancellation, corrections, record
 from sayso._store.database import Transaction
 
 
@@ -94,7 +94,7 @@ class Admission(NamedTuple):
             # settles.
             state.move_to(Phase.ADMITTED)
             state.admitted_at = time.monotonic()
-            state.settings.recorded_policies.add(state.policy.digest)
+            state.database.recorded_policies.add(state.policy.digest)
         return obstacle
 
     async def _clear(self, state: CallState) -> Obstacle | None:
@@ -136,6 +136,8 @@ def _transact(
                 raise _RollBack(obstacle)
         if not commit:
             raise _RollBack(None)
+        # A call that was cancelled before its admission spends nothing.
+        cancellation.check()
 
     try:
         state.database.write(run, durable=commit and state.durable)

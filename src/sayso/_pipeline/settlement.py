@@ -70,12 +70,19 @@ class Settlement(NamedTuple):
                 for step in self.steps:
                     step(state, tx)
 
+        def write() -> None:
+            try:
+                state.database.write(commit)
+            except StoreError as error:
+                warn(f"{state.call.tool} ran, but its end could not be recorded: {error}")
+            else:
+                recorded.append(True)
+
+        recorded: list[bool] = []
         try:
-            await state.io.run(state.database.write, commit)
-        except StoreError as error:
-            warn(f"{state.call.tool} ran, but its end could not be recorded: {error}")
-        else:
-            events.tell_warnings(state)
+            await state.io.finish(write)
+            if recorded:
+                events.tell_warnings(state)
         finally:
             events.tell(state, "ended", **state.ending)
 
@@ -92,14 +99,18 @@ async def _refuse(state: CallState, error: BaseException) -> BaseException:
     elif isinstance(error, Exception) and not isinstance(error, Refused):
         refusal = Denied(f"The call can't be judged: {entries.error_text(error)}")
     if not isinstance(error, StoreError):
-        try:
-            await state.io.run(state.database.write, entries.refusal, state, refusal)
-        except StoreError as fault:
-            warn(f"{state.call.tool} was refused, and that could not be recorded: {fault}")
+        await state.io.finish(_record_refusal, state, refusal)
     if isinstance(refusal, Refused):
         _mask_refusal(refusal, error)
     events.tell(state, "refused", error=refusal)
     return refusal
+
+
+def _record_refusal(state: CallState, refusal: BaseException) -> None:
+    try:
+        state.database.write(entries.refusal, state, refusal)
+    except StoreError as fault:
+        warn(f"{state.call.tool} was refused, and that could not be recorded: {fault}")
 
 
 def _mask_refusal(refusal: Refused, error: BaseException) -> None:

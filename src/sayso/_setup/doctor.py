@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,7 +24,11 @@ from sayso._policy.policy import Policy
 from sayso._setup import http_hook
 from sayso._setup.trial import try_hook
 from sayso._store.connect import connect
+from sayso._store.probe import try_write
 from sayso._text.files import from_config
+
+#: About what a new store and its log take.
+_NEW_STORE_BYTES = 256 * 1024
 
 
 class Finding(NamedTuple):
@@ -93,6 +99,8 @@ class _Doctor:
                 entries = verification.entries
                 if not verification.ok:
                     faults.append(f"The record in {database.location} is damaged: {verification.problem}")
+                with closing(database):
+                    try_write(database)
             except SaysoError as error:
                 faults.append(str(error))
         for fault in faults:
@@ -233,3 +241,5 @@ def _file_faults(files: tuple[str, ...]) -> Iterator[str]:
         folder = next(folder for folder in Path(files[0]).parents if os.path.exists(folder))
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             yield f"{files[0]} can't be made, since {folder} is not a folder that this account can write"
+        elif shutil.disk_usage(folder).free < _NEW_STORE_BYTES:
+            yield f"{files[0]} can't be made, since the disk is full; free some space"

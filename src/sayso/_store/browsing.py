@@ -14,7 +14,7 @@ from sayso._model.times import moment
 from sayso._model.values import decode, readable
 from sayso._store import calls, rollups
 from sayso._store.calls import RecordedCall
-from sayso._store.database import Transaction
+from sayso._store.database import PAGE_BYTES, Transaction
 from sayso._store.rollups import BLOCK, EVERYONE, FACETS
 from sayso._text.jsontext import dump, parse
 
@@ -40,13 +40,15 @@ def search(
         after, latest = rollups.span(tx, filters.get("tenant"), filters.get("since"), filters.get("until"))
         before = min(before, latest)
     found: list[RecordedCall] = []
+    room = PAGE_BYTES
     for _ in range(_ROUNDS):
         seqs, rest = _candidates(tx, filters, after, before, indexed)
-        for call in calls.among(tx, seqs, filters, _STEP):
+        for call, length in calls.among(tx, seqs, filters, _STEP):
             if not text or any(text in piece.casefold() for piece in _texts([call.tool, call.args])):
-                if len(found) == size:
+                if len(found) == size or room <= 0:
                     return found, call.seq + 1
                 found.append(call)
+                room -= length
         if rest is None:
             return found, None
         before = rest
@@ -152,16 +154,21 @@ def timeline(
     tx: Transaction, tenant: str | None, session: str, before: int, size: int
 ) -> tuple[list[TimelineEntry], int | None]:
     whose = [] if tenant is None else [tenant]
-    rows = tx.rows(
-        "SELECT seq, at, kind, CASE WHEN kind = 'call' THEN '{}' ELSE body END FROM entries"
+    rows = tx.page(
+        "SELECT seq, at, kind, CASE WHEN kind = 'call' THEN '{}' ELSE body END AS body FROM entries"
         f" WHERE session = ? AND seq < ?{' AND tenant = ?' * len(whose)} ORDER BY seq DESC LIMIT ?",
         session,
         before,
         *whose,
-        size + 1,
+        size,
     )
-    made = {call.seq: call for call in calls.among(tx, [row[0] for row in rows[:size]], {}, size)}
-    found = [
-        TimelineEntry(moment(at), kind, made.get(seq), decode(parse(body))) for seq, at, kind, body in rows
-    ]
-    return found[:size], rows[size - 1][0] if len(rows) > size else None
+    made = calls.among(tx, [row[0] for row in rows if row[2] == "call"], {}, size)
+    found, room = [], PAGE_BYTES
+    for seq, at, kind, body in rows:
+        call, length = next(made) if kind == "call" else (None, len(body))
+        found.append(TimelineEntry(moment(at), kind, call, decode(parse(body))))
+        before, room = seq, room - length
+        if room <= 0:
+            break
+    more = f"SELECT 1 FROM entries WHERE session = ? AND seq < ?{' AND tenant = ?' * len(whose)} LIMIT 1"
+    return found, before if tx.row(more, session, before, *whose) else None

@@ -1,6 +1,9 @@
 """Token buckets, which enforce rate limits.
 
 A row stores what has been taken and not yet refilled, so a full bucket needs no row.
+
+If the clock goes back, a bucket refills from the new time on, so that a clock which ran ahead can't jam it.
+It also notes the time that it had reached. A jump back to there is no time passing, and refills nothing.
 """
 
 from __future__ import annotations
@@ -8,9 +11,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sayso._model.amounts import ONE, divide_up, read, write
-from sayso._store.database import Row, Transaction
+from sayso._store import meters
+from sayso._store.database import CLOCK_SLACK, Row, Transaction
 
-_SELECT = "SELECT id, holder, at, taken FROM buckets"
+_REACHED = "reached "
+_SELECT = (
+    "SELECT id, holder, at, taken,"
+    f" (SELECT state FROM counted WHERE id = '{_REACHED}' || buckets.id) FROM buckets"
+)
+_SLACK = round(CLOCK_SLACK * 1_000_000)
 _LATEST = 2**62
 #: How many full buckets to delete for each new one. It is more than one, so that they can't pile up.
 _SWEPT = 4
@@ -19,7 +28,7 @@ _SWEPT = 4
 class Bucket:
     """One bucket inside one transaction. It regains the amount `refill` every `period` microseconds."""
 
-    __slots__ = ("_at", "_period", "_refill", "_tx", "holder", "id", "is_new", "taken")
+    __slots__ = ("_at", "_period", "_refill", "_tx", "holder", "id", "is_new", "set_back_from", "taken")
 
     def __init__(self, tx: Transaction, bucket_id: str, row: Row | None, refill: int, period: int) -> None:
         self._tx, self.id, self.is_new, self._refill, self._period = (
@@ -32,10 +41,16 @@ class Bucket:
         self.holder: str | None = row[1] if row else None
         self._at = round(tx.now * 1_000_000)
         self.taken = 0
+        #: The bucket's last time, if the clock has gone back since then.
+        self.set_back_from: int | None = None
         if row:
-            # Never move `_at` back. A clock that was set back would otherwise refill the bucket twice.
-            self._at = max(self._at, row[2])
-            self.taken = max(0, read(row[3]) - divide_up((self._at - row[2]) * refill, period))
+            since, reached = row[2], int(row[4] or 0)
+            if since > self._at + _SLACK:
+                self.set_back_from, since = since, self._at
+            elif since + _SLACK < reached <= self._at:
+                since = reached
+            self._at = max(self._at, since)
+            self.taken = max(0, read(row[3]) - divide_up((self._at - since) * refill, period))
 
     def wait(self, burst: int) -> float:
         """Return the seconds until a token is available, rounded up to the millisecond."""
@@ -44,6 +59,11 @@ class Bucket:
 
     def take(self) -> None:
         self.taken += ONE
+        self.save()
+
+    def save(self) -> None:
+        if self.set_back_from is not None:
+            meters.note(self._tx, _REACHED + self.id, self.set_back_from, prunable=True)
         full_at = min(self._at + divide_up(self.taken * self._period, self._refill), _LATEST)
         self._tx.send(
             "INSERT INTO buckets (id, holder, at, taken, full_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"

@@ -12,7 +12,7 @@ from sayso._model.errors import StoreError
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
-from sayso._store.database import Database, Row, Transaction
+from sayso._store.database import Database, Row, Transaction, size_of
 from sayso._text.jsontext import parse
 
 #: Listings show this many characters from the end of a call's id, and commands accept them as the id.
@@ -21,7 +21,9 @@ _PAGE = 200
 _SELECT = """
 SELECT c.seq, c.at, c.call_id, c.tool, c.run, c.session, c.agent, c.user_name, c.tenant, c.effect, c.body,
     (SELECT e.body FROM entries e WHERE e.call_id = c.call_id AND e.kind = 'end' ORDER BY e.seq DESC LIMIT 1)
+        AS ending
 FROM entries c WHERE c.kind = 'call'"""
+_LARGE = ("body", "ending")
 _FILTERS = {
     "id": "c.call_id = ?",
     "tool": "c.tool = ?",
@@ -129,17 +131,25 @@ def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
 
 
 def page(tx: Transaction, filters: Mapping[str, Any], size: int) -> list[RecordedCall]:
-    """Return the first `size` calls that pass `filters`, oldest first."""
+    """Return the first calls that pass `filters`, oldest first: `size` of them, or fewer large ones."""
     where, values = _where(filters)
-    return [_call(row) for row in tx.rows(f"{_SELECT}{where} ORDER BY c.seq LIMIT ?", *values, size)]
+    sql = f"{_SELECT}{where} ORDER BY c.seq LIMIT ?"
+    return [_call(row) for row in tx.page(sql, *values, size, large=_LARGE)]
 
 
-def among(tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int) -> Iterator[RecordedCall]:
-    """Return the calls at `seqs` that pass `filters`, newest first. `seqs` has at most `most` items."""
+def among(
+    tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int
+) -> Iterator[tuple[RecordedCall, int]]:
+    """Yield the calls at `seqs` that pass `filters`, newest first, with their sizes.
+
+    `seqs` has at most `most` items.
+    """
     where, values = _where(filters)
     # The list is padded to `most` items, so that the database prepares one statement for all lengths.
     sql = f"{_SELECT} AND c.seq IN ({', '.join('?' * most)}){where} ORDER BY c.seq DESC"
-    return map(_call, tx.rows(sql, *seqs, *[0] * (most - len(seqs)), *values) if seqs else ())
+    while seqs and (rows := tx.page(sql, *seqs, *[0] * (most - len(seqs)), *values, large=_LARGE)):
+        yield from ((_call(row), size_of(row)) for row in rows)
+        seqs = [seq for seq in seqs if seq < rows[-1][0]]
 
 
 def ids_ending(tx: Transaction, ending: str) -> list[str]:

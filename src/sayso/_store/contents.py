@@ -108,7 +108,7 @@ def forget_call(tx: Transaction, call: str) -> None:
 def drop_unused(tx: Transaction, most: int) -> int:
     """Remove up to `most` contents that no call refers to. Return how many were found."""
     unused = "NOT EXISTS (SELECT 1 FROM content_uses u WHERE u.digest = contents.digest AND u.erased = 0)"
-    found = [address for (address,) in tx.rows(f"SELECT digest FROM contents WHERE {unused} LIMIT ?", most)]
+    found = [row[0] for row in tx.page(f"SELECT digest, body FROM contents WHERE {unused} LIMIT ?", most)]
     if found:
         _lock(tx, *found)
     for address in found:

@@ -15,6 +15,15 @@ Row = tuple[Any, ...]
 
 #: How long a call waits for a locked or unreachable store before it is refused, in seconds.
 TIMEOUT = 10.0
+#: A stored time this many seconds past `Transaction.now` shows that the clock has gone back. Less proves
+#: nothing, because a transaction may read the clock and then wait for a lock.
+CLOCK_SLACK = TIMEOUT
+#: A page of rows ends with the row that brings its text to this size.
+PAGE_BYTES = 4 * 1024 * 1024
+
+
+def size_of(row: Row) -> int:
+    return sum([len(value) for value in row if type(value) is str])
 
 
 class WouldWait(BaseException):
@@ -45,6 +54,13 @@ class Transaction:
     def row(self, sql: str, *values: Any) -> Row | None:
         rows = self.rows(sql, *values)
         return rows[0] if rows else None
+
+    def page(self, sql: str, *values: Any, large: tuple[str, ...] = ("body",)) -> list[Row]:
+        """Return a query's first rows, up to about PAGE_BYTES. `large` names the columns that can be long.
+
+        A page can be shorter than the query's LIMIT without being the last. Only an empty one is the end.
+        """
+        raise NotImplementedError
 
     def expect(self, sql: str, *values: Any) -> None:
         """Announce a query that `rows` will soon run, so that a dialect can save a round trip."""
@@ -86,7 +102,15 @@ class Database:
     throwaway = False
     clock: Callable[[], float] | None = None
     advance: Callable[[float], None] | None = None
-    _key = b""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        """Forget all that is remembered of the store's content, which has been replaced."""
+        self._key = b""
+        #: The digests of policies whose text is known to be in the record.
+        self.recorded_policies: set[str] = set()
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
         """Run `work(tx, *args)` in a transaction. Commit if it returns, and roll back if it raises.
@@ -138,7 +162,7 @@ class Database:
         raise NotImplementedError
 
     def leave(self) -> None:
-        """Prepare for the process to exit without calling `close`."""
+        """Leave the store whole on disk, so that the process may exit without calling `close`."""
 
     def key(self) -> bytes:
         """Return the store's own key for digests of arguments. Don't call this inside a transaction."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from sayso._model.times import moment
@@ -20,7 +21,7 @@ Event = dict[str, Any]
 
 # A call's end entry names no session, so it is found by a join with the start entry.
 _ENTRIES = """
-SELECT s.seq, s.at, CASE WHEN s.kind = 'call' THEN NULL ELSE s.body END, e.seq, e.at
+SELECT s.seq, s.at, CASE WHEN s.kind = 'call' THEN NULL ELSE s.body END AS body, e.seq, e.at
 FROM entries s LEFT JOIN entries e
     ON e.seq = (SELECT max(seq) FROM entries WHERE call_id = s.call_id AND kind = 'end')
 WHERE s.session = ? AND s.seq > ? AND s.kind IN ('call', 'session', 'message', 'observation')
@@ -28,9 +29,11 @@ ORDER BY s.seq LIMIT ?"""
 
 
 def _page(tx: Transaction, session: str, after: int) -> tuple[list[Row], dict[int, RecordedCall]]:
-    rows = tx.rows(_ENTRIES, session, after, sessions.PAGE)
+    rows = tx.page(_ENTRIES, session, after, sessions.PAGE)
     among = {"session": session, "after": after, "before": rows[-1][0] + 1 if rows else after}
-    return rows, {call.seq: call for call in calls.page(tx, among, sessions.PAGE)}
+    made = {call.seq: call for call in calls.page(tx, among, sessions.PAGE)}
+    # If the calls are large, their page ends sooner than that of the entries.
+    return list(takewhile(lambda row: row[2] is not None or row[0] in made, rows)), made
 
 
 def events(database: Database, session: str) -> Iterator[Event]:

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from sayso._model.digest import new_id
 from sayso._model.errors import StoreError
-from sayso._store.database import Database, Transaction
+from sayso._store.database import CLOCK_SLACK, Database, Transaction
 
 #: A lease expires this many seconds after it was last renewed.
 TERM = 10.0
@@ -24,9 +24,10 @@ def _extend(tx: Transaction, name: str, owner: str) -> bool:
     sql = (
         "INSERT INTO leases (name, holder, ends) VALUES (?, ?, ?) ON CONFLICT (name)"
         " DO UPDATE SET holder = excluded.holder, ends = excluded.ends"
-        " WHERE leases.holder = excluded.holder OR leases.ends <= ?"
+        " WHERE leases.holder = excluded.holder OR leases.ends <= ? OR leases.ends > ?"
     )
-    return tx.run(sql, name, owner, tx.now + TERM, tx.now) > 0
+    # A lease that ends too far ahead was renewed on a wrong clock, and a living owner would have mended it.
+    return tx.run(sql, name, owner, tx.now + TERM, tx.now, tx.now + TERM + CLOCK_SLACK) > 0
 
 
 def take(database: Database, name: str) -> Callable[[], None] | None:

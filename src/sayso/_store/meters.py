@@ -10,6 +10,10 @@ and leaves its window on time, so a crash needs no clean-up. Settling adjusts it
 A meter keeps its total, and a cursor for each window. The cursor has the number of the last charge that
 has left the window, and the sum of the charges after it. A cursor passes each charge only once, so a
 call takes no longer as the history grows.
+
+Charges are dated in order, so one that was made while the clock ran ahead would hold up all that follow.
+A meter that finds itself in the future therefore notes a setback: its charges so far count as made now.
+If the clock returns to where it was, it had only been behind, and their own dates hold again.
 """
 
 from __future__ import annotations
@@ -20,7 +24,7 @@ from typing import Any
 from sayso._model.amounts import read, write
 from sayso._model.system import has_ended
 from sayso._model.windows import Window
-from sayso._store.database import Row, Transaction
+from sayso._store.database import CLOCK_SLACK, Row, Transaction
 from sayso._text.jsontext import dump, parse
 
 _SELECT = "SELECT id, holder, at, state FROM meters"
@@ -48,7 +52,8 @@ class Meter:
         n, total, cursors, unpriced, *more = parse(row[3]) if row else (0, "0", {_KEPT: (0, "0", 0)}, {})
         #: Optional state, under the keys that stores already use. "crowd" is the running calls of unknown
         #: cost, as (count by process, start, expiry). "largest" is the `largest` property. "for_good"
-        #: says that a limit with no window reads this meter, so it must never be dropped.
+        #: says that a limit with no window reads this meter, so it must never be dropped. "setbacks" has
+        #: the last charge, the time gone back to and the time gone back from, for each setback.
         self._more: dict[str, Any] = more[0] if more else {}
         #: Whether reading the meter changed its state, so that saving it will spare the next call some work.
         self.has_moved = False
@@ -57,6 +62,21 @@ class Meter:
         #: Tokens, by model, that a money budget can't count until it has their price.
         self.unpriced: dict[str, dict[str, int]] = unpriced
         self._cursors = {name: _Cursor(n, read(used), due) for name, (n, used, due) in cursors.items()}
+        #: Whether the clock has gone back since the meter was saved.
+        self.was_set_back = self.at > tx.now + CLOCK_SLACK
+        if self.was_set_back or "setbacks" in self._more:
+            self._follow_clock()
+
+    def _follow_clock(self) -> None:
+        now, setbacks = float(self._tx.now), self._more.pop("setbacks", [])
+        if self.was_set_back:
+            setbacks.append((self._n, now, self.at))
+            self.at, self.has_moved, kept = now, True, self._cursors[_KEPT]
+            # Count again, since the wrong time may have let charges leave their windows early.
+            self._cursors = {name: _Cursor(kept.n, kept.used, 0) for name in self._cursors}
+        self.at = max([self.at, *(reached for _, _, reached in setbacks if reached <= now)])
+        if ahead := [setback for setback in setbacks if setback[2] > now]:
+            self._more["setbacks"] = ahead
 
     def used(self, window: str | None, enough: int = 0) -> int:
         """Return what counts in `window` now, or the total if `window` is None.
@@ -95,7 +115,10 @@ class Meter:
 
     def _charges(self, after: int, last: int) -> list[Row]:
         sql = "SELECT n, at, amount FROM charges WHERE meter = ? AND n > ? AND n <= ? ORDER BY n"
-        return self._tx.rows(sql, self.id, after, last)
+        rows = self._tx.rows(sql, self.id, after, last)
+        for through, back_to, _ in self._more.get("setbacks", ()):
+            rows = [(n, min(at, back_to) if n <= through else at, amount) for n, at, amount in rows]
+        return rows
 
     def charge(self, amount: int, at: float | None = None) -> int:
         """Add a charge, and return its number. Give `at` for a charge that happened earlier."""

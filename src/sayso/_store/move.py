@@ -25,7 +25,7 @@ def move(source: Database, target: Database, by: str) -> int:
         halts.halt(old, "all", "", f"this store has moved to {target.location}; use that", by)
 
     source.write(copy_and_halt, durable=True)
-    target._key = b""
+    target.forget()
     return _verified(target, "so drop its schema, resume the old store and move again")
 
 

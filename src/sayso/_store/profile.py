@@ -52,7 +52,7 @@ class _Totals:
 
 
 def _page(tx: Transaction, after: int, since: float) -> list[Row]:
-    return tx.rows(_PAGE, after, since)
+    return tx.page(_PAGE, after, since)
 
 
 def profile(database: Database, since: float) -> list[ToolProfile]:

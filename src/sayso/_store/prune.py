@@ -19,12 +19,14 @@ from sayso._text.jsontext import parse
 BATCH = 500
 #: Seconds between batches. A waiting writer retries more often than this, so it gets its turn.
 _PAUSE = 0.005
+#: Bodies and replay copies are read just to bound a batch in bytes, since SQLite logs all that it deletes.
 _PAGE = """
 SELECT e.seq, e.chain, e.n, e.hash, e.kind, e.call_id, e.session,
     CASE WHEN e.at >= ? OR e.kind = 'policy'
         OR EXISTS (SELECT 1 FROM open_calls o WHERE o.id = e.call_id)
         OR EXISTS (SELECT 1 FROM entries x WHERE x.call_id = e.call_id AND (x.at >= ? OR x.seq > ?))
-    THEN 1 ELSE 0 END
+    THEN 1 ELSE 0 END,
+    e.body, (SELECT s.copy FROM steps s WHERE s.call_id = e.call_id AND e.kind = 'call' LIMIT 1) AS copy
 FROM entries e WHERE e.seq > ? AND e.seq <= ? ORDER BY e.seq LIMIT ?"""
 _HISTORY = ("session", "message", "observation")
 
@@ -61,7 +63,7 @@ def _entries(database: Database, before: float, by: str, owner: str, check: Chai
     def batch(tx: Transaction) -> tuple[int, int, int]:
         if not fences.is_owner(tx, gaps.PRUNING, owner):
             raise StoreError(f"another process has taken over the pruning of {database.location}")
-        page = tx.rows(_PAGE, before, before, last, after, last, BATCH)
+        page = tx.page(_PAGE, before, before, last, after, last, BATCH, large=("body", "copy"))
         removable = _removable(tx, page, before)
         if not removable:
             return (page[-1][0] if page else last), 0, total

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import StoreError
 from sayso._model.folders import state_folder
-from sayso._model.system import make_private_folder, open_private
+from sayso._model.system import make_private_folder, open_private, sync
 from sayso._model.text import install_extra
 from sayso._text.files import decode_text
 
@@ -61,6 +61,12 @@ def unseal(text: str, context: str) -> bytes:
         return cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], context.encode())
     except (InvalidTag, ValueError):
         raise SealError("its encrypted text was changed; restore the store from a backup") from None
+
+
+def check_key(text: str) -> None:
+    """Raise SealError unless `text` was sealed under the key that is in use."""
+    if text.split(".")[1:2] != [_cipher(create=False)[1]]:
+        raise SealError(f"they were encrypted under another key; restore $SAYSO_KEY or {key_file()}")
 
 
 def outside_key(inner: bytes) -> bytes:
@@ -114,9 +120,9 @@ def _make_key(path: str) -> None:
     try:
         with open(open_private(draft), "wb") as file:
             file.write(os.urandom(32).hex().encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
+        sync(draft)
         os.link(draft, path)
+        sync(folder)
     except FileExistsError:
         pass
     finally:

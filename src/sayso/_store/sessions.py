@@ -130,7 +130,7 @@ def listing(tx: Transaction, status: str | None, limit: int) -> list[RecordedSes
 def _written(database: Database, session: str, kind: str) -> Iterator[dict[str, Any]]:
     def page(tx: Transaction, after: int) -> list[Row]:
         sql = "SELECT seq, body FROM entries WHERE session = ? AND seq > ? AND kind = ? ORDER BY seq LIMIT ?"
-        return tx.rows(sql, session, after, kind, PAGE)
+        return tx.page(sql, session, after, kind, PAGE)
 
     database.read(get, session)
     after = 0

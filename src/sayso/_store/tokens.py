@@ -83,3 +83,9 @@ def revoke(tx: Transaction, name: str, by: str) -> None:
     if not tx.run("DELETE FROM tokens WHERE name = ?", name):
         raise InputError(f"there is no token {name!r}; `sayso token list` names them")
     record.append(tx, "token", {"event": "revoked", "name": name, "by": by})
+
+
+def revoked(tx: Transaction) -> dict[str, float]:
+    """Return when a token of each name was last revoked, as far as the record has it."""
+    entries = tx.rows("SELECT at, body FROM entries WHERE kind = 'token' ORDER BY seq")
+    return {said["name"]: at for at, body in entries if (said := parse(body))["event"] == "revoked"}

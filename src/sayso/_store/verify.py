@@ -34,7 +34,7 @@ class _Damage(Exception):
 
 
 def _page(tx: Transaction, after: int) -> list[Row]:
-    return tx.rows(
+    return tx.page(
         f"SELECT seq, hash, body, {COLUMNS} FROM entries WHERE seq > ? ORDER BY seq LIMIT ?", after, _PAGE
     )
 

@@ -159,7 +159,7 @@ async def _hold(state: CallState, decision: Decision, request: Request, approver
             await state.io.run(answers.record, state.database, request.id, answer, lambda _: state.policy)
     request = state.approval.request = await answers.wait(state, request.id)
     if request.status == "rejected":
-        await state.io.run(state.database.write, requests.retire, request.id)
+        await state.io.finish(state.database.write, requests.retire, request.id)
     _raise_if_rejected(state, request)
     if request.status == "pending":
         raise ApprovalRequired(

@@ -53,6 +53,9 @@ def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
         rate.Buckets(tx, rates),
     )
     breaches = [*planned.faults, *subagents.breaches, *budgets.breaches, *buckets.breaches]
+    if breaches and (buckets.set_back() or any(meter.was_set_back for meter in budgets.meters.values())):
+        # A refusal rolls this transaction back, so the limits are brought to the new time in another.
+        return JudgeAgain(partial(state.io.run, state.database.write, _follow_clock, budgeted, rates))
     if obstacle := _respond(state, planned, breaches):
         return obstacle
     if planned.can_wait and first_attempt:
@@ -63,6 +66,16 @@ def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
     budgets.take()
     buckets.take()
     return None
+
+
+def _follow_clock(tx: Transaction, budgeted: list[Claim], rates: list[Claim]) -> None:
+    """Save the meters and buckets that have found the clock set back, so that their windows run from now."""
+    meters.lock(tx, [claim.meter for claim in (*budgeted, *rates)])
+    for claim in budgeted:
+        if (meter := meters.load(tx, claim.meter)).was_set_back:
+            meter.save()
+    for bucket in rate.Buckets(tx, rates).set_back():
+        bucket.save()
 
 
 def _by_kind(claims: list[Claim]) -> tuple[list[Claim], list[Claim], list[Claim]]:

@@ -35,6 +35,9 @@ class Buckets:
                 self.breaches.append((claim, refusal))
         self.breaches.sort(key=lambda breach: -breach[1].retry_after)
 
+    def set_back(self) -> list[buckets.Bucket]:
+        return [bucket for bucket in self._buckets if bucket.set_back_from is not None]
+
     def take(self) -> None:
         for bucket in self._buckets:
             bucket.take()

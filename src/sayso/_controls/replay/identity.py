@@ -62,7 +62,7 @@ async def keep_run(state: CallState, next: Next) -> Any:
         if state.step is not None and state.step.journal.give_back(state.step):
             release = state.step.journal.release
             if not reentry.put_off(release):
-                await state.io.run(release)
+                await state.io.finish(release)
 
 
 def check_lock(state: CallState, tx: Transaction) -> None:

@@ -158,5 +158,5 @@ async def _note_refusal(state: CallState, taken: TakenStep, error: BaseException
     if taken.progress == Progress.NEW and not state.tool.idempotent and not isinstance(error, GeneratorExit):
         # The caller must hear of the refusal itself, even if the store fails.
         with suppress(StoreError):
-            await state.io.run(state.database.write, steps.note_refused, taken.place, state.id)
+            await state.io.finish(state.database.write, steps.note_refused, taken.place, state.id)
             taken.progress = Progress.REFUSED

@@ -6,20 +6,26 @@ silent, and their overhead is more than the server's own time for sayso's small 
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import psycopg
 from psycopg import pq
+from psycopg.conninfo import conninfo_to_dict
 
 from sayso._model.errors import InputError
 from sayso._model.system import socket_ready
+from sayso._store import cancellation
 
 Statement = tuple[str, Sequence[Any]]
 
 _MOST_PREPARED = 500
+#: The seconds that the server has to act on a cancel request.
+_CANCELLING = 0.5
 #: Parsers by type OID: boolean, three sizes of integer, float, and numeric (the type of a sum of integers).
 _READERS: dict[int, Callable[[bytes], Any]] = {
     16: lambda data: data == b"t",
@@ -69,6 +75,11 @@ def rows_of(result: pq.abc.PGresult) -> list[tuple[Any, ...]]:
     ]
 
 
+def _defaults() -> dict[str, str]:
+    """Return the connection options that come from libpq's environment variables."""
+    return {it.keyword.decode(): os.fsdecode(it.val) for it in pq.Conninfo.get_defaults() if it.val}
+
+
 class Connection:
     """One connection to the server.
 
@@ -76,12 +87,18 @@ class Connection:
     statements don't outlast a transaction.
     """
 
-    def __init__(self, address: str, seconds: float) -> None:
+    def __init__(self, address: str, seconds: float, *, primary: bool = False) -> None:
+        """Connect. With `primary`, or if `address` lists several hosts, pass over read-only ones."""
         try:
+            given = {**_defaults(), **conninfo_to_dict(address)}
+            several = "," in f"{given.get('host')}{given.get('hostaddr')}"
+            role = given.get("target_session_attrs", "any")
             self._psycopg = psycopg.connect(
                 address,
                 autocommit=True,
-                connect_timeout=max(2, int(seconds)),
+                # This is for each host, so a silent one must leave time for the next.
+                connect_timeout=3 if several else max(2, int(seconds)),
+                target_session_attrs="read-write" if role == "any" and (primary or several) else role,
                 client_encoding="utf8",
                 fallback_application_name="sayso",
             )
@@ -92,6 +109,8 @@ class Connection:
         self.direct = False
         #: The receipt of this connection's last commit.
         self.receipt = ""
+        #: Whether a cancel request was sent. It may arrive late, so the connection must not be used again.
+        self.was_cancelled = False
         self._libpq.enter_pipeline_mode()
         try:
             (result,) = self.exchange([("SELECT pg_backend_pid()", ())], seconds)
@@ -129,8 +148,15 @@ class Connection:
         libpq, results = self._libpq, list[pq.abc.PGresult]()
         while True:
             while (unsent := libpq.flush()) or libpq.is_busy():
-                if not socket_ready(libpq.socket, max(deadline - time.monotonic(), 0), write=bool(unsent)):
-                    raise ConnectionLost("the server did not answer in time")
+                while not socket_ready(libpq.socket, cancellation.INTERVAL, write=bool(unsent)):
+                    cancellation.note_wait()
+                    if time.monotonic() >= deadline:
+                        self._cancel()
+                        raise ConnectionLost("the server did not answer in time")
+                    if cancellation.is_requested() and not self.was_cancelled:
+                        # Stay for the answer, which tells whether a commit got there first.
+                        deadline = min(deadline, time.monotonic() + _CANCELLING)
+                        self._cancel()
                 libpq.consume_input()
             result = libpq.get_result()
             if result is None:
@@ -142,6 +168,13 @@ class Connection:
                 raise _failure(result)
             else:
                 results.append(result)
+
+    def _cancel(self) -> None:
+        """Stop the running statement. Only closing would leave it queued for its lock, holding others."""
+        if not self.was_cancelled:
+            self.was_cancelled = True
+            with suppress(psycopg.Error):
+                self._psycopg.cancel_safe(timeout=_CANCELLING)
 
     def wait_for_notification(self, seconds: float) -> bool:
         """Wait up to `seconds`, and return whether a notification has arrived."""

@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from sayso._model.digest import digest, new_id
 from sayso._model.errors import InputError, StoreError
 from sayso._model.folders import state_folder
-from sayso._store import leases, schema
+from sayso._store import cancellation, leases, schema
 from sayso._store.database import TIMEOUT, Database, Transaction
 from sayso._store.postgres.connection import Connection, ConnectionLost, Statement, StatementRejected
 from sayso._store.postgres.pool import Listener, Pool
@@ -37,18 +37,23 @@ _SETTINGS = (
 _WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _RECEIPT = "WITH old AS (DELETE FROM receipts WHERE id = ?) INSERT INTO receipts VALUES (?, 0)"
-#: The error codes that are worth a retry: a deadlock and a serialisation failure.
-_TRANSIENT = ("40P01", "40001")
+_READ_ONLY = "25006"
+#: The error codes that are worth a retry: a deadlock, a serialisation failure, the server's `lock_timeout`
+#: and `statement_timeout`, and a server that is read-only, as during a failover.
+_TRANSIENT = ("40P01", "40001", "55P03", "57014", _READ_ONLY)
 #: Connection errors that a retry won't fix.
 _PERMANENT = re.compile(r"password|does not exist|pg_hba|no such|invalid|permission denied")
 _FIXES = {
     "42501": "use an operator's role to operate, or for calls, grant this role what the manual lists",
+    _READ_ONLY: "give the primary's address, or list every host in the URL",
+    "55P03": "end what holds the lock, and try again",
     "53100": "free some space on the server",
 }
 
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
+        super().__init__()
         self.location, self._address, self.schema, self._secrets = _read_url(url)
         self.folder = os.path.join(state_folder(), f"postgres-{digest(self.location.encode())[:16]}")
         self.files = (self.folder,)
@@ -56,6 +61,8 @@ class Postgres(Database):
         self._listener = Listener(lambda seconds: Connection(self._address, seconds))
         self._checked = False
         self._down_until = 0.0
+        #: Until then, new connections pass over servers that are read-only.
+        self._seek_primary_until = 0.0
 
     def write(self, work: Callable[..., T], *args: Any, durable: bool = False) -> T:
         self._check_format()
@@ -79,7 +86,7 @@ class Postgres(Database):
             self.close()
 
     def _connect(self, seconds: float) -> Connection:
-        connection = Connection(self._address, seconds)
+        connection = Connection(self._address, seconds, primary=time.monotonic() < self._seek_primary_until)
         try:
             if connection.direct:
                 connection.exchange([self._settings(local=False)], seconds)
@@ -112,6 +119,10 @@ class Postgres(Database):
                 unconfirmed.clear()
                 return self._attempt(work, args, begin, durable, deadline, unconfirmed if receipt else None)
             except StatementRejected as error:
+                if error.code == _READ_ONLY:
+                    # One name may lead to several servers, and the idle connections to the wrong one.
+                    self._seek_primary_until = deadline
+                    self._pool.close()
                 if error.code not in _TRANSIENT or time.monotonic() >= deadline:
                     fix = _FIXES.get(error.code, "run `sayso doctor`")
                     raise self._error(f"refused a statement ({error}); {fix}") from None
@@ -125,6 +136,8 @@ class Postgres(Database):
                     raise self._error(
                         f"can't be reached ({error}); check the server and the URL{unknown}"
                     ) from None
+            # A cancelled caller leaves a commit whose answer was lost unconfirmed, and so it stays spent.
+            cancellation.keep_waiting()
             time.sleep(delay)
             delay = min(delay * 2, 0.25)
 

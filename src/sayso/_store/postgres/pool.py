@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from sayso._store import cancellation
 from sayso._store.postgres.connection import Connection, ConnectionLost, StatementRejected
 
 
@@ -30,18 +31,22 @@ class Pool:
     def take(self, seconds: float) -> Connection:
         if self._process != os.getpid():
             self._reset()
-        if not self._free.acquire(timeout=max(seconds, 0)):
-            raise ConnectionLost(f"all {self._size} of this process's connections are busy")
+        deadline = time.monotonic() + seconds
+        while not self._free.acquire(timeout=cancellation.INTERVAL):
+            cancellation.keep_waiting()
+            if time.monotonic() >= deadline:
+                raise ConnectionLost(f"all {self._size} of this process's connections are busy")
         try:
             with suppress(IndexError):
                 return self._idle.pop()
+            cancellation.note_wait()
             return self._connect(seconds)
         except BaseException:
             self._free.release()
             raise
 
     def give_back(self, connection: Connection, reusable: bool) -> None:
-        if reusable:
+        if reusable and not connection.was_cancelled:
             self._idle.append(connection)
         else:
             connection.close()

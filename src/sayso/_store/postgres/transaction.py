@@ -8,7 +8,7 @@ from typing import Any
 from psycopg import pq
 
 from sayso._model.digest import digest, short_id
-from sayso._store.database import Row, Transaction
+from sayso._store.database import PAGE_BYTES, Row, Transaction, size_of
 from sayso._store.postgres.connection import Connection, Statement, rows_of
 
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
@@ -18,7 +18,17 @@ _FREE_CHAIN = "SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE
 class PostgresTransaction(Transaction):
     """A write runs at READ COMMITTED, so it relies on `lock` and row locks to exclude others."""
 
-    __slots__ = ("_chain", "_expected", "_now", "_schema", "_unsent", "connection", "seconds", "wrote")
+    __slots__ = (
+        "_chain",
+        "_expected",
+        "_now",
+        "_schema",
+        "_unsent",
+        "_unsent_size",
+        "connection",
+        "seconds",
+        "wrote",
+    )
 
     def __init__(
         self,
@@ -31,7 +41,7 @@ class PostgresTransaction(Transaction):
         self.connection, self.seconds, self._schema = connection, seconds, schema
         self.wrote = False
         self._now = None if clock is None else clock()
-        self._unsent = opening
+        self._unsent, self._unsent_size = opening, 0
         self._chain: str | None = None
         self._expected: dict[Statement, list[Row] | None] = {}
 
@@ -46,7 +56,7 @@ class PostgresTransaction(Transaction):
         """Send the queued statements and then `last`. Return the results of `last`."""
         timed = self._now is None
         ahead = [read for read, rows in self._expected.items() if rows is None]
-        waiting, self._unsent = self._unsent, []
+        waiting, self._unsent, self._unsent_size = self._unsent, [], 0
         results = self.connection.exchange([*waiting, *ahead, *[(_NOW, ())] * timed, *last], self.seconds)
         del results[: len(waiting)]
         for read in ahead:
@@ -64,7 +74,8 @@ class PostgresTransaction(Transaction):
     def send(self, sql: str, *values: Any) -> None:
         self.wrote = True
         self._unsent.append((sql, values))
-        if len(self._unsent) >= 500:
+        self._unsent_size += size_of(values)
+        if len(self._unsent) >= 500 or self._unsent_size >= PAGE_BYTES:
             self.flush()
 
     def run(self, sql: str, *values: Any) -> int:
@@ -75,6 +86,14 @@ class PostgresTransaction(Transaction):
         self.wrote = self.wrote or "RETURNING" in sql
         early = self._expected.pop((sql, values), None)
         return rows_of(self.flush((sql, values))[0]) if early is None else early
+
+    def page(self, sql: str, *values: Any, large: tuple[str, ...] = ("body",)) -> list[Row]:
+        # The server knows a long value's size without reading it, so rows past the page's end cost little.
+        size = " + ".join(f"coalesce(octet_length({column}), 0)" for column in large)
+        earlier = f"sum({size}) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+        sized = f"SELECT *, coalesce({earlier}, 0) AS earlier FROM ({sql}) AS found"
+        rows = self.rows(f"SELECT * FROM ({sized}) AS sized WHERE earlier < {PAGE_BYTES}", *values)
+        return [row[:-1] for row in rows]
 
     def lock(self, *keys: str) -> None:
         for key in keys:

@@ -1,0 +1,63 @@
+"""Whatever reads the record takes a bounded number of bytes at a time, and misses nothing."""
+
+import tracemalloc
+
+import pytest
+
+from sayso._api.console_queries import END, ConsoleQueries
+from sayso._store import browsing, sqlite
+
+pytestmark = pytest.mark.both_stores
+
+CALLS, SIZE = 60, 50_000
+
+
+@pytest.fixture
+def store(make_guard, monkeypatch):
+    """A record of 3 MB, and pages of 100 KB."""
+    for module in (sqlite.__name__, browsing.__name__, "sayso._store.postgres.transaction"):
+        monkeypatch.setattr(f"{module}.PAGE_BYTES", 2 * SIZE)
+    guard = make_guard('default = "allow"')
+    work = guard.tool(lambda n, text: None, name="work")
+    with guard.run(session="s"):
+        for n in range(CALLS):
+            work(n, "word " * (SIZE // 5))
+    guard.close()
+    return guard.store
+
+
+def paged(query):
+    before = END
+    while before is not None:
+        page, before = query(before)
+        yield from page
+
+
+def test_every_reader_is_bounded_and_complete(store):
+    console, numbers = ConsoleQueries(store), list(range(CALLS))
+    readers = {
+        "verify": (lambda: store.verify().entries, 2 * CALLS + 1),
+        "calls": (lambda: [call.args["n"] for call in store.calls()], numbers),
+        "events": (lambda: [event["args"]["n"] for event in store.events("s") if "args" in event], numbers),
+        "profile": (lambda: store.profile()[0].calls, CALLS),
+        "search": (
+            lambda: [it.args["n"] for it in paged(lambda before: console.search({}, before, 50, False))],
+            numbers[::-1],
+        ),
+        "timeline": (
+            lambda: [
+                it.call.args["n"] for it in paged(lambda before: console.timeline(None, "s", before, 50))
+            ],
+            numbers[::-1],
+        ),
+        "prune": (lambda: store.prune("2999-01-01"), 2 * CALLS),
+    }
+    for name, (read, expected) in readers.items():
+        tracemalloc.start()
+        try:
+            assert read() == expected, name
+            assert tracemalloc.get_traced_memory()[1] < CALLS * SIZE / 2, name
+        finally:
+            tracemalloc.stop()
+    sql = "SELECT count(*) FROM entries WHERE kind = 'prune'"
+    assert store._database.read(lambda tx: tx.rows(sql))[0][0] >= CALLS / 3 and store.verify().ok
