@@ -3,6 +3,8 @@
 import http.client
 import json
 import re
+import resource
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,7 +12,7 @@ from pathlib import Path
 import jsonschema_rs
 import openapi_spec_validator
 import pytest
-from web.serving import Client, eventually
+from web.serving import POLICY, Client, Server, eventually
 
 from sayso._web.app import ROUTES
 
@@ -145,8 +147,20 @@ def test_many_waiting_calls_hold_up_neither_pages_nor_other_calls(server, agent,
         assert all(b"is halted" in connection.getresponse().read() for connection in waiting)
 
 
+def test_a_low_limit_on_open_files_is_raised(store_url, write_policy):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+        server = stack.enter_context(Server(store_url, write_policy(POLICY)))
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        assert server.stranger.get("/health").status == 200
+
+
 def test_only_the_health_check_answers_to_any_host(server):
     for host in ("10.1.2.3:7297", "[fd00::1]:7297", "sayso.default.svc"):
         assert server.stranger.send("GET", "/health", host=host).status == 200
         assert server.stranger.send("GET", "/health", host=host, origin=f"http://{host}").status == 200
-        assert server.stranger.send("GET", "/sign-in", host=host).status == 400
+        assert server.stranger.send("GET", "/api/v1/requests", host=host).status == 400
