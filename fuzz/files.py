@@ -17,7 +17,7 @@ from sayso._analysis import urls
 from sayso._controls.corrections import reading
 from sayso._history.transcripts import Transcripts
 from sayso._hosts import host_named
-from sayso._mcp import configs, wire
+from sayso._mcp import configs, server_messages, wire
 from sayso._policy import claude_code, lint
 from sayso._policy.load import load_text
 from sayso._scan.record import mask_text
@@ -153,6 +153,10 @@ READERS = {
     "mcp message": (
         lambda text, folder: wire.decode(text.encode("utf-8", "surrogatepass")),
         '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a", "arguments": {}}}',
+    ),
+    "mcp answer": (
+        lambda text, folder: server_messages.read(text.encode("utf-8", "surrogatepass")),
+        '{"jsonrpc": "2.0", "id": 1, "result": {"content": [], "n": NaN}, "error": null}',
     ),
     "masking": (masking, "curl -u a:hunter2hunter2 https://u:pass1234@h; PASSWORD=$(cat x) `y` | z"),
     "claude-code": hook("claude-code", "PreToolUse", "Grep", {"path": "a", "glob": "*.{a,b}"}),

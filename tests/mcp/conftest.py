@@ -205,7 +205,8 @@ class Puppet:
         (self.folder / "tools.json").write_text(json.dumps(tools))
 
     def __call__(self, policy, *flags, command=None, name="shop"):
-        line = self._proxy_command(policy, *flags, "--", *(command or self.command), name=name)
+        server = () if "--url" in flags else ("--", *(command or self.command))
+        line = self._proxy_command(policy, *flags, *server, name=name)
         self.wires.append(Wire(line, self.folder))
         return self.wires[-1]
 

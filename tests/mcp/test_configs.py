@@ -122,6 +122,32 @@ def test_what_cannot_be_wrapped_is_named_and_left(cli, config):
     assert left.items() <= json.loads(config.read_text())["mcpServers"].items()
 
 
+def test_an_entry_that_would_break_is_named_and_left(cli, config):
+    (program := config.with_name("my server")).touch()
+    left = {
+        "line": {"command": "npx -y server"},
+        "line-and-args": {"command": f"{program} run", "args": ["x"]},
+        "key": {"url": "https://example.com/sse?key=1"},
+        "slash": {"url": "https://example.com/a/SSE/#b"},
+        "query": {"url": "https://example.com/mcp?a=1&transportType=sse"},
+        "transport": {"url": "https://example.com/events", "transport": "SSE"},
+        "socket": {"url": "wss://example.com/mcp"},
+        "no-scheme": {"url": "example.com/mcp"},
+        "header": {"url": "https://example.com/mcp", "headers": {"Mcp-Session-Id": "1"}},
+        "": LOCAL,
+    }
+    sound = {
+        "spaces": {"command": str(program)},
+        "variable": {"url": "${BASE}/mcp"},
+        "host": {"url": "https://sse/mcp?next=/sse"},
+    }
+    config.write_text(json.dumps({"mcpServers": {**left, **sound}}))
+    done = cli("mcp", "--wrap", config)
+    assert done.returncode == 1 and all(f"{name}: left as it is" in done.stdout for name in left)
+    assert all(f"{name}: wrapped" in done.stdout for name in sound)
+    assert left.items() <= json.loads(config.read_text())["mcpServers"].items()
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

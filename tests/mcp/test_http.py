@@ -167,7 +167,7 @@ def test_stateless_clients_with_equal_ids_and_progress_tokens_stay_apart(listen,
     assert first["params"]["_meta"]["progressToken"] != second["params"]["_meta"]["progressToken"]
 
 
-def test_a_servers_errors_keep_their_status_and_redirects_are_not_followed(listen):
+def test_a_servers_errors_keep_their_status_and_redirects_to_other_origins_are_not_followed(listen):
     asked = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -176,7 +176,7 @@ def test_a_servers_errors_keep_their_status_and_redirects_are_not_followed(liste
             asked.append(self.path)
             self.send_response(orders["status"])
             self.send_header("content-type", orders.get("type", "application/json"))
-            self.send_header("location", "/elsewhere")
+            self.send_header("location", f"http://localhost:{self.server.server_port}/elsewhere")
             self.end_headers()
             self.wfile.write(orders["body"].encode())
 

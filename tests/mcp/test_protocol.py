@@ -103,7 +103,7 @@ def test_a_server_that_cannot_start_is_named(puppet):
 def test_what_a_server_garbles_fails_the_call_and_nothing_else(puppet):
     wire = puppet(POLICY).shake_hands()
     assert text(wire.call("act", {"raw": "Server started!"})) == "done"
-    for raw in ('{"jsonrpc":"2.0","id":ID,"result":{"n":NaN}}', '[{"jsonrpc":"2.0","id":ID,"result":{}}]'):
+    for raw in ('{"jsonrpc":"2.0","id":ID,"result":{"n":}}', '[{"jsonrpc":"2.0","id":ID,"result":{}}]'):
         assert wire.call("act", {"raw": raw, "reply": None})["error"]["code"] == -32603
     assert "limit" in wire.call("act", {"raw": "x" * 1024, "times": 65 << 10})["error"]["message"]
     assert wire.is_quiet()

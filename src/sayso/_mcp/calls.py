@@ -17,7 +17,7 @@ from sayso._gateway.event_loop import prompt_of
 from sayso._hosts import HOSTS
 from sayso._mcp import dialog, results, wire
 from sayso._mcp.arguments import as_the_server_reads
-from sayso._mcp.catalog import Change
+from sayso._mcp.catalog import Change, ListRefused
 from sayso._mcp.server import Unreachable
 from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 from sayso._model.call import Call
@@ -125,7 +125,10 @@ class ToolCall:
             raise Unreachable(relay.server.gone)
         try:
             self._change = await catalog.change(self.tool, self._request)
-        except StoreError:
+        except ListRefused as error:
+            if not gateway.policy().observe:
+                return await relay.checked_reply({"method": wire.LIST}, error.reply)
+        except (StoreError, Unreachable):
             if not gateway.policy().observe:
                 raise
         self._definition = catalog.definition(self.tool)

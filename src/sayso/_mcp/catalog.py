@@ -11,7 +11,7 @@ from sayso._gateway.definitions import Definitions, Fields
 from sayso._mcp import wire
 from sayso._mcp.proxy import Proxy
 from sayso._mcp.server import Server, Unreachable
-from sayso._mcp.wire import Deliver, Message
+from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 from sayso._model.digest import digest
 from sayso._model.text import MAX_NAME, shorten, visible
 from sayso._text.jsontext import canonical
@@ -27,6 +27,17 @@ _INCIDENTAL = ("_meta", "icons")
 def _fields(definition: dict[str, Any]) -> Fields:
     kept = {key: value for key, value in definition.items() if key not in _INCIDENTAL and value is not None}
     return {key: digest(canonical(value)) for key, value in kept.items()}
+
+
+class ListRefused(ProtocolError):
+    """The server answered the proxy's own `tools/list` with an error. `reply` has not been masked."""
+
+    def __init__(self, reply: Body) -> None:
+        super().__init__(wire.INTERNAL_ERROR, "the server could not list its tools, so the call was not made")
+        error = reply["error"]
+        self.reply = wire.with_status(
+            {"error": {**error, "message": f"sayso: {self}: {error.get('message')}"}}, wire.status_of(reply)
+        )
 
 
 class Change:
@@ -57,6 +68,7 @@ class Catalog:
         #: A change stays here until it is approved: the model may have read it, even if it is undone.
         self._changes: dict[str, Change] = {}
         self._stale = 0.0
+        self._renewals = 0
         self._fetching = asyncio.Lock()
 
     def definition(self, tool: str) -> dict[str, Any]:
@@ -86,9 +98,12 @@ class Catalog:
         return {tool for tool, _, _ in seen}
 
     async def change(self, tool: str, request: Message) -> Change | None:
-        """How the tool's definition has changed, if it has. Clients cache lists, so this may fetch one."""
+        """How the tool's definition has changed, if it has.
+
+        Clients cache lists, so this may fetch one. If that fails, it raises a ProtocolError.
+        """
         async with self._fetching:
-            if time.monotonic() >= self._stale:
+            if time.monotonic() >= self._stale or self._renewals != self._server.renewals:
                 await self._fetch(request)
         if tool in self._accepted and tool not in self._definitions and tool not in self._changes:
             self._changes[tool] = Change(tool, self._accepted[tool], {})
@@ -108,25 +123,48 @@ class Catalog:
             del self._changes[tool]
 
     async def _fetch(self, request: Message) -> None:
+        # Set first, so that a change announced meanwhile has the list fetched again.
+        self._stale, self._renewals = time.monotonic() + FRESH, self._server.renewals
+        try:
+            names = await self._read_pages(request)
+        except BaseException:
+            self.forget()
+            raise
+        self._definitions = {tool: one for tool, one in self._definitions.items() if tool in names}
+
+    async def _read_pages(self, request: Message) -> set[str]:
+        """Take note of the whole list, and return the names in it."""
+        names: set[str] = set()
+        cursor = None
+        for _ in range(MOST_PAGES):
+            reply = await self._page(request, cursor)
+            code, page = wire.part(reply, "error").get("code"), wire.part(reply, "result")
+            # The empty string is a cursor like any other. But some servers put it on their last page, and
+            # then refuse it or start again.
+            if cursor == "" and code == wire.INVALID_PARAMS:
+                return names
+            if code == wire.METHOD_NOT_FOUND and not await self.names():
+                return names  # This server has never had a list, so there is nothing to compare.
+            if "error" in reply:
+                raise ListRefused(reply)
+            if not isinstance(page.get("tools"), list):
+                raise Unreachable("the server's tools/list has no list of tools, so the call was not made")
+            listed = await self.saw(page["tools"])
+            started_again = cursor == "" and (listed & names or (not listed and page.get("nextCursor") == ""))
+            names |= listed
+            if (cursor := page.get("nextCursor")) is None or started_again:
+                return names
+        raise Unreachable(f"the server's list of tools is past the limit of {MOST_PAGES:,} pages")
+
+    async def _page(self, request: Message, cursor: Any) -> Body:
         meta = wire.meta(request)
         envelope = {key: meta[key] for key in (wire.VERSION, wire.CAPABILITIES, wire.CLIENT) if key in meta}
         params: dict[str, Any] = {"_meta": envelope} if envelope else {}
-        # Set first, so that a change announced meanwhile has the list fetched again.
-        self._stale, names, whole = time.monotonic() + FRESH, set(), False
+        if cursor is not None:
+            params["cursor"] = cursor
         try:
-            for _ in range(MOST_PAGES):
-                async with asyncio.timeout(PATIENCE):
-                    asked = {"jsonrpc": "2.0", "method": wire.LIST, "params": params}
-                    page = wire.part(await self._server.request(asked, self._related), "result")
-                whole = isinstance(page.get("tools"), list) and not page.get("nextCursor")
-                names |= await self.saw(page["tools"] if isinstance(page.get("tools"), list) else [])
-                if not page.get("nextCursor"):
-                    break
-                params = {**params, "cursor": page["nextCursor"]}
+            async with asyncio.timeout(PATIENCE):
+                asked = {"jsonrpc": "2.0", "method": wire.LIST, "params": params}
+                return await self._server.request(asked, self._related)
         except TimeoutError:
             raise Unreachable(f"the server did not list its tools within {PATIENCE:.0f} seconds") from None
-        finally:
-            if not whole:
-                self._stale = 0.0
-        if whole:
-            self._definitions = {tool: one for tool, one in self._definitions.items() if tool in names}

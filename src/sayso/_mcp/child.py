@@ -12,13 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sayso._mcp import wire
+from sayso._mcp import server_messages, wire
 from sayso._mcp.server import Server, Unreachable
 from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 from sayso._model.text import shorten, warn
 
 #: Seconds that the server has to end after its input is closed, and again after SIGTERM.
 GRACE = 1.0
+#: Once the server has left this many bytes unread, notifications and responses for it are dropped.
+MOST_UNREAD = 64 << 20
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Child(Server):
         program, *arguments = self._command
         try:
             self._process = await asyncio.create_subprocess_exec(
-                shutil.which(program) or program,
+                shutil.which(os.path.expanduser(program)) or program,
                 *arguments,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
@@ -76,7 +78,7 @@ class Child(Server):
         if token is not None:
             self._by_token[token] = waiting
         try:
-            await self.send(message)
+            await self._send_request(message, waiting)
             return await waiting.answer
         except asyncio.CancelledError:
             self._write(wire.notification(wire.CANCELLED, {"requestId": id}))
@@ -93,13 +95,25 @@ class Child(Server):
         return pipe
 
     async def send(self, message: Message) -> None:
+        """This never waits, or a server that has stopped reading would stop the client being read too."""
+        pipe = self._process.stdin if self._process else None
+        if (
+            pipe is not None
+            and not pipe.is_closing()
+            and pipe.transport.get_write_buffer_size() > MOST_UNREAD
+        ):
+            warn("a message did not reach the server: it has stopped reading")
+        else:
+            self._write(message)
+
+    async def _send_request(self, message: Message, waiting: _PendingRequest) -> None:
         pipe = self._write(message)
         try:
             if pipe is None:
                 raise BrokenPipeError
             await pipe.drain()
         except OSError:
-            if wire.is_request(message) and not self._waiting[message["id"]].answer.done():
+            if not waiting.answer.done():
                 raise Unreachable(self.gone or "the server has stopped reading") from None
 
     async def _read(self, process: asyncio.subprocess.Process) -> None:
@@ -111,12 +125,14 @@ class Child(Server):
                     self._fail(line.answers, f"the server sent a message past the limit of {limit:,} bytes")
                     continue
                 try:
-                    await self._route(wire.decode(line))
+                    message = server_messages.read(line)
                 except ProtocolError as error:
-                    if line.lstrip()[:1] in b"{[" and b'"jsonrpc"' in line:
-                        self._fail(error.id, f"the server's answer can't be read: {error}")
-                    else:
-                        warn(f"the server wrote a line that is no message, of {len(line):,} bytes")
+                    self._fail(error.id, f"the server's answer can't be read: {error}")
+                    continue
+                if message is None:
+                    warn(f"the server wrote a line that is no message, of {len(line):,} bytes")
+                else:
+                    await self._route(message)
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), 0.2)
         finally:
@@ -155,7 +171,9 @@ class Child(Server):
         """Hand a server's message to the request that it belongs to, or else to `unsolicited`."""
         if "method" not in message:
             waiting = self._waiting.get(message.get("id"))
-            if message.get("id") is None:
+            # Some servers answer a notification that they don't know with an error, which loses no request.
+            unread = wire.part(message, "error").get("code") in (wire.PARSE_ERROR, wire.INVALID_REQUEST)
+            if message.get("id") is None and unread:
                 self._fail(None, "the server could not read a message")
             elif waiting is not None and not waiting.answer.done():
                 waiting.answer.set_result(wire.body_of(message))

@@ -5,12 +5,17 @@ A wrapped entry holds all that is needed to restore it, so nothing is kept elsew
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
-from sayso._mcp.headers import VARIABLE
+from sayso._mcp.addresses import check_url
+from sayso._mcp.headers import VARIABLE, header_name
 from sayso._mcp.wire import part
 from sayso._model.errors import InputError
+from sayso._model.text import install_extra, name_of
 from sayso._text.jsontext import dump, parse
 
 Entry = dict[str, Any]
@@ -25,6 +30,11 @@ _HEADER = "SAYSO_MCP_HEADER_"
 #: and the key of its URL.
 _ORIGINAL = "SAYSO_MCP_WAS"
 _URL = "url in"
+_TRANSPORT_KEYS = ("type", "transport", "transportType")
+#: How the address of a server that speaks the old HTTP+SSE transport usually ends, or says so.
+_SSE_URL = re.compile(r"^[^?#]*[^/]/sse/*(?:[?#}]|$)|[?&]transport\w*=sse\b", re.IGNORECASE)
+#: A variable that the client fills in before it starts a server, such as `${HOME}`.
+_CLIENT_VARIABLE = re.compile(r"\$\{[^}]*\}|\$[A-Za-z_]\w*")
 
 
 class CannotRewrite(Exception):
@@ -33,6 +43,26 @@ class CannotRewrite(Exception):
 
 def _empty(entry: Entry) -> Entry:
     return {key: value for key, value in entry.items() if value in ([], {})}
+
+
+def _is_a_whole_line(command: str) -> bool:
+    """Whether a command has its arguments in it. Some clients split such a line, each in its own way."""
+    if len(_CLIENT_VARIABLE.sub("x", command).split()) == 1 and command == command.strip():
+        return False
+    return not os.path.isfile(os.path.expanduser(os.path.expandvars(command)))
+
+
+def _check_remote(entry: Entry, url: str) -> None:
+    """Raise unless the proxy can reach the server that an entry with a URL describes."""
+    named = {str(entry.get(key)).lower() for key in _TRANSPORT_KEYS}
+    if named & {"sse", "ws", "websocket"} or _SSE_URL.search(url) or url.lower().startswith(("ws:", "wss:")):
+        raise CannotRewrite("it uses a transport other than stdio and streamable HTTP")
+    if any(entry.get(word) for word in _SIGN_IN):
+        raise CannotRewrite("it signs in through the client, which the proxy can't do")
+    if not _CLIENT_VARIABLE.search(url):
+        check_url(url)
+    if find_spec("httpx2") is None:
+        raise CannotRewrite(f"a server at a URL needs an extra; {install_extra('mcp')}")
 
 
 @dataclass(frozen=True)
@@ -44,7 +74,11 @@ class Wrapper:
     codex: bool
 
     def wrap(self, name: str, entry: Entry) -> Entry:
-        """The entry with the proxy in front. Wrapping a wrapped entry updates its options."""
+        """The entry with the proxy in front. Wrapping a wrapped entry updates its options.
+
+        Raises CannotRewrite, or the InputError with which the proxy would refuse to start.
+        """
+        name_of(name, "a server's name")
         entry = self.unwrap(entry)
         start = [*_START, f"--name={name}", *self.options]
         if "command" not in entry:
@@ -54,6 +88,10 @@ class Wrapper:
             raise CannotRewrite("its command must be text, and its args a list")
         if "mcp" in args[:4] and (command.endswith(("sayso", "sayso.exe")) or "sayso" in args[:3]):
             raise CannotRewrite("it runs the proxy already")
+        if _is_a_whole_line(command):
+            raise CannotRewrite(
+                "its command has spaces and is no file; give the program as `command`, and the rest as `args`"
+            )
         new = {**entry, "command": self.python, "args": [*start, "--", command, *args]}
         if entry.get("args") == []:
             new["env"] = {**part(entry, "env"), _ORIGINAL: dump(_empty(entry))}
@@ -63,10 +101,7 @@ class Wrapper:
         key = next((key for key in _URL_KEYS if isinstance(entry.get(key), str)), None)
         if key is None:
             raise CannotRewrite("it has neither a command nor a URL")
-        if entry.get("type") in ("sse", "ws") or entry[key].rstrip("/").endswith("/sse"):
-            raise CannotRewrite("it uses a transport other than stdio and streamable HTTP")
-        if any(entry.get(word) for word in _SIGN_IN):
-            raise CannotRewrite("it signs in through the client, which the proxy can't do")
+        _check_remote(entry, entry[key])
         new = dict(entry)
         try:
             env, named = dict(new.pop("env", {})), dict(new.pop("env_http_headers", {}))
@@ -81,6 +116,8 @@ class Wrapper:
         if variable := new.pop("bearer_token_env_var", None):
             headers["Authorization"] = f"Bearer <env:{variable}>"
             passed.append(variable)
+        for header in headers:
+            header_name(header)
         flags = [f"--header={header}: {value}" for header, value in headers.items()]
         env[_ORIGINAL] = dump(
             {**_empty(entry), **({"type": new["type"]} if "type" in new else {}), _URL: key}

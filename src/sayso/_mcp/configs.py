@@ -102,7 +102,7 @@ def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list
         if only in (None, name := keys[-1]):
             try:
                 new = wanted[keys] = wrapper.unwrap(old) if options is None else wrapper.wrap(name, old)
-            except CannotRewrite as error:
+            except (CannotRewrite, InputError) as error:
                 outcomes.append(Outcome(name, False, skipped=str(error)))
                 continue
             if new != old:

@@ -20,17 +20,22 @@ def _variable(match: re.Match[str]) -> str:
     return os.environ[match[1]]
 
 
+def header_name(text: str) -> str:
+    """Check that the user may set this header, and return its name in lower case."""
+    name = text.strip().lower()
+    if not _NAME.fullmatch(name):
+        raise InputError("a --header is written 'Name: value'")
+    if name.startswith("mcp-") or name in ("content-length", "transfer-encoding"):
+        raise InputError(f"the header {name} is the proxy's own to set")
+    return name
+
+
 def read_headers(lines: Iterable[str]) -> dict[str, str]:
     """Parse `Name: value` lines, and fill in each `<env:NAME>`. Errors never quote a value."""
     headers = {}
     for line in lines:
         name, colon, value = line.partition(":")
-        name, value = name.strip().lower(), VARIABLE.sub(_variable, value).strip()
-        if not (colon and _NAME.fullmatch(name)):
-            raise InputError("a --header is written 'Name: value'")
-        if name.startswith("mcp-") or name in ("content-length", "transfer-encoding"):
-            raise InputError(f"the header {name} is the proxy's own to set")
-        headers[name] = value
+        headers[header_name(name if colon else "")] = VARIABLE.sub(_variable, value).strip()
     return _checked(headers)
 
 

@@ -123,7 +123,7 @@ class Relay:
         if method.startswith("tasks/"):
             return await self.tasks.checked(request, body)
         if method in _READS or "error" in body:
-            return await self._read(request, body)
+            return await self.checked_reply(request, body)
         return await self._listed(request, body["result"]) if method == wire.LIST else body
 
     def _call_for(self, request: Message) -> ToolCall:
@@ -166,7 +166,8 @@ class Relay:
         """Treat a message that is no tool call as a call of `server.method`, so that checks can match it."""
         return self.proxy.submit(Call(f"{self.proxy.name}.{method}", args or {}, self.caller.scope))
 
-    async def _read(self, request: Message, body: Body) -> Body:
+    async def checked_reply(self, request: Message, body: Body) -> Body:
+        """Mask the reply to a request that is no tool call. Raises Refused."""
         shown = await self._recording_refusal(request, lambda guarded: results.masked(body, [guarded]))
         return wire.with_status(shown, wire.status_of(body))
 
@@ -218,14 +219,17 @@ class Relay:
                 call.stop(self.server.gone or "")
         self._ended()
 
-    async def close(self, patience: float = 0) -> None:
-        """Held calls end at once. Other requests have `patience` seconds to finish."""
+    async def drain(self, patience: float) -> None:
+        """End held calls at once, and give other requests `patience` seconds to finish."""
         self.closing = True
         for call in self._calls:
             if call.held or call.is_away:
                 call.stop("the connection is closing")
         if self._requests and patience:
             await asyncio.wait(self._requests, timeout=patience)
+
+    async def close(self, patience: float = 0) -> None:
+        await self.drain(patience)
         running = [*self._requests, *self._calls.values()]
         for task in running:
             task.cancel()

@@ -26,6 +26,8 @@ class Server:
     """
 
     gone: str | None = None
+    #: How often the server has lost its session. It may have been replaced each time, with other tools.
+    renewals = 0
 
     def __init__(self, unsolicited: Deliver, ended: Callable[[], None]) -> None:
         self._unsolicited = unsolicited

@@ -8,6 +8,7 @@ import signal
 import stat
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from sayso._mcp import wire
@@ -28,8 +29,20 @@ def _is_pipe(descriptor: int) -> bool:
     return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
 
-async def _input() -> asyncio.StreamReader:
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(wire.LONGEST_FROM_CLIENT)
+class _Input(asyncio.StreamReader):
+    """Standard input. It calls `closed` once the client has closed it, even if some is still unread."""
+
+    def __init__(self, closed: Callable[[], object]) -> None:
+        super().__init__(wire.LONGEST_FROM_CLIENT)
+        self._closed = closed
+
+    def feed_eof(self) -> None:
+        super().feed_eof()
+        self._closed()
+
+
+async def _input(closed: Callable[[], object]) -> asyncio.StreamReader:
+    loop, reader = asyncio.get_running_loop(), _Input(closed)
 
     def feed() -> None:
         with suppress(OSError, RuntimeError):
@@ -83,8 +96,8 @@ class _Output(asyncio.BaseProtocol):
             await self._writable.wait()
 
 
-async def _read_messages(relay: Relay, deliver: Deliver) -> None:
-    async for line in wire.lines(await _input()):
+async def _read_messages(reader: asyncio.StreamReader, relay: Relay, deliver: Deliver) -> None:
+    async for line in wire.lines(reader):
         try:
             if isinstance(line, wire.Overlong):
                 why = f"the message is past the limit of {wire.LONGEST_FROM_CLIENT:,} bytes"
@@ -98,7 +111,7 @@ async def _read_messages(relay: Relay, deliver: Deliver) -> None:
                 await relay.take(message)
         except ProtocolError as error:
             await deliver(wire.response(error.id, error.body()))
-    await relay.close(DRAIN_TIMEOUT)
+    await relay.drain(DRAIN_TIMEOUT)
 
 
 async def serve(proxy: Proxy) -> str | None:
@@ -117,7 +130,9 @@ async def serve(proxy: Proxy) -> str | None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, stop.set)
     await relay.server.start()
-    reading = asyncio.ensure_future(_read_messages(relay, output.send))
+    # Passing a message on can be slow, so the time runs from when the client leaves, not from the last line.
+    reader = await _input(lambda: loop.call_later(DRAIN_TIMEOUT, stop.set))
+    reading = asyncio.ensure_future(_read_messages(reader, relay, output.send))
     reading.add_done_callback(lambda _: stop.set())
     try:
         await stop.wait()

@@ -20,7 +20,7 @@ LONGEST_FROM_CLIENT = 16 << 20
 LONGEST_FROM_SERVER = 64 << 20
 
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
-HEADER_MISMATCH = -32020
+METHOD_NOT_FOUND, HEADER_MISMATCH = -32601, -32020
 
 CALL, LIST, CANCELLED, PROGRESS = (
     "tools/call",
@@ -111,7 +111,7 @@ def encode(message: Message) -> bytes:
 
 
 def decode(data: bytes) -> Message:
-    """Parse and check one message. Raises ProtocolError if it is malformed or ambiguous."""
+    """Parse and check a client's message. Raises ProtocolError if it is malformed or ambiguous."""
     try:
         message = parse(data.decode("utf-8").removeprefix("\ufeff"))
     except (InputError, UnicodeDecodeError) as error:
@@ -120,7 +120,7 @@ def decode(data: bytes) -> Message:
     if type(message) is not dict:
         what = "batches aren't supported; send each message alone" if type(message) is list else None
         raise ProtocolError(INVALID_REQUEST, what or "a message is a JSON object")
-    if fault := _fault(message):
+    if fault := fault_in(message):
         raise ProtocolError(INVALID_REQUEST, fault, message["id"] if is_id(message.get("id")) else None)
     return message
 
@@ -134,7 +134,7 @@ def _likely_id(data: bytes) -> Any:
     return id if is_id(id) else None
 
 
-def _fault(message: Message) -> str | None:
+def fault_in(message: Message) -> str | None:
     """What is wrong with a message's envelope, or None."""
     if message.get("jsonrpc") != "2.0":
         return 'a message needs "jsonrpc": "2.0"'
