@@ -58,27 +58,28 @@ class AsyncIO(IO):
             raise cancelled
         return future.result()
 
-    async def finish(self, work: Callable[..., object], *args: Any) -> None:
+    async def finish(self, work: Callable[..., T], *args: Any) -> T | None:
         progress, task = Cancellation(), asyncio.current_task()
         try:
             queued = self._threads.submit(progress.run, partial(work, *args))
         except RuntimeError:
-            work(*args)  # The interpreter is shutting down.
-            return
+            return work(*args)  # The interpreter is shutting down.
         future, cancelled = asyncio.wrap_future(queued), None
         leave_at = time.monotonic() + _GRACE
         while not future.done():
             hurried = cancelled is not None or (task is not None and task.cancelling() > 0)
             if hurried and time.monotonic() >= leave_at and (progress.has_waited or not progress.has_started):
-                future.add_done_callback(asyncio.Future.exception)
                 break
             try:
                 await asyncio.wait((future,), timeout=_GRACE / 4 if hurried else None)
             except asyncio.CancelledError as error:
                 cancelled = error
-        failure = future.exception() if future.done() else None
-        if raised := cancelled or failure:
-            raise raised
+        if cancelled is None and future.done():
+            return future.result()
+        future.add_done_callback(asyncio.Future.exception)  # Nobody is left to hear of a failure.
+        if cancelled is not None:
+            raise cancelled
+        return None
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         if inspect.iscoroutinefunction(function):
@@ -125,8 +126,8 @@ class InlineIO(AsyncIO):
     async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
         return await self._inline_or(super().run, partial(work, *args, **options))  # type: ignore[no-any-return]
 
-    async def finish(self, work: Callable[..., object], *args: Any) -> None:
-        await self._inline_or(super().finish, partial(work, *args))
+    async def finish(self, work: Callable[..., T], *args: Any) -> T | None:
+        return await self._inline_or(super().finish, partial(work, *args))  # type: ignore[no-any-return]
 
     async def _inline_or(self, in_thread: Callable[..., Awaitable[Any]], work: Callable[[], Any]) -> Any:
         start = time.monotonic()

@@ -30,12 +30,12 @@ class IO:
         """
         return work(*args, **options)
 
-    async def finish(self, work: Callable[..., object], *args: Any) -> None:
+    async def finish(self, work: Callable[..., T], *args: Any) -> T | None:
         """Do work that cancellation must not cut short, such as recording the end of a call.
 
-        A cancelled caller doesn't wait for a store that is blocked. The work then goes on without it.
+        A cancelled caller doesn't wait for a store that is blocked. It gets None, and the work goes on.
         """
-        work(*args)
+        return work(*args)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a user's function, which may be sync or async, and slow."""

@@ -137,5 +137,5 @@ async def charge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], response: 
     marks = [_charged.get(id(item)) is item for item in response.output if not isinstance(item, dict)]
     if usage is None or (any(marks) if marks else isinstance(agent.model, GuardedModel)):
         return
-    if refusal := await ASYNC.run(guard._gateway.charge, run, usage):
+    if refusal := await ASYNC.finish(guard._gateway.charge, run, usage):
         raise refusal

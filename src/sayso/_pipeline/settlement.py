@@ -70,18 +70,16 @@ class Settlement(NamedTuple):
                 for step in self.steps:
                     step(state, tx)
 
-        def write() -> None:
+        def write() -> bool:
             try:
                 state.database.write(commit)
             except StoreError as error:
                 warn(f"{state.call.tool} ran, but its end could not be recorded: {error}")
-            else:
-                recorded.append(True)
+                return False
+            return True
 
-        recorded: list[bool] = []
         try:
-            await state.io.finish(write)
-            if recorded:
+            if await state.io.finish(write):
                 events.tell_warnings(state)
         finally:
             events.tell(state, "ended", **state.ending)

@@ -203,7 +203,7 @@ class _Hooks:
             deadline, reply = time.monotonic() + _TRANSCRIPT_LAG, event.get("last_assistant_message") or ""
             while time.monotonic() < deadline and not await ASYNC.run(_ends_with, path, reply):
                 await asyncio.sleep(0.03)
-            await ASYNC.run(gateway.charge_transcript, self._run(event["session_id"]), path)
+            await ASYNC.finish(gateway.charge_transcript, self._run(event["session_id"]), path)
         return {}
 
 
