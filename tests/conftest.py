@@ -8,11 +8,16 @@ import pytest
 from hypothesis import settings
 
 from sayso._hook import running
+from sayso._policy import layers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+#: Starts sayso with its managed policy elsewhere, which no flag or variable can do.
+WITH_MANAGED = (
+    "from sayso._policy import layers; layers.MANAGED = {!r}; from sayso.__main__ import main; main()"
+)
 
 
 @pytest.fixture
@@ -40,6 +45,7 @@ def home(tmp_path_factory, monkeypatch):
     """No test sees the real home folder, store or host settings, and none leaves a daemon behind."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setattr(layers, "MANAGED", str(folder / "etc/sayso/policy.toml"))
     for name in list(os.environ):
         if name.startswith(
             ("SAYSO_", "XDG_", "CLAUDE", "ANTHROPIC_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
@@ -142,7 +148,7 @@ def cli(tmp_path, store_url):
     def run(*arguments, input="", **options):
         (tmp_path / "project").mkdir(exist_ok=True)
         return subprocess.run(
-            [sys.executable, "-m", "sayso", *map(str, arguments)],
+            [sys.executable, "-c", WITH_MANAGED.format(layers.MANAGED), *map(str, arguments)],
             input=input,
             capture_output=True,
             text=isinstance(input, str),

@@ -192,6 +192,15 @@ def _worktree(record: str) -> str | None:
     return None
 
 
+def main_worktree(project: str) -> str:
+    """Return the folder of the repository that `project` is a worktree of, or else `project` itself."""
+    record = _pointer(project + os.sep + ".git", "gitdir: ")
+    if not record or _worktree(record) != os.path.realpath(project):
+        return project
+    common = os.path.dirname(os.path.dirname(record))
+    return os.path.dirname(common) if os.path.basename(common) == ".git" else common
+
+
 def worktrees(project: str) -> list[str]:
     """Return the folders of the repository's other working trees, or raise OSError."""
     common = project + os.sep + ".git"

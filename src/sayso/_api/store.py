@@ -20,6 +20,7 @@ from sayso._model.references import checked_name
 from sayso._model.system import user_name
 from sayso._model.text import name_of, warn
 from sayso._model.times import instant
+from sayso._policy.layers import load_layers
 from sayso._policy.load import load_policy
 from sayso._policy.patterns import check_pattern
 from sayso._scan.record import mask_text
@@ -93,10 +94,11 @@ class Store:
     def _policy_for_notices(self, request: requests.Request) -> Policy | None:
         # A policy can name a command to run, so a path that another machine wrote is never followed.
         path = request._question["policy"] if self._database.local else self._policy
-        if path is None or not os.path.isfile(path):
+        start = request._question.get("layers") if self._database.local else None
+        if not start and (path is None or not os.path.isfile(path)):
             return None
         try:
-            return load_policy(path)
+            return load_layers(start) if start else load_policy(str(path))
         except PolicyError as error:
             warn(f"no notice of request {request.id} was sent: {error}")
             return None

@@ -9,9 +9,12 @@ from sayso._cli.main import Commands
 
 
 def add_commands(commands: Commands) -> None:
-    about = "Answer one event of a coding agent's, from stdin. `install` sets this up; --policy is required."
+    about = "Answer one event of a coding agent's, from stdin. It needs --policy or --layers."
     parser = commands.add("hook", _unreachable, about)
     add_host(parser)
+    parser.add_argument(
+        "--layers", action="store_true", help="use the managed, user, project and local policies"
+    )
     add_hook_flags(parser)
 
 

@@ -15,7 +15,7 @@ from sayso._controls import after, ceiling, events
 from sayso._controls.approval import standing
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied
-from sayso._model.folders import daemon_folder
+from sayso._model.folders import daemon_folder, trust_folder
 from sayso._store.sealing import key_file
 
 #: Where the most specific rule wins, a function's ask or deny outranks every pattern, and a function that
@@ -74,6 +74,7 @@ def _protected(state: CallState) -> Iterator[str]:
     yield from state.database.files
     yield key_file()
     yield daemon_folder()
+    yield trust_folder()
     yield from state.options.protected
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from functools import partial
 
 from sayso._call.settings import Approver, Settings
 from sayso._controls.approval import notices
 from sayso._gateway.gateway import Gateway
 from sayso._model.digest import digest
-from sayso._policy import sources
-from sayso._policy.cache import load_cached
+from sayso._policy import layers, sources
+from sayso._policy.cache import load_cached, with_cache
 from sayso._policy.policy import Policy
 from sayso._policy.tables import secret_values
 from sayso._policy.watch import load_finished
@@ -20,18 +19,31 @@ from sayso._text.saving import save_cache
 
 
 class ResidentGateway(Gateway):
-    """Behaves as a new process would for each call. So it keeps no last good policy: a broken one raises."""
+    """Behaves as a new process would for each call. So it keeps no last good policy: a broken one raises.
 
-    def __init__(self, policy: str, store: str | None, approver: Approver, wait: float) -> None:
+    With `layered`, `path` is the folder that the agent was started in. Otherwise it is the policy's file.
+    """
+
+    def __init__(
+        self, path: str, store: str | None, approver: Approver, wait: float, *, layered: bool = False
+    ) -> None:
         super().__init__(Settings(self._load, connect(store), approver, wait))
-        self._path = os.path.abspath(policy)
+        self._path = os.path.abspath(path)
+        self._layered = layered
+        self._found: layers.Found | None = None
         self._policy: Policy | None = None
 
     def _load(self, fresh: bool) -> Policy:
         if fresh or self._policy is None:
-            load = partial(load_cached, self._path, self.settings.database.folder)
-            self._policy = load_finished(load, lambda path: os.path.exists(self._note_of(path)))
+            self._policy = load_finished(self._load_now, lambda path: os.path.exists(self._note_of(path)))
         return self._policy
+
+    def _load_now(self) -> Policy:
+        folder = self.settings.database.folder
+        if not self._layered:
+            return load_cached(self._path, folder)
+        self._found = layers.find(self._path)
+        return with_cache(layers.compile_layers(self._found), folder)
 
     def _note_of(self, source: str) -> str:
         """The empty file that tells later hooks that a file of the policy has had text."""
@@ -53,5 +65,9 @@ class ResidentGateway(Gateway):
             self.settings.database.leave()
 
     def is_out_of_date(self) -> bool:
-        """Whether the policy was edited since the last call."""
-        return self._policy is not None and not sources.unchanged(self._policy.sources)
+        """Whether the policy was edited, or a layer has come or gone, since the last call."""
+        if (policy := self._policy) is None:
+            return False
+        if policy.layers and layers.find(self._path) != self._found:
+            return True
+        return not sources.unchanged(policy.sources | (policy.layers.drafts if policy.layers else {}))

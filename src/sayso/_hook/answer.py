@@ -75,7 +75,7 @@ class Responder:
             policy = self.gateway.policy()
             scope = self.scope or Scope(user=user_name())
             scope = scope.replace(session=event.session, agent=scope.agent or self.host.name)
-            workspace = workspace_of(self.project, policy.root)
+            workspace = policy.root if policy.layers else workspace_of(self.project, policy.root)
             call = Call(event.tool, event.args, scope, cwd=event.cwd, workspace=workspace)
             options = replace(self.options, label=event.label)
             # A policy that only observes must not change what the host would do.

@@ -34,7 +34,8 @@ class Flags(NamedTuple):
     """The arguments of `sayso hook`."""
 
     host: str
-    policy: str
+    #: None for `--layers`.
+    policy: str | None
     store: str | None
     ask: str
     wait: float
@@ -47,19 +48,26 @@ class Flags(NamedTuple):
             flag, joined, value = word.partition("=")
             if flag in ("--policy", "--store", "--ask", "--wait"):
                 given[flag] = value if joined else next(words, "")
-            elif word == "--silent-allow":
+            elif word in ("--silent-allow", "--layers"):
                 given[word] = ""
             else:
                 names.append(word)
-        if len(names) != 1 or not given.get("--policy"):
-            raise InputError("usage: sayso hook HOST --policy FILE; see `sayso hook --help`")
+        if len(names) != 1 or bool(given.get("--policy")) == ("--layers" in given):
+            raise InputError(
+                "usage: sayso hook HOST --policy FILE, or HOST --layers; see `sayso hook --help`"
+            )
         ask, wait = given.get("--ask", "host"), given.get("--wait", str(DEFAULT_WAIT))
         if ask not in ASK:
             raise InputError(f"--ask is one of {', '.join(ASK)}")
         if not wait.replace(".", "", 1).isdecimal():
             raise InputError("--wait is a number of seconds")
         return cls(
-            names[0], given["--policy"], given.get("--store"), ask, float(wait), "--silent-allow" in given
+            names[0],
+            given.get("--policy") or None,
+            given.get("--store"),
+            ask,
+            float(wait),
+            "--silent-allow" in given,
         )
 
 
@@ -102,12 +110,14 @@ class Hook:
             event = self._host.read(payload)
             if event is None:
                 return Response(0)
+            flags, project = self._flags, os.environ.get(self._host.project_variable or "")
             if self._gateway is None:
+                # The event's own folder plays no part, because the agent can change it.
+                path = flags.policy or project or os.getcwd()
                 self._gateway = ResidentGateway(
-                    self._flags.policy, self._flags.store, self._approver, self._wait
+                    path, flags.store, self._approver, self._wait, layered=flags.policy is None
                 )
             self._gateway.before_call()
-            project = os.environ.get(self._host.project_variable or "")
             options = Options(on_hold=lambda: set_deadline(DEADLINE + self._wait))
             reply = Responder(self._host, self._gateway, project, options, self._flags.silent_allow).answer(
                 event

@@ -13,6 +13,17 @@ def state_folder() -> str:
     return os.path.join(chosen, "sayso")
 
 
+def config_folder() -> str:
+    """The folder of the user's policy."""
+    chosen = os.environ.get("XDG_CONFIG_HOME", "")
+    return os.path.join(chosen if os.path.isabs(chosen) else os.path.expanduser("~/.config"), "sayso")
+
+
+def trust_folder() -> str:
+    """The folder of the accepted copies of policies. Whoever can write there can grant trust."""
+    return os.path.join(state_folder(), "trusted")
+
+
 def daemon_folder() -> str:
     """The folder of the daemons' sockets. Whoever can write there can answer hooks, so no agent may."""
     return os.path.join(state_folder(), "daemon")

@@ -14,6 +14,7 @@ from typing import Any
 
 from sayso._analysis.shell import catalog
 from sayso._model.digest import digest
+from sayso._policy.compiled import CompiledPolicy
 from sayso._policy.load import compile_policy
 from sayso._policy.policy import Policy
 from sayso._text.saving import save_cache
@@ -22,9 +23,13 @@ _DIGEST_LENGTH = 64
 
 
 def load_cached(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Policy:
-    """Load a policy that keeps the program catalog in `folder`."""
+    return with_cache(compile_policy(os.fspath(path)), folder)
+
+
+def with_cache(compiled: CompiledPolicy, folder: str | os.PathLike[str]) -> Policy:
+    """Make a policy that keeps the program catalog in `folder`."""
     file = os.path.join(folder, "programs")
-    return Policy(compile_policy(os.fspath(path)), functools.cache(lambda: _programs(file)))
+    return Policy(compiled, functools.cache(lambda: _programs(file)))
 
 
 def _programs(file: str) -> Any:

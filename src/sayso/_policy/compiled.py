@@ -9,7 +9,7 @@ import msgspec
 from sayso._analysis.resolve_path import Names
 from sayso._model.call import Scope
 from sayso._policy.match.index import RuleIndex
-from sayso._policy.precedence import Layers
+from sayso._policy.precedence import Floor, Ranking
 from sayso._policy.schema import Effect
 
 
@@ -32,6 +32,24 @@ class PolicyTest(msgspec.Struct, frozen=True):
     expect: Effect
 
 
+class LayerState(msgspec.Struct, frozen=True):
+    """What else there is to know of a policy that is made of layers.
+
+    start    The folder that they were found from.
+    drafts   The digests of the project's files and their accepted copies, by path. They are apart from
+             `sources`, since nothing waits for one of them to be finished.
+    guarded  Further files and folders that the agent may not change or make.
+    waiting  The files whose text is not the accepted one.
+    errors   What is broken in the project's files.
+    """
+
+    start: str
+    drafts: dict[str, str]
+    guarded: list[str]
+    waiting: list[str]
+    errors: list[str]
+
+
 class CompiledPolicy(msgspec.Struct, frozen=True):
     """What `compile_policy` returns.
 
@@ -41,6 +59,8 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     after        Every pattern that a rule names in `after`.
     sections     The compiled tables of each section in `tables.SECTIONS`.
     path_starts  The anchor and the leading names of each `~/` and `//` pattern, which may be links.
+    ignored      A warning for each setting that a locked file overrules.
+    layers       None unless it is made of layers.
     """
 
     path: str
@@ -49,7 +69,8 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     digest: str
     default: Effect | None
     observe: bool
-    layers: Layers
+    ranking: Ranking
+    floors: list[Floor]
     workspace: list[str]
     tools: dict[str, Tool]
     tests: list[PolicyTest]
@@ -57,3 +78,6 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     sections: dict[str, list[Any]]
     index: RuleIndex
     path_starts: list[tuple[str, Names]]
+    ignored: list[str]
+    default_origin: str
+    layers: LayerState | None = None

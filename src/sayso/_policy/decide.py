@@ -61,16 +61,16 @@ class Question(NamedTuple):
 class Judge:
     """Decides one call. Each subject gives a finding, and the strictest finding is the decision."""
 
-    __slots__ = ("asking", "covering", "default", "findings", "granted", "layers", "protection", "rules")
+    __slots__ = ("asking", "covering", "default", "findings", "granted", "protection", "ranking", "rules")
 
     def __init__(
         self,
-        layers: precedence.Layers,
+        ranking: precedence.Ranking,
         default: Effect | None,
         granted: Iterable[tuple[str, str, str]],
         protection: Protection | None,
     ) -> None:
-        self.layers = layers
+        self.ranking = ranking
         self.default = default
         self.granted = granted
         self.protection = protection
@@ -119,7 +119,7 @@ class Judge:
 
     def _counts(self, compiled: CompiledRule, subject: Subject, any_needs_rule: bool) -> bool:
         """Whether a matching rule counts. `any_needs_rule` says if any command in the call needs a rule."""
-        if compiled.layer == NO_FILE and not compiled.strict:
+        if compiled.file == NO_FILE and not compiled.strict:
             return True
         by_name = compiled.pattern.form == NAME and not compiled.terms.facts
         if subject.mode == "list" and compiled.strict and (subject.owner or not by_name):
@@ -138,7 +138,7 @@ class Judge:
         unreadable: list[CompiledRule],
     ) -> None:
         """Note the finding for one subject, unless it needs no rule and nothing speaks against it."""
-        best = precedence.winner(sure, self.layers) if sure else None
+        best = precedence.winner(sure, self.ranking) if sure else None
         optional = not subject.needs_rule or self._is_covered(subject)
         effect: Effect = best.rule.effect if best else "allow" if optional else self.default or "deny"
         if isinstance(subject, Command) and _covers_files(subject, effect, sure):
@@ -155,7 +155,7 @@ class Judge:
             return
         questions: list[Question] = []
         if best and best.strictness == ASK:
-            asks = precedence.asking(sure, self.layers)
+            asks = precedence.asking(sure, self.ranking)
             questions = [
                 Question(compiled.rule, by_rule(compiled, text, remark), subject.cause()) for compiled in asks
             ]
@@ -176,7 +176,7 @@ class Judge:
     def _judge_guess(self, subject: Subject, rules: list[CompiledRule]) -> None:
         """Ask about a file that a command might use, if a rule that names that file asks or denies."""
         named = [compiled for compiled in rules if compiled.pattern.is_narrow()]
-        best = precedence.winner(named, self.layers) if named else None
+        best = precedence.winner(named, self.ranking) if named else None
         lead = f"{quoted(subject.owner.text if subject.owner else '')} may {visible(subject.text)}"
         if forbidden := self.protection and self.protection.forbids(subject):
             self._ask(subject, [Question(UNKNOWN, f"{lead}, and {forbidden}", subject.cause())])
@@ -223,8 +223,8 @@ class Judge:
         self, subject: Subject, sure: list[CompiledRule], unreadable: list[CompiledRule]
     ) -> list[Question]:
         """Ask before a file that may not be read is changed, since nobody has seen what would be lost."""
-        best = precedence.winner(unreadable, self.layers)
-        own = [it.pattern for it in sure if it.strictness == ALLOW and not self.layers[it.layer].preset]
+        best = precedence.winner(unreadable, self.ranking)
+        own = [it.pattern for it in sure if it.strictness == ALLOW and not self.ranking.is_presets(it)]
         if best.strict:
             # Only an allow that is about this file lifts the question. One for all of `src` is not.
             lifted = any(
@@ -251,7 +251,7 @@ class Judge:
         """Whether the user's own rule allows reading this file by name, which lifts the size limit."""
         if compiled.strictness != ALLOW or compiled.pattern.form != "read":
             return False
-        return compiled.pattern.is_narrow() and not self.layers[compiled.layer].preset
+        return compiled.pattern.is_narrow() and not self.ranking.is_presets(compiled)
 
     def _ask(self, subject: Subject, questions: list[Question]) -> None:
         """Note that the subject asks, or that it is allowed if standing approvals answer every question."""
@@ -279,6 +279,25 @@ class Judge:
         finding = Finding(subject.text, effect, reason, rule, cause or subject.cause())
         if not self.findings or finding != self.findings[-1]:
             self.findings.append(finding)
+
+
+def at_least(decision: Decision, floor: Decision) -> Decision:
+    """Return the decision, made as strict as a floor's. If both ask, an approval must answer both."""
+    # The limit on size is sayso's own, so a rule of any layer may lift it.
+    if floor.effect == "allow" or floor.asking == (LARGE,):
+        return decision
+    findings = list(decision.findings)
+    for finding in floor.findings:
+        same = [it for it in findings if it.subject == finding.subject]
+        if (
+            all(STRICTNESS[it.effect] < STRICTNESS[finding.effect] for it in same)
+            and finding.effect != "allow"
+        ):
+            findings = [*(it for it in findings if it not in same), finding]
+    lead = floor if STRICTNESS[floor.effect] > STRICTNESS[decision.effect] else decision
+    asking = {rule.id: rule for rule in (*decision.asking, *floor.asking)} if lead.effect == "ask" else {}
+    rules = tuple(dict.fromkeys((*lead.rules, *decision.rules)))
+    return lead.replace(rules=rules, findings=tuple(findings), asking=tuple(asking.values()))
 
 
 def extends_to(pattern: Pattern, subject: Subject) -> bool:

@@ -77,10 +77,11 @@ def _in_known_case(value: Any, choices: list[str]) -> Any:
 class Document:
     """One parsed file. `shown` is its path as errors give it, and `name` as the origins of rules do."""
 
-    def __init__(self, text: str, shown: str, name: str, *, preset: bool = False) -> None:
+    def __init__(self, text: str, shown: str, name: str, *, preset: bool = False, layer: str = "") -> None:
         self.shown = shown
         self.name = name
         self.preset = preset
+        self._lead = f"{layer} layer, " if layer else ""
         too_deep = f"is nested deeper than the limit of {MAX_NESTING}"
         # tomllib takes quadratic time over a key with very many dots.
         if not preset and (line := long_key(text, MAX_NESTING)):
@@ -104,7 +105,7 @@ class Document:
         return self._lines.get(key, 1)
 
     def origin(self, key: Key) -> str:
-        return f"preset {self.name}" if self.preset else f"{self.name}:{self.line(key)}"
+        return self._lead + (f"preset {self.name}" if self.preset else f"{self.name}:{self.line(key)}")
 
     def error(self, key: Key, message: str | ValueError) -> PolicyError:
         key = (*key, *message.key) if isinstance(message, Fault) else key

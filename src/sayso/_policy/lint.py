@@ -60,16 +60,16 @@ def warnings(policy: Policy) -> list[str]:
     # Keep one rule for each pattern, effect and file. More would find nothing new, in quadratic time.
     alike: dict[Any, dict[tuple[int, int], CompiledRule]] = {}
     for compiled in live:
-        alike.setdefault(_meaning(compiled), {}).setdefault((compiled.strictness, compiled.layer), compiled)
+        alike.setdefault(_meaning(compiled), {}).setdefault((compiled.strictness, compiled.file), compiled)
     unconditional = [it for group in alike.values() for it in group.values() if not it.conditional]
     by_form: dict[str, list[tuple[globs.Glob, int]]] = {}
     for number, compiled in enumerate(unconditional):
         by_form.setdefault(compiled.pattern.form, []).append((compiled.pattern.index_glob(), number))
     indexes = {form: globs.GlobIndex(items) for form, items in by_form.items()}
 
-    found = []
+    found = list(map(visible, policy.ignored))
     for compiled in rules:
-        if policy.layers[compiled.layer].preset:
+        if policy.ranking.is_presets(compiled):
             continue
         rivals = list(alike.get(_meaning(compiled), {}).values())
         texts = {compiled.pattern.form: globs.WILDCARD.join(compiled.pattern.index_glob())}
@@ -99,7 +99,7 @@ def _meaning(compiled: CompiledRule) -> tuple[Any, ...]:
 
 
 def _identity(compiled: CompiledRule) -> tuple[Any, ...]:
-    return compiled.rule.id, compiled.rule.pattern, compiled.layer
+    return compiled.rule.id, compiled.rule.pattern, compiled.file
 
 
 def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) -> Iterator[str]:
@@ -117,10 +117,7 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
         yield f'has conditions on "{name}" that no value meets'
     for other in sorted(rivals, key=lambda other: (other.rank, other.rule.origin), reverse=True):
         where = f'{other.rule.effect} "{other.rule.pattern}" ({other.rule.origin})'
-        if (
-            other.strictness != compiled.strictness
-            and precedence.winner([compiled, other], policy.layers) is other
-        ):
+        if other.strictness != compiled.strictness and _beats(other, compiled, policy):
             outranked = other.strictness < compiled.strictness and other.pattern.form == NAME and form != NAME
             hint = f'; write "{other.rule.pattern}(*)" there to rank it lower' if outranked else ""
             yield f"can never decide: {where} always wins{hint}"
@@ -143,6 +140,14 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
             and not os.path.exists(os.path.join(policy.root, first))
         ):
             yield 'starts at the workspace root; start an absolute path with "//"'
+
+
+def _beats(other: CompiledRule, compiled: CompiledRule, policy: Policy) -> bool:
+    """Whether `other` decides where both match. A locked file's rule loses to no looser one from outside."""
+    looser, stricter = sorted((compiled, other), key=precedence.rank)
+    if any(it.ranking.includes(stricter) and not it.ranking.includes(looser) for it in policy.floors):
+        return stricter is other
+    return precedence.winner([compiled, other], policy.ranking) is other
 
 
 def _misread_facts(compiled: CompiledRule, policy: Policy) -> Iterator[str]:

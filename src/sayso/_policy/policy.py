@@ -23,7 +23,7 @@ from sayso._model.text import shorten, visible
 from sayso._model.values import plain
 from sayso._policy import conditions, patterns, precedence
 from sayso._policy.compiled import CompiledPolicy, Tool
-from sayso._policy.decide import SELF_PROTECTION, Judge, extends_to
+from sayso._policy.decide import SELF_PROTECTION, Judge, at_least, extends_to
 from sayso._policy.kinds import KINDS, Kind
 from sayso._policy.match.index import Matches
 from sayso._policy.match.pattern import NAME
@@ -68,7 +68,11 @@ class Policy:
         self.path = compiled.path
         self.root = os.path.dirname(self.path)
         self.sources = compiled.sources
-        self.files = tuple(self.sources)
+        self.layers = layers = compiled.layers
+        #: What the agent may not change.
+        self.files = tuple(
+            {**self.sources, **layers.drafts, **dict.fromkeys(layers.guarded)} if layers else self.sources
+        )
         self.texts = compiled.texts
         self.digest = compiled.digest
         self.default = compiled.default
@@ -82,7 +86,10 @@ class Policy:
         self.secrets: tuple[Secret, ...] = tuple(compiled.sections["secret"])
         self.notice_targets: tuple[NoticeTarget, ...] = tuple(compiled.sections["notify"])
         self.agents: tuple[Agent, ...] = tuple(compiled.sections["agent"])
-        self.layers = compiled.layers
+        self.ranking = compiled.ranking
+        self.floors = compiled.floors
+        self.ignored = compiled.ignored
+        self._default_origin = compiled.default_origin
         self.index = compiled.index
         self._workspace = compiled.workspace
         self._starts = compiled.path_starts
@@ -153,16 +160,30 @@ class Policy:
             for guess in subject.guesses:
                 matched.append(self.index.find(guess, scope, seen, now))
         protection = Protection(resolver, self.files, protected, self._secret_files()) if resolver else None
-        in_full = Judge(self.layers, self.default, granted, protection).decide(matched)
+        in_full = self._judge(matched, granted, protection)
         if not any(compiled.observe for it in matched for compiled in it.sure + it.possible + it.unreadable):
             return in_full
         # Some of the rules only observe, so decide again without them.
-        matched = [
-            Matches(it.subject, *map(_enforced, (it.sure, it.possible, it.unreadable))) for it in matched
-        ]
-        decision = Judge(self.layers, self.default, granted, protection).decide(matched)
+        decision = self._judge(_only(matched, lambda compiled: not compiled.observe), granted, protection)
         stricter = STRICTNESS[in_full.effect] > STRICTNESS[decision.effect]
         return decision.replace(observed=in_full) if stricter else decision
+
+    def _judge(
+        self, matched: list[Matches], granted: Collection[tuple[str, str, str]], protection: Protection | None
+    ) -> Decision:
+        decision = Judge(self.ranking, self.default, granted, protection).decide(matched)
+        for floor in self.floors:
+            own = _only(matched, floor.ranking.includes)
+            decision = at_least(
+                decision, Judge(floor.ranking, floor.default, granted, protection).decide(own)
+            )
+        return decision
+
+    def layer_of(self, decision: Decision) -> str | None:
+        """Return the name of the layer whose rule or default decided, if one did."""
+        origin = decision.rule.origin if decision.rule else self._default_origin
+        layer, found, _ = origin.partition(" layer, ")
+        return layer if found and self.layers else None
 
     def _secret_files(self) -> Iterable[str]:
         return (file_of(secret, self.root) for secret in self.secrets if secret.source == "file")
@@ -293,11 +314,14 @@ class Policy:
                 relevant.append(compiled)
         if not relevant:
             return self.default in (None, "deny")
-        return precedence.winner(relevant, self.layers).strictness == DENY
+        return precedence.winner(relevant, self.ranking).strictness == DENY
 
 
-def _enforced(rules: list[CompiledRule]) -> list[CompiledRule]:
-    return [compiled for compiled in rules if not compiled.observe]
+def _only(matched: list[Matches], keep: Callable[[CompiledRule], bool]) -> list[Matches]:
+    return [
+        Matches(it.subject, *(list(filter(keep, rules)) for rules in (it.sure, it.possible, it.unreadable)))
+        for it in matched
+    ]
 
 
 def _detail(error: Exception) -> str:

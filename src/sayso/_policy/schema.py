@@ -12,6 +12,8 @@ Effect = Literal["allow", "ask", "deny"]
 Mode = Literal["enforce", "observe"]
 Level = Literal["none", "read_only", "workspace_write", "process_exec", "network"]
 Strings = str | list[str]
+#: The values of `default`, loosest first.
+DEFAULTS = ("allow", "ask", "deny")
 
 
 def listed(value: Strings | None) -> list[str]:
@@ -23,6 +25,7 @@ class Settings(msgspec.Struct):
     default: Effect | None = None
     precedence: Literal["strict", "specific"] | None = None
     mode: Mode = "enforce"
+    locked: bool = False
     workspace: Strings | None = None
     allow: Strings | None = None
     ask: Strings | None = None

@@ -51,6 +51,12 @@ def save_cache(path: str, data: bytes) -> None:
         _write_atomically(path, data, None, durable=False)
 
 
+def save_private(path: str, data: bytes) -> None:
+    """Write a file that only its owner can read, and that survives a crash. Raises OSError."""
+    make_private_folder(os.path.dirname(path))
+    _write_atomically(path, data, None, durable=True)
+
+
 def _write_atomically(path: str, data: bytes, old: os.stat_result | None, *, durable: bool) -> None:
     """Write a temporary file, give it the owner and mode in `old`, and rename it to `path`."""
     folder, name = os.path.split(path)

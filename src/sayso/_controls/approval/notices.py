@@ -24,7 +24,7 @@ def send(database: Database, policy: Policy, event: str, request: Request) -> No
             # It imports urllib.request and subprocess, which most hooks never need.
             from sayso._controls.approval.notice_delivery import deliver  # noqa: PLC0415
 
-            arguments = (target, event, request, policy.root, TIMEOUT)
+            arguments = (target, event, request, target.folder or policy.root, TIMEOUT)
             threading.Thread(target=deliver, args=arguments, name=_THREAD, daemon=False).start()
 
 

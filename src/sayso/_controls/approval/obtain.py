@@ -136,6 +136,7 @@ def _question(state: CallState, decision: Decision, arguments: str) -> dict[str,
         ],
         "always": not binding.is_once_only(state, decision),
         "policy": state.policy.path,
+        **({"layers": state.policy.layers.start} if state.policy.layers else {}),
         "exact": arguments,
         **scope_names(state.call.scope),
     }

@@ -44,15 +44,15 @@ def parse_all(texts: Strings | None, key: str, *, allow: bool = False) -> list[P
     return found
 
 
-def compile_item(pattern: Pattern, effect: Effect, origin: str, layer: int, observe: bool) -> CompiledRule:
+def compile_item(pattern: Pattern, effect: Effect, origin: str, file: int, observe: bool) -> CompiledRule:
     """Compile an item of `allow`, `ask` or `deny`."""
     rule = Rule(
         _rule_id(pattern, effect, NO_TERMS, (), True), pattern.text, effect, origin, pattern.specificity()
     )
-    return CompiledRule(rule, pattern, layer, observe=observe and effect != "allow")
+    return CompiledRule(rule, pattern, file, observe=observe and effect != "allow")
 
 
-def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> list[CompiledRule]:
+def compile_table(table: RuleTable, origin: str, file: int, observe: bool) -> list[CompiledRule]:
     for key in ("match", "after", "approvers", *_SCOPE_FIELDS):
         value = getattr(table, key)
         if value is not None and not (listed(value) and all(item.strip() for item in listed(value))):
@@ -87,7 +87,7 @@ def compile_table(table: RuleTable, origin: str, layer: int, observe: bool) -> l
         rule = Rule(
             rule_id, pattern.text, table.effect, origin, pattern.specificity(), approvers, table.self_approve
         )
-        compiled.append(CompiledRule(rule, pattern, layer, terms, reason=table.reason, observe=observe))
+        compiled.append(CompiledRule(rule, pattern, file, terms, reason=table.reason, observe=observe))
     return compiled
 
 
@@ -100,10 +100,7 @@ def as_catch_all(compiled: CompiledRule) -> CompiledRule:
     old, pattern = compiled.rule, compiled.pattern
     if compiled.strict or pattern.text not in KINDS:
         return compiled
-    rule = Rule(old.id, old.pattern, old.effect, old.origin, len(pattern.text))
-    return CompiledRule(
-        rule, pattern, compiled.layer, compiled.terms, reason=compiled.reason, observe=compiled.observe
-    )
+    return compiled.reported_as(Rule(old.id, old.pattern, old.effect, old.origin, len(pattern.text)))
 
 
 def _stable(value: Any) -> Any:

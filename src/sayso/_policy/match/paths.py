@@ -74,6 +74,12 @@ class PathPattern(Pattern, frozen=True):
         """Whether the pattern is for all that lies in a folder, as `src/**` is."""
         return self.segments[-1:] in ((), (_ANY_NAME,))
 
+    def names_a_place(self) -> bool:
+        """Whether the pattern ends in a literal name, or is like `certs/*.pem`: some names in one folder."""
+        *folders, name = self.segments or (None,)
+        in_one_folder = bool(folders) and all(isinstance(folder, str) for folder in folders)
+        return isinstance(name, str) or (in_one_folder and name not in (None, _ANY_NAME))
+
     def literal_start(self) -> Names:
         """Return the names before the first wildcard."""
         names = []
@@ -112,7 +118,8 @@ class PathPattern(Pattern, frozen=True):
         ):
             return False
         tokens = [token for segment in self.segments if isinstance(segment, tuple) for token in segment]
-        if not all(token == "*" or isinstance(token, tuple) for token in tokens):
+        # Below, one character stands for each wildcard of the inner pattern. Only `*` may take that in.
+        if any(token != "*" and _fits_character(token, WILDCARD, False) for token in tokens):
             return False
         # Try each `**` of the inner pattern as no folder, one, and more than this pattern can count.
         for depth in (0, 1, len(self.segments) + 1):

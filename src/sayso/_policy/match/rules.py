@@ -16,7 +16,7 @@ from sayso._policy.subjects import Subject
 from sayso._scan.record import mask_text
 
 ALLOW, ASK, DENY = range(3)
-#: The layer of rules that come from no file.
+#: The file's number for rules that come from no file.
 NO_FILE = -1
 
 
@@ -46,7 +46,7 @@ class CompiledRule:
     """A rule with one pattern. A [[rule]] with several patterns gives one of these for each.
 
     rule     How a decision reports it.
-    layer    The number of the file that it is from.
+    file     The number of the file that it is from.
     strict   Whether it asks or denies.
     firm     Whether it beats an allow under either precedence.
     """
@@ -55,7 +55,7 @@ class CompiledRule:
         self,
         rule: Rule,
         pattern: Pattern,
-        layer: int,
+        file: int,
         terms: Terms = NO_TERMS,
         *,
         reason: str = "",
@@ -63,7 +63,7 @@ class CompiledRule:
     ) -> None:
         self.rule = rule
         self.pattern = pattern
-        self.layer = layer
+        self.file = file
         self.terms = terms
         self.reason = reason
         self.observe = observe
@@ -89,6 +89,12 @@ class CompiledRule:
         # Its pattern `*` ranks lowest, so without this any allow rule could outrank the function's refusal.
         compiled.firm = compiled.strict
         return compiled
+
+    def reported_as(self, rule: Rule) -> CompiledRule:
+        """Return the same rule with another id or specificity."""
+        return CompiledRule(
+            rule, self.pattern, self.file, self.terms, reason=self.reason, observe=self.observe
+        )
 
     def in_scope(self, scope: Scope) -> bool:
         for field, choices in self.terms.scope.items():

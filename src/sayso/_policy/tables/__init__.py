@@ -1,13 +1,14 @@
 """The policy's further top-level tables, such as [[limit]] and [secret.NAME].
 
 To add one, write a module beside this one with a msgspec struct and a function that compiles it. Then give
-it a line in SECTIONS, and an attribute in `Policy`.
+it a line in SECTIONS, and an attribute in `Policy`. It waits for trust unless load/keys.py says otherwise.
 
 - With `named=True`, the tables are written [name.X] and not [[name]]. A struct's field `name` is given X.
 - Unknown keys, wrong types and the letter case of a `Literal` are dealt with before the function runs.
   Give structs that are nested in yours `forbid_unknown_fields=True`.
 - The function's second argument is the table's origin, as "file:line". A ValueError becomes a PolicyError
   at the table's line, and a `document.Fault(message, "key")` becomes one at that key's line.
+- If the function returns a named tuple with a field `folder`, that is given the folder of the table's layer.
 """
 
 from __future__ import annotations

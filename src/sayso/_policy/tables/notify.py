@@ -27,6 +27,8 @@ class NoticeTarget(NamedTuple):
     table: NotifyTable
     events: tuple[str, ...]
     origin: str
+    #: Where a command runs, if not in the policy's folder.
+    folder: str = ""
 
 
 def compile_notify(table: NotifyTable, origin: str) -> NoticeTarget:

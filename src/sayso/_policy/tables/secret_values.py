@@ -27,7 +27,7 @@ def learn(secrets: Iterable[Secret], root: str) -> None:
 
 
 def file_of(secret: Secret, root: str) -> str:
-    return os.path.join(root, os.path.expanduser(secret.where))
+    return os.path.join(secret.folder or root, os.path.expanduser(secret.where))
 
 
 def read(secret: Secret, root: str) -> str:

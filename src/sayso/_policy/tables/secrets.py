@@ -45,6 +45,8 @@ class Secret(NamedTuple):
     tools: tuple[str, ...]
     hosts: tuple[str, ...]
     origin: str
+    #: Where a relative `file` starts, if not in the policy's folder.
+    folder: str = ""
 
 
 def compile_secret(table: SecretTable, origin: str) -> Secret:
