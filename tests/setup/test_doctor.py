@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import sys
 
@@ -236,3 +237,18 @@ def test_a_limit_that_a_host_cannot_measure_is_a_problem(put, sayso, problems, p
     assert "can't be measured" in sayso("install", "gemini").out
     (found,) = problems().splitlines()
     assert found.startswith("problem gemini:") and "sayso.toml:4" in found
+
+
+@pytest.mark.parametrize("named_by", ["settings", "transcript"])
+def test_a_money_budget_on_a_model_with_no_price_is_a_problem(put, problems, policy, project, home, named_by):
+    policy.write_text("[[limit]]\nusd = 5\n")
+    path = put()
+    if named_by == "settings":
+        save(path, {**json.loads(path.read_text()), "model": "claude-unlisted-9"})
+    else:
+        folder = home / ".claude" / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))
+        folder.mkdir(parents=True)
+        save(folder / "s.jsonl", {"message": {"model": "claude-unlisted-9", "usage": {"input_tokens": 1}}})
+    assert 'add [price."claude-unlisted-9"]' in problems()
+    policy.write_text('[[limit]]\nusd = 5\n[price."claude-*"]\ninput = 5\noutput = 25\n')
+    assert not problems()

@@ -52,6 +52,10 @@ class Reservation:
     #: The number and amount of each charge. A stream adds more as it grows.
     charges: list[tuple[int, int]]
 
+    def __post_init__(self) -> None:
+        #: What was reserved before the tool ran.
+        self.estimate = self.amount
+
     @property
     def amount(self) -> int:
         return sum(amount for _, amount in self.charges)

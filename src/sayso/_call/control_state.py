@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypedDict
 from msgspec import Struct
 
 from sayso._call.claims import Claim, Reservation
-from sayso._metering.tally import Spend, Tally
+from sayso._metering.tally import Tally
 from sayso._model.billable import Intent
 from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.errors import BudgetExceeded
 from sayso._model.event import Event
-from sayso._model.usage import Counts
+from sayso._model.usage import Counts, Spend
 from sayso._store.requests import Request
 
 

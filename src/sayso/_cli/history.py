@@ -14,7 +14,8 @@ from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_jso
 from sayso._history.backtest import Backtest
 from sayso._history.past_calls import StoredCalls
 from sayso._history.suggest import Suggester
-from sayso._history.transcripts import Transcripts, usual_folder
+from sayso._history.transcripts import Transcripts
+from sayso._hosts.claude_code.transcripts import usual_folder
 from sayso._model.text import visible
 from sayso._model.times import instant
 from sayso._policy.load import load_policy

@@ -19,7 +19,7 @@ from sayso._api.guard import Guard
 from sayso._frameworks import models
 from sayso._frameworks.calls import run_of
 from sayso._frameworks.models import Args, ModelCall
-from sayso._gateway import Run
+from sayso._gateway import Reading, Run
 from sayso._model.values import readable
 
 #: The graph's listeners hear the wrapper. From the model itself they would get text before its checks.
@@ -78,9 +78,7 @@ class GuardedChat(BaseChatModel):
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
         call, to_send = self._prepare(messages, options)
-        reply = call.whole(
-            lambda it: _counted(self.inner.invoke(to_send(it), _UNHEARD, stop=stop, **options))
-        )
+        reply = call.whole(lambda it: self.inner.invoke(to_send(it), _UNHEARD, stop=stop, **options))
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     async def _agenerate(
@@ -88,8 +86,8 @@ class GuardedChat(BaseChatModel):
     ) -> ChatResult:
         call, to_send = self._prepare(messages, options)
 
-        async def invoke(judged: Args) -> AIMessage:
-            return _counted(await self.inner.ainvoke(to_send(judged), _UNHEARD, stop=stop, **options))
+        async def invoke(judged: Args) -> Any:
+            return await self.inner.ainvoke(to_send(judged), _UNHEARD, stop=stop, **options)
 
         return ChatResult(generations=[ChatGeneration(message=await call.whole_async(invoke))])
 
@@ -126,18 +124,6 @@ class GuardedChat(BaseChatModel):
                 yield _chunk(piece)
 
 
-def _report(model: str | None, usage: Any) -> None:
-    if usage:
-        given, made = usage.get("input_token_details", {}), usage.get("output_token_details", {})
-        parts = given.get("cache_read"), given.get("cache_creation"), made.get("reasoning")
-        models.report(models.usage_of(model, usage.get("input_tokens"), usage.get("output_tokens"), *parts))
-
-
-def _counted(reply: AIMessage) -> AIMessage:
-    _report(reply.response_metadata.get("model_name"), reply.usage_metadata)
-    return reply
-
-
 def _is_text(block: Any) -> bool:
     return isinstance(block, str) or block.get("type") == "text"
 
@@ -159,20 +145,20 @@ class _Flow:
 
     def __init__(self) -> None:
         self._usage: UsageMetadata | None = None
-        self._model: str | None = None
+        self._reading = Reading()
 
     def piece(self, chunk: AIMessage) -> dict[str, Any]:
         if not isinstance(chunk, AIMessageChunk):  # The whole reply of a model that doesn't stream.
             chunk = AIMessageChunk(**{name: value for name, value in chunk if name != "type"})
         if chunk.usage_metadata:
             self._usage = add_usage(self._usage, chunk.usage_metadata)
-        self._model = self._model or chunk.response_metadata.get("model_name")
+        self._reading.add({**vars(chunk), "usage_metadata": self._usage})
         more = sum(len(call["args"] or "") for call in chunk.tool_call_chunks)
         bare = chunk.model_copy(update={"content": _with_text(chunk.content, "")})
         return models.piece(bare, str(chunk.text), more)
 
     def report(self) -> None:
-        _report(self._model, self._usage)
+        models.report(self._reading)
 
 
 def _chunk(piece: dict[str, Any]) -> ChatGenerationChunk:

@@ -6,12 +6,20 @@ from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from typing import Any
 
 from sayso._api.guard import Guard
-from sayso._gateway import BLOCKING, GuardedCall, Options, Run, Tool, ToolKind, complete, report_usage
+from sayso._gateway import (
+    BLOCKING,
+    GuardedCall,
+    Options,
+    Reading,
+    Run,
+    Tool,
+    ToolKind,
+    complete,
+    report_usage,
+)
 from sayso._gateway.event_loop import ASYNC
 from sayso._model.call import MODEL, Call
 from sayso._model.errors import Denied
-from sayso._model.lookup import whole
-from sayso._model.usage import Usage
 
 Args = Mapping[str, Any]
 
@@ -34,29 +42,17 @@ def messages_to_send(asked: Args, judged: Args) -> list[Any]:
     return list(judged["messages"])
 
 
-def usage_of(
-    model: str | None, given: Any, made: Any, read: Any = 0, written: Any = 0, thought: Any = 0
-) -> Usage | None:
-    """A Usage whose totals include their parts.
-
-    None if the provider states nothing, so the estimate stands.
-    """
-    given, made, read, written, thought = map(whole, (given, made, read, written, thought))
-    if not (given or made):
-        return None
-    return Usage(
-        model=model or None,
-        input_tokens=max(given, read + written),
-        output_tokens=max(made, thought),
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        thinking_tokens=thought,
-    )
+def report(reading: Reading) -> None:
+    """Count what was read. If the provider stated no usage, the estimate stands."""
+    if reading.stated:
+        report_usage(reading)
 
 
-def report(usage: Usage | None) -> None:
-    if usage is not None:
-        report_usage(usage)
+def read(reply: Any, options: Args) -> Reading:
+    """The usage of a whole reply. `options` give what the framework leaves out of it, such as the tier."""
+    reading = Reading(options)
+    reading.add_reply(reply)
+    return reading
 
 
 def piece(event: Any, text: str = "", more: int = 0) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from sayso._gateway.event_loop import ASYNC
 from sayso._model.call import MODEL
 from sayso._model.errors import Denied
 from sayso._model.lookup import field
-from sayso._model.usage import Usage
 
 _TEXT = "response.output_text.delta"
 #: The output of calls that have been charged, by identity. A run's config can swap the model.
@@ -37,15 +36,9 @@ def _request(name: object, instructions: Any, items: Any, settings: Any, tools: 
     return models.request(name, messages, schemas, settings.max_tokens)
 
 
-def _usage(model: str | None, used: Any) -> Usage | None:
-    return models.usage_of(
-        model,
-        field(used, "input_tokens"),
-        field(used, "output_tokens"),
-        field(used, "input_tokens_details", "cached_tokens"),
-        field(used, "input_tokens_details", "cache_write_tokens"),
-        field(used, "output_tokens_details", "reasoning_tokens"),
-    )
+def _options(settings: Any) -> dict[str, Any]:
+    """Where a request's service tier is. The SDK leaves it out of a whole reply."""
+    return {"args": settings.extra_args, "body": settings.extra_body}
 
 
 def _note_charged(*items: Any) -> None:
@@ -67,8 +60,10 @@ class GuardedModel(Model):
             raise AttributeError(name)
         return getattr(self.wrapped, name)
 
-    def _prepare(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[ModelCall, Callable[..., Any]]:
-        """The call, and a function that calls one of the model's methods with its judged arguments."""
+    def _prepare(
+        self, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[ModelCall, Callable[..., Any], Args]:
+        """The call, a function that calls a method of the model with judged arguments, and the options."""
         leading = ("system_instructions", "input", "model_settings", "tools")
         given = [*args[:4], *(named.pop(name) for name in leading[len(args) :])]
         asked = _request(getattr(self.wrapped, "model", None), *given)
@@ -77,14 +72,14 @@ class GuardedModel(Model):
             system, *items = models.messages_to_send(asked, judged)
             return method(system["content"], items, *given[2:], *args[4:], **named)
 
-        return ModelCall(self._guard, run_of(self._guard, agent=self.agent), asked), send
+        return ModelCall(self._guard, run_of(self._guard, agent=self.agent), asked), send, _options(given[2])
 
     async def get_response(self, *args: Any, **named: Any) -> ModelResponse:
-        call, send = self._prepare(args, named)
+        call, send, options = self._prepare(args, named)
 
         async def invoke(judged: Args) -> Any:
             response = await send(self.wrapped.get_response, judged)
-            models.report(_usage(None, response.usage))
+            models.report(models.read(response, options))
             return response
 
         response: ModelResponse = await call.whole_async(invoke)
@@ -92,7 +87,7 @@ class GuardedModel(Model):
         return response
 
     async def stream_response(self, *args: Any, **named: Any) -> AsyncIterator[Any]:
-        call, send = self._prepare(args, named)
+        call, send, options = self._prepare(args, named)
 
         async def invoke(judged: Args) -> AsyncIterator[Any]:
             async with aclosing(send(self.wrapped.stream_response, judged)) as events:
@@ -103,7 +98,7 @@ class GuardedModel(Model):
                         )
                         continue
                     if event.type in ("response.completed", "response.incomplete", "response.failed"):
-                        models.report(_usage(None, event.response.usage))
+                        models.report(models.read(event, options))
                     delta = getattr(event, "delta", None)
                     yield models.piece(event, more=len(delta) if isinstance(delta, str) else 0)
 
@@ -133,9 +128,9 @@ async def judge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], instruction
 
 
 async def charge_unwrapped(guard: Guard, run: Run, agent: Agent[Any], response: ModelResponse) -> None:
-    usage = _usage(_name(agent), response.usage)
+    reading = models.read(response, _options(agent.model_settings))
     marks = [_charged.get(id(item)) is item for item in response.output if not isinstance(item, dict)]
-    if usage is None or (any(marks) if marks else isinstance(agent.model, GuardedModel)):
+    if not reading.stated or (any(marks) if marks else isinstance(agent.model, GuardedModel)):
         return
-    if refusal := await ASYNC.finish(guard._gateway.charge, run, usage):
+    if refusal := await ASYNC.finish(guard._gateway.charge, run, reading, _name(agent)):
         raise refusal

@@ -75,7 +75,7 @@ class GuardedModel(WrapperModel):
         call, to_send = self._prepare(messages, model_settings, model_request_parameters)
 
         async def invoke(judged: Args) -> ModelResponse:
-            return _counted(await self.wrapped.request(*to_send(judged)))
+            return _counted(await self.wrapped.request(*to_send(judged)), model_request_parameters)
 
         response: ModelResponse = await call.whole_async(invoke)
         return response
@@ -99,17 +99,17 @@ class GuardedModel(WrapperModel):
                     # The other events are made from these, and are made again from the checked ones.
                     if isinstance(event, PartStartEvent | PartDeltaEvent):
                         yield _piece(event)
-                yield models.piece(_counted(stream.get()))
+                yield models.piece(_counted(stream.get(), model_request_parameters))
 
         async with aclosing(call.stream_async(invoke)) as pieces:
             await anext(pieces)
             yield _Stream(opened[0].model_request_parameters, opened[0], pieces)
 
 
-def _counted(response: ModelResponse) -> ModelResponse:
-    used = response.usage
-    parts = used.cache_read_tokens, used.cache_write_tokens, used.details.get("reasoning_tokens")
-    models.report(models.usage_of(response.model_name, used.input_tokens, used.output_tokens, *parts))
+def _counted(response: ModelResponse, parameters: ModelRequestParameters) -> ModelResponse:
+    # The reply has an advisor's tokens, but only the request has its model.
+    advisor = next((tool for tool in parameters.native_tools if tool.kind == "advisor"), None)
+    models.report(models.read(response, {"advisor": advisor}))
     return response
 
 

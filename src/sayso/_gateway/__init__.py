@@ -22,6 +22,7 @@ from sayso._controls.limits.metering import report_usage
 from sayso._gateway.call import GuardedCall
 from sayso._gateway.gateway import Gateway
 from sayso._gateway.outcomes import Admitted, Held, Outcome, Refusal
+from sayso._metering.responses import Reading
 from sayso._pipeline.drivers import complete
 from sayso._policy.policy import Policy
 from sayso._policy.watch import Watched
@@ -45,6 +46,7 @@ __all__ = [
     "Outcome",
     "Policy",
     "Question",
+    "Reading",
     "Refusal",
     "Request",
     "Run",

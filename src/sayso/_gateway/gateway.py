@@ -117,9 +117,9 @@ class Gateway:
         """Record a person's answer. Raises NotAllowed if they may not give it, or someone else was first."""
         return answers.record(self.settings.database, request.id, answer, lambda _: self.policy())
 
-    def charge(self, run: Run, usage: Any) -> BudgetExceeded | None:
+    def charge(self, run: Run, usage: Any, model: str | None = None) -> BudgetExceeded | None:
         """Charge what a model has used outside any guarded call. Returns the refusal of a spent budget."""
-        return observed.charge(self._state(Call(MODEL, {}, run.scope), run), usage)
+        return observed.charge(self._state(Call(MODEL, {}, run.scope), run), usage, model)
 
     def counts_model_usage(self) -> bool:
         return bool(observed.limits_on_the_model(self.policy()))

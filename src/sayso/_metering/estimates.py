@@ -2,47 +2,60 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sayso._metering.responses import CHARACTERS_A_TOKEN
 from sayso._model.amounts import divide_up
 from sayso._model.lookup import field, whole
 from sayso._model.usage import Counts
 from sayso._model.values import MAX_DEPTH, plain
 
+CHARACTERS_A_TOKEN = 4
+_MODEL_NAMES = ("model", "model_id", "modelId")
 _MAXIMA = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 #: An attached image or file costs about this many tokens, however long its encoding is.
 _ATTACHMENT = 1600
-#: How a data URL starts, and PNG, JPEG, GIF and WebP or WAV in base64.
-_ENCODED = ("data:", "iVBORw0K", "/9j/", "R0lGOD", "UklGR")
+#: How a data URL starts, and in base64 PNG, JPEG, GIF, WebP or WAV, PDF, MP3, Ogg, FLAC, WebM and MP4.
+_MEDIA_START = re.compile(
+    r"data:\S{0,200};base64,|iVBORw0K|/9j/|R0lGOD|UklGR|JVBERi0|SUQz|T2dnUw|ZkxhQ|GkXfo|AAAA.GZ0eX"
+)
+#: The names under which providers and frameworks take media in base64.
+_MEDIA_NAME = re.compile(r"data|bytes|base64|b64|image|audio|video|file|pdf", re.IGNORECASE)
+_BASE64 = re.compile(r"[\w+/-]{60}[\w+/=\r\n-]*", re.ASCII)
 
 
-def _texts(value: Any, within: tuple[int, ...] = ()) -> Iterator[str | bytes]:
+def _texts(value: Any, name: Any = "", within: tuple[int, ...] = ()) -> Iterator[tuple[Any, str | bytes]]:
+    """Each text in a value, with the nearest key above it."""
     simple = plain(value)
     if isinstance(simple, str | bytes):
-        yield simple
+        yield name, simple
     elif isinstance(simple, dict | list) and len(within) < MAX_DEPTH and id(value) not in within:
         within = (*within, id(value))
-        for item in simple.values() if isinstance(simple, dict) else simple:
-            yield from _texts(item, within)
+        for key, item in simple.items() if isinstance(simple, dict) else ((name, it) for it in simple):
+            yield from _texts(item, key, within)
+
+
+def _is_media(name: Any, text: str | bytes) -> bool:
+    if isinstance(text, bytes) or _MEDIA_START.match(text):
+        return True
+    return bool(isinstance(name, str) and _MEDIA_NAME.search(name) and _BASE64.fullmatch(text, 0, 4096))
 
 
 def bytes_in(value: Any) -> int:
     """The size of the text, as UTF-8, and of the bytes in a value."""
     return sum(
         len(text if isinstance(text, bytes) or text.isascii() else text.encode("utf-8", "surrogatepass"))
-        for text in _texts(value)
+        for _, text in _texts(value)
     )
 
 
 def tokens_in(value: Any) -> int:
     characters = 0
     for key, item in value.items() if isinstance(value, dict) else [("", value)]:
-        for text in _texts(item) if key != "model" else ():
+        for name, text in _texts(item, key) if key not in _MODEL_NAMES else ():
             most = _ATTACHMENT * CHARACTERS_A_TOKEN
-            attached = len(text) > most and (isinstance(text, bytes) or text.startswith(_ENCODED))
-            characters += most if attached else len(text)
+            characters += most if len(text) > most and _is_media(name, text) else len(text)
     return divide_up(characters, CHARACTERS_A_TOKEN)
 
 
@@ -57,8 +70,25 @@ def _option(args: Mapping[str, Any], *names: str) -> Any:
 
 
 def model_named(args: Mapping[str, Any]) -> str | None:
-    name = _option(args, "model")
+    name = _option(args, *_MODEL_NAMES)
     return name if isinstance(name, str) and name.isprintable() and 0 < len(name) <= 200 else None
+
+
+def tier_named(*holders: Any) -> str | None:
+    """The speed or service tier that a request's options or a reply state, as the list of prices has it."""
+    tier = None
+    for holder in holders:
+        if field(holder, "speed") == "fast":
+            return "fast"
+        for path in (("service_tier",), ("service_tier", "type"), ("traffic_type",)):
+            if tier is None and isinstance(name := field(holder, *path), str) and len(name) < 40:
+                # Vertex AI says ON_DEMAND_PRIORITY where the others say priority.
+                tier = name.lower().rpartition("_")[2]
+    return tier
+
+
+def tier_asked_for(args: Mapping[str, Any]) -> str | None:
+    return tier_named(dict(args), *args.values())
 
 
 def estimate(args: Mapping[str, Any]) -> Counts:

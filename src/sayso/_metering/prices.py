@@ -1,6 +1,7 @@
 """What tokens cost, by the policy's own prices or else by those bundled with genai-prices.
 
-Nothing here goes online. Importing genai-prices takes a second, so a hook keeps each price in a file.
+The sum is worked out here, since the policy's prices must work without that extra. Importing it takes
+a second, so a hook keeps each listed price in a file.
 """
 
 from __future__ import annotations
@@ -8,8 +9,10 @@ from __future__ import annotations
 import os
 import time
 from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 
+from sayso._metering import catalog
 from sayso._model import amounts
 from sayso._model.digest import digest
 from sayso._model.text import install_extra
@@ -19,64 +22,66 @@ from sayso._policy.tables.limits import Price
 from sayso._text.jsontext import dump, parse
 from sayso._text.saving import save_cache
 
-#: Each part, and the whole that includes it. A part with no price of its own costs what its whole does.
-_WHOLES = {
-    "cache_read": "input",
-    "cache_write": "input",
-    "cache_write_1h": "cache_write",
-    "input_audio": "input",
-    "output_audio": "output",
-    "output_image": "output",
-}
 #: Some prices change with the time of day, on the half hour.
 _REMEMBERED = 1800
 _MOST_REMEMBERED = 1000
-_remembered: dict[tuple[str, float], Price | None] = {}
+_remembered: dict[tuple[str, str | None, float], Price | None] = {}
+
+
+@cache
+def _unit(kind: str) -> tuple[str, frozenset[str]]:
+    """The count that a kind of price applies to, and its traits. A part has every trait of its whole.
+
+    A price names its unit in the plural, as in `web_searches`, unless the unit is tokens.
+    """
+    name = kind if kind.endswith("s") else f"{kind}_tokens"
+    traits = name.replace("cache", "input_cache").replace("thinking", "output_thinking")
+    return name, frozenset(traits.split("_"))
 
 
 def cost(price: Price, counts: Counts, *, one_request: bool = True) -> int:
-    """What the tokens cost. A long request pays a higher tier; a sum of many requests pays the first."""
-    size = counts.get("input_tokens", 0)
+    """What the counts cost. Each token is paid for once, as the narrowest part that has a price.
 
-    def rate(kind: str) -> int:
-        if kind not in price:
-            return rate(_WHOLES[kind]) if kind in _WHOLES else 0
-        return amounts.read(
-            [each for start, each in price[kind] if not start or (one_request and size > start)][-1]
-        )
-
-    total = rate("input") * size + rate("output") * counts.get("output_tokens", 0)
-    for part, whole in _WHOLES.items():
-        if count := counts.get(f"{part}_tokens"):
-            total += (rate(part) - rate(whole)) * min(count, counts.get(f"{whole}_tokens", 0))
-    total += rate("web_searches") * counts.get("web_searches", 0) + rate("requests")
-    return max(0, amounts.divide_up(total, 1_000_000))
+    A long request pays a higher rate; a sum of many requests pays the first.
+    """
+    size, counts = counts.get("input_tokens", 0) if one_request else 0, {"requests": 1, **counts}
+    paid: dict[frozenset[str], int] = {}
+    total = 0
+    for kind in sorted(price, key=lambda kind: -len(_unit(kind)[1])):
+        name, traits = _unit(kind)
+        if count := counts.get(name):
+            paid[traits] = max(0, count - sum(it for part, it in paid.items() if part > traits))
+            rate = [each for start, each in price[kind] if not start or size > start][-1]
+            total += amounts.read(rate) * paid[traits]
+    return amounts.divide_up(total, 1_000_000)
 
 
 def own_price(model: str, policy: Policy) -> Price | None:
     """The policy's price: by the model's name, else by the longest `prefix*`."""
-    name = model.lower()
-    overrides = policy.prices
-    if name in overrides:
-        return overrides[name]
-    prefixes = [key for key in overrides if key.endswith("*") and name.startswith(key[:-1])]
+    names, overrides = (model.lower(), catalog.short_name(model.lower())), policy.prices
+    for name in names:
+        if name in overrides:
+            return overrides[name]
+    prefixes = [
+        key for key in overrides if key.endswith("*") and any(it.startswith(key[:-1]) for it in names)
+    ]
     return overrides[max(prefixes, key=len)] if prefixes else None
 
 
-def price_of(model: str, policy: Policy, folder: str | None = None) -> Price | None:
-    return own_price(model, policy) or (_listed_price(model, folder) if model else None)
+def price_of(model: str, policy: Policy, tier: str | None = None, folder: str | None = None) -> Price | None:
+    return own_price(model, policy) or (_listed_price(model, tier, folder) if model else None)
 
 
-def _listed_price(model: str, folder: str | None) -> Price | None:
+def _listed_price(model: str, tier: str | None, folder: str | None) -> Price | None:
     """The price that genai-prices lists. With a `folder`, it is kept there for the rest of the day."""
-    key = (model, time.time() // _REMEMBERED)
+    key = (model, tier, time.time() // _REMEMBERED)
     try:
         return _remembered[key]
     except KeyError:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
     try:
-        price = _cached(model, folder) if folder else _look_up(model)
+        price = _cached(model, tier, folder) if folder else catalog.rates(model, tier)
     except ImportError:
         price = None
     _remembered[key] = price
@@ -94,49 +99,14 @@ def unpriced(model: str) -> str:
     )
 
 
-def _cached(model: str, folder: str) -> Price | None:
-    path = os.path.join(folder, f"price-{digest(model.encode())[:16]}.json")
+def _cached(model: str, tier: str | None, folder: str) -> Price | None:
+    path = os.path.join(folder, f"price-{digest(dump([model, tier]).encode())[:16]}.json")
     with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
         until, kept = parse(file.read().decode())
         if time.time() < until:
             return None if kept is None else dict(kept)
-    price = _look_up(model)
+    price = catalog.rates(model, tier)
     # A miss is kept for less long, since an upgrade may cure it.
     period = 86400 if price else _REMEMBERED
     save_cache(path, dump([(time.time() // period + 1) * period, price]).encode())
     return price
-
-
-def _spellings(model: str) -> list[tuple[str, str | None]]:
-    """The name and provider to try, for `gpt-5`, `openai/gpt-5`, `openai:gpt-5` and `models/gemini-…`."""
-    tries: list[tuple[str, str | None]] = [(model.removeprefix("models/"), None)]
-    for mark in ":/":
-        provider, _, name = model.partition(mark)
-        if name:
-            tries.append((name, provider))
-    if "." in model.partition("-")[0]:
-        tries.append((model, "aws"))
-    return [*tries, (model, "openai")]
-
-
-def _look_up(model: str) -> Price | None:
-    import genai_prices  # An extra.  # noqa: PLC0415
-
-    for name, provider in _spellings(model):
-        try:
-            listed = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider).model_price
-        except LookupError:
-            continue
-        units = [(kind, "mtok", 1) for kind in ("input", "output", *_WHOLES)]
-        price: Price = {}
-        for kind, unit, scale in [*units, ("web_searches", "kcount", 1000), ("requests", "kcount", 1000)]:
-            rate = getattr(listed, f"{kind}_{unit}", None)
-            if rate is not None:
-                tiers = [(0, getattr(rate, "base", rate))]
-                tiers += [(tier.start, tier.price) for tier in getattr(rate, "tiers", ())]
-                price[kind] = [
-                    [start, amounts.write(amounts.amount_of(it, kind) * scale)] for start, it in tiers
-                ]
-        # A model that is billed by the minute or the page would otherwise look free.
-        return price if "input" in price else None
-    return None

@@ -1,155 +1,201 @@
-"""Reading usage from what OpenAI, Anthropic and Google return, as SDK objects or as dicts.
+"""A model's reply or stream goes in, and its usage comes out.
 
-Each provider counts differently. Here totals always include their parts.
+    reading = Reading(request)
+    for item in stream:
+        reading.add(item)       # or reading.add_reply(reply)
+    reading.spends()
+
+Nothing here knows of policies, limits or the store.
 """
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
-from sayso._model.lookup import field, whole
-from sayso._model.usage import Counts
+from sayso._metering import catalog, estimates, replies, shapes
+from sayso._model.amounts import amount_of, divide_up
+from sayso._model.errors import InputError
+from sayso._model.lookup import field, items, whole
+from sayso._model.usage import TOKENS, Counts, Spend, Usage
 
-CHARACTERS_A_TOKEN = 4
-
-
-def _count(value: Any, *path: str) -> int:
-    return whole(field(value, *path))
-
-
-def _items(value: Any, *path: str) -> list[Any] | tuple[Any, ...]:
-    found = field(value, *path)
-    return found if isinstance(found, list | tuple) else ()
+_HISTORY = "automatic_function_calling_history"
+_ADVISOR_FIELDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-def _openai(usage: Any, given: str, made: str) -> Counts:
-    inputs, outputs = field(usage, f"{given}_tokens_details"), field(usage, f"{made}_tokens_details")
-    input_tokens = _count(usage, f"{given}_tokens")
-    return {
-        "input_tokens": input_tokens,
-        # Some compatible servers leave thinking out of the output, but not out of the total.
-        "output_tokens": max(_count(usage, f"{made}_tokens"), _count(usage, "total_tokens") - input_tokens),
-        "cache_read_tokens": _count(inputs, "cached_tokens"),
-        "cache_write_tokens": _count(inputs, "cache_write_tokens"),
-        "thinking_tokens": _count(outputs, "reasoning_tokens"),
-        "input_audio_tokens": _count(inputs, "audio_tokens"),
-        "output_audio_tokens": _count(outputs, "audio_tokens"),
-    }
-
-
-def _anthropic(usage: Any) -> Counts:
-    read, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
-    return {
-        "input_tokens": _count(usage, "input_tokens") + read + written,
-        "output_tokens": _count(usage, "output_tokens"),
-        "cache_read_tokens": read,
-        "cache_write_tokens": written,
-        "thinking_tokens": _count(usage, "output_tokens_details", "thinking_tokens"),
-        "cache_write_1h_tokens": _count(usage, "cache_creation", "ephemeral_1h_input_tokens"),
-        "web_searches": _count(usage, "server_tool_use", "web_search_requests"),
-    }
-
-
-def _google(usage: Any) -> Counts:
-    def of_kind(details: str, kind: str) -> int:
-        return sum(
-            _count(it, "token_count") for it in _items(usage, details) if field(it, "modality") == kind
-        )
-
-    thinking = _count(usage, "thoughts_token_count")
-    return {
-        "input_tokens": _count(usage, "prompt_token_count") + _count(usage, "tool_use_prompt_token_count"),
-        "output_tokens": _count(usage, "candidates_token_count") + thinking,
-        "cache_read_tokens": _count(usage, "cached_content_token_count"),
-        "thinking_tokens": thinking,
-        "input_audio_tokens": of_kind("prompt_tokens_details", "AUDIO"),
-        "output_audio_tokens": of_kind("candidates_tokens_details", "AUDIO"),
-        "output_image_tokens": of_kind("candidates_tokens_details", "IMAGE"),
-    }
-
-
-def _body(item: Any) -> Any:
-    """The response inside a stream's event, or the item itself."""
-    kind = field(item, "type")
-    if kind == "message_start":
-        return field(item, "message")
-    return field(item, "response") if isinstance(kind, str) and kind.startswith("response.") else item
-
-
-def counts_of(item: Any) -> Counts:
-    """The usage that a response, or an item of a stream, states. Empty if it states none."""
-    body = _body(item)
-    usage = field(body, "usage")
-    if usage is None:
-        usage = field(body, "usage_metadata")
-        counts = {} if usage is None else _google(usage)
-    elif field(usage, "prompt_tokens") is not None:
-        counts = _openai(usage, "prompt", "completion")
-    elif field(usage, "total_tokens") is not None or field(usage, "input_tokens_details") is not None:
-        counts = _openai(usage, "input", "output")
-    else:
-        counts = _anthropic(usage)
+def _positive(counts: Counts) -> Counts:
     return {name: count for name, count in counts.items() if count}
 
 
-def model_of(item: Any) -> str | None:
-    body = _body(item)
-    name = field(body, "model") or field(body, "model_version")
-    return name if isinstance(name, str) and name.isprintable() and len(name) <= 200 else None
+class _Request:
+    """The usage of one request so far. Streams state running totals, so each kind keeps its greatest."""
 
+    def __init__(self, model: str | None, tier: str | None, advisor: str | None) -> None:
+        self._model_asked_for, self._tier, self._advisor = model, tier, advisor
+        self.id: str | None = None
+        self.ended = False
+        #: The characters that have come since output was last stated.
+        self.unstated = 0
+        self._model: str | None = None
+        self._fell_back = False
+        self._counts: Counts = {}
+        self._read_parts: Callable[[], Counts] = dict
+        self._searches: set[tuple[str, str]] = set()
+        #: Work that the provider did for this request, and states apart from the totals.
+        self._besides: list[Spend] = []
 
-def _new_text(item: Any) -> list[Any]:
-    """The text that a stream's item adds. Events that repeat the whole add none."""
-    if isinstance(item, str | bytes):
-        return [item]
-    kind, delta = field(item, "type"), field(item, "delta")
-    if isinstance(delta, str):
-        return [] if kind in ("response.audio.delta", "content.delta", "refusal.delta") else [delta]
-    if delta is not None:
-        return [field(delta, name) for name in ("text", "thinking", "partial_json")]
-    texts = []
-    for choice in _items(item, "choices"):
-        delta = field(choice, "delta")
-        texts += [
-            field(choice, "text"),
-            *(field(delta, it) for it in ("content", "refusal", "reasoning_content")),
-        ]
-        texts += [field(call, "function", "arguments") for call in _items(delta, "tool_calls")]
-    for candidate in _items(item, "candidates"):
-        texts += [field(part, "text") for part in _items(candidate, "content", "parts")]
-    return texts
-
-
-class Reading:
-    """The usage of one response so far. Streams state running totals, so each kind keeps its greatest."""
-
-    def __init__(self) -> None:
-        self.stated: Counts = {}
-        self.model: str | None = None
-        self._unstated = 0
-
-    def add(self, item: Any, *, trusted: bool = True) -> bool:
-        """Take in a response or a stream's item. True if it brings new text."""
-        size = sum(len(text) for text in _new_text(item) if isinstance(text, str | bytes))
-        self._unstated += size
-        if not trusted:
-            return size > 0
-        self.model = self.model or model_of(item)
-        counts = counts_of(item)
+    def add(self, item: Any, body: Any, usages: list[Any]) -> None:
+        self.id = self.id or replies.id_of(body)
+        self.ended = self.ended or replies.ends_a_reply(item)
+        self._model = self._model or replies.model_of(body)
+        for number, (unit, id) in enumerate(replies.searches(item, body)):
+            self._searches.add((unit, str(id or number)))
+        details = field(body, "response_metadata"), field(body, "provider_details")
+        tier = estimates.tier_named(*usages, body, *details)
+        # Only the start of a stream states its speed.
+        if tier and not (self._tier == "fast" and self.stated):
+            self._tier = tier
+        counts = self._read(body, usages) if usages else {}
         for name, count in counts.items():
-            self.stated[name] = max(count, self.stated.get(name, 0))
-        if "output_tokens" in counts:
-            self._unstated = 0
-        return size > 0
+            self._counts[name] = max(count, self._counts.get(name, 0))
+        if counts.get("output_tokens"):
+            self.unstated = 0
+
+    def _read(self, body: Any, usages: list[Any]) -> Counts:
+        for usage in usages:
+            if (shape := shapes.shape_of(usage)) and any((counts := shapes.counts_of(shape, usage)).values()):
+                self._read_parts = cache(partial(shapes.finer_parts, shape, usage))
+                self._read_iterations(usage)
+                return counts
+        model = self._model or self._model_asked_for
+        is_unfamiliar = not any(map(shapes.shape_of, usages))
+        return catalog.read_unfamiliar(model, body) if model and is_unfamiliar else {}
+
+    def _read_iterations(self, usage: Any) -> None:
+        """Anthropic's totals leave out compaction, advisors, and a model that declined part of the way."""
+        iterations = list(items(usage, "iterations"))
+        if whole(field(usage, "details", "advisor_iterations")):  # As Pydantic AI keeps it.
+            advice = {name: field(usage, "details", f"advisor_{name}") for name in _ADVISOR_FIELDS}
+            iterations.append({**advice, "type": "advisor_message", "model": self._advisor})
+        for fallback in (it for it in iterations if field(it, "type") == "fallback_message"):
+            self._model, self._fell_back = replies.model_of(fallback) or self._model, True
+        besides = []
+        for iteration in iterations:
+            model, shape = replies.model_of(iteration) or self._model, shapes.shape_of(iteration)
+            counts = _positive(shapes.counts_of(shape, iteration)) if shape else {}
+            declined = self._fell_back and model != self._model and "output_tokens" in counts
+            if counts and (declined or field(iteration, "type") not in ("message", "fallback_message")):
+                delegated = field(iteration, "type") == "advisor_message" and model != self._model
+                besides.append(Spend(counts, model, None if delegated else self._tier, delegated))
+        self._besides = besides or self._besides
+
+    @property
+    def stated(self) -> bool:
+        return bool(self._counts)
 
     @property
     def exact(self) -> bool:
-        return bool(self.stated) and not self._unstated
+        return "input_tokens" in self._counts and "output_tokens" in self._counts and not self.unstated
 
-    def counts(self, input_estimate: int) -> Counts:
-        """What was stated, with an estimate of the text that has come since."""
-        counts = dict(self.stated)
-        if not self.exact:
-            counts.setdefault("input_tokens", input_estimate)
-            counts["output_tokens"] = counts.get("output_tokens", 0) - (-self._unstated // CHARACTERS_A_TOKEN)
-        return counts
+    def spends(self, input_estimate: int) -> list[Spend]:
+        counts = {**Counter(unit for unit, _ in self._searches), **self._counts}
+        if counts.get("web_searches") and "gemini-2" in (self._model or self._model_asked_for or ""):
+            counts["web_searches"] = 1  # These bill a prompt that searched, and later ones each query.
+        counts.setdefault("input_tokens", input_estimate)
+        unstated = divide_up(self.unstated, estimates.CHARACTERS_A_TOKEN)
+        counts["output_tokens"] = counts.get("output_tokens", 0) + unstated
+        spend = Spend(_positive(counts), self._model, self._tier, self._fell_back, self._read_parts)
+        spend.approximate = not self.exact
+        return [spend, *self._besides]
+
+
+class Reading:
+    """The usage of a reply or a stream so far. Either may be the work of several requests.
+
+    `request` holds the arguments of the call. They give the model and tier where a reply doesn't.
+    """
+
+    def __init__(self, request: Mapping[str, Any] | None = None) -> None:
+        self._args = args = request or {}
+        model, tier = estimates.model_named(args), estimates.tier_asked_for(args)
+        self._new_request = partial(_Request, model, tier, replies.model_of(args.get("advisor")))
+        self._requests = [self._new_request()]
+        self._history = 0
+        #: How many requests came before the one whose reply was added, and left no usage.
+        self._hidden = 0
+
+    def add(self, item: Any, *, trusted: bool = True) -> bool:
+        """Take in an item of a stream. True if it brings new text. Only the text counts if not `trusted`."""
+        size = replies.new_text(item)
+        if not trusted or isinstance(item, str | bytes):
+            self._requests[-1].unstated += size
+            return size > 0
+        body = replies.body_of(item)
+        usages = replies.usages(body)
+        if self._starts_another(item, body, size, usages):
+            self._requests.append(self._new_request())
+        self._requests[-1].unstated += size
+        self._requests[-1].add(item, body, usages)
+        return size > 0
+
+    def _starts_another(self, item: Any, body: Any, size: int, usages: list[Any]) -> bool:
+        last, before = self._requests[-1], self._history
+        self._history = len(items(item, _HISTORY))
+        if not last.stated:
+            return False
+        if self._history > before or field(item, "type") == "message_start":
+            return True
+        if not last.ended:
+            return False
+        if last.id and (id := replies.id_of(body)):
+            return id != last.id
+        return size > 0 or (bool(usages) and not last.id and replies.ends_a_reply(item))
+
+    def add_reply(self, reply: Any) -> None:
+        """Take in a whole reply, or a list of replies or of a stream's items."""
+        for item in reply if isinstance(reply, list) else [reply]:
+            # A long list of numbers is an embedding.
+            if not isinstance(item, int | float | list):
+                self.add(item)
+        # Gemini's SDK calls functions and asks again by itself, and returns only the last usage.
+        given = replies.automatic_rounds(self._args.get("contents"))
+        self._hidden = max(0, replies.automatic_rounds(field(reply, _HISTORY)) - given)
+
+    @property
+    def stated(self) -> bool:
+        """Whether any usage was found."""
+        return any(request.stated for request in self._requests)
+
+    @property
+    def exact(self) -> bool:
+        """Whether each request that was seen stated all of its input and output."""
+        return all(request.exact for request in self._requests)
+
+    def spends(self, input_estimate: int = 0) -> list[Spend]:
+        """What was stated, with estimates for the rest."""
+        spends = [spend for request in self._requests for spend in request.spends(input_estimate)]
+        # Each request repeats the input of the one before, so none had more input than the last.
+        return spends + [replace(spends[0], approximate=True)] * self._hidden
+
+
+def spends_of(usage: Any) -> list[Spend]:
+    """Read a `Usage`, a `Reading`, or a model's response."""
+    if isinstance(usage, Reading):
+        return usage.spends()
+    if not isinstance(usage, Usage):
+        reading = Reading()
+        reading.add_reply(usage)
+        if not reading.stated:
+            raise InputError(
+                f"this {type(usage).__name__} states no usage; give a sayso.Usage or a model's response"
+            )
+        return reading.spends()
+    counts = {kind: getattr(usage, kind) for kind in TOKENS if getattr(usage, kind)}
+    # A report of only money or sums says nothing about tokens. An empty report says that none were used.
+    about_tokens = counts or (usage.usd is None and not usage.sums)
+    usd = None if usage.usd is None else amount_of(usage.usd, "usd")
+    sums = {name: amount_of(amount, name) for name, amount in usage.sums.items()}
+    return [Spend(counts if about_tokens else None, usage.model, usd=usd, sums=sums)]

@@ -4,52 +4,41 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, assert_never
 
-from sayso._metering import prices
-from sayso._metering.estimates import bytes_in, tokens_in
+from sayso._metering import prices, replies
+from sayso._metering.estimates import bytes_in, tier_asked_for, tokens_in
 from sayso._metering.responses import Reading
-from sayso._model.amounts import ONE, amount_of, write
-from sayso._model.errors import InputError
-from sayso._model.usage import TOKENS, Counts, Usage
+from sayso._model.amounts import ONE, write
+from sayso._model.lookup import field
+from sayso._model.usage import TOKENS, Counts, Spend
 from sayso._policy.policy import Policy
 from sayso._policy.tables.limits import Price
 from sayso._policy.tables.units import Unit
 
-
-@dataclass
-class Spend:
-    """One request's tokens, or one report from a tool."""
-
-    counts: Counts | None
-    model: str | None
-    #: The cost, if the tool stated it.
-    usd: int | None = None
-    sums: dict[str, int] = field(default_factory=dict)
-    #: False if the cost of these tokens is stated elsewhere, or no model billed for them.
-    priced: bool = True
+_PriceKey = tuple[str | None, str | None, bool]
 
 
-def spend_of(usage: Any) -> Spend:
-    """Read a `Usage`, or a response from OpenAI, Anthropic or Google."""
-    if not isinstance(usage, Usage):
-        reading = Reading()
-        reading.add(usage)
-        if not reading.stated:
-            raise InputError(
-                f"this {type(usage).__name__} states no usage; give a sayso.Usage or a model's response"
-            )
-        return Spend(reading.stated, reading.model)
-    counts = {kind: getattr(usage, kind) for kind in TOKENS if getattr(usage, kind)}
-    # A report of only money or sums says nothing about tokens. An empty report says that none were used.
-    about_tokens = counts or (usage.usd is None and not usage.sums)
-    return Spend(
-        counts if about_tokens else None,
-        usage.model,
-        None if usage.usd is None else amount_of(usage.usd, "usd"),
-        {name: amount_of(amount, name) for name, amount in usage.sums.items()},
-    )
+def _price_key(spend: Spend) -> _PriceKey:
+    return spend.model, spend.tier, spend.delegated
+
+
+def _why_no_usage(result: Any) -> str:
+    """Why a model's result gave no usage, and the fix."""
+    if any(hasattr(type(result), name) for name in ("__next__", "__anext__", "__enter__", "__aenter__")):
+        return "it returned a stream, which can't be seen into; write it as a generator, with `yield from`"
+    if field(result, "status") in ("queued", "in_progress"):
+        return "its reply is still being made in the background; wait for it in the same function"
+    if replies.usages(result):
+        return "its usage has a shape that sayso doesn't know; give the counts to `report_usage`"
+    return "its result states no usage; return the provider's whole reply, or call `report_usage`"
+
+
+_NO_USAGE_IN_STREAM = (
+    "its stream ended without its usage; yield every event, and ask Chat Completions for"
+    ' stream_options={"include_usage": True}'
+)
 
 
 def tokens(counts: Counts, unit: Unit) -> int:
@@ -81,12 +70,18 @@ class Tally:
         self._policy, self._estimate, self._model = policy, estimate, model
         self._quantities = {unit.quantity for unit in units}
         self.reports = reports
-        self._reading = Reading()
+        self._reading = Reading(args if estimate is not None else None)
+        self._tier = tier_asked_for(args) if estimate is not None else None
+        #: Why a model that answered gave no usage, and the fix.
+        self._unread: str | None = None
+        #: Whether the provider turned the request away.
+        self.refused = False
+        self._cut_short = False
         #: The size in tokens of a result that states no usage.
         self._unstated: int | None = None
         self._streamed = False
         self._bytes = bytes_in(args) if "bytes" in self._quantities else 0
-        self._prices: dict[str | None, Price | None] = {}
+        self._prices: dict[_PriceKey, Price | None] = {}
         self._started = time.monotonic()
         self._seconds: float | None = None
 
@@ -104,55 +99,83 @@ class Tally:
         if "bytes" in self._quantities:
             self._bytes += bytes_in(result)
         if self._estimate is not None:
-            self._reading.add(result)
+            self._reading.add_reply(result)
             if not self._reading.stated:
                 self._unstated = tokens_in(result)
+            if not self._reading.exact:
+                self._unread = _why_no_usage(result)
+
+    def end_stream(self) -> None:
+        """Note that a stream has run to its end."""
+        if self._estimate is not None and not self._reading.exact:
+            self._unread = _NO_USAGE_IN_STREAM
+
+    def cut_short(self) -> None:
+        """Note that a stream's consumer, or one of the controls, has stopped it."""
+        self._cut_short = True
+
+    def add_error(self, error: Exception) -> None:
+        self.refused = self._estimate is not None and not self._streamed and replies.is_refusal(error)
 
     def stop(self, seconds: float | None) -> None:
         """Stop the clock. A host that ran the tool gives the `seconds` itself."""
         self._seconds = time.monotonic() - self._started if seconds is None else seconds
 
+    @property
+    def _reported(self) -> bool:
+        return any(report.counts is not None for report in self.reports)
+
     def spends(self) -> list[Spend]:
         """The tool's reports and, unless they count tokens, what was read from its output."""
-        if any(report.counts is not None for report in self.reports):
+        if self._reported:
             return self.reports
         given = self._estimate["input_tokens"] if self._estimate else 0
-        if self._reading.stated or self._streamed:
-            counts = self._reading.counts(given)
+        if self.refused:
+            read = [Spend({}, None)]
+        elif self._reading.stated or self._streamed:
+            read = self._reading.spends(given)
         elif self._unstated is not None:
             counts = {"input_tokens": given, "output_tokens": self._unstated}
+            read = [Spend(counts, None, self._tier, approximate=True)]
         else:
             return self.reports
-        priced = self._estimate is not None and all(report.usd is None for report in self.reports)
-        return [Spend(counts, self._reading.model, priced=priced), *self.reports]
+        if self._estimate is None or any(report.usd is not None for report in self.reports):
+            read = [replace(spend, priced=False) for spend in read]
+        return [*read, *self.reports]
 
     @property
     def approximate(self) -> bool:
-        reported = any(report.counts is not None for report in self.reports)
-        return not (reported or self._reading.exact) and (self._streamed or self._unstated is not None)
+        return any(spend.approximate for spend in self.spends())
+
+    def why_estimated(self) -> str | None:
+        """If a limit has to keep its estimate for a model that answered, the cause and the fix."""
+        stated_cost = any(report.usd is not None for report in self.reports)
+        needed = "tokens" in self._quantities or ("usd" in self._quantities and not stated_cost)
+        return self._unread if needed and not self._reported else None
 
     def _to_price(self) -> list[Spend]:
         return [it for it in self.spends() if it.priced and it.usd is None and it.counts is not None]
 
     def lacks_a_price(self) -> bool:
         wanted = "usd" in self._quantities or bool(self._policy.prices)
-        return wanted and any(spend.model not in self._prices for spend in self._to_price())
+        return wanted and any(_price_key(spend) not in self._prices for spend in self._to_price())
 
     def find_prices(self) -> None:
         """Price the model that answered, or else the one that was asked for. This may be slow."""
         for spend in self._to_price():
-            names = [name for name in (spend.model, self._model) if name] or [""]
+            asked_for = None if spend.delegated else self._model
+            names = [name for name in (spend.model, asked_for) if name] or [""]
             found = [prices.own_price(name, self._policy) for name in names]
             if not any(found) and "usd" in self._quantities:
-                found = [prices.price_of(name, self._policy) for name in names if name]
-            self._prices[spend.model] = next(filter(None, found), None)
+                found = [prices.price_of(name, self._policy, spend.tier) for name in names if name]
+            self._prices[_price_key(spend)] = next(filter(None, found), None)
 
     def unpriced(self) -> list[tuple[str, Counts]]:
         """The tokens for which no price was found, by model."""
         return [
-            (spend.model or self._model or "", spend.counts)
+            (spend.model or self._model or "", spend.priced_counts())
             for spend in self._to_price()
-            if spend.counts and not self._prices.get(spend.model)
+            if spend.counts and not self._prices.get(_price_key(spend))
         ]
 
     def usd(self) -> int | None:
@@ -160,8 +183,8 @@ class Tally:
         for spend in self._to_price():
             if not spend.counts:
                 costs.append(0)
-            elif price := self._prices.get(spend.model):
-                costs.append(prices.cost(price, spend.counts))
+            elif price := self._prices.get(_price_key(spend)):
+                costs.append(prices.cost(price, spend.priced_counts()))
         return sum(costs) if costs else None
 
     def measure(self, unit: Unit) -> int | None:
@@ -186,12 +209,16 @@ class Tally:
                 assert_never(unknown)
 
     def to_charge(self, unit: Unit, reserved: int) -> int:
-        """What a reservation settles to. If the use isn't known, the reservation stands."""
+        """What a reservation settles to. If the use isn't known, what was `reserved` at first stands."""
         measured = self.measure(unit)
         if measured is None:
             return reserved
-        # A whole result that states no usage may hide any amount of thinking.
-        unsure = self.approximate and not self._streamed and unit.of_models
+        # A model that states no usage may hide any amount of thinking. But a stream that its consumer or
+        # a budget stopped pays only for what flowed.
+        is_unread = self._estimate is not None and not (self._reported or self._reading.exact or self.refused)
+        unsure = unit.of_models and is_unread and not self._cut_short
+        if unit.quantity == "usd" and any(report.usd is not None for report in self.reports):
+            unsure = False
         return max(measured, reserved) if unsure or (unit.quantity == "usd" and self.unpriced()) else measured
 
 

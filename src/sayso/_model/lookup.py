@@ -20,8 +20,18 @@ def field(value: Any, *path: str) -> Any:
         elif name in value or "_" not in name:
             value = value.get(name)
         else:
-            value = value.get(name[0] + name.title().replace("_", "")[1:])
+            value = value.get(camel_case(name))
     return value
+
+
+def items(value: Any, *path: str) -> list[Any] | tuple[Any, ...]:
+    """A nested list, or an empty one."""
+    found = field(value, *path)
+    return found if isinstance(found, list | tuple) else ()
+
+
+def camel_case(name: str) -> str:
+    return name[0] + name.title().replace("_", "")[1:] if "_" in name else name
 
 
 def whole(value: Any) -> int:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from sayso._model.amounts import amount_of
@@ -11,10 +11,33 @@ from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.value import Value
 
-#: Token counts under the names in TOKENS, plus any subtotals that a provider prices differently.
+#: Token counts under the names in TOKENS, plus any other priced parts under genai-prices' names for them.
 Counts = dict[str, int]
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "thinking_tokens")
+
+
+@dataclass
+class Spend:
+    """What one request to a model used, or one report from a tool. Every reader and adapter gives these."""
+
+    counts: Counts | None
+    model: str | None
+    #: The speed or service tier that served it, such as "fast", "priority" or "batch".
+    tier: str | None = None
+    #: True if a model other than the one that was asked for did this work, such as an advisor.
+    delegated: bool = False
+    #: Reads the parts that only listed prices tell apart, such as audio. Call it after looking the price up.
+    read_parts: Callable[[], Counts] = dict
+    #: The cost, if the tool stated it.
+    usd: int | None = None
+    sums: dict[str, int] = field(default_factory=dict)
+    #: False if the cost of these tokens is stated elsewhere, or no model billed for them.
+    priced: bool = True
+    approximate: bool = False
+
+    def priced_counts(self) -> Counts:
+        return {**self.read_parts(), **(self.counts or {})}
 
 
 # The constructor is written out because `sums` may be given as None, but always reads as a mapping.

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from typing import Any
 
 from sayso._call.phases import Phase
 from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
+from sayso._controls.limits import unpriced
 from sayso._controls.limits.admission import spent_budget
-from sayso._model.errors import Refused, SaysoError, StoreError
+from sayso._model.errors import BudgetExceeded, Refused, SaysoError, StoreError
 from sayso._model.system import user_name
 from sayso._model.text import warn
 from sayso._pipeline import handover, order
@@ -32,6 +34,9 @@ async def begin(state: CallState, mcp_label: str | None) -> None:
     except Refused as refusal:
         if state.policy.limits and not refusal._ends_turn:
             _end_turn_if_spent(state, refusal)
+        elif isinstance(refusal, BudgetExceeded):
+            with suppress(StoreError):
+                unpriced.leave_turn_open(state, refusal)
         raise
 
 

@@ -21,7 +21,7 @@ from sayso._model.errors import InputError, SaysoError
 from sayso._policy import lint
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
-from sayso._setup import http_hook
+from sayso._setup import http_hook, model_prices
 from sayso._setup.trial import try_hook
 from sayso._store.connect import connect
 from sayso._store.probe import try_write
@@ -160,7 +160,10 @@ class _Doctor:
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
-        faults = [*host.problems(settings.path, self.project), *unmeasurable(policy, host)]
+        unpriced, unchecked = model_prices.examine(host, policy, line.store, self.project)
+        for warning in unchecked:
+            yield Finding("warning", host.name, warning)
+        faults = [*host.problems(settings.path, self.project), *unmeasurable(policy, host), *unpriced]
         for fault in faults:
             yield Finding("problem", host.name, fault)
         if line.python != sys.executable and _is_inside(line.python, self.project):

@@ -107,13 +107,66 @@ def test_old_messages_count_when_they_were_written(limited, hook, transcript, us
     assert (hook()[0], used(guard)) == ("allow", ["7"])
 
 
-def test_an_unpriced_model_is_refused_until_it_has_a_price(limited, hook, transcript, used):
+def test_an_unpriced_model_is_refused_until_it_has_a_price(limited, hook, transcript, used, cli):
     limited("[[limit]]\nusd = 5")
     append(transcript, line("a", 1000, 0), line("error", 0, 0, "<synthetic>"))
-    decision, reply = hook()
-    assert (decision, '[price."mine"]' in reply["stopReason"]) == ("deny", True)
+    assert hook()[0] == "deny"
+    assert 'the model "mine" has no price' in cli("usage").stdout
     guard = limited('[price."mine"]\ninput = 1000\noutput = 0\n[[limit]]\nusd = 5')
+    assert ("no price" in cli("usage").stdout, used(guard)) == (False, ["1"])
     assert (hook()[0], used(guard)) == ("allow", ["1"])
+
+
+def test_an_unpriced_model_has_two_replies_to_tell_the_user_before_its_turn_ends(limited, hook, transcript):
+    limited("[[limit]]\nusd = 5")
+    replies = []
+    for id in "aabcd":
+        append(transcript, line(id, 1000, 0))
+        replies.append(hook()[1])
+    assert ["continue" in reply for reply in replies] == [False, False, False, True, False]
+    told = replies[0]["hookSpecificOutput"]["permissionDecisionReason"]
+    assert '[price."mine"]' in told and "tell the user" in told
+    assert '[price."mine"]' in replies[3]["stopReason"]
+
+
+@pytest.mark.parametrize("padding", [0, 300])
+def test_a_transcript_that_is_rewritten_no_shorter_counts_each_message_once(
+    limited, hook, transcript, used, padding
+):
+    guard = limited(TOKENS)
+    append(transcript, line("a", 100, 0), line("b", 200, 0))
+    hook()
+    transcript.write_text(line("c", 400, 0) + line("b", 200, 0) + " " * padding)
+    hook()
+    assert used(guard) == ["700"]
+
+
+def test_a_transcript_that_is_rewritten_after_a_prune_counts_only_what_is_new(
+    limited, hook, transcript, used
+):
+    guard = limited(TOKENS, real_time=True)
+    append(transcript, old := line("a", 100, 0, timestamp="2026-01-01T00:00:00Z"))
+    hook()
+    guard.store.prune("2999-01-01")
+    transcript.write_text('{"type": "summary"}\n' + old + line("b", 7, 0, timestamp="2026-01-02T00:00:00Z"))
+    hook()
+    assert used(guard) == ["107"]
+
+
+def test_a_transcripts_iterations_and_speed_count_at_each_models_price(limited, hook, transcript, used):
+    guard = limited('[price."mine"]\ninput = 100\noutput = 0\n[[limit]]\ntokens = 1_000_000\nusd = 50')
+    first = {"input_tokens": 1000, "output_tokens": 1, "speed": "fast"}
+    iterations = [
+        {"type": "compaction", "input_tokens": 100_000, "output_tokens": 0},
+        {"type": "advisor_message", "model": "mine", "input_tokens": 20_000, "output_tokens": 0},
+        {"type": "message", "input_tokens": 1000, "output_tokens": 100},
+    ]
+    for usage in (first, *[{**first, "output_tokens": 100, "iterations": iterations}] * 2):
+        append(
+            transcript, json.dumps({"message": {"id": "a", "model": "claude-opus-5", "usage": usage}}), "\n"
+        )
+        hook()
+    assert used(guard) == ["121100", "3.015"]
 
 
 def test_a_hook_loads_the_list_of_prices_once_and_nothing_heavy_after(limited, hook, transcript, used):

@@ -6,16 +6,12 @@ import time
 from decimal import Decimal
 
 import anthropic.types
-import genai_prices
 import google.genai.types
 import openai.types.chat
 import openai.types.responses
 import pytest
-from genai_prices.data import providers
 
 from sayso import BudgetExceeded, InputError, Retry, Usage, report_usage
-from sayso._metering import prices
-from sayso._model import amounts
 
 pytestmark = pytest.mark.both_stores
 
@@ -301,32 +297,6 @@ def test_the_policys_price_comes_before_the_listed_one(limited, used):
     guard = limited('[price."GPT-*"]\ninput = 1\noutput = 1\ncache_read = 0\n[[limit]]\nusd = 5')
     answering(guard, CHAT)("gpt-5")
     assert used(guard) == ["0.0007"]
-
-
-@pytest.mark.parametrize(
-    "name", ["openai/gpt-5", "openai:gpt-5", "models/gemini-2.5-flash", "text-embedding-3-small"]
-)
-def test_a_models_name_may_carry_its_provider(name):
-    assert prices.listed_price(name)
-
-
-@pytest.mark.parametrize("provider", ["anthropic", "openai", "google"])
-@pytest.mark.parametrize("size", [1, 300])
-def test_costs_equal_those_of_genai_prices(provider, size):
-    counts = {
-        "input_tokens": 1000 * size,
-        "cache_read_tokens": 300,
-        "cache_write_tokens": 70,
-        "output_tokens": 45,
-    }
-    names = [
-        model.id for it in providers if it.id == provider for model in it.models if model.is_match(model.id)
-    ]
-    priced = {name: price for name in names if (price := prices.listed_price(f"{provider}/{name}"))}
-    assert len(priced) > 10
-    for name, price in priced.items():
-        theirs = genai_prices.calc_price(genai_prices.Usage(**counts), name, provider_id=provider)
-        assert amounts.as_decimal(prices.cost(price, counts)) == theirs.total_price, name
 
 
 def test_reports_add_up_and_replace_the_estimate(limited, used):

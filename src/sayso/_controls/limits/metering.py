@@ -1,6 +1,7 @@
 """Measuring each attempt of a tool, and settling its reservations to what it used.
 
 What can't be measured stays charged at its estimate, since a model that failed may still have billed.
+Only a request that the provider refused is known to be free.
 """
 
 from __future__ import annotations
@@ -8,14 +9,17 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._call.control_state import Attempt
+from sayso._call.signals import Abandoned
 from sayso._call.state import CallState, Next, running
 from sayso._controls.limits import budget, stream, unknown_cost
 from sayso._controls.limits.plan import model_asked_for
 from sayso._metering import estimates
-from sayso._metering.tally import Tally, spend_of, usage_to_record
+from sayso._metering.responses import spends_of
+from sayso._metering.tally import Tally, usage_to_record
 from sayso._model.amounts import write
 from sayso._model.call import MODEL
-from sayso._model.errors import InputError
+from sayso._model.errors import InputError, Refused
+from sayso._model.text import warn
 from sayso._model.usage import Usage
 from sayso._store import meters
 from sayso._store.database import Transaction
@@ -29,7 +33,7 @@ def report_usage(usage: Usage | Any) -> None:
     state = running.get()
     if state is None:
         raise InputError("report_usage is for a guarded tool's own code, and no guarded tool is running here")
-    state.limits.reports.append(spend_of(usage))
+    state.limits.reports.extend(spends_of(usage))
 
 
 async def meter(state: CallState, next: Next) -> Any:
@@ -63,11 +67,19 @@ async def meter(state: CallState, next: Next) -> Any:
     running.set(state)
     try:
         result = await next(state)
-        if not state.tool.streams:
+        if state.tool.streams:
+            attempt.tally.end_stream()
+        else:
             attempt.tally.add_result(result)
+        if cause := attempt.tally.why_estimated():
+            warn(f"this call of {state.call.tool} counts at its estimate, because {cause}")
         return result
-    except GeneratorExit:
-        collected = True
+    except (GeneratorExit, Abandoned, Refused) as error:
+        collected = collected or isinstance(error, GeneratorExit)
+        attempt.tally.cut_short()
+        raise
+    except Exception as error:
+        attempt.tally.add_error(error)
         raise
     finally:
         if not collected:
@@ -106,7 +118,7 @@ def settle(state: CallState, tx: Transaction) -> None:
             unpriced = tally.unpriced() if reservation.unit.quantity == "usd" else []
             # Tokens of an unnamed model can never be priced, so the policy's estimate stands for them.
             owed = [(model, counts) for model, counts in unpriced if model or not reservation.amount]
-            actual = tally.to_charge(reservation.unit, reservation.amount)
+            actual = tally.to_charge(reservation.unit, reservation.estimate)
             if actual != reservation.amount or owed or reservation.meter in counted_as_running:
                 changes.append((reservation, actual, owed))
     meters.lock(tx, [reservation.meter for reservation, _, _ in changes])

@@ -14,18 +14,21 @@ from sayso._controls.limits import budget, plan
 from sayso._controls.limits.admission import is_observed
 from sayso._hosts.host import Host
 from sayso._metering import prices, transcript
-from sayso._metering.tally import spend_of, tokens
-from sayso._metering.transcript import Message
+from sayso._metering.responses import spends_of
+from sayso._metering.tally import tokens
 from sayso._model.amounts import write
 from sayso._model.call import MODEL, Call
 from sayso._model.digest import digest
 from sayso._model.errors import BudgetExceeded, StoreError
 from sayso._model.text import warn
-from sayso._model.usage import TOKENS, Counts
+from sayso._model.usage import TOKENS, Counts, Spend
 from sayso._policy.policy import Policy
 from sayso._policy.tables.limits import Limit, Price
 from sayso._store import meters, record
 from sayso._store.database import Transaction
+
+#: Kept beside the places in a transcript's files: the first message that was counted, and the latest time.
+_FIRST, _LATEST = "first message", "latest time"
 
 
 def limits_on_the_model(policy: Policy) -> list[Limit]:
@@ -38,7 +41,7 @@ def limits_on_the_model(policy: Policy) -> list[Limit]:
 class _Bill:
     """The meters and price of one model, worked out ahead of the transaction."""
 
-    def __init__(self, state: CallState, model: str | None) -> None:
+    def __init__(self, state: CallState, model: str | None, tier: str | None) -> None:
         self.state, self.model = state, model or ""
         call, parents = Call(MODEL, {"model": model}, state.call.scope), plan.lineage(state.run)
         self.claims: list[Claim] = []
@@ -46,7 +49,7 @@ class _Bill:
             self.claims += plan.claims_on(state, limit, call, parents)
         self.price: Price | None = None
         if any(claim.limit.unit.quantity == "usd" for claim in self.claims):
-            self.price = plan.price_of(state, self.model)
+            self.price = plan.price_of(state, self.model, tier)
 
     def cost(self, counts: Counts) -> int | None:
         if self.price is None:
@@ -73,17 +76,20 @@ class _Bill:
 def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExceeded | None:
     """Charge a Usage, or a model's response, to the scope of `state`. This blocks.
 
-    If that uses up a budget, the refusal is returned, for the adapter to end its run with.
+    `model` is for a usage that names none. If a budget is used up, the refusal is returned, for the
+    adapter to end its run with.
     """
-    spend = spend_of(usage)
-    bill, counts = _Bill(state, spend.model or model), spend.counts or {}
-    usd = spend.usd if spend.usd is not None else bill.cost(counts) if counts else 0
+    bills = [(_Bill(state, spend.model or model, spend.tier), spend) for spend in spends_of(usage)]
+    claims = [claim for bill, _ in bills for claim in bill.claims]
 
     def commit(tx: Transaction) -> BudgetExceeded | None:
         state.limits.warnings = {}
-        meters.lock(tx, [claim.meter for claim in bill.claims])
-        bill.charge(tx, counts, usd, None)
-        for claim in sorted(bill.claims, key=plan.breadth):
+        meters.lock(tx, [claim.meter for claim in claims])
+        for bill, spend in bills:
+            counts = spend.priced_counts()
+            usd = spend.usd if spend.usd is not None else bill.cost(counts) if counts else 0
+            bill.charge(tx, counts, usd, None)
+        for claim in sorted(claims, key=plan.breadth):
             meter = budget.open_meter(tx, claim.meter, claim.holder)
             refusal = budget.unpriced_breach(claim, meter) or budget.breach(claim, meter, 0)
             if refusal and not is_observed(state, claim):
@@ -114,29 +120,41 @@ def _catch_up(state: CallState, path: str) -> None:
     if not path:
         raise ValueError("the hook's input has no transcript_path")
     place = digest(b"transcript " + path.encode("utf-8", "surrogatepass"))
-    offsets = state.database.read(meters.recall, place) or {}
-    messages, reached = transcript.read(path, offsets)
-    if reached == offsets:
+    places = state.database.read(meters.recall, place) or {}
+    messages, reached = transcript.read(path, places)
+    if reached == places:
         return
-    messages = {name: message for name, message in messages.items() if message.reading.stated}
-    bills = {model: _Bill(state, model) for model in {it.reading.model for it in messages.values()}}
-    # Only a first reading can hold old messages, as when a limit is new to a long session.
-    times = {} if offsets else {name: message.time() for name, message in messages.items()}
+    # Each message may be the work of several models. The first goes by the message's own name.
+    spends = {
+        digest(f"message {name}{f' {n}' if n else ''}".encode("utf-8", "surrogatepass")): (message, spend)
+        for name, message in messages.items()
+        if message.reading.stated
+        for n, spend in enumerate(message.reading.spends())
+    }
+    bills = {kind: _Bill(state, *kind) for kind in {(it.model, it.tier) for _, it in spends.values()}}
+    times = {key: message.time() for key, (message, _) in spends.items()}
+    if spends:
+        reached.setdefault(_FIRST, next(iter(spends)))
+        reached[_LATEST] = max([places.get(_LATEST, 0), *filter(None, times.values())])
 
     def commit(tx: Transaction) -> None:
         meters.lock(tx, [place, *(claim.meter for bill in bills.values() for claim in bill.claims)])
-        for name in sorted(messages, key=lambda name: times.get(name) or tx.now):
-            _charge_message(tx, bills[messages[name].reading.model], name, messages[name], times.get(name))
+        pruned = _FIRST in places and meters.recall(tx, places[_FIRST]) is None
+        for key in sorted(spends, key=lambda key: times[key] or tx.now):
+            (message, spend), written = spends[key], times[key]
+            # A prune forgets which messages were counted, so then their times have to tell.
+            if not (pruned and message.reread and written and written <= places[_LATEST]):
+                # Only a first reading can hold old messages, as when a limit is new to a long session.
+                _charge_message(tx, bills[spend.model, spend.tier], key, spend, None if places else written)
         meters.note(tx, place, reached)
 
     state.database.write(commit)
 
 
-def _charge_message(tx: Transaction, bill: _Bill, name: str, message: Message, at: float | None) -> None:
+def _charge_message(tx: Transaction, bill: _Bill, key: str, spend: Spend, at: float | None) -> None:
     """Charge what a message has grown by. A resumed or forked session repeats its old ones."""
-    key = digest(b"message " + name.encode("utf-8", "surrogatepass"))
     before: Counts = meters.recall(tx, key) or {}
-    stated = message.reading.stated
+    stated = spend.counts or {}
     grown = {
         kind: count - before.get(kind, 0) for kind, count in stated.items() if count > before.get(kind, 0)
     }

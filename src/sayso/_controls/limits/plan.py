@@ -147,9 +147,10 @@ def _on_the_hosts_model(state: CallState, matched: list[Limit], parents: list[Sc
             yield from claims_on(state, limit, call, parents)
 
 
-def price_of(state: CallState, model: str) -> Price | None:
+def price_of(state: CallState, model: str, tier: str | None = None) -> Price | None:
     # Only a hook, which may be a new process for each call, gains from keeping the price on disk.
-    return prices.price_of(model, state.policy, state.database.folder if state.tool.kind == "host" else None)
+    folder = state.database.folder if state.tool.kind == "host" else None
+    return prices.price_of(model, state.policy, tier, folder)
 
 
 def model_asked_for(state: CallState) -> str | None:
@@ -187,7 +188,7 @@ def _cost(state: CallState, estimate: Counts, figure: int | None) -> int:
     model = model_asked_for(state)
     if model is None and figure is not None:
         return figure
-    price = price_of(state, model or "")
+    price = price_of(state, model or "", estimates.tier_asked_for(state.call.args))
     if price is None:
         unnamed = "it names no model to price; give the tool a `model` argument, or the limit an `estimate`"
         raise InputError(prices.unpriced(model) if model else unnamed)
@@ -209,5 +210,5 @@ def _likely_extra(state: CallState, limit: Limit, estimate: Counts | None) -> in
         return 0
     if unit.quantity != "usd":
         return unit.likely * ONE
-    price = price_of(state, model_asked_for(state) or "")
+    price = price_of(state, model_asked_for(state) or "", estimates.tier_asked_for(state.call.args))
     return prices.cost(price, {"output_tokens": unit.likely}) if price else 0

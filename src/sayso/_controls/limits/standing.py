@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from sayso._metering import prices
 from sayso._model.amounts import ONE, as_decimal, divide_up
 from sayso._model.value import Report
 from sayso._policy.policy import Policy
@@ -35,13 +36,20 @@ class LimitUsage(Report):
     unpriced: list[str]
 
 
-def _counted(tx: Transaction, limit: Limit) -> Iterator[tuple[str | None, int, list[str]]]:
+def _counted(tx: Transaction, policy: Policy, limit: Limit) -> Iterator[tuple[str | None, int, list[str]]]:
     if limit.unit.quantity == "rate":
         for bucket in buckets.of_limit(tx, limit.identity, limit.refill, limit.period):
             yield bucket.holder, divide_up(bucket.taken, ONE) * ONE, []
     else:
         for meter in meters.of_limit(tx, limit.identity):
-            yield meter.holder, meter.used(limit.window), sorted(meter.unpriced)
+            used, unpriced = meter.used(limit.window), []
+            # Tokens that have been given a price are charged by the next call, and are shown already.
+            for model, counts in sorted(meter.unpriced.items()):
+                if price := prices.price_of(model, policy):
+                    used += prices.cost(price, counts, one_request=False)
+                else:
+                    unpriced.append(model)
+            yield meter.holder, used, unpriced
 
 
 def standing(tx: Transaction, policy: Policy) -> list[LimitUsage]:
@@ -50,7 +58,7 @@ def standing(tx: Transaction, policy: Policy) -> list[LimitUsage]:
     for limit in policy.limits:
         if limit.unit.quantity == "depth":
             continue
-        rows = [row for row in _counted(tx, limit) if row[1] or row[2]] or [(None, 0, [])]
+        rows = [row for row in _counted(tx, policy, limit) if row[1] or row[2]] or [(None, 0, [])]
         found += [
             LimitUsage(
                 limit=limit.id or limit.name,

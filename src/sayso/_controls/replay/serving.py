@@ -123,7 +123,9 @@ async def _run(state: CallState, next: Next, taken: TakenStep) -> Any:
             raise
         taken.progress = Progress.DISPATCHED
         ended = isinstance(error, Exception) and not state.attempts.interrupted
-        if state.tool.retried_outside and ended and not isinstance(error, Refused):
+        # A request that the model's provider turned away did nothing, so it may be tried again.
+        turned_away = bool(state.limits.metered) and state.limits.metered[-1].tally.refused
+        if (state.tool.retried_outside or turned_away) and ended and not isinstance(error, Refused):
             taken.failed = True
             raise
         if isinstance(error, Abandoned) and not state.tool.idempotent:
