@@ -278,7 +278,7 @@ def test_a_model_with_no_price_is_refused_under_a_money_budget(limited, name):
 
 def test_without_the_extra_the_refusal_names_it(limited, monkeypatch):
     monkeypatch.setitem(sys.modules, "genai_prices", None)
-    with pytest.raises(BudgetExceeded, match=r"sayso\[prices\]"):
+    with pytest.raises(BudgetExceeded, match=r"pip install .genai-prices"):
         answering(limited("[[limit]]\nusd = 5"), None)("gpt-4.1")
 
 

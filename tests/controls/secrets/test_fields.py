@@ -183,7 +183,7 @@ def test_pruning_a_call_drops_its_fields(make_guard):
 def test_without_encryption_the_tool_does_not_run(make_guard, monkeypatch):
     monkeypatch.setitem(sys.modules, "cryptography.hazmat.primitives.ciphers.aead", None)
     login = make_guard(ALLOW).tool(pytest.fail, name="login", secrets={"token": "use"})
-    with pytest.raises(sayso.Denied, match=r"sayso\[vault\]"):
+    with pytest.raises(sayso.Denied, match=r"pip install .cryptography"):
         login()
 
 

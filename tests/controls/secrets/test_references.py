@@ -153,7 +153,7 @@ def test_the_keyring(make_guard, monkeypatch):
     with pytest.raises(sayso.Denied, match="keyring raised KeyError"):
         received(guard)
     monkeypatch.setitem(sys.modules, "keyring", None)
-    with pytest.raises(sayso.Denied, match=r"sayso\[keyring\]"):
+    with pytest.raises(sayso.Denied, match=r"pip install .keyring"):
         received(guard)
 
 
