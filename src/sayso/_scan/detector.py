@@ -9,8 +9,8 @@ from typing import Any, AnyStr
 from msgspec import Struct
 
 Span = tuple[int, int]
-#: Given a match on UTF-8 bytes and the text before it, the span to mask, or None for a false alarm.
-Confirm = Callable[[Any, bytes], Span | None]
+#: Given a match on UTF-8 bytes and the text before it, the span or spans to mask, or None for a false alarm.
+Confirm = Callable[[Any, bytes], Span | list[Span] | None]
 
 
 #: How many bytes before a match `confirm` is shown. A stream keeps as many of those it has released.
@@ -37,7 +37,8 @@ class Detector(Struct, frozen=True, eq=False):
 
     The rest only save time. `needle` is a cheaper pattern that every match contains. `signs` and `hint`
     rule out a text without loading RE2: a text with a match contains one of the `signs`, if there are any,
-    and `hint` returns true for its bytes.
+    and `hint` returns true for its bytes. `opening` is a pattern with which every match starts, and serves
+    as the needle too. A long pattern needs one, or looking for unfinished matches is slow on every text.
     """
 
     kind: str
@@ -46,6 +47,7 @@ class Detector(Struct, frozen=True, eq=False):
     after: str = ""
     retry: bool = True
     needle: str = ""
+    opening: str = ""
     signs: tuple[str, ...] = ()
     hint: Callable[[bytes], bool] = bool
     field: Callable[[str, str], bool] | None = None
@@ -121,6 +123,12 @@ def entry_key(mapping: dict[Any, Any], key: str) -> str:
         if type(name := mapping.get(label)) is str and len(name) <= 80:
             return name
     return key
+
+
+def holds_secrets(mapping: dict[Any, Any], key: Any) -> bool:
+    """Say whether every value below `key` is a secret, as in the data of a Kubernetes Secret."""
+    kind = mapping.get("kind") if key in ("data", "stringData") else None
+    return type(kind) is str and kind == "Secret" and type(mapping[key]) is dict
 
 
 def with_unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -15,9 +15,11 @@ from typing import Any
 from sayso._model.values import wrapper
 from sayso._scan import known
 from sayso._scan.detector import (
+    LOOK_BACK,
     VALUE_KEYS,
     Detector,
     entry_key,
+    holds_secrets,
     item_key,
     label_of,
     mask_of,
@@ -25,9 +27,11 @@ from sayso._scan.detector import (
     with_unique_keys,
 )
 from sayso._scan.detectors import named
+from sayso._scan.detectors.assignments import ASSIGNMENT, is_secret_field, may_name_a_secret
 from sayso._scan.detectors.card import CARD
-from sayso._scan.detectors.passwords import COOKIE, is_secret_field, may_name_a_secret
-from sayso._scan.detectors.tokens import PRIVATE_KEY
+from sayso._scan.detectors.passwords import COOKIE
+from sayso._scan.detectors.secret_values import is_scrambled
+from sayso._scan.detectors.tokens import PRIVATE_KEY, TOKEN
 from sayso._scan.search import Search
 
 DETECTORS = (*named("secrets"), CARD)
@@ -45,6 +49,7 @@ _SHORTEST = 6
 _SMALLEST_CARD = 10**11
 #: Text that means nothing special to a shell.
 _LITERAL = re.compile(rb"""[^\x00- $`;|&<>(){}'"\\\x7f]+""")
+_PIECE = re.compile(rb"(?<=[;&|,])[^;&|,]+")
 _BASE64 = bytes(byte if byte < 128 and (chr(byte).isalnum() or byte in b"+/=") else 32 for byte in range(256))
 
 
@@ -87,7 +92,13 @@ def _masked(data: bytes, suspects: list[Search], key: str) -> bytes:
     for search in suspects:
         found, _ = search.run(data, 0, len(data), len(data), label_of(key))
         detector = search.detector
-        spans += [(*part, detector.kind) for span in found for part in _literal(detector, data, *span)]
+        for start, end in found:
+            spans += [(*part, detector.kind) for part in _literal(detector, data, start, end)]
+            if detector is ASSIGNMENT:
+                # What a mask leaves of a value may be a second assignment, as in `A_PWD=x1;b_pwd=y2`.
+                for piece in _PIECE.finditer(data, start, end):
+                    inner, _ = search.run(data, *piece.span(), piece.end())
+                    spans += [(*part, "secret") for span in inner for part in _literal(detector, data, *span)]
     return with_masks(data, spans)
 
 
@@ -108,9 +119,11 @@ def _literal(detector: Detector, data: bytes, start: int, end: int) -> Iterator[
             if len(value) >= 8 and not value.startswith((b"/", b".", b"~")):
                 yield start + len(name) + 1, start + len(cookie)
             start += len(cookie) + 1
-    else:
-        value = data[start:end].partition(b"/..")[0]
-        if literal := _LITERAL.match(value):
+    elif literal := _LITERAL.match(data[start:end].partition(b"/..")[0]):
+        # A value on a line of its own, or in backticks, may be a program's name.
+        edge = data[max(start - LOOK_BACK, 0) : start].rstrip(b" \t\"'")[-1:]
+        may_run = start and detector is not TOKEN and edge in b"\n`"
+        if not may_run or (b"/" not in literal[0] and is_scrambled(literal[0]) and literal.end() >= 12):
             yield start, start + literal.end()
 
 
@@ -161,6 +174,8 @@ def _mapping(data: dict[str, Any], outer: str) -> Any:
             if ordinary and len(_ordinary_keys) < 2000:
                 _ordinary_keys.add(key)
         new = _data(item, entry_key(data, key) if key in VALUE_KEYS else key)
+        if type(new) is dict and holds_secrets(data, key) and not wrapper(new):
+            new = {entry: _data(secret, "secret") for entry, secret in new.items()}
         if new is not item or name is not key:
             changes[key] = name, new
     return with_unique_keys([changes.get(pair[0], pair) for pair in data.items()]) if changes else data

@@ -29,6 +29,7 @@ class Scanner:
         self.fields = tuple((detector, detector.field) for detector in self.detectors if detector.field)
         self._under_way: dict[Detector | None, Any] = {}
         self._needles: Any = None
+        self._has_openings = any(detector.opening for detector in self.detectors)
 
     def compile(self) -> None:
         """Compile the patterns now, so that a set that is too large is refused before any text arrives."""
@@ -41,7 +42,7 @@ class Scanner:
         needles = re2.Set.SearchSet(options(capture=False))
         try:
             for detector in self.detectors:
-                needles.Add(utf8(detector.needle or detector.pattern))
+                needles.Add(utf8(detector.opening or detector.needle or detector.pattern))
             # RE2 reports a set that ran out of memory as no match. This one always matches.
             needles.Add(rb"\z")
             needles.Compile()
@@ -65,15 +66,31 @@ class Scanner:
 
     def candidate(self, data: bytes, start: int, end: int, detector: Detector | None = None) -> int:
         """Return the first index from `start` of a match that may be unfinished at `end`, or else `end`."""
+        # One byte more shows `\b` and `^` what came before.
+        lead = min(start, 1)
+        text = data[start - lead : end]
+        found = self._unfinished(detector, text, lead)
+        if detector is None and self._has_openings and text:
+            if self._needles is None:
+                self._compile_needles()
+            for index in self.suspects(text):
+                if self.detectors[index].opening:
+                    found = min(found, self._unfinished(self.detectors[index], text, lead))
+        return found + start - lead
+
+    def _unfinished(self, detector: Detector | None, text: bytes, start: int) -> int:
+        """Search for one detector's unfinished match, or with None, for any unfinished match or opening."""
         pattern = self._under_way.get(detector)
         if pattern is None:
             from sayso._scan.patterns import compile_pattern, under_way  # It imports re2.  # noqa: PLC0415
 
-            chosen = self.detectors if detector is None else (detector,)
-            either = "|".join(f"(?:{under_way(d.pattern)}){under_way(d.after)}" for d in chosen)
+            either = "|".join(
+                under_way(d.opening)
+                if d.opening and detector is None
+                else f"(?:{under_way(d.pattern)}){under_way(d.after)}"
+                for d in (self.detectors if detector is None else (detector,))
+            )
             pattern = self._under_way[detector] = compile_pattern(rf"(?:{either})\z")
-        # Anchored at the end, RE2 reads backwards and stops once nothing fits. One byte more shows `\b`
-        # and `^` what came before.
-        lead = min(start, 1)
-        found: int = pattern.search(data[start - lead : end], lead).start()
-        return found + start - lead
+        # Anchored at the end, RE2 reads backwards and stops once nothing fits.
+        found: int = pattern.search(text, start).start()
+        return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from sayso._scan.detector import LOOK_BACK, Detector, utf8
+from sayso._scan.detector import LOOK_BACK, Detector, Span, utf8
 
 #: After a rejected candidate, the search resumes inside it, at most this many bytes before its end.
 _RETRY = 64
@@ -44,18 +44,21 @@ class Search:
         spans: list[tuple[int, int]] = []
         while position < stop:
             for match in self._compiled.finditer(data, position, end):
-                start, after = span = match.span()
+                start, after = match.span()
+                found: Span | list[Span] | None = start, after
                 if start >= stop:
                     return spans, position
                 if confirm is not None:
                     near = start < LOOK_BACK
                     before = (label + data[:start])[-LOOK_BACK:] if near else data[start - LOOK_BACK : start]
-                    span = confirm(match, before)
-                if span is None or span[0] == span[1]:
-                    position = max(start + 1, after - _RETRY * self.detector.retry)
+                    found = confirm(match, before)
+                if isinstance(found, tuple):
+                    found = [found] if found[0] < found[1] else None
+                if found:
+                    spans += found
+                    position = found[-1][1]
                 else:
-                    spans.append(span)
-                    position = span[1]
+                    position = max(start + 1, after - _RETRY * self.detector.retry)
                 if position != after:
                     break
             else:

@@ -19,7 +19,15 @@ from msgspec import structs
 
 from sayso._model.errors import InputError
 from sayso._model.values import MAX_DEPTH, is_a, plain, type_name
-from sayso._scan.detector import VALUE_KEYS, Detector, entry_key, item_key, mask_of, with_unique_keys
+from sayso._scan.detector import (
+    VALUE_KEYS,
+    Detector,
+    entry_key,
+    holds_secrets,
+    item_key,
+    mask_of,
+    with_unique_keys,
+)
 from sayso._scan.scanner import Scanner
 from sayso._scan.window import Blocked, mask
 
@@ -81,7 +89,11 @@ class Walk:
         for key, item in mapping.items():
             name = self.mask(key, "", depth) if keys else key
             label = key if isinstance(key, str) else ""
-            new = self.mask(item, entry_key(mapping, label) if label in VALUE_KEYS else label, depth)
+            if holds_secrets(mapping, label):
+                new = {entry: self.mask(secret, "secret", depth) for entry, secret in item.items()}
+                new = item if all(new[entry] is item[entry] for entry in item) else new
+            else:
+                new = self.mask(item, entry_key(mapping, label) if label in VALUE_KEYS else label, depth)
             changed = changed or name is not key or new is not item
             pairs.append((name, new))
         return with_unique_keys(pairs) if changed else mapping
