@@ -119,7 +119,8 @@ HIDDEN = [
     SECRET + "data:\n  signing: {base64}\n  # rotated\n  other.bin: {base64}\n",
     SECRET + "stringData:\n  signing: {word}\n  other: '{hex}'\n",
     "apiVersion: v1\ndata:\n  a: {base64}\n  b: {base64}\nkind: Secret\nmetadata:\n  name: shop\n",
-    '{\n  "apiVersion": "v1",\n  "data": {\n    "a": "{base64}",\n    "b": "{base64}"\n  },\n  "kind": "Secret"\n}',
+    '{\n  "apiVersion": "v1",\n  "data": {\n    "a": "{base64}",\n    "b": "{base64}"\n  },'
+    '\n  "kind": "Secret"\n}',
     '{"kind":"Secret","apiVersion":"v1","metadata":{"name":"shop"},"data":{"a":"{base64}"}}',
     '{"kind":"Secret","stringData":{"a":"{word}","b":"{hex}"}}',
     "user:\n  client-key-data: {base64}\n",

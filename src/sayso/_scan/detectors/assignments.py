@@ -193,7 +193,8 @@ def is_secret_field(key: str, value: str) -> bool:
 
 
 #: A type between the name and the value, as in `password: str = …` and `char password[] = …`.
-_TYPED = r"(?:: ?(?:&?str|&'static str|[Ss]tring\??|SecretStr|Final|Optional\[str\]|str \| None)| string|\[\]) ?= ?"
+_TYPE = r"&?str|&'static str|[Ss]tring\??|SecretStr|Final|Optional\[str\]|str \| None"
+_TYPED = rf"(?:: ?(?:{_TYPE})| string|\[\]) ?= ?"
 _hint_sign, _hint_go = name_before(b"="), name_before(b"string=")
 
 

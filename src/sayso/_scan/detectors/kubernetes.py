@@ -18,6 +18,7 @@ _GAP = rf"{_QUOTE}(?:[{{,] ?|[{{,]?(?: *(?:#[^\r\n\\]*)?{LINE_END}{MARGIN})+){_Q
 _KEY = rf"[\w.-]*[A-Za-z][\w.-]*{_QUOTE}:"
 _ENCODED = rf"""(?:{_GAP}{_KEY}(?: +{_QUOTE}|\\?")[A-Za-z0-9+/=]*)"""
 _ENTRY = rb"""(?:\\[nt]|(?<![\w.\\-]))([\w.-]++)\\?["']?:(?: +|(?=\\?"|[\r\n]|\\[rn]|$))"""
+_ENCODED_VALUE = rb"""[A-Za-z\d](?:\\?["'])?:(?: +\\?["']?|\\?")([A-Za-z\d+/=]++)(?![._-]|\\?["']?:)"""
 _LONGEST_LINE = 4096
 #: A Secret's own keys, at which its data ends.
 _FIELDS = (b"apiVersion", b"kind", b"metadata", b"type", b"immutable", b"data")
@@ -47,10 +48,7 @@ def _entries(match: Any) -> Iterator[tuple[bytes, Value]]:
 def _confirm_data(match: Any, before: bytes) -> list[Span]:
     if re.search(rb"""(?:\W|\\n)kind\\?["']?: *\\?["']?ConfigMap""", match.group(1)):
         return []
-    values = re.finditer(
-        rb"""[A-Za-z\d](?:\\?["'])?:(?: +\\?["']?|\\?")([A-Za-z\d+/=]++)(?![:._-])""", match.group(1)
-    )
-    start = match.start(1)
+    values, start = re.finditer(_ENCODED_VALUE, match.group(1)), match.start(1)
     return [(start + value.start(1), start + value.end(1)) for value in values if _is_encoded(value[1])]
 
 
@@ -70,7 +68,8 @@ def _confirm_text(match: Any, before: bytes) -> list[Span]:
 #: data follows the version.
 DATA = Detector(
     "secret",
-    rf"(?:kind{_COLON}Secret\b(?:\W+\w+){{0,100}}?(?:\W+|\W*\\n)|apiVersion{_COLON}v1{_GAP})data{_QUOTE}: ?({_ENCODED}+)",
+    rf"(?:kind{_COLON}Secret\b(?:\W+\w+){{0,100}}?(?:\W+|\W*\\n)|apiVersion{_COLON}v1{_GAP})"
+    rf"data{_QUOTE}: ?({_ENCODED}+)",
     _confirm_data,
     retry=False,
     opening=rf"kind{_COLON}Secret|apiVersion{_COLON}v1",
