@@ -72,6 +72,14 @@ def covering(state: CallState, side: str) -> tuple[CheckSet, CheckSet] | None:
     return _compiled(tuple(check for check in chosen if check not in observed)), _compiled(observed)
 
 
+def masking_output(state: CallState) -> CheckSet:
+    """The checks that mask the output of any call, not only of this one."""
+    checks = (*state.policy.checks, *state.settings.checks)
+    return _compiled(
+        tuple(it for it in checks if "output" in it.on and it.action == "mask" and not it.observe)
+    )
+
+
 def args_to_record(state: CallState) -> Any:
     """The arguments of a call that ended before its input checks ran, such as one that was halted."""
     sets = covering(state, "input")

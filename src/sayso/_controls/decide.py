@@ -1,7 +1,7 @@
 """Putting a call to the policy, with what the policy can't know by itself.
 
-That is the user's Python rules, the session's history, standing approvals and the run's ceilings. Every
-decision is made by `judge`, whether the call is real or a dry run.
+That is the user's Python rules, masks that would be written back, the session's history, standing approvals
+and the run's ceilings. Every decision is made by `judge`, whether the call is real or a dry run.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from functools import partial
 
 from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
-from sayso._controls import after, ceiling, events
+from sayso._controls import after, ceiling, events, write_back
 from sayso._controls.approval import standing
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied
@@ -38,6 +38,7 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
     # Fix the arguments before any function of the user's sees them. What can't be recorded is refused here.
     state.arguments.encoded()
     said, fault = await _ask_functions(state)
+    said = await write_back.objections(state) + said
     if policy.after and store:
         with go_on_if_observing(policy):
             state.after_seen = await state.io.run(state.database.read, after.seen, state)
