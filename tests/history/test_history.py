@@ -174,6 +174,75 @@ def test_nothing_is_proposed_that_would_run_any_code(cli, write_policy, tmp_path
     assert lines(cli("suggest", "--transcripts", file, "--json")) == []
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["gh api graphql -f 'query=mutation {a}'", "gh api graphql -f 'query=mutation {b}'"],
+        ["gh api repos/a/b/pulls/1/merge -X PUT", "gh api repos/a/b/pulls/2/merge -X PUT"],
+        ["gh secret set A -b 1", "gh secret set B -b 2", "gh workflow run a.yml", "gh workflow run b.yml"],
+        ["gh pr merge 1", "gh pr merge 2", "gh issue close 1", "gh issue close 2"],
+        ["rtk test bun a.ts", "rtk test bun b.ts", "quietly test node a.js", "quietly test node b.js"],
+        ["aws s3 cp a s3://b", "aws s3 cp c s3://d", "fly deploy -a a", "fly deploy -a b"],
+        ["make docs site A=1", "make docs site A=2", "./gradlew site a", "./gradlew site b"],
+        ["vault kv get a", "vault kv get b", "kubectl get secret a", "kubectl get secret b"],
+        ["frob twiddle 1", "frob twiddle 2", "bun run cli.ts task set 1", "bun run cli.ts task set 2"],
+    ],
+)
+def test_other_arguments_are_another_decision_unless_known_not_to_be(cli, write_policy, tmp_path, commands):
+    file = transcript(tmp_path / "t.jsonl", commands, write_policy(CODING).parent)
+    assert lines(cli("suggest", "--transcripts", file, "--json")) == []
+
+
+def test_nothing_destructive_is_proposed_however_often_it_was_approved(make_guard, cli):
+    guard = make_guard(CODING)
+    commands = ["docker compose down -v", "git reset --hard", "git push -f", "git branch -D a", "rm -r src"]
+    commands += ["terraform destroy", "kubectl delete pod a", "npm run db:reset", "./wipe.sh", "pkill node"]
+    commands += [
+        "gh api repos/a/b -X DELETE",
+        "docker system prune",
+        "rm ../notes.txt",
+        "gh workflow run a.yml",
+    ]
+    for _ in range(2):
+        make(guard, "github.deleteRepo", True, repo="a")
+        for command in commands:
+            make(guard, "shell", True, command=command)
+    assert [it["match"] for it in lines(cli("suggest", "--json"))] == ["shell(gh workflow run a.yml)"]
+
+
+def test_a_rule_for_posting_comments_allows_nothing_else(cli, write_policy, tmp_path):
+    commands = [f"gh api repos/a/b/pulls/{n}/comments/{n}/replies -f body=Done{n}" for n in (1, 2)]
+    commands += ["gh pr comment 1 -b a", "gh pr comment 2 -b b"]
+    policy = write_policy(CODING)
+    cli("suggest", "--apply", "--transcripts", transcript(tmp_path / "t.jsonl", commands, policy.parent))
+    expected = {
+        "gh api repos/a/b/pulls/3/comments/4/replies -f body=Fixed": "allow",
+        "gh pr comment 3 -b c": "allow",
+        "gh api repos/a/b/pulls/3/merge -X PUT -f a=/comments/4/replies -f b=c": "ask",
+        "gh api repos/a/other/pulls/3/comments/4/replies -f body=Fixed": "ask",
+        "gh pr comment 3 --repo=a/other -b c": "ask",
+        "gh pr comment 3 --delete-last": "ask",
+    }
+    loaded = load_policy(policy)
+    calls = {it: Call("shell", {"command": it}, cwd=str(policy.parent)) for it in expected}
+    assert {it: loaded.decide(call).effect for it, call in calls.items()} == expected
+
+
+def test_a_subagents_calls_are_read_from_progress_lines(cli, write_policy, tmp_path):
+    project = write_policy(CODING).parent
+    file = transcript(tmp_path / "t.jsonl", ["frob", "frob", "cat .env"], project, rejected=["frob"])
+    wrapped = [{"type": "progress", "data": {"type": "bash_progress", "output": "1"}}]
+    for entry in map(json.loads, file.read_text().splitlines()):
+        inner = {key: entry.pop(key) for key in ("type", "message")}
+        wrapped.append({**entry, "type": "progress", "data": {"type": "agent_progress", "message": inner}})
+    # The subagent's own transcript repeats its calls.
+    (tmp_path / "parent.jsonl").write_text("\n".join(map(json.dumps, wrapped)))
+    for files in ([tmp_path / "parent.jsonl"], [tmp_path / "parent.jsonl", file]):
+        shown = cli("backtest", "sayso.toml", "--transcripts", *files).stdout
+        assert "allow 0, ask 2, deny 1" in shown and "0 not understood" in shown
+        assert [it["effect"] for it in lines(cli("suggest", "--json", "--transcripts", *files))] == ["deny"]
+
+
 def test_a_rule_names_the_whole_subcommand(cli, write_policy, tmp_path):
     commands = ["docker compose up -d", "docker compose up web", "docker compose down"]
     commands += ["gcloud compute instances list", "gcloud compute instances list --zone a"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from sayso._analysis.shell.parts import Part
 from sayso._history import narrowest_rule
+from sayso._history.command_rules import Analyse
 from sayso._history.past_calls import MASKED, PastCall, decide_enforced
 from sayso._model.call import Call
 from sayso._model.decision import Decision
@@ -130,7 +131,7 @@ class Suggester:
                 found.append(Suggestion({**terms, **scope, "effect": effect}))
         return [it for it in {it.toml(): it for it in found}.values() if _is_usable(it)]
 
-    def _analyser(self, like: Call) -> narrowest_rule.Analyse:
+    def _analyser(self, like: Call) -> Analyse:
         def analyse(command: str) -> list[Part]:
             call = Call("shell", {"command": command}, cwd=like.cwd, workspace=like.workspace)
             return [it.part for it in self._policy.subjects(call) if isinstance(it, Command)]

@@ -19,12 +19,23 @@ _TARGET = re.compile(
     r"|destination|dest|target|channel|owner|repo|repository|branch|bucket|database|table|path|file"
     r"|filename|folder|directory|env|environment)(e?s)?$"
 )
+#: Words that, in the name of a tool, a subcommand or a flag, say that something is lost.
+_DESTROYS = re.compile(
+    r"\b(delete|del|rm|rmi|rmdir|rb|remove|destroy|drop|dropdb|down|teardown|prune|purge|clean|cleanup|clear|wipe"
+    r"|erase|nuke|flush(all|db)?|truncate|reset|rollback|rewind|revoke|terminate|p?kill(all)?|uninstall|unpublish"
+    r"|drain|force|hard|overwrite|abort)\b"
+)
 _MOST_CHOICES, _MOST_TARGETS = 3, 10
 _LONGEST_CHOICE, _LONGEST_TARGET = 60, 200
 
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+
+
+def is_destructive(name: str) -> bool:
+    """Whether a name such as `deleteRepo`, `db:reset` or `--force` says that something is lost."""
+    return _DESTROYS.search(_words(name)) is not None
 
 
 def _leaves(args: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -48,8 +59,11 @@ def _choices(values: list[Any], most: int, longest: int) -> list[Any]:
 def terms_for_tool(tool: str, calls: list[dict[str, Any]], allow: bool) -> dict[str, Any] | None:
     """Return a rule that all the calls meet. It limits amounts to their range, and choices to those seen.
 
-    The result is None if an allow rule would leave open what code is run, or where the effect goes.
+    The result is None if an allow rule would destroy something, or leave open what code is run or where
+    the effect goes.
     """
+    if allow and is_destructive(tool.rpartition(".")[2]):
+        return None
     flat = [dict(_leaves(call)) for call in calls]
     runs_code = _RUNS_CODE.search(_words(tool.rpartition(".")[2]))
     when: dict[str, Any] = {}

@@ -22,7 +22,7 @@ from sayso._text.jsontext import parse
 
 #: The kinds of line that are known to contain no tool call.
 _OTHER = re.compile(
-    r"summary|system|attachment|progress|queue-operation|last-prompt|file-history-snapshot|custom-title"
+    r"summary|system|attachment|queue-operation|last-prompt|file-history-snapshot|custom-title"
     r"|api-request.*|atis-latch|call-started|tools-used|cost-state"
     r"|ai-title|attribution-snapshot|pr-link|worktree-state"
 )
@@ -85,6 +85,8 @@ class Transcripts:
             self._lines += 1
             try:
                 entry = parse(line)
+                if entry["type"] == "progress" and not (entry := _subagent_entry(entry)):
+                    continue
                 if entry["type"] not in ("user", "assistant") and _OTHER.fullmatch(entry["type"]):
                     continue
                 content = entry["message"]["content"]
@@ -106,6 +108,16 @@ class Transcripts:
         time = datetime.fromisoformat(entry["timestamp"]) if "timestamp" in entry else None
         call = Call(tool, args, scope, cwd=cwd, workspace=os.path.abspath(project or cwd))
         return PastCall(str(block["id"]), time, call, "allow", True)
+
+
+def _subagent_entry(line: dict[str, Any]) -> dict[str, Any]:
+    """Return the subagent's entry that a `progress` line wraps, or an empty one if it reports on other work.
+
+    The entry takes its folder and session from the line around it.
+    """
+    data = line.get("data") or {}
+    inner = data.get("message") if data.get("type") in ("agent_progress", "skill_progress") else None
+    return {**line, **inner} if inner else {}
 
 
 def _ended(past: PastCall, entry: dict[str, Any], block: dict[str, Any]) -> Iterator[PastCall]:
