@@ -10,10 +10,10 @@ import pytest
 from released import write_store
 
 from sayso import BudgetExceeded, Halted, InDoubt, RateLimited, Store
-from sayso._store.schema import FORMAT
 
 HERE = Path(__file__).parent
-formats = pytest.mark.parametrize("format", range(1, FORMAT + 1))
+RELEASED = range(1, len(list(HERE.glob("store-*.db.gz"))) + 1)
+formats = pytest.mark.parametrize("format", RELEASED)
 
 #: The fields of each listing's JSON lines. More may come; none may go.
 JSON_FIELDS = {
@@ -91,7 +91,7 @@ def test_a_released_store_moves_to_postgresql(folder, postgres_url):
     assert moved > 10 and list(Store(postgres_url).calls()) == list(Store(folder / "store.db").calls())
 
 
-@pytest.mark.parametrize("format", [FORMAT])
+@pytest.mark.parametrize("format", [RELEASED[-1]])
 @pytest.mark.parametrize("command", JSON_FIELDS)
 def test_listings_keep_their_json_fields(folder, command, capsys, monkeypatch):
     from sayso._cli.main import run

@@ -2,7 +2,7 @@
 
 `migrations/N/` contains the SQL that turns format N-1 into N. Once released, its statements never
 change. In them, `{serial}` stands for an auto-incrementing primary key, and `{keyed}` asks for a table
-to be stored in primary key order.
+to be stored in primary key order. If workers write to a new table, list it in `postgres/privileges.py`.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from collections.abc import Callable
 from sayso._model.errors import StoreError
 from sayso._store.database import Transaction
 
-FORMAT = 1
+FORMAT = 2
 MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 
 

@@ -21,6 +21,7 @@ from sayso._model.errors import InputError, StoreError
 from sayso._model.folders import state_folder
 from sayso._store import cancellation, leases, schema
 from sayso._store.database import TIMEOUT, Database, Transaction
+from sayso._store.postgres import privileges
 from sayso._store.postgres.connection import Connection, ConnectionLost, Statement, StatementRejected
 from sayso._store.postgres.pool import Listener, Pool
 from sayso._store.postgres.transaction import PostgresTransaction
@@ -209,7 +210,9 @@ class Postgres(Database):
             if not tx.row("SELECT 1 FROM pg_namespace WHERE nspname = ?", self.schema):
                 tx.run(f'CREATE SCHEMA "{self.schema}"')
             tx.run("CREATE TABLE receipts (id TEXT PRIMARY KEY, void INTEGER NOT NULL)")
+        before = privileges.tables(tx)
         schema.migrate(tx, found, _in_dialect)
+        privileges.extend_to(tx, privileges.tables(tx) - before)
 
     def tidy(self) -> None:
         """Delete receipts that are over a day old. Each closed connection leaves its last one behind."""
