@@ -29,6 +29,8 @@ class Carried(TypedDict, total=False):
     handover: dict[str, Any]
     #: Whether the host's own prompt stands in for an approval.
     host_asks: bool
+    #: Whether the call is left to the host's own rules, under `default = "host"`.
+    left_to_host: bool
     #: What a billable call buys.
     intent: dict[str, Any]
     #: The names of the limits that a person is asked to waive.

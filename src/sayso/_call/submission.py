@@ -85,6 +85,8 @@ class Options:
     terminal: bool = True
     #: Called before a wait for approval begins.
     on_hold: Callable[[], None] | None = None
+    #: Says whether the host's own rules, prompt or automatic mode will review a call that is left to it.
+    host_reviews: Callable[[], bool] | None = None
     questions: tuple[Question, ...] = ()
     #: Shell commands that the call will run though its tool is no shell. Each is judged along with it.
     commands: tuple[str, ...] = ()

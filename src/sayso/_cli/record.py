@@ -59,6 +59,8 @@ def log(args: argparse.Namespace) -> int:
         )
         hanging(lead, gist(call.tool, call.args, 60))
         notes = [f"approved by {call.approver}"] if call.approver else []
+        if call.details.get("left_to_host"):
+            notes.append("left to the coding agent's own rules")
         if call.error:
             notes.append(call.error.partition("\n")[0])
         if call.content:

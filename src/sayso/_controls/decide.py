@@ -16,6 +16,7 @@ from sayso._controls.approval import standing
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied
 from sayso._model.folders import daemon_folder, trust_folder
+from sayso._policy import host_default
 from sayso._store.sealing import key_file
 
 #: Where the most specific rule wins, a function's ask or deny outranks every pattern, and a function that
@@ -66,8 +67,8 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
 def _stricter(first: Decision, second: Decision) -> Decision:
     """Join the decisions on two parts of one call. If both ask, an approval must answer both."""
     strictest = max(first, second, key=lambda it: (STRICTNESS[it.effect], it.observed is not None))
-    asking = {rule.id: rule for rule in (*first.asking, *second.asking)} if strictest.effect == "ask" else {}
-    return strictest.replace(findings=(*first.findings, *second.findings), asking=tuple(asking.values()))
+    asking = host_default.distinct((*first.asking, *second.asking)) if strictest.effect == "ask" else ()
+    return strictest.replace(findings=(*first.findings, *second.findings), asking=asking)
 
 
 def _protected(state: CallState) -> Iterator[str]:

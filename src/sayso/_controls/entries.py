@@ -95,7 +95,8 @@ def start(state: CallState, tx: Transaction) -> None:
     assert state.decision is not None
     # After an answer of "always" the call is allowed by that standing approval, but a person was asked.
     asked = state.approval.waited and state.approval.approver is not None
-    _first_entry(state, tx, "ask" if asked else state.decision.effect, {})
+    outcome = {"left_to_host": True} if "left_to_host" in state.carried else {}
+    _first_entry(state, tx, "ask" if asked else state.decision.effect, outcome)
     record.open_call(tx, state.id, state.carried.get("sighting"), state.carried)
 
 

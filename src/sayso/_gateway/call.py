@@ -31,7 +31,8 @@ async def outcome_of(state: CallState, work: Awaitable[Any]) -> Outcome:
         if state.phase is Phase.HELD and isinstance(error, ApprovalRequired) and request is not None:
             return Held(error, request)
         return Refusal(error)
-    return Admitted(result, state.id, state.decision, state.approval.approver, "host_asks" in state.carried)
+    host_asks, left_to_host = "host_asks" in state.carried, "left_to_host" in state.carried
+    return Admitted(result, state.id, state.decision, state.approval.approver, host_asks, left_to_host)
 
 
 class GuardedCall:

@@ -95,9 +95,9 @@ class Gateway:
             state.limits.unmetered = self.charge_transcript(run, transcript)
         return await outcome_of(state, hosted.begin(state, mcp_label))
 
-    def is_open(self, call: Call, options: Options) -> bool:
-        """Whether this call has been begun, and not finished."""
-        return hosted.is_open(self._state(call, Run(call.scope), options))
+    def standing(self, call: Call, options: Options) -> hosted.Standing:
+        """How this call was begun. None if it wasn't, or is finished."""
+        return hosted.standing(self._state(call, Run(call.scope), options))
 
     def finish(self, call: Call, options: Options, result: Any, seconds: float | None) -> Any:
         """Settle a call that a host has run, and return what the model may see of its result.

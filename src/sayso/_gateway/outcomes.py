@@ -24,6 +24,8 @@ class Admitted(NamedTuple):
     approver: str | None
     #: Whether the host must still put the call to its user.
     host_asks: bool
+    #: Whether the host's own rules decide if it runs.
+    left_to_host: bool
 
     def unwrap(self) -> Any:
         return self.result

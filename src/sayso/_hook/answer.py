@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,8 @@ class Responder:
     scope: Scope | None = None
     #: The `guard.run` that calls are made in, if the host runs inside the user's own program.
     run: Run | None = None
+    #: False if the host runs inside the user's own program, where `default = "host"` asks.
+    is_hook: bool = True
 
     def answer(self, event: HookEvent) -> Reply:
         """Decide a call that is about to run, or settle one that has run, and return the host's reply."""
@@ -80,8 +83,8 @@ class Responder:
             options = replace(self.options, label=event.label)
             # A policy that only observes must not change what the host would do.
             may_allow = not (policy.observe or event.keeps_prompt)
-            if event.repeated and self.gateway.is_open(call, options):
-                says_so = may_allow and not self.silent_allow
+            if event.repeated and (standing := self.gateway.standing(call, options)):
+                says_so = standing == "admitted" and may_allow and not self.silent_allow
                 return self.host.allow(event, "sayso: admitted already") if says_so else None
             if event.before:
                 return await self._begin(event, call, options, may_allow, io)
@@ -95,7 +98,8 @@ class Responder:
     async def _begin(
         self, event: HookEvent, call: Call, options: Options, may_allow: bool, io: IO
     ) -> Reply | Held:
-        options = replace(options, commands=event.commands)
+        host_reviews = partial(self.host.reviews, event) if self.is_hook else None
+        options = replace(options, commands=event.commands, host_reviews=host_reviews)
         if event.doubt is not None:
             options = replace(options, questions=(Question(_NOT_UNDERSTOOD, event.doubt),))
         outcome = await self.gateway.begin(
@@ -112,6 +116,8 @@ class Responder:
         decision, approver = outcome.decision, outcome.approver
         assert decision is not None
         reason = f"sayso: {visible(mask_text(decision.reason))}"
+        if outcome.left_to_host:
+            return None
         if outcome.host_asks:
             return self.host.ask(event, reason)
         if not may_allow or decision.observed is not None or (self.silent_allow and approver is None):

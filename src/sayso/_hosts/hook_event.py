@@ -66,6 +66,13 @@ def object_field(data: dict[str, Any], name: str) -> dict[str, Any]:
     return value
 
 
+def nested_value(data: Any, *keys: str) -> Any:
+    """Follow `keys` into JSON or TOML of any shape. Return None if they lead nowhere."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
 def mcp_name(name: str) -> str:
     """Turn `mcp__server__tool` into `server.tool`."""
     return name.removeprefix("mcp__").replace("__", ".", 1)

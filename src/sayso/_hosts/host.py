@@ -60,6 +60,8 @@ class Host(ABC):
     name: str
     #: The name in messages.
     title: str
+    #: The command that starts it.
+    program: str
     #: The events that the hook is installed for. The first one comes before each tool call.
     events: tuple[str, ...]
     #: Fields that no other host's input has.
@@ -75,6 +77,8 @@ class Host(ABC):
     prompts = True
     #: What `install` tells the user when `ask` is left to the host's own prompt.
     prompt_advice: str | None = None
+    #: For a host whose events don't give its mode, the setting that rules out running calls unreviewed.
+    bypass_switch: str | None = None
     #: Whether a folder that holds the host's settings folder counts as a project's root, as with `.git`.
     marks_project = False
     #: The path at which `sayso serve` answers the host's HTTP hooks, if it has them.
@@ -126,6 +130,10 @@ class Host(ABC):
     def turn_away(self, payload: dict[str, Any], reason: str) -> Reply:
         """Block the call, or withhold its output, given input for which `is_guest` is true."""
         raise NotImplementedError
+
+    @abstractmethod
+    def reviews(self, event: HookEvent) -> bool:
+        """Whether its own rules, prompt or automatic mode surely judge this call if the hook is silent."""
 
     @abstractmethod
     def allow(self, event: HookEvent, reason: str) -> Reply:

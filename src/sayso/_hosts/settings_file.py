@@ -129,13 +129,6 @@ class SettingsFile:
         return before != self._saved
 
 
-def nested_value(data: Any, *keys: str) -> Any:
-    """Follow `keys` into JSON or TOML of any shape. Return None if they lead nowhere."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
-
-
 def _is_http_hook(handler: dict[str, Any]) -> bool:
     url = str(handler.get("url"))
     return any(f"{host.http_path}?project=" in url for host in HOSTS.values() if host.http_path)

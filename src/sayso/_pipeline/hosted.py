@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from sayso._call.phases import Phase
 from sayso._call.state import CallState
@@ -16,6 +16,8 @@ from sayso._model.system import user_name
 from sayso._model.text import warn
 from sayso._pipeline import handover, order
 from sayso._store import record
+
+Standing: TypeAlias = Literal["admitted", "left to host"] | None
 
 
 def _key(state: CallState) -> str:
@@ -53,9 +55,10 @@ def _end_turn_if_spent(state: CallState, refusal: Refused) -> None:
         refusal._ends_turn = True
 
 
-def is_open(state: CallState) -> bool:
-    """Whether `finish` would find the start of this call."""
-    return state.database.read(record.find_open_call, _key(state)) is not None
+def standing(state: CallState) -> Standing:
+    """How this call was begun, or None if `finish` would find no start of it."""
+    found = state.database.read(record.find_open_call, _key(state))
+    return None if found is None else "left to host" if found[2].get("left_to_host") else "admitted"
 
 
 async def finish(state: CallState, seconds: float | None) -> Any:

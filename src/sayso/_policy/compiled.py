@@ -10,7 +10,7 @@ from sayso._analysis.resolve_path import Names
 from sayso._model.call import Scope
 from sayso._policy.match.index import RuleIndex
 from sayso._policy.precedence import Floor, Ranking
-from sayso._policy.schema import Effect
+from sayso._policy.schema import Default, Effect
 
 
 class Tool(msgspec.Struct):
@@ -67,7 +67,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     sources: dict[str, str]
     texts: dict[str, str]
     digest: str
-    default: Effect | None
+    default: Default | None
     observe: bool
     ranking: Ranking
     floors: list[Floor]

@@ -14,7 +14,7 @@ from sayso._policy.match.paths import PathPattern
 from sayso._policy.match.pattern import NAME, Pattern
 from sayso._policy.match.rules import ALLOW, ASK, NO_FILE, CompiledRule
 from sayso._policy.protection import Protection
-from sayso._policy.schema import Effect
+from sayso._policy.schema import Default, Effect
 from sayso._policy.subjects import Command, Subject
 
 LARGE_READ = 5 * 2**20
@@ -27,6 +27,7 @@ _VERBS = {"allow": "is allowed by", "ask": "needs approval under", "deny": "is d
 _DEFAULTS = {
     None: "and the policy has no default",
     "allow": "and the default is to allow",
+    "host": "and the default leaves it to a coding agent's own rules, or else asks",
     "ask": "and the default is to ask",
     "deny": "and the default is to deny",
 }
@@ -44,6 +45,10 @@ def by_rule(compiled: CompiledRule, text: str, remark: str = "") -> str:
     lead = f"{quoted(text)} {remark}, and" if remark and compiled.strict else quoted(text)
     after = f" after {' or '.join(compiled.terms.after)}" if compiled.terms.after else ""
     return f"{lead} {_VERBS[rule.effect]} the rule {quoted(rule.pattern)}{after} ({rule.origin})"
+
+
+def ending_for_default(default: Default | None) -> str:
+    return _DEFAULTS[default]
 
 
 def by_default(default: Effect | None, text: str, remark: str = "") -> str:
@@ -66,12 +71,13 @@ class Judge:
     def __init__(
         self,
         ranking: precedence.Ranking,
-        default: Effect | None,
+        default: Default | None,
         granted: Iterable[tuple[str, str, str]],
         protection: Protection | None,
     ) -> None:
         self.ranking = ranking
-        self.default = default
+        # What "host" adds to "ask" comes afterwards (host_default.py).
+        self.default: Effect | None = "ask" if default == "host" else default
         self.granted = granted
         self.protection = protection
         self.findings: list[Finding] = []

@@ -21,7 +21,7 @@ from sayso._model.decision import STRICTNESS, Decision, Finding, Rule
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
 from sayso._model.values import plain
-from sayso._policy import conditions, patterns, precedence
+from sayso._policy import conditions, host_default, patterns, precedence
 from sayso._policy.compiled import CompiledPolicy, Tool
 from sayso._policy.decide import SELF_PROTECTION, Judge, at_least, extends_to
 from sayso._policy.kinds import KINDS, Kind
@@ -177,6 +177,8 @@ class Policy:
             decision = at_least(
                 decision, Judge(floor.ranking, floor.default, granted, protection).decide(own)
             )
+        if self.default == "host":
+            return host_default.mark(decision, matched, self.index, self.ranking)
         return decision
 
     def layer_of(self, decision: Decision) -> str | None:

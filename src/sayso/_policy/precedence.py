@@ -15,7 +15,7 @@ import msgspec
 
 from sayso._policy.match.paths import PathPattern
 from sayso._policy.match.rules import ALLOW, ASK, DENY, NO_FILE, CompiledRule
-from sayso._policy.schema import Effect
+from sayso._policy.schema import Default
 
 
 class RankedFile(msgspec.Struct, frozen=True):
@@ -51,7 +51,7 @@ class Floor(msgspec.Struct, frozen=True):
     """
 
     ranking: Ranking
-    default: Effect | None
+    default: Default | None
 
 
 def rank(compiled: CompiledRule) -> tuple[int, int, str]:

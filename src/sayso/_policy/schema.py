@@ -9,11 +9,12 @@ import msgspec
 from sayso._policy.kinds import KINDS
 
 Effect = Literal["allow", "ask", "deny"]
+Default = Literal["allow", "host", "ask", "deny"]
 Mode = Literal["enforce", "observe"]
 Level = Literal["none", "read_only", "workspace_write", "process_exec", "network"]
 Strings = str | list[str]
 #: The values of `default`, loosest first.
-DEFAULTS = ("allow", "ask", "deny")
+DEFAULTS = ("allow", "host", "ask", "deny")
 
 
 def listed(value: Strings | None) -> list[str]:
@@ -22,7 +23,7 @@ def listed(value: Strings | None) -> list[str]:
 
 class Settings(msgspec.Struct):
     extends: Strings | None = None
-    default: Effect | None = None
+    default: Default | None = None
     precedence: Literal["strict", "specific"] | None = None
     mode: Mode = "enforce"
     locked: bool = False

@@ -14,9 +14,10 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from sayso._api.store import Store
+from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
 from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
-from sayso._hosts.settings_file import SettingsFile, nested_value
+from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError
 from sayso._model.system import open_private, user_name
 from sayso._model.text import shorten, url_host

@@ -18,7 +18,7 @@ def take(tx: Transaction, key: str, within: float, prompted: bool) -> dict[str, 
     for call, text in tx.rows(sql, tx.now - within, f"%{key}%"):
         carried = parse(text)
         handover: dict[str, Any] = carried.pop("handover", {})
-        handover["prompted"] = bool(carried.get("host_asks"))
+        handover["prompted"] = bool(carried.get("host_asks") or carried.get("left_to_host"))
         if handover.get("key") != key or (handover["prompted"] and "over" in carried and not prompted):
             continue
         if tx.run(

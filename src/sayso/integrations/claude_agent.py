@@ -90,7 +90,9 @@ class _Hooks:
         event, run = self._read(payload)
         # The wait for an approval is done on the event loop, where it can be cancelled.
         options = replace(call.options(), wait=0)
-        hook = Responder(HOST, self._guard._gateway, self._project, options, scope=run.scope, run=run)
+        hook = Responder(
+            HOST, self._guard._gateway, self._project, options, scope=run.scope, run=run, is_hook=False
+        )
         reply = await ASYNC.run(hook.answer_unless_held, event)
         if isinstance(reply, Held):
             raise Paused(reply)

@@ -18,6 +18,8 @@ from sayso._model.call import scope_names
 from sayso._model.decision import Decision
 from sayso._model.errors import ApprovalRequired, Denied, NotAllowed
 from sayso._model.system import user_name
+from sayso._model.unattended import is_unattended
+from sayso._policy.host_default import may_be_left_to_host
 from sayso._scan.record import mask_text
 from sayso._store import requests
 from sayso._store.database import Transaction
@@ -32,10 +34,15 @@ async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | No
     decision, approver = state.decision, _approver(state)
     assert decision is not None
     state.approval.request = None
+    # A limit may have added its own question since the call was last left to the host.
+    state.carried.pop("left_to_host", None)
     # A repeated step was approved the first time. But a limit asks about this attempt's own usage.
     if decision.effect != "ask" or (state.attempts.repeated and "over" not in state.carried):
         return None
     state.approval.approver = None
+    if _is_left_to_host(state, decision):
+        state.carried["left_to_host"] = True
+        return None
     if approver == "deny-all":
         raise Denied(f"This needs approval, and there is nobody to ask. {decision.reason}", decision)
     # Over a network, the person at the host is the call's user, and not this process's account.
@@ -54,6 +61,8 @@ async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | No
         return request
     state.approval.request = request
     if request.status == "pending":
+        if is_unattended():
+            return JudgeAgain(partial(_refuse_unattended, state, request))
         return JudgeAgain(partial(_hold, state, decision, request, approver))
     _raise_if_rejected(state, request)
     assert request.answer is not None
@@ -82,7 +91,27 @@ def use(state: CallState, tx: Transaction) -> Obstacle | None:
 
 
 def _approver(state: CallState) -> Approver | None:
-    return state.options.approver or state.settings.approver or (None if state.options.terminal else "queue")
+    chosen = (
+        state.options.approver or state.settings.approver or (None if state.options.terminal else "queue")
+    )
+    return "queue" if chosen == "host" and is_unattended() else chosen
+
+
+def _is_left_to_host(state: CallState, decision: Decision) -> bool:
+    """In an unattended run nothing is, since the host might open a prompt and wait there for ever."""
+    host_reviews = state.options.host_reviews
+    return bool(host_reviews and may_be_left_to_host(decision) and not is_unattended() and host_reviews())
+
+
+async def _refuse_unattended(state: CallState, request: Request) -> None:
+    state.notes["unattended"] = True
+    events.tell(state, "held", request=request.id)
+    raise ApprovalRequired(
+        f"This needs a person's approval, and the run is unattended. {request.reason}"
+        f"\nIt is kept for them as request {request.id}. Don't try it again or work around it."
+        " Go on with other work, and say at the end what is left undone.",
+        request.id,
+    )
 
 
 def _open_request(

@@ -25,6 +25,8 @@ MANAGED = Path(
 _DIALOGS = ("AskUserQuestion", "ExitPlanMode")
 #: Tools that make the host load a skill or a sub-agent, now or later.
 _USE_DEFINITIONS = ("Skill", "Agent", "Task", "CronCreate", "ScheduleWakeup")
+#: Plan mode is not among these, since its events don't say whether the session may bypass permissions.
+_REVIEWING_MODES = ("default", "acceptEdits", "auto", "dontAsk")
 #: The fields that say what shape a result has. The host ignores a replacement that changes them.
 _SHAPE = ("type", "mode", "filePath")
 
@@ -32,6 +34,7 @@ _SHAPE = ("type", "mode", "filePath")
 class ClaudeCode(Host):
     name = "claude-code"
     title = "Claude Code"
+    program = "claude"
     events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
     marks = frozenset({"prompt_id", "context_window", "effort"})
     protected = (
@@ -89,6 +92,9 @@ class ClaudeCode(Host):
         if isinstance(payload.get("duration_ms"), int | float):
             event.seconds = max(payload["duration_ms"], 0) / 1000
         return event
+
+    def reviews(self, event: HookEvent) -> bool:
+        return event.payload.get("permission_mode") in _REVIEWING_MODES
 
     def allow(self, event: HookEvent, reason: str) -> Reply:
         return _verdict("allow", reason)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso._hosts.codex.sandbox import is_reviewed
 from sayso._hosts.codex.tools import translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
 from sayso._hosts.host import Host, ProtectedFiles, Reply
@@ -20,6 +21,7 @@ from sayso._text.jsontext import dump
 class Codex(Host):
     name = "codex"
     title = "Codex"
+    program = "codex"
     events = ("PreToolUse", "PermissionRequest", "PostToolUse")
     marks = frozenset({"turn_id", "tool_target_is_remote"})
     protected = (ProtectedFiles(".codex", ("hooks.json", "config.toml"), moved_by=("CODEX_HOME",)),)
@@ -49,6 +51,11 @@ class Codex(Host):
         event.keeps_prompt = payload.get("permission_mode") == "plan"
         event.outcome = payload.get("tool_response")
         return event
+
+    def reviews(self, event: HookEvent) -> bool:
+        if _would_prompt(event):
+            return True
+        return event.payload.get("permission_mode") in ("default", "plan") and is_reviewed(event.payload)
 
     def allow(self, event: HookEvent, reason: str) -> Reply:
         # Codex treats an allow in reply to PreToolUse as a failed hook.

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
-from sayso._hosts.settings_file import SIZE_LIMIT, InstalledHook, SettingsFile, nested_value
+from sayso._hosts.settings_file import SIZE_LIMIT, InstalledHook, SettingsFile
 from sayso._text import jsontext, tomltext
 from sayso._text.files import read_text
 

@@ -21,6 +21,7 @@ from sayso._text.jsontext import dump
 class Copilot(Host):
     name = "copilot"
     title = "GitHub Copilot CLI"
+    program = "copilot"
     events = ("preToolUse", "postToolUse", "postToolUseFailure")
     protected = (
         ProtectedFiles(".github/hooks", ("sayso.json",), globs=("*.json",)),
@@ -34,6 +35,7 @@ class Copilot(Host):
     )
     project_variable = "COPILOT_PROJECT_DIR"
     prompt_advice = "`copilot -p` denies what it would have to ask. To approve such calls, add --ask queue."
+    bypass_switch = '"permissions": {"disableBypassPermissionsMode": "disable"} in ~/.copilot/settings.json'
     mcp_client_prefix = "copilot"
     allows_comments = True
     can_fail_closed = False
@@ -61,6 +63,12 @@ class Copilot(Host):
         elif not before:
             event.outcome = HostFailure(payload["error"])
         return event
+
+    def reviews(self, event: HookEvent) -> bool:
+        # Imported late, because most hooks have no use for the code that reads settings.
+        from sayso._hosts.copilot.problems import forbids_bypass  # noqa: PLC0415
+
+        return forbids_bypass(self)
 
     def allow(self, event: HookEvent, reason: str) -> Reply:
         return _verdict("allow", reason)

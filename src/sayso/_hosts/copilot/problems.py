@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
 from sayso._hosts.settings_file import SettingsFile
 
@@ -41,6 +42,15 @@ def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
             yield f'{settings.path} has "disabledHooks", which may include sayso\'s; empty that list'
     if path != host.user_file() and not _trusts(config.data.get("trustedFolders"), project):
         yield "Copilot reads no hooks in a folder that it doesn't trust; start copilot here and trust it"
+
+
+def forbids_bypass(host: Host) -> bool:
+    files = (MANAGED, host.user_file().parent.with_name("settings.json"))
+    return any(
+        nested_value(SettingsFile(host, file).data, "permissions", "disableBypassPermissionsMode")
+        == "disable"
+        for file in files
+    )
 
 
 def _trusts(folders: object, project: Path) -> bool:

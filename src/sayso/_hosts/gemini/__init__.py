@@ -20,10 +20,12 @@ from sayso._text.jsontext import dump
 class Gemini(Host):
     name = "gemini"
     title = "Gemini CLI"
+    program = "gemini"
     events = ("BeforeTool", "AfterTool")
     protected = (ProtectedFiles(".gemini", ("settings.json",), home_moved_by=("GEMINI_CLI_HOME",)),)
     project_variable = "GEMINI_PROJECT_DIR"
     prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
+    bypass_switch = '"security": {"disableYoloMode": true} in ~/.gemini/settings.json'
     mcp_client_prefix = "gemini"
     allows_comments = True
     can_fail_closed = False
@@ -51,6 +53,12 @@ class Gemini(Host):
             # Gemini lets a hook replace the text of a failure, so that is checked like any result.
             event.outcome = {"error": result["error"]} if result.get("error") else result.get("llmContent")
         return event
+
+    def reviews(self, event: HookEvent) -> bool:
+        # Imported late, because most hooks have no use for the code that reads settings.
+        from sayso._hosts.gemini.problems import forbids_yolo  # noqa: PLC0415
+
+        return forbids_yolo(self, Path(event.payload["cwd"]))
 
     def allow(self, event: HookEvent, reason: str) -> Reply:
         return {"decision": "allow", "reason": reason}

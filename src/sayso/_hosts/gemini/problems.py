@@ -7,17 +7,32 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
-from sayso._hosts.settings_file import SettingsFile, nested_value
+from sayso._hosts.settings_file import SettingsFile
 
 _SYSTEM = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 
 
-def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
+def _settings(host: Host, project: Path) -> list[SettingsFile]:
+    """Every settings file, the strongest first."""
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(_SYSTEM, "settings.json"))
     defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json")
     files = (system, *reversed(host.settings_files(project)), Path(defaults))
-    strongest_first = [SettingsFile(host, file) for file in files]
+    return [SettingsFile(host, file) for file in files]
+
+
+def forbids_yolo(host: Host, project: Path) -> bool:
+    """A project's file can only take this back, since it may have changed after Gemini read it."""
+    for settings in _settings(host, project):
+        value = nested_value(settings.data, "security", "disableYoloMode")
+        if value is not None and not (value is True and settings.path == host.project_file(project)):
+            return value is True
+    return False
+
+
+def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
+    strongest_first = _settings(host, project)
     for other in strongest_first:
         if (enabled := nested_value(other.data, "hooksConfig", "enabled")) is not None:
             if not enabled:
@@ -28,7 +43,7 @@ def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
         disabled = nested_value(other.data, "hooksConfig", "disabled")
         if isinstance(disabled, list) and any(name in disabled for name in names):
             yield f"{other.path} lists the hook in hooksConfig.disabled; take it out"
-    if not _trusts_folder(host, project, system):
+    if not _trusts_folder(host, project, strongest_first[0].path):
         yield "Gemini runs no hook in a folder that it doesn't trust; start gemini here and trust it"
 
 

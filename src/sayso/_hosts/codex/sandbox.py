@@ -1,0 +1,42 @@
+"""Finding out whether Codex reviews a turn's calls. Its events don't say whether its sandbox is on."""
+
+from __future__ import annotations
+
+import mmap
+import os
+from typing import Any
+
+from sayso._hosts.hook_event import nested_value
+from sayso._model.errors import InputError
+from sayso._text.jsontext import parse
+
+# Inside a string these quotes would be escaped, so no tool's output can pose as this line.
+_TURN_SETTINGS = b'"type":"turn_context"'
+
+
+def is_reviewed(payload: dict[str, Any]) -> bool:
+    """Whether Codex confines or asks about a command. With full access it runs most without either."""
+    entry = _latest_settings(str(payload.get("transcript_path") or ""))
+    settings = nested_value(entry, "payload")
+    return (
+        nested_value(entry, "type") == "turn_context"
+        and nested_value(settings, "turn_id") == payload.get("turn_id")
+        and (
+            nested_value(settings, "sandbox_policy", "type") in ("read-only", "workspace-write")
+            or nested_value(settings, "approval_policy") == "untrusted"
+        )
+    )
+
+
+def _latest_settings(transcript: str) -> object:
+    """The transcript's last line that gives a turn's settings, or None if that can't be read."""
+    if not os.path.isfile(transcript):
+        return None
+    try:
+        with open(transcript, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if (at := data.rfind(_TURN_SETTINGS)) < 0:
+                return None
+            data.seek(data.rfind(b"\n", 0, at) + 1)
+            return parse(data.readline().decode())
+    except (OSError, ValueError, InputError):
+        return None
