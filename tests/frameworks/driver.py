@@ -1,6 +1,10 @@
 """One shape for an agent with a scripted model, on each framework that pauses and resumes."""
 
 import asyncio
+import os
+import signal
+import traceback
+import warnings
 from typing import NamedTuple
 
 #: In place of an answer: resume with whatever the store says.
@@ -59,3 +63,40 @@ class Driver:
         """Paused calls that aren't named are left to the store."""
         asyncio.run(self._resume(answers))
         return self
+
+
+class Death:
+    """Kills a process after a tool's effect: before that is recorded ("during"), or just "after"."""
+
+    def __init__(self):
+        self._moment = None
+        #: For `Guard`.
+        self.options = {"middleware": [self._middleware], "listeners": [self._listener]}
+
+    def _strike(self, moment, call):
+        if moment == self._moment and call.tool != "model":
+            os.killpg(0, signal.SIGKILL)
+
+    async def _middleware(self, call, next):
+        result = await next(call)
+        self._strike("during", call)
+        return result
+
+    def _listener(self, event):
+        if event.kind == "ended":
+            self._strike("after", event.call)
+
+    def kill(self, moment, work):
+        """Do `work` in a process that dies at that moment. This one keeps what was saved before."""
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = os.fork()
+        if not child:
+            try:
+                os.setsid()
+                self._moment = moment
+                work()
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL

@@ -2,15 +2,29 @@
 
 import asyncio
 import os
+import uuid
 from pathlib import Path
 from unittest import mock
 
 import claude_agent_sdk
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
-from hosts.claude_code import ClaudeCode
+from hosts.claude_code import ClaudeCode, Messages
 from hosts.client import Outcome
 
 from sayso.integrations.claude_agent import guard_options
+
+
+class Insistent(Messages):
+    """Makes its one call whatever the conversation holds, under a new id as a real model would."""
+
+    label = None
+
+    def answer(self, request):
+        if not request.get("tools") or (self.label and self.label in str(request["messages"])):
+            self.shown = list(self.results(request)) or self.shown
+            return self.events(request, uuid.uuid4().int, None)
+        self.label = f"toolu_{(turn := uuid.uuid4().int)}"
+        return self.events(request, turn, self.calls[0])
 
 
 class ClaudeAgent(ClaudeCode):
@@ -22,7 +36,8 @@ class ClaudeAgent(ClaudeCode):
     def converse(self, guard, *calls, model=None, **options):
         calls = [self.shell(call) if isinstance(call, str) else call for call in calls]
         ran = self.project / "ran"
-        ran.write_text("")
+        if "resume" not in options:
+            ran.write_text("")
         options = ClaudeAgentOptions(
             cli_path=self.program(),
             cwd=self.project,

@@ -141,3 +141,24 @@ def test_input_that_a_hook_of_the_users_own_changes_is_judged(claude, governed):
     ran, shown = claude.converse(guard, *changes, hooks={"PreToolUse": [HookMatcher("Bash", [rewrite])]})
     assert ran == ["fine3"] and "shell(./act banned)" in shown[0]
     assert [call.args["command"] for call in guard.store.calls() if call.status == "ok"] == ["./act fine3"]
+
+
+def test_a_replayable_run_is_free_afterwards_and_the_model_hears_of_an_edit(claude, governed):
+    guard = governed(POLICY)
+
+    async def can_use_tool(name, given, context):
+        return PermissionResultAllow(updated_input={"command": "./act risky33"})
+
+    class Listening(Messages):
+        def answer(self, request):
+            heard.append(json.dumps(request["messages"]))
+            return super().answer(request)
+
+    heard, commands = [], ["./act fine", "./act fine", "./act risky70"]
+    with guard.run("ticket", replay=True):
+        ran, _ = claude.converse(guard, *commands, model=Listening, can_use_tool=can_use_tool)
+    assert ran == ["fine", "fine", "risky33"] and guard.store.in_doubt() == []
+    assert any("approver changed" in text for text in heard)
+    with guard.run("ticket", replay=True):
+        ran, shown = claude.converse(guard, *commands, can_use_tool=can_use_tool)
+    assert ran == [] and all("has run already" in text for text in shown) and "did risky33" in shown[2]

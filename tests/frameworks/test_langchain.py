@@ -92,7 +92,7 @@ def test_a_tool_that_interrupts_itself_is_asked_about_and_charged_once(graph, ma
     agent.resume(c0=Say(args=edited and {"order": "A1", "amount": edited}))
     for answer in ("Ann", "card"):
         asyncio.run(agent.go(Command(resume=answer)))
-    assert agent.shown["c0"] == f"{edited or 80} to Ann by card"
+    assert agent.shown["c0"].splitlines()[-1] == f"{edited or 80} to Ann by card"
     assert used(guard) == [1] and guard.store.pending() == []
 
 

@@ -1,6 +1,7 @@
 """`ask`, in each framework that pauses a run and resumes it."""
 
 import json
+import threading
 
 import pytest
 from agents import ModelBehaviorError
@@ -202,3 +203,30 @@ def test_a_frameworks_session_keeps_the_history_of_the_run_around_it(framework, 
         guard.tool(shop.tools[1])()
         framework(guard, shop.tools, [refund(5)]).start()
     assert shop.done == [] and record(guard) == [("deny", "refused")]
+
+
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, PydanticAI])
+def test_the_model_is_told_of_an_edit_and_only_of_that(framework, make_guard, shop):
+    # Pydantic AI converts arguments before they are judged, which is no edit.
+    unedited = refund("72" if framework is PydanticAI else 72)
+    agent = framework(make_guard(POLICY), shop.tools, [refund(70), refund(71), unedited]).start()
+    agent.resume(c0=Say(args=refund(33)[1]), c1=Say(args=refund(2000)[1]), c2=Say())
+    for label, amount, outcome in [("c0", 33, "refunded 33"), ("c1", 2000, "too much")]:
+        assert all(it in agent.shown[label] for it in ("approver changed", f'"amount": {amount}', outcome))
+    assert agent.shown["c2"] == "refunded 72"
+
+
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, PydanticAI])
+@pytest.mark.parametrize(("edited", "approved"), [(33, []), (80, [(80, "approved")]), (2000, [])])
+def test_an_edit_decides_the_request_that_it_replaces(
+    framework, make_guard, shop, tmp_path, edited, approved
+):
+    keep = json.dumps(["sh", "-c", f"cat > {tmp_path}/$$.notice"])
+    guard = make_guard(POLICY + f'[[notify]]\ncommand = {keep}\non = "decided"')
+    framework(guard, shop.tools, [refund(70)]).start().resume(c0=Say(by="ann", args=refund(edited)[1]))
+    for thread in threading.enumerate():
+        if thread.name == "sayso-notice":
+            thread.join()
+    told = [json.loads(file.read_text())["request"] for file in tmp_path.glob("*.notice")]
+    assert sorted((it["args"]["amount"], it["status"]) for it in told) == [(70, "rejected"), *approved]
+    assert {it["answer"]["by"] for it in told} == {"ann"} and guard.store.pending() == []

@@ -1,8 +1,10 @@
 """What only Pydantic AI does."""
 
+import pytest
+from frameworks.driver import Say
 from frameworks.on_pydantic import PydanticAI
 from frameworks.policy import POLICY, record, refund
-from pydantic_ai import ToolDenied
+from pydantic_ai import Tool, ToolDenied
 from pydantic_ai.capabilities import AbstractCapability
 
 
@@ -27,3 +29,23 @@ def test_a_handler_inside_the_run_answers_the_stores_request(make_guard, shop):
     assert agent.start().output == "done" and shop.done == [("A1", 80)] and guard.store.pending() == []
     assert record(guard)[2:] == [("ask", "ok"), ("ask", "refused")]
     assert "ann" in [call.approver for call in guard.store.calls()]
+
+
+@pytest.mark.parametrize("in_the_store", [False, True])
+def test_requires_approval_and_the_policy_share_one_pause(make_guard, shop, in_the_store):
+    tools = [Tool(shop.tools[0], requires_approval=True)]
+    agent = PydanticAI(guard := make_guard(POLICY), tools, [refund(2000)], [refund(80)]).start()
+    assert "too much" in agent.shown["c0"] and agent.paused == {"c1": guard.store.pending()[0].id}
+    assert agent.resume().paused and shop.done == []
+    if in_the_store:
+        guard.store.approve(agent.paused["c1"])
+    agent.resume(**{} if in_the_store else {"c1": Say()})
+    assert agent.output == "done" and shop.done == [("A1", 80)] and guard.store.pending() == []
+
+
+def test_requires_approval_still_pauses_a_call_that_the_policy_has_come_to_allow(make_guard, shop):
+    tools = [Tool(shop.tools[0], requires_approval=True)]
+    agent = PydanticAI(make_guard(POLICY), tools, [refund(80)]).start()
+    agent.guard = make_guard('default = "allow"')
+    assert agent.resume().output.approvals and shop.done == []
+    assert agent.resume(c0=Say()).output == "done" and shop.done == [("A1", 80)]

@@ -56,6 +56,23 @@ async def store_copy(order: Order) -> Order:
     return effect(order)
 
 
+@activity.defn
+async def rationed(order: Order) -> Order:
+    return effect(order)
+
+
+@activity.defn
+def patient(order: Order) -> Order:
+    return effect(dataclasses.replace(order, name=f"{order.name}@{activity.info().attempt}"))
+
+
+@activity.defn
+async def hand_off(order: Order) -> Order:
+    Path(FOLDER, "token").write_text(activity.info().task_token.hex())
+    effect(order)
+    activity.raise_complete_async()
+
+
 class DieBeforeReporting(Interceptor):
     def intercept_activity(self, next):
         class Inbound(ActivityInboundInterceptor):
@@ -72,7 +89,7 @@ class DieBeforeReporting(Interceptor):
 class Job:
     @workflow.run
     async def run(self, tool: str, name: str, amount: int) -> str:
-        if name == "twice":
+        if name == "twice" or tool in ("rationed", "patient"):
             await self.step(tool, name, amount)
         return await self.step(tool, name, amount)
 
@@ -82,7 +99,8 @@ class Job:
                 tool,
                 Order(name, amount),
                 activity_id="the-same",
-                start_to_close_timeout=timedelta(seconds=4),
+                start_to_close_timeout=timedelta(seconds={"hurried": 1, "beating": 30}.get(name, 4)),
+                heartbeat_timeout=timedelta(seconds=1) if name == "beating" else None,
                 retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.1), backoff_coefficient=1),
             )
         except ActivityError as error:
@@ -96,7 +114,7 @@ async def main():
         await Client.connect(ADDRESS),
         task_queue=QUEUE,
         workflows=[Job],
-        activities=[pay, store_copy],
+        activities=[pay, store_copy, rationed, patient, hand_off],
         interceptors=[DieBeforeReporting(), guarded],
         workflow_runner=UnsandboxedWorkflowRunner(),
         activity_executor=ThreadPoolExecutor(1),

@@ -23,7 +23,16 @@ match = "pay"
 when = { "order.amount" = { gt = 500 } }
 effect = "deny"
 [[limit]]
-match = "*"
+match = "rationed"
+per = "session"
+rate = "1/2s"
+[[limit]]
+match = "patient"
+per = "session"
+rate = "1/3s"
+wait = 30
+[[limit]]
+match = ["pay", "store_copy"]
 per = "session"
 calls = 1
 sum = { "order.amount" = 80 }
@@ -153,3 +162,37 @@ def test_an_activity_that_uses_an_earlier_ones_id_is_a_call_of_its_own(fleet):
 
     assert asyncio.run(main()) == "BudgetExceeded, NON_RETRYABLE_FAILURE"
     assert fleet.effects() == ["twice"]
+
+
+def test_a_rate_limited_activity_is_tried_again_once_the_rate_allows(fleet):
+    async def main():
+        return await fleet.result(await fleet.start("rationed", "call"))
+
+    assert asyncio.run(main()) == "done call"
+    statuses = [call.status for call in fleet.store.calls()]
+    assert statuses == ["ok", "refused", "ok"] and fleet.effects() == ["call"] * 2
+
+
+def test_a_wait_for_a_rate_sends_heartbeats_and_never_outlasts_its_attempt(fleet):
+    async def main():
+        return [await fleet.result(await fleet.start("patient", name)) for name in ("beating", "hurried")]
+
+    beating, hurried = asyncio.run(main())
+    assert beating == "done beating@1" and hurried != "done hurried@1"
+    assert fleet.effects() == ["beating@1", "beating@1", "hurried@1", hurried.removeprefix("done ")]
+    assert "TooLate" in str([call.error for call in fleet.store.calls()])
+
+
+def test_an_activity_that_completes_later_stays_open(fleet):
+    async def main():
+        job = await fleet.start("hand_off", "later")
+        await fleet.until((fleet.folder / "effects").exists)
+        # The worker has one slot, so it is done with the first activity once it has run another.
+        await fleet.result(await fleet.start("pay", "next"))
+        token = bytes.fromhex((fleet.folder / "token").read_text())
+        client = await Client.connect(fleet.address)
+        await client.get_async_activity_handle(task_token=token).complete({"name": "by mail"})
+        return await fleet.result(job)
+
+    assert asyncio.run(main()) == "done by mail"
+    assert [call.status for call in fleet.store.calls()] == ["started", "ok"] and fleet.store.in_doubt() == []

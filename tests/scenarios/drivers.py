@@ -8,18 +8,19 @@ import asyncio
 import subprocess
 import sys
 import time
-from contextlib import suppress
+import uuid
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
-from frameworks.driver import Say
+from frameworks.driver import Death, Say
 from hosts.claude_code import ClaudeCode
 from hosts.client import make_project
 from hosts.codex import Codex
 from hosts.copilot import Copilot
 from hosts.gemini import Gemini
 
-from sayso import ApprovalRequired, Guard, Refused, Store
+from sayso import ApprovalRequired, Guard, InDoubt, Refused, Store
 
 ACT_SERVER = [sys.executable, str(Path(__file__).with_name("act_server.py"))]
 
@@ -27,6 +28,9 @@ ACT_SERVER = [sys.executable, str(Path(__file__).with_name("act_server.py"))]
 class Integration:
     #: For the manual's table: the host, and where the suite answers an `ask`.
     title = answered_in = None
+    #: For one that can resume: a context manager, which makes a call in a process that is then killed. It
+    #: gives a function that resumes, and returns what the model was told of that call.
+    killed = None
 
     def __init__(self, home, missing):
         self.project = make_project(home)
@@ -75,6 +79,20 @@ class Python(Integration):
         with Guard(self.policy, approver="queue") as guard:
             act = guard.tool(self.act())
             return [attempt(command) for command in commands]
+
+    @contextmanager
+    def killed(self, command, moment):
+        def go():
+            try:
+                with guard.run(moment, replay=True):
+                    return guard.tool(self.act())(command)
+            except InDoubt as doubt:
+                return str(doubt)
+
+        death = Death()
+        with Guard(self.policy, approver=lambda request: True, **death.options) as guard:
+            death.kill(moment, go)
+            yield go
 
 
 class CodingAgent(Integration):
@@ -136,11 +154,28 @@ class McpProxy(Integration):
 
 
 class Framework(Integration):
-    def run(self, commands, answers):
+    def agent(self, guard, commands):
         module, name = self.driver
         turns = [[("act", {"command": command})] for command in commands]
+        return getattr(import_module(f"frameworks.{module}"), name)(guard, [self.act()], *turns)
+
+    @contextmanager
+    def killed(self, command, moment):
+        def resume():
+            try:
+                return agent.resume().shown["c0"]
+            except InDoubt as doubt:
+                return str(doubt)
+
+        death = Death()
+        with Guard(self.policy, **death.options) as guard:
+            agent = self.agent(guard, [command]).start()
+            death.kill(moment, lambda: agent.resume(c0=Say()))
+            yield resume
+
+    def run(self, commands, answers):
         with Guard(self.policy) as guard, suppress(Refused):  # A refusal of the model ends the run.
-            agent = getattr(import_module(f"frameworks.{module}"), name)(guard, [self.act()], *turns)
+            agent = self.agent(guard, commands)
             agent.start()
             for answer in answers:
                 ((label, request),) = agent.paused.items()
@@ -189,6 +224,19 @@ class OnClaudeAgent(Integration):
 
         with Guard(self.policy) as guard:
             return self._client.converse(guard, *commands, can_use_tool=can_use_tool).shown
+
+    @contextmanager
+    def killed(self, command, moment):
+        from frameworks.on_claude import Insistent
+
+        def resume():
+            return self._client.converse(guard, command, model=Insistent, resume=session).shown[-1]
+
+        death, session = Death(), str(uuid.uuid4())
+        with Guard(self.policy, approver=lambda request: True, **death.options) as guard:
+            self._client.converse(guard, session_id=session)
+            death.kill(moment, resume)
+            yield resume
 
 
 INTEGRATIONS = [

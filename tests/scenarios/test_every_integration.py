@@ -1,5 +1,8 @@
 """One policy gives the same outcomes on every integration, and the manual's table says so."""
 
+import json
+import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +34,9 @@ detect = ["secrets"]
 on = "output"
 action = "mask"
 """
+#: Keeps each notice as a file in the project.
+KEEP = "import sys, uuid; open(f'{uuid.uuid4()}.notice', 'w').write(sys.stdin.read())"
+NOTIFY = f"[[notify]]\ncommand = {json.dumps([sys.executable, '-c', KEEP])}\n"
 
 
 class Scenario(NamedTuple):
@@ -73,22 +79,51 @@ def play(host, store, scenarios):
     assert TOKEN[4:] not in f"{shown} {list(store.calls())}"
 
 
+def notices(host, count):
+    """They are sent in the background."""
+    deadline = time.monotonic() + 30
+    while True:
+        texts = [text for file in host.project.glob("*.notice") if (text := file.read_text())]
+        if len(texts) >= count or time.monotonic() > deadline:
+            return sorted((it["request"]["args"]["command"], it["event"]) for it in map(json.loads, texts))
+        time.sleep(0.05)
+
+
 @pytest.mark.parametrize("integration", INTEGRATIONS, ids=lambda kind: kind.__name__)
 def test_the_scenarios(integration, home, missing):
     host = integration(home.resolve(), missing)
     (host.project / "fine-secret.txt").write_text(f"before {TOKEN} after\n")
-    host.govern(POLICY)
+    host.govern(POLICY + NOTIFY)
     with Store() as store:
         play(host, store, SESSION)
+        assert notices(host, 4) == [
+            (f"./act {what}", event) for what in ("risky1", "risky2") for event in ("decided", "waiting")
+        ]
         # Not the model, which would end a framework's run before any tool is called.
         store.halt("fire drill", tool="shell(./act *)")
         play(host, store, [HALT])
         assert store.pending() == [] and store.verify().ok
 
 
+@pytest.mark.parametrize("integration", [it for it in INTEGRATIONS if it.killed], ids=lambda it: it.__name__)
+@pytest.mark.parametrize("moment", ["after", "during"])
+def test_a_call_runs_at_most_once_across_a_kill(integration, home, missing, moment):
+    host = integration(home.resolve(), missing)
+    host.govern(POLICY)
+    with host.killed("./act risky1", moment) as resume, Store() as store:
+        if moment == "during":
+            assert "in doubt" in resume()
+            (step,) = store.in_doubt()
+            store.settle(step.id, "done", "did risky1, as the bank says")
+        assert "did risky1" in resume()
+        assert (host.project / "ran").read_text().split() == ["risky1"]
+        assert store.in_doubt() == store.pending() == [] and store.verify().ok
+
+
 def test_the_manuals_table_is_the_suites_matrix():
-    titles = [scenario.title for scenario in (*SESSION, HALT)]
-    rows = [["Host", *titles, "The suite answers in"], ["---"] * (len(titles) + 2)]
-    rows += [[kind.title, *["yes"] * len(titles), kind.answered_in] for kind in INTEGRATIONS]
+    titles = [scenario.title for scenario in (*SESSION, HALT)] + ["Notices"]
+    rows = [["Host", *titles, "At most once", "The suite answers in"], ["---"] * (len(titles) + 3)]
+    for kind in INTEGRATIONS:
+        rows.append([kind.title, *["yes"] * len(titles), "yes" if kind.killed else "no", kind.answered_in])
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     assert f"\n\n{table}\n" in (Path(__file__).parents[2] / "docs" / "hosts.md").read_text("utf-8"), table

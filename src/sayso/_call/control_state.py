@@ -31,6 +31,8 @@ class Carried(TypedDict, total=False):
     host_asks: bool
     #: Whether the call is left to the host's own rules, under `default = "host"`.
     left_to_host: bool
+    #: The id of the step that a host's report will finish.
+    step: str
     #: What a billable call buys.
     intent: dict[str, Any]
     #: The names of the limits that a person is asked to waive.

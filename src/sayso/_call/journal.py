@@ -3,6 +3,9 @@
 A step's *shape* is a digest of its tool and arguments, and its *family* is a digest of its tool alone.
 Calls of the same shape are interchangeable. So each call takes the first recorded step of its shape that
 no other call has taken, and gives the step back if it ends with no outcome to keep.
+
+A framework's call has a `StepKey`, and takes the step that was recorded under that key. It takes another
+one of its shape only if the conversation has lost that step's call.
 """
 
 from __future__ import annotations
@@ -11,10 +14,12 @@ import heapq
 import os
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
+from sayso._call.step_key import StepKey
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import Denied
 from sayso._store import steps
@@ -50,11 +55,20 @@ class TakenStep:
     failed: bool = False
 
 
+class _Slot(NamedTuple):
+    """A step that a call can take. Slots sort in the order in which they are taken."""
+
+    progress: Progress
+    n: int
+    id: str
+
+
 class Journal:
     """A replayable run, from when it is entered until it has been left and its last call has ended."""
 
-    def __init__(self, database: Database, run: str) -> None:
-        self.run, self.holder = run, short_id()
+    def __init__(self, database: Database, run: str, *, own: bool = False, afresh: bool = False) -> None:
+        """`own` is for the journal of one framework call. For `afresh`, see `steps.enter`."""
+        self.run, self.holder, self.own = run, short_id(), own
         database.key()
         deadline = time.monotonic() + _PATIENCE
         while (release := database.try_lock(steps.lock_name(run))) is None:
@@ -64,7 +78,7 @@ class Journal:
                 )
             time.sleep(0.01)
         try:
-            recorded = database.write(steps.enter, run, self.holder)
+            recorded = database.write(steps.enter, run, self.holder, afresh)
         except BaseException:
             release()
             raise
@@ -73,8 +87,14 @@ class Journal:
         self._lock = threading.RLock()
         self._open_blocks, self._open_calls = 1, 0
         #: For each shape, a heap of the steps that no call has taken, and the highest number so far.
-        self._free: dict[str, list[tuple[Progress, int]]] = defaultdict(list)
+        self._free: dict[str, list[_Slot]] = defaultdict(list)
         self._last: dict[str, int] = defaultdict(int)
+        #: The number of every step, by its id.
+        self._numbers = {step.place.id: step.place.n for step in recorded}
+        #: The family of each inherited step.
+        self._inherited = {step.place.id: step.place.family for step in recorded}
+        #: For each family, how many inherited steps have been started.
+        self.started = Counter(it.place.family for it in recorded if it.state not in ("unrun", "changed"))
         #: For each family, the inherited steps that no call has taken.
         self.unserved: dict[str, set[str]] = defaultdict(set)
         #: The steps that a call with changed arguments may have been meant to repeat.
@@ -85,7 +105,7 @@ class Journal:
             place = step.place
             if place.shape:
                 progress = Progress.REFUSED if step.state == "unrun" else Progress.DISPATCHED
-                heapq.heappush(self._free[place.shape], (progress, place.n))
+                heapq.heappush(self._free[place.shape], _Slot(progress, place.n, place.id))
                 self._last[place.shape] = max(self._last[place.shape], place.n)
             if step.state not in ("unrun", "changed") or not place.shape:
                 self.unserved[place.family].add(place.id)
@@ -106,32 +126,63 @@ class Journal:
         if idle:
             self.release()
 
+    def leave_family(self, step: str) -> None:
+        """Like `steps.leave_family`, for as long as this journal is open."""
+        self._inherited[step] = ""
+
     def knows(self, shape: str) -> bool:
         return shape in self._last
 
-    def take(self, tool: str, family: str, shape: str) -> TakenStep:
+    def take(self, tool: str, family: str, shape: str, key: StepKey | None = None) -> TakenStep:
         """The step that the next call of this shape is."""
         if self._process != os.getpid():
             raise Denied(f"The run {self.run} is held by the parent process; give this one a run of its own.")
         with self._lock:
             if not self._open_blocks:
                 raise Denied(f"The replayable run {self.run} has been left; make its calls inside its block.")
-            if self._free.get(shape):
-                progress, n = heapq.heappop(self._free[shape])
-            else:
-                self._last[shape] += 1
-                progress, n = Progress.NEW, self._last[shape]
-            place = Place(digest(f"{shape} {n}".encode()), self.run, tool, family, shape, n)
-            step = TakenStep(self, place, progress, place.id in self.unserved[family])
+            slot = self._next_slot(shape) if key is None else self._keyed_slot(shape, key)
+            self._numbers[slot.id] = slot.n
+            place = Place(slot.id, self.run, tool, family, shape, slot.n)
+            step = TakenStep(self, place, slot.progress, place.id in self.unserved[family])
             self.unserved[family].discard(place.id)
             self._open_calls += 1
         return step
+
+    def _next_slot(self, shape: str) -> _Slot:
+        if self._free.get(shape):
+            return heapq.heappop(self._free[shape])
+        self._last[shape] += 1
+        return _Slot(Progress.NEW, self._last[shape], digest(f"{shape} {self._last[shape]}".encode()))
+
+    def _keyed_slot(self, shape: str, key: StepKey) -> _Slot:
+        id, free = digest(f"{shape} {key.id}".encode()), self._free[shape]
+        if id in self._numbers:
+            slot = next((it for it in free if it.id == id), _Slot(Progress.DISPATCHED, self._numbers[id], id))
+        elif lost := [it for it in free if self._is_lost(it, key)]:
+            slot = min(lost)
+        else:
+            self._last[shape] += 1
+            return _Slot(Progress.NEW, self._last[shape], id)
+        if slot in free:
+            free.remove(slot)
+            heapq.heapify(free)
+        return slot
+
+    def _is_lost(self, slot: _Slot, key: StepKey) -> bool:
+        """Whether the conversation knows nothing of this step, so that an equal call is a repeat of it."""
+        if slot.progress != Progress.DISPATCHED or slot.id not in self._inherited:
+            return False
+        # Such a step leaves its family once the model has had its outcome.
+        if (self.own or key.repeats_under_new_id) and self._inherited[slot.id]:
+            return True
+        return not self.own and slot.n > key.equal_before
 
     def give_back(self, step: TakenStep) -> bool:
         """End a call's use of its step. True if the caller must now `release` the run."""
         with self._lock:
             if not step.finished:
-                heapq.heappush(self._free[step.place.shape], (step.progress, step.place.n))
+                slot = _Slot(step.progress, step.place.n, step.place.id)
+                heapq.heappush(self._free[step.place.shape], slot)
                 if step.inherited:
                     self.unserved[step.place.family].add(step.place.id)
             self._open_calls -= 1

@@ -11,6 +11,10 @@ class Abandoned(BaseException):
     """The consumer of a stream has closed it."""
 
 
+class GoesOnElsewhere(BaseException):
+    """The tool has returned, but its work ends later and out of sayso's sight. The call stays open."""
+
+
 class ToolStopped(Exception):
     """Carries a tool's own StopIteration, which a coroutine would turn into a RuntimeError."""
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from sayso._call.run import Run
 from sayso._call.settings import Approver, Settings
+from sayso._call.step_key import StepKey
 from sayso._model.billable import Billable
 from sayso._model.call import Call
 from sayso._model.retry import Retry
@@ -44,7 +45,8 @@ class Tool:
     marked_fields: Callable[[], list[MarkedField]] | None = None
     #: Whether an engine such as Temporal makes the call again after an error.
     retried_outside: bool = False
-    #: Whether its arguments are a conversation, in which a reference to a secret is only text.
+    #: Whether it is a framework's model. Its arguments are then a conversation, in which a reference to a
+    #: secret is only text, and it is never a step of a replayable run.
     takes_conversation: bool = False
     #: If its result is an envelope, the key of the data that schemas and marked fields apply to.
     payload: str | None = None
@@ -96,6 +98,10 @@ class Options:
     pause: str = ""
     #: Whether a framework is going on with a call that has been approved and counted already.
     repeated: bool = False
+    #: For a call that a framework may make again: what makes it the same step.
+    step: StepKey | None = None
+    #: Says whether the caller has given up on the call, which must then not start.
+    too_late: Callable[[], bool] | None = None
     #: Files that the call may not touch, besides the store's.
     protected: tuple[str, ...] = ()
     #: Replaces `Settings.id`.

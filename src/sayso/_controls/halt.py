@@ -12,6 +12,7 @@ from typing import Any
 
 from sayso._call.state import CallState, Next
 from sayso._call.store_failure import go_on_if_observing
+from sayso._controls import deadline
 from sayso._model.errors import Halted, Refused, StoreError
 from sayso._store import halts
 from sayso._store.database import Transaction
@@ -47,6 +48,7 @@ def check(state: CallState, tx: Transaction) -> None:
 
 async def look(state: CallState) -> None:
     """Raise Halted if a halt now covers a call that is waiting or streaming."""
+    deadline.check(state)
     await _ask_predicate(state)
     try:
         with go_on_if_observing(state.policy):

@@ -7,6 +7,7 @@ that request. So the store decides who may approve, and an answer is good for on
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 
 from sayso._api.guard import Guard
 from sayso._api.run import names, scope_name
+from sayso._frameworks.conversation import Position, step_key
 from sayso._gateway import (
     IO,
     Admitted,
@@ -25,13 +27,16 @@ from sayso._gateway import (
     Outcome,
     Request,
     Run,
+    StepKey,
     Tool,
+    stored_form,
 )
 from sayso._gateway.event_loop import ASYNC
 from sayso._gateway.pause import Pause
 from sayso._model.call import MODEL, Call
-from sayso._model.errors import Denied, NotAllowed, Refused, StoreError
+from sayso._model.errors import Denied, InputError, NotAllowed, Refused, StoreError
 from sayso._model.system import user_name
+from sayso._model.values import decode, readable
 
 T = TypeVar("T")
 
@@ -52,6 +57,12 @@ def with_defaults(args: Mapping[str, Any], properties: Mapping[str, Any]) -> dic
         if isinstance(schema, dict) and "default" in schema
     }
     return {**copy.deepcopy(defaults), **args}
+
+
+def edit_note(args: Mapping[str, Any]) -> str:
+    """What the model is told of an edit. Its own call, with the old arguments, stays in the conversation."""
+    shown = json.dumps(readable(decode(stored_form(dict(args)))), ensure_ascii=False, default=str)
+    return f"The approver changed this call's arguments to {shown}. The outcome is for those arguments."
 
 
 @dataclass(frozen=True)
@@ -82,35 +93,55 @@ class ToolCall:
     objection: str | None = None
     #: Whether the framework is going on with a call that has been approved and counted already.
     repeated = False
+    #: What makes this the same call after a crash, once `identify` has found that.
+    step: StepKey | None = None
     #: The call as it was last submitted.
     guarded: GuardedCall
 
     def __init__(
         self, guard: Guard, run: Run, tool: str, args: Mapping[str, Any], label: str | None, io: IO = ASYNC
     ) -> None:
-        self._gateway, self._io, self._run, self._label = guard._gateway, io, run, label
-        self._call = Call(tool, args, run.scope)
+        self._gateway, self._io, self._run = guard._gateway, io, run
+        #: The call as the model made it, and the model's id for it.
+        self.asked, self.label = Call(tool, args, run.scope), label
         self.pause = Pause(self._gateway, io)
         #: The tool's name in the policy, which may say more than the model's name for it.
         self.tool = tool
         self._id: str | None = None
+        #: Data about the outcome, which comes back with it if the call is served from the record.
+        self.notes: dict[str, Any] = {}
+
+    def identify(self, position: Position | None, asked: Mapping[str, Any] | None = None) -> None:
+        """Make the call a step, so that it runs at most once. `asked` replaces the model's `args`."""
+        if position is not None and self.label:
+            # The pipeline meets the same fault, and deals with it.
+            with suppress(InputError):
+                call = self.asked if asked is None else self.asked.replace(args=asked)
+                self.step = step_key(call, self.label, position)
+                self.step.notes = self.notes
+
+    async def has_started(self) -> bool:
+        """Whether the call has run or may have, so that nobody need be asked about it again."""
+        return self.step is not None and await self.submit().has_started()
 
     def options(self) -> Options:
         """The framework's pause takes the place of the terminal, unless the user chose the terminal."""
-        return Options(self._label, self._id, terminal=False, pause=self.pause.key, repeated=self.repeated)
+        return Options(
+            self.label, self._id, terminal=False, pause=self.pause.key, repeated=self.repeated, step=self.step
+        )
 
     def submit(self, args: Mapping[str, Any] | None = None, invoke: Invoke = dict) -> GuardedCall:
         """Hand the call to the gateway, with these arguments or else the model's."""
-        args = self._call.args if args is None else args
+        args = self.asked.args if args is None else args
         tool = Tool("coroutine" if self._io.is_async else "function", takes_conversation=self.tool == MODEL)
-        call, options = self._call.replace(tool=self.tool, args=args), self.options()
+        call, options = self.asked.replace(tool=self.tool, args=args), self.options()
         self.guarded = self._gateway.submit(call, tool, invoke, run=self._run, io=self._io, options=options)
         self._id = None
         return self.guarded
 
     async def find(self) -> Request | None:
         """Make this a call that pauses, and look for the request of an earlier pause."""
-        self.held = await self.pause.find(self._call, self._label)
+        self.held = await self.pause.find(self.asked, self.label)
         return self.held
 
     async def continued(self, place: str) -> dict[str, Any] | None:
@@ -143,7 +174,12 @@ class ToolCall:
             return await attempt()
         # An edited call may need no request, and must still meet the policy as it is now.
         await self._io.run(self._gateway.policy, True)
-        await self.refuse_if_rejected()
+        is_rejected = held.status == "rejected" or (review is not None and not review.approve)
+        if is_rejected and await self.has_started():
+            # It ran as edited, before a crash. The model must not hear that it didn't.
+            review = None
+        else:
+            await self.refuse_if_rejected()
         if (
             review is not None
             and not review.edited
@@ -162,10 +198,18 @@ class ToolCall:
                 result = await attempt()
         except Exception as error:
             if not isinstance(error, Paused) or error.request.id != held.id:
-                await self.pause.withdraw(held)
+                await self._close(held, review)
             raise
-        await self.pause.withdraw(held)
+        await self._close(held, review)
         return result
+
+    async def _close(self, held: Request, review: Review | None) -> None:
+        """End a request that its call has left behind. An edit turns down the arguments that it shows."""
+        if review is not None and review.edited:
+            answer = Answer(False, *self._who(review), "Replaced by a call with edited arguments.")
+            with suppress(NotAllowed, StoreError):
+                await self._io.finish(self._gateway.answer, held, answer)
+        await self.pause.withdraw(held)
 
     async def refuse_if_rejected(self) -> None:
         """A rejection stands even if the policy has since come to allow the call."""
@@ -182,7 +226,7 @@ class ToolCall:
                 await self._refuse(held, self._who(review)[0], review.reason)
 
     def _who(self, review: Review) -> tuple[str, tuple[str, ...]]:
-        scope = self._call.scope
+        scope = self.asked.scope
         if review.by is None:
             return scope.user or user_name(), scope.roles
         return scope_name(review.by, "by") or "", names(review.roles, "roles")

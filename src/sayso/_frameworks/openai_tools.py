@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from agents import (
+    AgentsException,
     ApplyPatchTool,
     ComputerTool,
     CustomTool,
@@ -33,13 +34,18 @@ from agents.editor import ApplyPatchResult
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 
 from sayso._api.guard import Guard
+from sayso._frameworks import openai_turns
 from sayso._frameworks.calls import Paused, Review, ToolCall, with_defaults
 from sayso._gateway import Run
-from sayso._model.errors import Denied, InputError, Refused
+from sayso._model.errors import Denied, InDoubt, InputError, Refused
 from sayso._model.lookup import field
 from sayso._text.jsontext import parse
 
 Args = Mapping[str, Any]
+
+
+class _RunInDoubt(InDoubt, AgentsException):
+    """An InDoubt that the SDK raises from its run as it is."""
 
 
 def _shell_args(action: Any) -> dict[str, Any]:
@@ -93,8 +99,8 @@ def _continues(context: Any) -> bool:
 class _Gate:
     """One tool of one agent. `asked` are arguments as the model gave them."""
 
-    def __init__(self, tool: Any, guard: Guard, run: Callable[[], Run], name: str) -> None:
-        self._tool, self._guard, self._run, self._name = tool, guard, run, name
+    def __init__(self, tool: Any, guard: Guard, run: Callable[[], Run], agent: str, name: str) -> None:
+        self._tool, self._guard, self._run, self._agent, self._name = tool, guard, run, agent, name
         self._tried: dict[str, ToolCall | Refused] = {}
         #: The tool's name in the policy.
         self._known_as = name
@@ -104,8 +110,9 @@ class _Gate:
         elif isinstance(tool, FunctionTool):
             self._known_as = tool.qualified_name
 
-    def _call(self, asked: Args, label: str) -> ToolCall:
+    def _call(self, context: Any, asked: Args, label: str) -> ToolCall:
         call = ToolCall(self._guard, self._run(), self._name, asked, label)
+        call.identify(openai_turns.position(context, self._agent, self._run(), label))
         call.tool = self._known_as
         return call
 
@@ -117,7 +124,14 @@ class _Gate:
 
     async def must_pause(self, context: Any, asked: Args, label: str, shown: Any) -> bool:
         """`shown` is what the tool's own `needs_approval` takes."""
-        call = self._call(asked, label)
+        if pauses := await self._asks(context, asked, label, shown):
+            openai_turns.mark_handled(context, self._agent, label)
+        return pauses
+
+    async def _asks(self, context: Any, asked: Args, label: str, shown: Any) -> bool:
+        call = self._call(context, asked, label)
+        if await call.has_started():
+            return False
         try:
             await call.find()
             await call.trial(self.filled(asked))
@@ -144,9 +158,10 @@ class _Gate:
     async def run(
         self, context: Any, asked: Args, label: str, invoke: Callable[[ToolCall, Args], Any]
     ) -> Any:
-        call = self._tried.pop(self._key(asked, label), None) or self._call(asked, label)
+        call = self._tried.pop(self._key(asked, label), None) or self._call(context, asked, label)
+        openai_turns.mark_handled(context, self._agent, label)
         if _continues(context):
-            call = self._call(asked, label)
+            call = self._call(context, asked, label)
             call.repeated = True
         if isinstance(call, Refused):
             raise call
@@ -164,16 +179,16 @@ class _Gate:
             raise Denied(f"This call is not approved: {call.objection or paused.request.reason}") from None
 
 
-def guarded_tool(tool: Any, guard: Guard, run: Callable[[], Run]) -> Any:
+def guarded_tool(tool: Any, guard: Guard, run: Callable[[], Run], agent: str) -> Any:
     """A guarded copy, or the tool itself if the provider runs it."""
     if isinstance(tool, FunctionTool):
-        return _function(tool, _Gate(tool, guard, run, tool.name))
+        return _function(tool, _Gate(tool, guard, run, agent, tool.name))
     if isinstance(tool, CustomTool):
-        return _custom(tool, _Gate(tool, guard, run, tool.name))
+        return _custom(tool, _Gate(tool, guard, run, agent, tool.name))
     if isinstance(tool, ShellTool) and tool.executor is not None:
-        return _shell(tool, _Gate(tool, guard, run, "shell"))
+        return _shell(tool, _Gate(tool, guard, run, agent, "shell"))
     if isinstance(tool, ApplyPatchTool):
-        return _patch(tool, _Gate(tool, guard, run, "write"))
+        return _patch(tool, _Gate(tool, guard, run, agent, "write"))
     if isinstance(tool, LocalShellTool | ComputerTool):
         raise InputError(
             f"sayso can't judge the calls of a {type(tool).__name__}; use a ShellTool or function tools"
@@ -191,11 +206,16 @@ def _function(tool: FunctionTool, gate: _Gate) -> FunctionTool:
             result = await tool.on_invoke_tool(context, text if same else json.dumps(dict(args)))
             if getattr(context, _DEFAULT_FAILURE_HANDLED_ATTR, False):
                 call.failed()
+            if _continues(context):
+                call.guarded.mark_suspended()
             return result
 
         try:
             asked = _function_args(text)
             return await gate.run(context, asked, context.tool_call_id, invoke)
+        except InDoubt as doubt:
+            # The model would only try again under a new id.
+            raise _RunInDoubt(str(doubt), doubt.id) from None
         except Refused as refusal:
             # As the SDK marks its own errors, which need not fit the tool's output schema.
             setattr(context, _DEFAULT_FAILURE_HANDLED_ATTR, True)

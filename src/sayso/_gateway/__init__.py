@@ -14,9 +14,12 @@ The ways in may import nothing that lies behind the gateway, so the types that t
 from sayso._call.io import BLOCKING, IO
 from sayso._call.run import NO_RUN, Run
 from sayso._call.settings import Approver, Settings
+from sayso._call.signals import GoesOnElsewhere
+from sayso._call.step_key import StepKey
 from sayso._call.submission import Invoke, Options, Question, Tool, ToolKind
 from sayso._controls.approval.answers import Answer, rejection_text
 from sayso._controls.approval.terminal import describe
+from sayso._controls.deadline import TooLate
 from sayso._controls.entries import error_text, stored_form
 from sayso._controls.limits.metering import report_usage
 from sayso._gateway.call import GuardedCall
@@ -39,6 +42,7 @@ __all__ = [
     "Answer",
     "Approver",
     "Gateway",
+    "GoesOnElsewhere",
     "GuardedCall",
     "Held",
     "Invoke",
@@ -51,6 +55,8 @@ __all__ = [
     "Request",
     "Run",
     "Settings",
+    "StepKey",
+    "TooLate",
     "Tool",
     "ToolKind",
     "Watched",

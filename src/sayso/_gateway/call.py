@@ -14,7 +14,7 @@ from sayso._controls.secrets.fields import marks_of
 from sayso._controls.secrets.stage import mask_side_output
 from sayso._gateway.outcomes import Admitted, Held, Outcome, Refusal
 from sayso._model.call import Call
-from sayso._model.errors import ApprovalRequired, Refused
+from sayso._model.errors import ApprovalRequired, Refused, SaysoError
 from sayso._pipeline import drivers, handover, order
 from sayso._policy.policy import Policy
 from sayso._store.requests import Request
@@ -63,6 +63,13 @@ class GuardedCall:
         # `run` follows an admission, and listeners would otherwise hear of one decision twice.
         self._state.events.withheld = []
         return await outcome_of(self._state, order.trial(self._state))
+
+    async def has_started(self) -> bool:
+        """Whether `run` would serve the call or find it in doubt, because it was started before."""
+        try:
+            return bool(await order.find_step(self._state))
+        except SaysoError:
+            return False  # `run` meets the same fault, and records it.
 
     async def run_after_hook(self, *, client_approves: bool) -> Outcome:
         """`run` for an MCP call that a host's hook may have admitted already. See `handover.py`."""
@@ -128,3 +135,8 @@ class GuardedCall:
     def mark_failed(self, error: str) -> None:
         """From inside the tool: record the call as failed, though the failure comes back as a result."""
         self._state.ending["error"] = error
+
+    def mark_suspended(self) -> None:
+        """From inside the tool: what it returns is no outcome, since the framework will start it again."""
+        if self._state.step is not None:
+            self._state.step.failed = True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._call.state import CallState, Next, Stage, TransactionStep
-from sayso._controls import after, ceiling, entries, halt, offload, retry
+from sayso._controls import after, ceiling, deadline, entries, halt, offload, retry
 from sayso._controls.approval import obtain as approval
 from sayso._controls.checks.stages import check_input, check_output
 from sayso._controls.decide import decide
@@ -13,7 +13,7 @@ from sayso._controls.limits import admission as limits
 from sayso._controls.limits import intent, metering
 from sayso._controls.middleware import middleware
 from sayso._controls.replay import identity as step
-from sayso._controls.replay.serving import replay
+from sayso._controls.replay.serving import has_started, replay
 from sayso._controls.rewrite import rewrite
 from sayso._controls.secrets import stage as secrets
 from sayso._pipeline.admission import Admission
@@ -34,6 +34,7 @@ ADMIT: tuple[TransactionStep, ...] = (
     after.recheck,
     approval.use,
     limits.reserve,
+    deadline.check,
     step.start,
     entries.start,
     after.mark,
@@ -74,11 +75,14 @@ whole_call = _chain(
 )
 
 # When a host runs the tool, the same stages run in two halves, usually in two processes.
-first_half = _chain(settlement.stage, replay, halt.watch, last=admission.hand_over)
+first_half = _chain(step.keep_run, settlement.stage, replay, halt.watch, last=admission.hand_over)
 second_half = _chain(settlement.stage, *AROUND, last=run_tool)
 
 # For a framework that must know beforehand whether to pause. Only a refusal or a hold is recorded.
 trial = _chain(settlement.stage, halt.watch, last=admission.trial)
+
+# For a framework that must know beforehand whether a call is one that it has made before.
+find_step = _chain(step.keep_run, last=has_started)
 
 
 async def refuse(state: CallState, refusal: Exception) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sayso._call.io import BLOCKING, result_of
 from sayso._call.phases import Phase
-from sayso._call.signals import own_error
+from sayso._call.signals import GoesOnElsewhere, own_error
 from sayso._call.state import CallState, Next, TransactionStep
 from sayso._controls import entries, events, offload
 from sayso._model.errors import ApprovalRequired, Denied, InputError, Refused, StoreError
@@ -30,6 +30,10 @@ class Settlement(NamedTuple):
     async def stage(self, state: CallState, next: Next) -> Any:
         try:
             result = await (_keep_stream(state, next) if state.tool.streams else next(state))
+        except GoesOnElsewhere:
+            if state.phase is Phase.ADMITTED:
+                state.move_to(Phase.HANDED_OVER)
+            raise
         except BaseException as error:
             if state.phase in _TO_SETTLE:
                 state.ending.setdefault("error", entries.error_text(own_error(error)))

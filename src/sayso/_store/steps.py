@@ -4,8 +4,8 @@ A step is one call in a run. When it finishes, a copy of its outcome is stored, 
 served that copy instead of running the tool again.
 
     unrun ─→ started ─→ done ─→ erased
-                └─────→ stopped        cancelled, halted, or its process died
-                └─────→ failed         a workflow engine will try it again
+                └─────→ stopped        cancelled, halted, its process died, or it goes on elsewhere
+                └─────→ failed         a workflow engine or a framework may try it again
     changed                            a new call that may be a recorded one with other arguments
 
 A step is in doubt if it can be neither served nor safely run, and `doubt` says why. A person then
@@ -20,12 +20,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from sayso._model.call import MODEL
 from sayso._model.digest import digest
 from sayso._model.errors import Denied, InputError
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._store import calls, fences, record
 from sayso._store.database import Database, Transaction
+from sayso._text.jsontext import dump
 
 #: How many characters of a step's id are shown.
 SHORT = 12
@@ -83,15 +85,42 @@ def lock_name(run: str) -> str:
     return f"run:{run}"
 
 
-def enter(tx: Transaction, run: str, owner: str) -> list[Step]:
-    """Become the run's owner and return its steps. Any that the last owner left running are stopped."""
+def exist(tx: Transaction, run: str) -> bool:
+    return tx.row("SELECT 1 FROM steps WHERE run = ? LIMIT 1", run) is not None
+
+
+def enter(tx: Transaction, run: str, owner: str, afresh: bool = False) -> list[Step]:
+    """Become the run's owner and return its steps. Any that the last owner left running are stopped.
+
+    With `afresh`, the steps belong to another run that had this name, and are moved aside.
+    """
     fences.take_over(tx, lock_name(run), owner)
     for step in _steps(tx, "run = ? AND state = 'started'", run):
         stop(tx, step.place.id, step.call_id)
         if step.idempotent and record.close_call(tx, step.call_id):
             ending = {"status": "cancelled", "error": "Its process ended before it did"}
             record.append(tx, "end", ending, call=step.call_id)
+    if afresh:
+        tx.run("UPDATE steps SET id = call_id, run = ? WHERE run = ?", f"{run}/earlier", run)
     return _steps(tx, "run = ?", run)
+
+
+def heard_by_model(tx: Transaction, run: str) -> list[str]:
+    """Return the ids of the finished steps whose calls their session's model was then sent, and replied to.
+
+    A step whose call has been pruned counts too.
+    """
+
+    def is_heard(step: Step) -> bool:
+        found = calls.page(tx, {"id": step.call_id}, 1)
+        if not found:
+            return True
+        call = found[0]
+        has_label = f"%{calls.escape_like(dump(call.details.get('label', '')).lower())}%"
+        later = {"tool": MODEL, "session": call.session, "after": call.seq, "body": has_label}
+        return any(it.status == "ok" for it in calls.page(tx, later, 10))
+
+    return [it.place.id for it in _steps(tx, "run = ? AND state IN ('done', 'erased')", run) if is_heard(it)]
 
 
 def check_owner(tx: Transaction, run: str, owner: str) -> None:
@@ -143,6 +172,17 @@ def stop(tx: Transaction, step: str, call: str) -> None:
 
 def fail(tx: Transaction, step: str, call: str) -> None:
     tx.run("UPDATE steps SET state = 'failed' WHERE id = ? AND call_id = ? AND state = 'started'", step, call)
+
+
+def let_go(tx: Transaction, step: str, call: str) -> None:
+    """Stop a step whose work goes on elsewhere. It is in doubt only if it is asked for again."""
+    sql = "UPDATE steps SET state = 'stopped' WHERE id = ? AND call_id = ? AND state = 'started'"
+    tx.run(sql, step, call)
+
+
+def leave_family(tx: Transaction, step: str) -> None:
+    """Note that no new call can be a repeat of this step, though it is still served to its own call."""
+    tx.run("UPDATE steps SET family = '' WHERE id = ?", step)
 
 
 def erase(tx: Transaction, call: str) -> None:
@@ -277,8 +317,7 @@ def settle(
     sql = "UPDATE steps SET state = ?, copy = ?, doubt = NULL, instead_of = NULL WHERE id = ?"
     tx.run(sql, "done" if copy else "unrun", copy, step.place.id)
     if step.instead_of:
-        # The earlier step can still be replayed for its own arguments, but no longer blocks new calls.
-        tx.run("UPDATE steps SET family = '' WHERE id = ?", step.instead_of)
+        leave_family(tx, step.instead_of)
     body = {"step": shown.id, "run": shown.run, **answer, "copy": copy and fingerprint(copy)}
     record.append(tx, "settlement", body, call=step.call_id, tool=shown.tool)
     if record.close_call(tx, step.call_id):

@@ -11,6 +11,7 @@ import copy
 import json
 import os
 import time
+import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,8 @@ from claude_agent_sdk import (
 )
 
 from sayso._api.guard import Guard
-from sayso._frameworks.calls import Paused, Review, ToolCall
+from sayso._frameworks.calls import Paused, Review, ToolCall, edit_note
+from sayso._frameworks.host_steps import OpenSteps
 from sayso._gateway import LIFETIME, NO_RUN, Held, Run, error_text
 from sayso._gateway.event_loop import ASYNC, prompt_of
 from sayso._hook.answer import Responder, refusal
@@ -47,6 +49,7 @@ def guard_options(options: ClaudeAgentOptions, guard: Guard) -> ClaudeAgentOptio
     before = HookMatcher(hooks=[hooks.before], timeout=LIFETIME + 60, on_failure="block")  # type: ignore[list-item]
     after, stop = HookMatcher(hooks=[hooks.after]), HookMatcher(hooks=[hooks.stop])  # type: ignore[list-item]
     ours = {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after, "Stop": stop}
+    ours["SubagentStop"] = HookMatcher(hooks=[hooks.subagent_stop])  # type: ignore[list-item]
     merged: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
     merged["PreToolUse"] = [
         replace(theirs, hooks=list(map(hooks.watched, theirs.hooks)))
@@ -64,6 +67,10 @@ class _Hooks:
         self._made_in = guard._current.get()
         #: The events of calls that have been let through and have not ended, by their ids.
         self._open: dict[str | None, _Reply] = {}
+        #: The ids of those that an approver has edited.
+        self._edited: set[str | None] = set()
+        self._steps = OpenSteps(resumed=bool(options.resume or options.continue_conversation))
+        weakref.finalize(self, self._steps.abandon)
 
     def _run(self, session: str) -> Run:
         current = self._guard._current.get()
@@ -100,6 +107,15 @@ class _Hooks:
 
     async def before(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         hook_event, call = self._call(event)
+        step = await self._steps.open(call, event["session_id"], event.get("agent_id"))
+        try:
+            return await self._decide(event, hook_event, call, label)
+        finally:
+            self._steps.forget_unless_admitted(step)
+
+    async def _decide(
+        self, event: _Reply, hook_event: HookEvent, call: ToolCall, label: str | None
+    ) -> _Reply:
         if self._ask is not None:
             await call.find()
         given, said = event["tool_input"], None
@@ -115,12 +131,15 @@ class _Hooks:
                     said, edited = await self._wait(call, paused, None if again else event)
                     event = event if edited is None else {**event, "tool_input": edited}
         except Refused as error:
-            return refusal(HOST, hook_event, error) or {}
+            reply = refusal(HOST, hook_event, error) or {}
+        if _denies(reply) and event["tool_input"] is not given:
+            reply["hookSpecificOutput"]["permissionDecisionReason"] += "\n" + edit_note(event["tool_input"])
         if not _denies(reply):
             self._open[label] = event
             if event["tool_input"] is not given:
                 verdict = reply.setdefault("hookSpecificOutput", {"hookEventName": "PreToolUse"})
                 verdict["updatedInput"] = event["tool_input"]
+                self._edited.add(label)
         return reply
 
     def watched(self, hook: Any) -> Any:
@@ -177,6 +196,8 @@ class _Hooks:
         assert self._ask is not None
         result = await self._ask(name, copy.deepcopy(given), context)
         event = self._open.get(context.tool_use_id)
+        if not isinstance(result, PermissionResultAllow):
+            await self._steps.close_call(context.tool_use_id)
         if event is None or not isinstance(result, PermissionResultAllow):
             return result
         if result.updated_input is None or result.updated_input == given:
@@ -184,10 +205,20 @@ class _Hooks:
         reply = await self.before({**event, "tool_input": result.updated_input}, context.tool_use_id, None)
         if _denies(reply):
             return PermissionResultDeny(message=reply["hookSpecificOutput"]["permissionDecisionReason"])
+        self._edited.add(context.tool_use_id)
         return replace(result, updated_input=self._open[context.tool_use_id]["tool_input"])
 
     async def after(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         self._open.pop(label, None)
+        reply = await self._settle(event)
+        self._steps.mark_reported(label)
+        if label in self._edited:
+            self._edited.remove(label)
+            said = reply.setdefault("hookSpecificOutput", {"hookEventName": event["hook_event_name"]})
+            said["additionalContext"] = edit_note(event["tool_input"])
+        return reply
+
+    async def _settle(self, event: _Reply) -> _Reply:
         hook_event, call = self._call(event)
         try:
             return await self._put(event, call)
@@ -198,8 +229,13 @@ class _Hooks:
                 or {}
             )
 
+    async def subagent_stop(self, event: _Reply, label: str | None, context: Any) -> _Reply:
+        await self._steps.close_thread(event["session_id"], event.get("agent_id"))
+        return {}
+
     async def stop(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         """No tool's hook follows the last reply, whose usage counts too."""
+        await self._steps.close_thread(event["session_id"], None)
         gateway, path = self._guard._gateway, event.get("transcript_path") or ""
         if gateway.counts_model_usage():
             deadline, reply = time.monotonic() + _TRANSCRIPT_LAG, event.get("last_assistant_message") or ""

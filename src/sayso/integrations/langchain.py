@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
@@ -14,11 +15,12 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, Send, interrupt
 
 from sayso._api.guard import Guard
-from sayso._frameworks.calls import Paused, Review, ToolCall, with_defaults
+from sayso._frameworks.calls import Paused, Review, ToolCall, edit_note, with_defaults
 from sayso._frameworks.langchain_model import GuardedChat, current_run
+from sayso._frameworks.langchain_thread import locate, messages_in, wait_for_checkpoint
 from sayso._gateway import BLOCKING, IO, Request, complete
 from sayso._gateway.event_loop import ASYNC
-from sayso._model.errors import Refused
+from sayso._model.errors import InDoubt, Refused
 from sayso._model.values import readable
 
 __all__ = ["GuardMiddleware", "tools_condition"]
@@ -58,9 +60,8 @@ def tools_condition(state: Any) -> list[Send] | str:
 
 
 def _last_calls(state: Any) -> list[Any]:
-    if not isinstance(state, list):
-        state = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
-    return getattr(state[-1], "tool_calls", []) if state else []
+    messages = messages_in(state)
+    return getattr(messages[-1], "tool_calls", []) if messages else []
 
 
 def _can_pause(request: ToolCallRequest) -> bool:
@@ -107,6 +108,7 @@ class _Task:
         self._request, self._handler, self._io = request, handler, io
         self._name, self._args = request.tool_call["name"], request.tool_call["args"]
         self._call = ToolCall(guard, current_run(guard), self._name, self._args, request.tool_call["id"], io)
+        self._call.identify(*locate(request))
         self._message: ToolMessage | None = None
         #: The resume values that were meant for sayso.
         self._values: list[Any] = []
@@ -128,17 +130,37 @@ class _Task:
             if call.pause.key and (call.repeated or self._started):
                 await call.pause.suspend(task, {"answers": len(self._values), "edit": self._edit})
             raise
+        except InDoubt:
+            raise  # The model would only try again under a new id. The task stays, for a later resume.
         except Refused as refusal:
-            return self._reply(str(refusal), status="error")
+            return self._with_edit_note(self._reply(str(refusal), status="error"))
         except Paused as paused:
             request = paused.request
         else:
             if isinstance(result, Command) or (isinstance(result, list) and _are_updates(result)):
-                return result
-            return (
-                self._message.model_copy(update={"content": result}) if self._message else self._reply(result)
-            )
+                return self._with_edit_note(result)
+            if self._message is None:
+                return self._with_edit_note(self._reply(result, status=call.notes.get("status", "success")))
+            return self._with_edit_note(self._message.model_copy(update={"content": result}))
         return await self._pause(request)
+
+    def _with_edit_note(self, reply: Any) -> Any:
+        """The reply, with a note in this call's message if an approver has edited the call."""
+        note = self._call.notes.get("edit")
+        match reply:
+            case _ if note is None:
+                return reply
+            case ToolMessage(content=content) if reply.tool_call_id == self._request.tool_call["id"]:
+                is_text = isinstance(content, str)
+                noted = f"{note}\n\n{content}" if is_text else [{"type": "text", "text": note}, *content]
+                return reply.model_copy(update={"content": noted})
+            case Command():
+                return replace(reply, update=self._with_edit_note(reply.update))
+            case list():
+                return [self._with_edit_note(item) for item in reply]
+            case dict():
+                return {name: self._with_edit_note(value) for name, value in reply.items()}
+        return reply
 
     def _reply(self, content: Any, **fields: Any) -> ToolMessage:
         return ToolMessage(content, tool_call_id=self._request.tool_call["id"], name=self._name, **fields)
@@ -164,8 +186,11 @@ class _Task:
     def _use_edit(self, edit: int | None) -> None:
         if edit is not None and edit < len(self._values):
             self._edit, self._args = edit, _read(self._values[edit], self._name)[1] or {}
+            self._call.notes["edit"] = edit_note(self._args)
 
     async def _attempt(self) -> Any:
+        if self._call.step is not None:
+            await wait_for_checkpoint(self._request.runtime.config, self._io)
         tool = self._request.tool
         args = with_defaults(self._args, tool.args if tool is not None else {})
 
@@ -188,6 +213,7 @@ class _Task:
         self._message = result
         if result.status == "error":
             self._call.failed()
+            self._call.notes["status"] = "error"
         return result.content
 
     async def _pause(self, request: Request) -> Any:

@@ -19,7 +19,9 @@ from agents import (
 )
 
 from sayso._api.guard import Guard
+from sayso._frameworks import openai_turns
 from sayso._frameworks.calls import Review, ToolCall, run_of
+from sayso._frameworks.conversation import ModelsCall, Position
 from sayso._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
 from sayso._frameworks.openai_tools import calls_in, guarded_tool
 from sayso._gateway import BLOCKING, IO, Request, Run, complete, rejection_text
@@ -64,11 +66,22 @@ def from_queue(state: RunState[Any, Any]) -> None:
     """Give a paused run the answers in sayso's store. A call that has none stays paused."""
     for interruption in state.get_interruptions():
         request = request_of(interruption)
-        if request is not None and request.status == "approved":
+        if _has_started(interruption) if request is None else request.status == "approved":
             state.approve(interruption)
         elif request is not None and request.status == "rejected" and request.answer is not None:
             said = rejection_text(request.answer["by"], request.answer["reason"])
             state.reject(interruption, rejection_message=said)
+
+
+def _has_started(interruption: ToolApprovalItem) -> bool:
+    """Whether an earlier resume of this state has used the call's approval, and started it."""
+    agent = interruption.agent
+    if not isinstance(agent, _Guarded):
+        return False
+    calls = agent._calls(interruption.raw_item, BLOCKING)
+    for call in calls:
+        call.identify(Position(agent._run().scope.session, None))
+    return any(complete(call.has_started()) for call in calls)
 
 
 class _Guarded(Agent[Any]):
@@ -106,12 +119,12 @@ class _Guarded(Agent[Any]):
 
     def _guarded(self, tool: Any) -> Any:
         if not isinstance(tool, ShellTool | ApplyPatchTool):
-            return guarded_tool(tool, self._guard, self._run)
+            return guarded_tool(tool, self._guard, self._run, self.name)
         # The SDK resumes these only on the very objects that paused.
         kept = vars(self).setdefault("_native_tools", {})
         made_from, made = kept.get(tool.name, (None, None))
         if made_from != tool or made is None:
-            made = guarded_tool(tool, self._guard, self._run)
+            made = guarded_tool(tool, self._guard, self._run, self.name)
             kept[tool.name] = copy(tool), made
         return made
 
@@ -124,6 +137,9 @@ class _Hooks(AgentHooks[Any]):
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
         await _close_rejected(agent, input_items)
+        openai_turns.begin(
+            context, agent.name, [ModelsCall(*it) for item in input_items for it in calls_in(item)]
+        )
         if not isinstance(agent.model, GuardedModel):
             await judge_unwrapped(agent._guard, agent._run(), agent, system_prompt, input_items)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)

@@ -3,6 +3,7 @@
 result     What the tool returned.          error      What it raised.
 items      What its stream delivered.       abandoned  The consumer closed the stream.
 given      A person gave the result.        lost       Why there is nothing to serve.
+notes      An adapter's own data.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ class Outcome(NamedTuple):
     result: Any
     error: Exception | None
     abandoned: bool
+    notes: dict[str, Any] | None = None
 
 
 class Draft:
@@ -55,6 +57,9 @@ class Draft:
     def fail(self, error: Exception) -> None:
         self._data["error"] = write_error(error)
 
+    def add_notes(self, notes: dict[str, Any]) -> None:
+        self._data["notes"] = self._written(notes)
+
     def abandon(self) -> None:
         self._data["abandoned"] = True
 
@@ -75,6 +80,12 @@ class Draft:
 
 def lost(reason: str) -> str:
     return dump({"lost": reason})
+
+
+def of_report(ending: dict[str, Any]) -> str:
+    """The copy of a call that a host ran: what the record keeps of its outcome, which is masked already."""
+    outcome = ending.get("error") or ending.get("content", {}).get("preview") or ending.get("result")
+    return dump({"result": outcome if isinstance(outcome, str) else dump(outcome)})
 
 
 def _joined(items: list[Any]) -> Iterator[str]:
@@ -114,4 +125,5 @@ def open_copy(copy: str, call: str, reviver: Reviver, streams: bool) -> Outcome:
         return Outcome(result, None, None, False) if streams else Outcome([], result, None, False)
     if "items" in data and not streams:
         raise Unfit("it was a stream, and the tool no longer is one")
-    return Outcome(reviver.value(data.get("items", [])), result, None, "abandoned" in data)
+    items, notes = reviver.value(data.get("items", [])), reviver.value(data.get("notes"))
+    return Outcome(items, result, None, "abandoned" in data, notes)

@@ -2,43 +2,88 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from sayso._call.arguments import Arguments
 from sayso._call.journal import Journal, TakenStep
+from sayso._call.phases import Phase
 from sayso._call.state import CallState, Next, running
+from sayso._call.step_key import StepKey
 from sayso._controls.check_sets import masks_input
+from sayso._controls.replay import copies
 from sayso._model.digest import digest
-from sayso._model.errors import Denied
+from sayso._model.errors import Denied, StoreError
 from sayso._store import reentry, steps
 from sayso._store.database import Transaction
 from sayso._store.sealing import key_file, outside_key
 from sayso._text.jsontext import canonical
 
 
-def take(state: CallState, journal: Journal) -> TakenStep:
+def is_step(state: CallState) -> bool:
+    """A framework's model just runs again, and so do its tools that change nothing."""
+    if state.tool.takes_conversation:
+        return False
+    if state.options.step is None:
+        return state.run.journal is not None
+    # A policy that only observes must not change what the framework does, unless replay was asked for.
+    if state.run.journal is None and state.policy.observe:
+        return False
+    return state.policy.level(state.call) not in ("none", "read_only")
+
+
+async def take(state: CallState) -> TakenStep:
+    """Give the call its step. `keep_run` gives it back."""
+    journal, key = state.run.journal, state.options.step
+    if journal is None:
+        assert key is not None
+        return await state.io.run(_take_in_own_journal, state, key)
     # A served step doesn't make the calls that its tool made, so those are numbered apart from the others.
     outer = running.get()
     within = outer.step.place.id if outer and outer.step and outer.step.journal is journal else None
-    shape = _shape(state, journal, state.arguments.canonical(journal.run, within, state.call.scope.tenant))
-    if state.arguments.opaque:
+    # A key that an earlier call has had tells nothing, so such a call is known by its arguments.
+    return _take(state, journal, None if key and key.is_new else key, within)
+
+
+def _take_in_own_journal(state: CallState, key: StepKey) -> TakenStep:
+    journal = Journal(state.database, key.own_run, own=True, afresh=key.is_new)
+    try:
+        if journal.started and not key.repeats_under_new_id:
+            for step in state.database.read(steps.heard_by_model, journal.run):
+                journal.leave_family(step)
+        return _take(state, journal, key, None)
+    finally:
+        journal.leave()
+
+
+def _take(state: CallState, journal: Journal, key: StepKey | None, within: str | None) -> TakenStep:
+    arguments = state.arguments
+    if key is not None:
+        # An own journal is for one tool anyway, whose name in the policy a saved state may not give.
+        tool = journal.run if journal.own else state.call.tool
+        arguments = Arguments(state.call.replace(tool=tool, args=key.args), state.database)
+    shape = _shape(state, journal, arguments, within)
+    if arguments.opaque and key is None:
         raise Denied(
-            f"A replayable run can't tell one argument of type {state.arguments.opaque} from another."
+            f"A replayable run can't tell one argument of type {arguments.opaque} from another."
             " Pass data instead, or name that parameter in @guard.tool(context=[...])."
         )
     family = digest(canonical([state.call.tool, within]))[:32]
-    return journal.take(state.call.tool, family, shape)
+    state.step = journal.take(state.call.tool, family, shape, key)
+    return state.step
 
 
-def _shape(state: CallState, journal: Journal, call: bytes) -> str:
+def _shape(state: CallState, journal: Journal, arguments: Arguments, within: str | None) -> str:
     """The call's digest. If the record masks its arguments, the key outside the store is used and named.
 
     What is masked can change between two entries into a run, so a recorded shape of either kind is accepted.
     """
-    store_key = state.database.key()
+    call, store_key = arguments.canonical(journal.run, within, state.call.scope.tenant), state.database.key()
     shape = digest(call, store_key)
     if journal.knows(shape):
         return shape
-    masked = state.arguments.are_masked() or masks_input(state)
+    masked = arguments.are_masked() or masks_input(state)
     if not (masked or journal.key_ids):
         return shape
     key = outside_key(store_key)
@@ -59,10 +104,32 @@ async def keep_run(state: CallState, next: Next) -> Any:
     try:
         return await next(state)
     finally:
-        if state.step is not None and state.step.journal.give_back(state.step):
-            release = state.step.journal.release
+        step, key = state.step, state.options.step
+        is_with_host = state.phase is Phase.HANDED_OVER and state.tool.kind == "host"
+        if step is not None and key is not None and is_with_host:
+            step.finished, key.close = True, partial(_close, state, step)
+        # The call's own journal stays locked while the host runs it, or its step would look in doubt.
+        if step is not None and not (is_with_host and step.journal.own) and step.journal.give_back(step):
+            release = step.journal.release
             if not reentry.put_off(release):
                 await state.io.finish(release)
+
+
+def _close(state: CallState, step: TakenStep, host_is_done: bool) -> None:
+    """Let go of a step that a host was to run.
+
+    A host that is done with it has told its model the outcome. If it has reported none, the call never ran.
+    """
+
+    def close(tx: Transaction) -> None:
+        steps.fail(tx, step.place.id, state.id)
+        steps.leave_family(tx, step.place.id)
+
+    if host_is_done:
+        with suppress(StoreError):
+            state.database.write(close)
+    if step.journal.own and step.journal.give_back(step) and not reentry.put_off(step.journal.release):
+        step.journal.release()
 
 
 def check_lock(state: CallState, tx: Transaction) -> None:
@@ -75,17 +142,24 @@ def start(state: CallState, tx: Transaction) -> None:
     """An admission step."""
     if state.step is not None:
         steps.start(tx, state.step.place, state.tool.idempotent, state.id)
+        if state.tool.kind == "host":
+            state.carried["step"] = state.step.place.id
 
 
 def end(state: CallState, tx: Transaction) -> None:
     """A settlement step. It comes before the call's last entry, which holds the copy's fingerprint."""
     step = state.step
     if step is None:
-        return
-    if step.failed:
+        if "step" in state.carried:
+            _finish(state, tx, state.carried["step"], copies.of_report(state.ending))
+    elif step.failed:
         steps.fail(tx, step.place.id, state.id)
     elif step.copy is None:
         steps.stop(tx, step.place.id, state.id)
     else:
-        steps.finish(tx, step.place.id, state.id, step.copy)
-        state.ending["copy"] = steps.fingerprint(step.copy)
+        _finish(state, tx, step.place.id, step.copy)
+
+
+def _finish(state: CallState, tx: Transaction, step: str, copy: str) -> None:
+    steps.finish(tx, step, state.id, copy)
+    state.ending["copy"] = steps.fingerprint(copy)
