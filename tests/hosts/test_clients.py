@@ -136,3 +136,11 @@ def test_a_broken_hook_stops_the_call_on_every_client(client):
     ran, shown = client.run("./act fine")
     # Copilot doesn't pass a failed hook's message on.
     assert ran == [] and ("code 2" if client.host == "copilot" else "sayso doctor") in shown[0]
+
+
+def test_a_session_has_its_project_and_its_end(client):
+    client.govern(POLICY)
+    client.run("./act fine")
+    assert [(it["project"], it["status"]) for it in client.listing("sessions")] == [
+        (str(client.project), "complete")
+    ]

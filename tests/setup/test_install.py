@@ -49,7 +49,10 @@ def test_the_hook_sees_every_tool_and_fails_closed(sayso, project, policy, host,
     assert sayso("install", host).code == 0
     line = str(HookLine(sys.executable, host, str(policy)))
     group = {"hooks": [{"type": "command", "command": line, **rest}]}
-    assert json.loads((project / file).read_text()) == {"hooks": {event: [group] for event in events}}
+    settings = json.loads((project / file).read_text())
+    ((at_end,),) = [it["hooks"] for it in settings["hooks"].pop("SessionEnd")]
+    assert (at_end["command"], "onFailure" in at_end) == (line, False)
+    assert settings == {"hooks": {event: [group] for event in events}}
 
 
 def test_other_settings_and_hooks_stay_and_uninstall_restores_the_file(sayso, settings):
@@ -70,7 +73,7 @@ def test_a_second_install_changes_nothing_but_the_options(sayso, settings, polic
     assert "has the hook already" in sayso("install", "claude-code").out
     assert settings.read_bytes() == first
     sayso("install", "claude-code", "--ask", "queue", "--wait", "3600", "--store", "s.db", "--silent-allow")
-    assert settings.read_text().count("sayso.__main__") == 3
+    assert settings.read_text().count("sayso.__main__") == 4
     assert handler(settings)["timeout"] == 3630
     assert HookLine.parse(handler(settings)["command"]) == HookLine(
         sys.executable, "claude-code", str(policy), str(project / "s.db"), "queue", 3600, True

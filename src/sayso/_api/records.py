@@ -54,6 +54,7 @@ __all__ = [
     "store_files",
     "store_with_policy",
     "why_cannot_answer",
+    "with_whole_ids",
 ]
 
 T = TypeVar("T")
@@ -78,6 +79,12 @@ def store_files(store: Store) -> tuple[str, ...]:
 def short_id(call_id: str) -> str:
     """The end of a call's id, which lists show and commands accept."""
     return call_id[-SHORT_ID:]
+
+
+def with_whole_ids(store: Store, names: Mapping[str, Any]) -> dict[str, Any]:
+    """Filters as a person typed them, with the start of a session's or a run's id completed."""
+    ids = {kind: store._whole_id(kind, names[kind]) for kind in ("session", "run") if names.get(kind)}
+    return {**names, **ids}
 
 
 def last(items: Iterable[T], limit: int | None) -> deque[T]:

@@ -16,6 +16,7 @@ from sayso._controls.secrets.sources import put_in_vault
 from sayso._gateway import Answer, Policy
 from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, PolicyError
+from sayso._model.projects import spellings
 from sayso._model.references import checked_name
 from sayso._model.system import user_name
 from sayso._model.text import name_of, warn
@@ -24,7 +25,19 @@ from sayso._policy.layers import load_layers
 from sayso._policy.load import load_policy
 from sayso._policy.patterns import check_pattern
 from sayso._scan.record import mask_text
-from sayso._store import calls, checkpoints, contents, grants, halts, requests, sessions, steps, tokens, vault
+from sayso._store import (
+    calls,
+    checkpoints,
+    contents,
+    grants,
+    halts,
+    prefixes,
+    requests,
+    sessions,
+    steps,
+    tokens,
+    vault,
+)
 from sayso._store.connect import connect
 from sayso._store.contents import Content
 from sayso._store.corrections import Correction
@@ -238,6 +251,7 @@ class Store:
         until: datetime | str | None = None,
         open: bool = False,
         limit: int | None = None,
+        project: str | os.PathLike[str] | None = None,
     ) -> Iterator[calls.RecordedCall]:
         """Calls, oldest first. `tool` may hold `*`; `open` keeps those with no end; `limit` the last N."""
         if effect not in (None, *EFFECTS):
@@ -249,6 +263,7 @@ class Store:
             **{what: instant(value, what) for what, value in times.items() if value is not None},
             "effect": effect,
             "open": open,
+            "project": None if project is None else spellings(project),
         }
         return calls.calls(self._database, filters, limit)
 
@@ -260,27 +275,37 @@ class Store:
         """Each tool's calls, failures, times and peak concurrency."""
         return profile(self._database, 0.0 if since is None else instant(since, "since"))
 
-    def sessions(self, *, status: str | None = None, limit: int | None = None) -> list[RecordedSession]:
+    def sessions(
+        self,
+        *,
+        status: str | None = None,
+        limit: int | None = None,
+        project: str | os.PathLike[str] | None = None,
+    ) -> list[RecordedSession]:
         """Sessions, also those that only calls have named, the latest last. `limit` keeps the last N."""
         if status not in (None, *sessions.STATUSES):
             raise InputError(f"status is one of {', '.join(sessions.STATUSES)}, not {status!r}")
-        return self._database.read(sessions.listing, status, calls.at_most(limit))
+        folders = None if project is None else spellings(project)
+        return self._database.read(sessions.listing, status, calls.at_most(limit), folders)
 
     def session(self, id: str) -> RecordedSession:
-        """One session, with its status and terms."""
-        return self._database.read(sessions.get, name_of(id, "session"))
+        """One session, with its status and terms, by its id or the first few characters of it."""
+        return self._database.read(sessions.get, self._whole_id("session", id))
+
+    def _whole_id(self, kind: str, given: str) -> str:
+        return self._database.read(prefixes.complete, kind, name_of(given, kind))
 
     def messages(self, session: str) -> list[dict[str, Any]]:
         """The `role` and `content` of a session's messages, oldest first."""
-        return sessions.messages(self._database, name_of(session, "session"))
+        return sessions.messages(self._database, self._whole_id("session", session))
 
     def observations(self, session: str) -> list[Any]:
         """A session's observations, oldest first."""
-        return sessions.observations(self._database, name_of(session, "session"))
+        return sessions.observations(self._database, self._whole_id("session", session))
 
     def events(self, session: str) -> Iterator[dict[str, Any]]:
         """All that happened in a session, in order, as JSON data."""
-        return events(self._database, name_of(session, "session"))
+        return events(self._database, self._whole_id("session", session))
 
     def in_doubt(self) -> list[StepInDoubt]:
         """The steps of replayable runs that wait for a person, oldest first."""

@@ -7,12 +7,22 @@ from collections.abc import Iterable
 
 from sayso._hosts import HOSTS
 from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT
+from sayso._setup.install import find_project
 
 
 def add_scope_flags(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
     """Add a flag for each name. `{}` in `help` is replaced by the name."""
     for name in names:
         parser.add_argument(f"--{name}", metavar="NAME", help=help.format(name))
+
+
+def add_project(parser: argparse.ArgumentParser, what: str) -> None:
+    about = f"only {what} of the project in this folder (with no folder: the project that you are in)"
+    parser.add_argument("--project", metavar="FOLDER", nargs="?", const="", type=_project, help=about)
+
+
+def _project(folder: str) -> str:
+    return folder or str(find_project())
 
 
 def add_role(parser: argparse.ArgumentParser, whose: str = "theirs") -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import shlex
 
+from sayso._api.records import with_whole_ids
 from sayso._api.store import Store
 from sayso._cli.flags import add_scope_flags
 from sayso._cli.main import Commands
@@ -23,9 +24,10 @@ def add_commands(commands: Commands) -> None:
     add_scope_flags(parser, _SCOPES, "the halt of this {}")
 
 
-def _chosen_scope(args: argparse.Namespace) -> tuple[dict[str, str], str, str]:
+def _chosen_scope(store: Store, args: argparse.Namespace) -> tuple[dict[str, str], str, str]:
     """What the flags select, in three forms: the Store's arguments, words, and flags for `resume`."""
     given = {name: getattr(args, name) for name in _SCOPES if getattr(args, name) is not None}
+    given = with_whole_ids(store, given)
     words = " ".join(f"the {scope} {name}" for scope, name in given.items()) or "everything"
     return given, words, "".join(f" --{scope} {shlex.quote(name)}" for scope, name in given.items())
 
@@ -40,7 +42,7 @@ def _show(store: Store) -> None:
 
 def halt(args: argparse.Namespace) -> int:
     store = open_store(args)
-    given, words, flags = _chosen_scope(args)
+    given, words, flags = _chosen_scope(store, args)
     if not args.list:
         store.halt(args.reason, **given)
     if args.json:
@@ -54,7 +56,7 @@ def halt(args: argparse.Namespace) -> int:
 
 def resume(args: argparse.Namespace) -> int:
     store = open_store(args)
-    given, words, _ = _chosen_scope(args)
+    given, words, _ = _chosen_scope(store, args)
     say(f"Lifted the halt of {words}." if store.resume(**given) else f"There was no halt of {words}.")
     _show(store)
     return 0

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from sayso._api.records import decision_data, mask_text, masked_args, store_files
-from sayso._cli.flags import add_since
+from sayso._cli.flags import add_project, add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
 from sayso._history.backtest import Backtest
@@ -16,6 +16,7 @@ from sayso._history.past_calls import StoredCalls
 from sayso._history.suggest import Suggester
 from sayso._history.transcripts import Transcripts
 from sayso._hosts.claude_code.transcripts import usual_folder
+from sayso._model.projects import spellings
 from sayso._model.text import visible
 from sayso._model.times import instant
 from sayso._policy.load import load_policy
@@ -42,14 +43,17 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="read Claude Code's transcripts, not the store (default: those of this project)",
     )
+    add_project(parser, "the calls")
     add_since(parser)
 
 
 def _source(args: argparse.Namespace) -> StoredCalls | Transcripts:
     since = None if args.since is None else instant(args.since, "since")
+    project = None if args.project is None else spellings(args.project)
     if args.transcripts is None:
-        return StoredCalls(open_store(args)._database, since)
-    return Transcripts(args.transcripts or [usual_folder(Path.cwd())], since)
+        return StoredCalls(open_store(args)._database, since, project)
+    paths = args.transcripts or [usual_folder(Path(project[-1]) if project else Path.cwd())]
+    return Transcripts(paths, since, project)
 
 
 def _note(args: argparse.Namespace, lines: list[str]) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from sayso._api.records import short_id
-from sayso._cli.flags import add_scope_flags, add_since
+from sayso._api.records import short_id, with_whole_ids
+from sayso._cli.flags import add_project, add_scope_flags, add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import (
     STYLES,
@@ -27,6 +27,7 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("log", log, "List recorded calls, oldest first.", policy=False, json=True)
     add_scope_flags(parser, (*SCOPE_NAMES, "tool"), "only calls of this {}")
     parser.add_argument("--effect", choices=STYLES, type=str.lower, help="only calls that were decided so")
+    add_project(parser, "the calls")
     add_since(parser, until=True)
     parser.add_argument("--open", action="store_true", help="only calls that have started and not ended")
     parser.add_argument(
@@ -35,11 +36,10 @@ def add_commands(commands: Commands) -> None:
 
 
 def log(args: argparse.Namespace) -> int:
-    filters = {
-        name: getattr(args, name) for name in (*SCOPE_NAMES, "tool", "effect", "since", "until", "open")
-    }
+    store, names = open_store(args), (*SCOPE_NAMES, "tool", "effect", "since", "until", "open", "project")
+    filters = with_whole_ids(store, {name: getattr(args, name) for name in names})
     limit = _SHOWN if args.limit is None and not args.json else args.limit
-    calls = open_store(args).calls(**filters, limit=limit)
+    calls = store.calls(**filters, limit=limit)
     if args.json:
         print_json(calls)
         return 0

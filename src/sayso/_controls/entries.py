@@ -78,6 +78,7 @@ def _first_entry(state: CallState, tx: Transaction, effect: str, outcome: dict[s
     for name, value in (
         ("cwd", call.cwd),
         ("workspace", call.workspace),
+        ("project", None if call.workspace else policy.root),
         ("roles", call.scope.roles),
         ("allow", [mask_text(pattern) for pattern in call.scope.allow]),
         ("label", state.options.label),

@@ -15,13 +15,15 @@ from sayso._controls.limits import observed
 from sayso._controls.secrets.resolving import resolve_in_headers
 from sayso._gateway.call import GuardedCall, outcome_of
 from sayso._gateway.outcomes import Outcome
-from sayso._model.call import MODEL, Call
+from sayso._model.call import MODEL, Call, Scope
 from sayso._model.decision import Decision
 from sayso._model.errors import BudgetExceeded, HostFailure
 from sayso._pipeline import dry_run, hosted
 from sayso._pipeline.drivers import complete
 from sayso._policy.policy import Policy
 from sayso._policy.watch import Watched
+from sayso._scan.record import mask_text
+from sayso._store import sessions
 from sayso._store.connect import connect
 from sayso._store.requests import Request
 
@@ -112,6 +114,10 @@ class Gateway:
 
         submission = Submission(self.settings, call, _REPORT, report, Run(call.scope), options)
         return complete(hosted.finish(CallState(submission, BLOCKING), seconds))
+
+    def end_session(self, scope: Scope, reason: str | None) -> None:
+        """Record that a host's session has ended. A later call opens it again."""
+        self.settings.database.write(sessions.end_named, scope, {"reason": reason and mask_text(reason)})
 
     def answer(self, request: Request, answer: Answer) -> Request:
         """Record a person's answer. Raises NotAllowed if they may not give it, or someone else was first."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from sayso._model.call import Call, Scope, scope_names
 from sayso._model.decision import Decision
+from sayso._model.projects import is_within
 from sayso._policy import ceilings
 from sayso._policy.policy import Policy
 from sayso._scan.detector import MASK_OPENING
@@ -82,8 +83,11 @@ class StoredCalls:
     #: How many rejections of similar calls it takes to propose a deny rule.
     enough_rejections = 1
 
-    def __init__(self, database: Database, since: float | None) -> None:
-        self._database, self._filters = database, {"since": since}
+    def __init__(
+        self, database: Database, since: float | None, project: tuple[str, ...] | None = None
+    ) -> None:
+        self._database, self._filters = database, {"since": since, "project": project}
+        self._since, self._project = since, project
 
     def size(self) -> int | None:
         return self._database.read(calls.count, self._filters)
@@ -101,12 +105,18 @@ class StoredCalls:
             if past.answer:
                 yield past
         # An answer joins its call's record when the agent retries. The others are only on their requests.
-        for request in self._database.read(requests.answered_and_unused, self._filters["since"] or 0):
+        for request in self._database.read(requests.answered_and_unused, self._since or 0):
+            if self._project and not self._is_of_project(request, self._project):
+                continue
             call = Call(request.tool, request.args, Scope(**scope_names(request)), cwd=request.cwd)
             answer = "rejected" if request.status == "rejected" else "approved"
             yield PastCall(
                 request.id, request.time, call, "ask", False, answer, MASKED if is_masked(call.args) else None
             )
+
+    def _is_of_project(self, request: requests.Request, project: tuple[str, ...]) -> bool:
+        """A request names no project, so this goes by the folders of its call and of its policy."""
+        return is_within(request.cwd, project) or is_within(request._question["policy"], project)
 
     def notes(self) -> list[str]:
         pruned = sum(gap.last - gap.first + 1 for gap in self._database.read(gaps.every))

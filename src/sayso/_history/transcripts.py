@@ -15,6 +15,7 @@ from sayso._hosts.claude_code.tools import translate
 from sayso._metering.transcript import LONGEST_LINE
 from sayso._model.call import Call, Scope
 from sayso._model.errors import InputError
+from sayso._model.projects import is_within
 from sayso._model.system import user_name
 from sayso._model.text import counted, name_of
 from sayso._text.files import encoding_of
@@ -43,8 +44,10 @@ class Transcripts:
     #: One rejection isn't enough for a deny rule: at the host's prompt it often means "do it another way".
     enough_rejections = 2
 
-    def __init__(self, paths: Sequence[str], since: float | None) -> None:
-        self._since, self._files = since, list[Path]()
+    def __init__(
+        self, paths: Sequence[str], since: float | None, project: tuple[str, ...] | None = None
+    ) -> None:
+        self._since, self._project, self._files = since, project, list[Path]()
         for path in map(Path, paths):
             found = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path] if path.exists() else []
             if not found:
@@ -62,6 +65,8 @@ class Transcripts:
         seen: dict[str, None] = {}
         for file in self._files:
             for past in self._calls_in(file):
+                if self._project and not is_within(past.call.workspace, self._project):
+                    continue
                 if past.id not in seen and not (
                     self._since and past.time and past.time.timestamp() < self._since
                 ):

@@ -11,7 +11,7 @@ from typing import Any
 
 from sayso._gateway import BLOCKING, IO, Admitted, Gateway, Held, Options, Question, Run, complete, mask_text
 from sayso._hosts import HOSTS
-from sayso._hosts.hook_event import HookEvent
+from sayso._hosts.hook_event import HookEvent, SessionEnd
 from sayso._hosts.host import Host, Reply
 from sayso._hosts.line import is_hook_line
 from sayso._model.call import Call, Scope
@@ -73,11 +73,17 @@ class Responder:
         reply: Reply | Held = complete(self._reply(event, BLOCKING))
         return reply
 
+    def end_session(self, end: SessionEnd) -> None:
+        self.gateway.end_session(self._scope_of(end.session), end.reason)
+
+    def _scope_of(self, session: str) -> Scope:
+        scope = self.scope or Scope(user=user_name())
+        return scope.replace(session=session, agent=scope.agent or self.host.name)
+
     async def _reply(self, event: HookEvent, io: IO) -> Reply | Held:
         try:
             policy = self.gateway.policy()
-            scope = self.scope or Scope(user=user_name())
-            scope = scope.replace(session=event.session, agent=scope.agent or self.host.name)
+            scope = self._scope_of(event.session)
             workspace = policy.root if policy.layers else workspace_of(self.project, policy.root)
             call = Call(event.tool, event.args, scope, cwd=event.cwd, workspace=workspace)
             options = replace(self.options, label=event.label)

@@ -19,6 +19,7 @@ from sayso._hook.answer import Responder, answer_guest, guest_of
 from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
 from sayso._hook.launch import start_daemon
 from sayso._hosts import host_named
+from sayso._hosts.hook_event import SessionEnd
 from sayso._hosts.host import Reply
 from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
 from sayso._model.errors import InputError, SaysoError
@@ -107,7 +108,7 @@ class Hook:
             payload = _payload(data)
             if guest := guest_of(self._host, payload):
                 return _replying(answer_guest(guest, payload))
-            event = self._host.read(payload)
+            event = self._host.read_end(payload) or self._host.read(payload)
             if event is None:
                 return Response(0)
             flags, project = self._flags, os.environ.get(self._host.project_variable or "")
@@ -119,10 +120,11 @@ class Hook:
                 )
             self._gateway.before_call()
             options = Options(on_hold=lambda: set_deadline(DEADLINE + self._wait))
-            reply = Responder(self._host, self._gateway, project, options, self._flags.silent_allow).answer(
-                event
-            )
-            return _replying(reply)
+            responder = Responder(self._host, self._gateway, project, options, flags.silent_allow)
+            if isinstance(event, SessionEnd):
+                responder.end_session(event)
+                return Response(0)
+            return _replying(responder.answer(event))
         except SaysoError as error:
             return _blocking(error)
         except Exception as error:

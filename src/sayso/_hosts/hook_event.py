@@ -52,6 +52,23 @@ class HookEvent:
         self.cwd = text_field(self.payload, "cwd")
 
 
+@dataclass(frozen=True)
+class SessionEnd:
+    """What a host tells the hook when a session ends."""
+
+    session: str
+    #: The host's own word for why it ended.
+    reason: str | None
+    transcript: str | None
+
+    @classmethod
+    def of(cls, payload: dict[str, Any], session_field: str) -> SessionEnd:
+        reason, transcript = (str(payload.get(name) or "") for name in ("reason", "transcript_path"))
+        return cls(
+            name_of(payload.get(session_field), session_field), reason[:100] or None, transcript or None
+        )
+
+
 def text_field(data: dict[str, Any], name: str) -> str:
     """Return a field of the hook's input. Raises InputError unless it is a string."""
     if not isinstance(value := data.get(name), str):

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sayso._hosts.hook_event import HookEvent
+from sayso._hosts.hook_event import HookEvent, SessionEnd
 from sayso._model.errors import InputError
 
 #: The JSON object that answers a hook event. None means that the hook prints nothing.
@@ -16,6 +16,8 @@ Reply = dict[str, Any] | None
 
 #: Seconds by which the host's timeout exceeds the hook's own deadline, to allow for a slow start.
 _TIMEOUT_MARGIN = 10
+#: Seconds that the hook has for a session's end. Codex allows no more, and the person is waiting to leave.
+END_TIMEOUT = 3
 #: The fields of a tool's event in the format that several hosts have taken from Claude Code.
 _COMMON_FIELDS = frozenset(
     {"hook_event_name", "session_id", "cwd", "transcript_path", "permission_mode", "model", "agent_id"}
@@ -64,6 +66,8 @@ class Host(ABC):
     program: str
     #: The events that the hook is installed for. The first one comes before each tool call.
     events: tuple[str, ...]
+    #: The event that comes when a session ends. It is installed too, but a hook that lacks it still works.
+    end_event = "SessionEnd"
     #: Fields that no other host's input has.
     marks: frozenset[str] = frozenset()
     #: The first of these holds the project's hook.
@@ -111,6 +115,12 @@ class Host(ABC):
 
         Raises InputError if the input is malformed or comes from another host.
         """
+
+    def read_end(self, payload: dict[str, Any]) -> SessionEnd | None:
+        """Translate the hook's input if it says that a session has ended, and otherwise return None."""
+        if payload.get("hook_event_name") != self.end_event or "tool_name" in payload:
+            return None
+        return SessionEnd.of(payload, "session_id")
 
     def check_sender(self, payload: dict[str, Any]) -> None:
         """Raise InputError if input in the common format has none of this host's marks, but other fields.
@@ -175,6 +185,13 @@ class Host(ABC):
         timeout = (deadline + _TIMEOUT_MARGIN) * self.timeout_units_per_second
         handler = {"type": "command", self.command_key: command, self.timeout_key: timeout}
         return {**handler, "onFailure": "block"} if self.can_fail_closed else handler
+
+    def handlers(self, handler: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """The entry for each event that the hook is installed for, given the one for tool calls."""
+        # There is no call to block at a session's end, and Codex skips an entry that says to.
+        at_end = {key: value for key, value in handler.items() if key != "onFailure"}
+        at_end[self.timeout_key] = END_TIMEOUT * self.timeout_units_per_second
+        return {**dict.fromkeys(self.events, handler), self.end_event: at_end}
 
     @abstractmethod
     def problems(self, path: Path, project: Path) -> Iterator[str]:

@@ -195,7 +195,7 @@ def _installed_line(host: Host, settings: SettingsFile) -> HookLine:
         count = sum(hook.event == event for hook in hooks)
         if count != 1:
             raise InputError(f"{event} must have the hook once, and has it {count} times")
-    (line, *others) = {_line_of(host, hook) for hook in hooks}
+    (line, *others) = {_line_of(host, hook) for hook in hooks if hook.event != host.end_event}
     if others:
         raise InputError("the hook's events have different options")
     if not os.access(line.python, os.X_OK):

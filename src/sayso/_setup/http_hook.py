@@ -73,7 +73,7 @@ def install(
         secret = store.add_token(new_token, user=user_name(), agent=host.name)
     try:
         handler = _handler(host, server, options, secret)
-        settings.put(dict.fromkeys(host.events, handler))
+        settings.put(host.handlers(handler))
         _try_server(host, handler, project)
         _make_private(settings.path)
         return settings.save()
@@ -122,7 +122,7 @@ def _try_server(host: Host, handler: dict[str, Any], project: Path) -> None:
 
 def check(host: Host, settings: SettingsFile, project: Path) -> None:
     """Raise InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
-    hooks = settings.hooks()
+    hooks = [hook for hook in settings.hooks() if hook.event != host.end_event] or settings.hooks()
     first = hooks[0].handler
     url = str(first.get("url"))
     options = dict(parse_qsl(url.partition("?")[2]))

@@ -52,7 +52,7 @@ def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
     """Try `line`, then write it into the settings at `path`. Return False if it was there already."""
     load_policy(line.policy)
     settings = SettingsFile(host, path)
-    settings.put(dict.fromkeys(host.events, host.handler(for_config(str(line)), line.deadline)))
+    settings.put(host.handlers(host.handler(for_config(str(line)), line.deadline)))
     try_hook(host, line, project)
     return settings.save()
 

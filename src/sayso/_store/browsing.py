@@ -121,7 +121,7 @@ def sessions(
     """List sessions, latest activity first. One whose latest entry has been pruned is left out."""
     rows = tx.rows(
         "SELECT a.last_seq, a.session, a.allowed, a.asked, a.denied, e.at, e.agent, e.user_name, e.tenant,"
-        " s.status, s.terms FROM (SELECT * FROM activity WHERE tenant = ? AND"
+        " s.status, s.terms, e.kind FROM (SELECT * FROM activity WHERE tenant = ? AND"
         f" {'last_seq <' if only is None else 'session ='} ? ORDER BY last_seq DESC LIMIT ?) AS a"
         " LEFT JOIN entries e ON e.seq = a.last_seq LEFT JOIN sessions s ON s.id = a.session"
         " ORDER BY a.last_seq DESC",
@@ -130,11 +130,11 @@ def sessions(
         size + 1,
     )
     found = []
-    for _, name, allowed, asked, denied, at, agent, user, owner, status, text in rows[:size]:
+    for _, name, allowed, asked, denied, at, agent, user, owner, status, text, kind in rows[:size]:
         terms = parse(text or "{}")
         # Two tenants may use the same session id, so don't show one the other's status or task.
         if status is None or tenant not in (None, terms.get("tenant")):
-            status, terms = "open", {}
+            status, terms = "complete" if status is None and kind == "session" else "open", {}
         if at is not None:
             counts = allowed, asked, denied
             found.append(Activity(name, *counts, moment(at), agent, user, owner, status, terms.get("task")))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from sayso._model.amounts import whole_number
-from sayso._model.errors import StoreError
+from sayso._model.errors import InputError, StoreError
+from sayso._model.projects import is_within
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
+from sayso._store import prefixes
 from sayso._store.database import Database, Row, Transaction, size_of
-from sayso._text.jsontext import parse
+from sayso._text.jsontext import dump, parse
 
 #: Listings show this many characters from the end of a call's id, and commands accept them as the id.
 SHORT_ID = 8
@@ -51,6 +53,7 @@ class RecordedCall(Report):
              recorded) or "orphan" (no start is).
     rules    Every rule that matched; `rule` decided.
     content  For a large `result`, which is then None: its `digest`, `size` and `preview`.
+    project  The root of the project that it was made in: its `workspace`, or else its policy's folder.
     details  What controls added, such as an observed refusal, the attempts or the check that blocked.
     """
 
@@ -80,6 +83,8 @@ class RecordedCall(Report):
     tenant: str | None
     roles: list[str]
     details: dict[str, Any]
+    # A copy that an earlier release pickled has none, and must still equal the call.
+    project: str | None = field(default=None, compare=False)
 
 
 _OPTIONAL = ("rule", "policy", "approver", "content", "error", "seconds", "usage", "cwd", "workspace")
@@ -89,6 +94,7 @@ def _call(row: Row) -> RecordedCall:
     seq, at, call_id, tool, run, session, agent, user, tenant, effect, start, end = row
     try:
         body = {"status": "open", **parse(start), **(parse(end) if end else {})}
+        project = body.pop("project", body.get("workspace"))
         return RecordedCall(
             id=call_id,
             seq=seq,
@@ -108,6 +114,7 @@ def _call(row: Row) -> RecordedCall:
             tenant=tenant,
             roles=body.pop("roles", []),
             details=body,
+            project=project,
         )
     except (ValueError, TypeError, AttributeError) as error:
         raise damaged(seq) from error
@@ -127,7 +134,20 @@ def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
     sql = " AND c.call_id IN (SELECT id FROM open_calls)" if given.pop("open", False) else ""
     if "*" in given.get("tool", ""):
         given["tool_like"] = escape_like(given.pop("tool")).replace("*", "%")
-    return sql + "".join(f" AND {_FILTERS[name]}" for name in given), list(given.values())
+    patterns = _naming(given.pop("project", ()))
+    if patterns:
+        sql += " AND (" + " OR ".join(["c.body LIKE ? ESCAPE '!'"] * len(patterns)) + ")"
+    return sql + "".join(f" AND {_FILTERS[name]}" for name in given), [*patterns, *given.values()]
+
+
+def _naming(folders: tuple[str, ...]) -> list[str]:
+    """LIKE patterns for the entries that may belong to a project. `calls` checks each one that they find."""
+    return [
+        f'%"{key}":{escape_like(dump(folder.rstrip("/"))[:-1])}{end}%'
+        for folder in folders
+        for key in ("workspace", "project")
+        for end in '"/'
+    ]
 
 
 def page(tx: Transaction, filters: Mapping[str, Any], size: int) -> list[RecordedCall]:
@@ -152,7 +172,21 @@ def among(
         seqs = [seq for seq in seqs if seq < rows[-1][0]]
 
 
-def ids_ending(tx: Transaction, ending: str) -> list[str]:
+def find(tx: Transaction, call_id: str) -> RecordedCall:
+    """Return a call by its id, by the start of its id, or by the end, which is what listings show."""
+    given = call_id.strip().lower()
+    found = page(tx, {"id": given}, 1)
+    if not found:
+        ids = _ids_ending(tx, given) if len(given) >= SHORT_ID else []
+        if len(ids) > 1:
+            raise InputError(f"several calls' ids end in {given}; `sayso log --json` has them whole")
+        found = page(tx, {"id": ids[0] if ids else prefixes.complete(tx, "call", given)}, 1)
+    if not found:
+        raise InputError(f"there is no recorded call {call_id[:60]!r}; `sayso log` shows their ids")
+    return found[0]
+
+
+def _ids_ending(tx: Transaction, ending: str) -> list[str]:
     """Return up to two call ids with this ending. Ids start with the time, so their ends differ most."""
     sql = (
         "SELECT DISTINCT call_id FROM entries WHERE call_id IS NOT NULL AND call_id LIKE ? ESCAPE '!' LIMIT 2"
@@ -181,10 +215,11 @@ def at_most(limit: int | None) -> int:
 def calls(database: Database, filters: Mapping[str, Any], limit: int | None) -> Iterator[RecordedCall]:
     """Yield the calls that pass `filters`, oldest first. With `limit`, yield only the last so many."""
     after, before = (0, None) if limit is None else database.read(_before_last, filters, at_most(limit))
+    project = filters.get("project")
 
     def pages(after: int) -> Iterator[RecordedCall]:
         while found := database.read(page, {**filters, "after": after, "before": before}, _PAGE):
-            yield from found
+            yield from (call for call in found if project is None or is_within(call.project, project))
             after = found[-1].seq
 
     return pages(after)

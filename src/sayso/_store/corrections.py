@@ -13,7 +13,7 @@ from typing import Any
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._model.value import Report
-from sayso._store import record
+from sayso._store import prefixes, record
 from sayso._store.database import Transaction
 from sayso._text.jsontext import dump, parse
 
@@ -111,6 +111,7 @@ def add(tx: Transaction, correction: Correction, at: str) -> bool:
 
 
 def lift(tx: Transaction, correction_id: str, lifted: Mapping[str, Any]) -> Correction:
+    correction_id = prefixes.complete(tx, "correction", correction_id)
     tx.lock(f"correction:{correction_id}")
     correction = get(tx, correction_id)
     if correction.lifted is None:

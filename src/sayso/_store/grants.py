@@ -14,7 +14,7 @@ from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._scan.record import mask_text
-from sayso._store import record
+from sayso._store import prefixes, record
 from sayso._store.database import Transaction
 from sayso._text.jsontext import dump, parse
 
@@ -95,6 +95,7 @@ def standing(tx: Transaction) -> list[StandingApproval]:
 
 
 def revoke(tx: Transaction, grant_id: str, by: str) -> None:
+    grant_id = prefixes.complete(tx, "standing approval", grant_id)
     if not tx.run("DELETE FROM grants WHERE id = ?", grant_id):
         raise InputError(f"there is no standing approval {grant_id!r}; `sayso standing` lists their ids")
     # Expire the request that it came from too, in case that approval has not been used yet.

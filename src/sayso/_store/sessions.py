@@ -1,22 +1,25 @@
 """Sessions: the status of each, and its entries in the record.
 
 A session that exists only as a name on calls, as a hook's does, has no row in `sessions`. It is found
-through the record's index instead, so that calls need no extra write.
+through the record's index instead, so that calls need no extra write. Its project is that of its first
+call. It is complete if its host has reported its end, and it has made no call since.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from sayso._model.call import Scope
 from sayso._model.errors import InputError
+from sayso._model.projects import is_within
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
-from sayso._store import record
+from sayso._store import calls, record
 from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import dump, parse
 
@@ -32,7 +35,15 @@ WITH RECURSIVE named (id) AS (
     UNION ALL
     SELECT (SELECT min(session) FROM entries WHERE session > named.id) FROM named WHERE id IS NOT NULL
 )"""
-_UNMANAGED = " UNION ALL SELECT id FROM named WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM sessions)"
+# A session with no row has entries of the kind "session" only where it ended.
+_NAMED_STATUS = """coalesce((
+    SELECT CASE kind WHEN 'session' THEN 'complete' END FROM entries
+    WHERE session = {} AND kind IN ('call', 'session') ORDER BY seq DESC LIMIT 1
+), 'open')"""
+_EVERY = f"""
+SELECT id, status FROM sessions UNION ALL
+SELECT id, {_NAMED_STATUS.format("named.id")} FROM named
+WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM sessions)"""
 _LATEST = "coalesce((SELECT max(seq) FROM entries WHERE session = listed.id), 0)"
 _EDGE = "SELECT at, agent, user_name, tenant FROM entries WHERE session = ? ORDER BY seq {} LIMIT 1"
 
@@ -42,7 +53,8 @@ class RecordedSession(Report):
     """A session as the store has it, with secrets masked.
 
     status   "open", "complete", "verify_failed", "aborted" or "max_steps".
-    task     None for a session that exists only as a name on calls. Such a session is always open.
+    task     None for a session that exists only as a name on calls, as a coding agent's does.
+    project  The root of the project that its first call was made in, or else its `cwd`.
     time     When it began. `updated` is the time of its latest entry.
     steps    How many steps were started. `repairs` is how many repairs were asked for.
     """
@@ -63,6 +75,8 @@ class RecordedSession(Report):
     final_text: str | None
     steps: int
     repairs: int
+    # A copy that an earlier release pickled has none, and must still equal the session.
+    project: str | None = field(default=None, compare=False)
 
 
 def state(tx: Transaction, session: str) -> tuple[str, int, int] | None:
@@ -97,17 +111,26 @@ def note(tx: Transaction, scope: Scope, event: str, **detail: Any) -> None:
     record.append(tx, kind, {"event": event, **detail}, scope=scope)
 
 
+def end_named(tx: Transaction, scope: Scope, detail: Mapping[str, Any]) -> None:
+    """Record the end of a session that exists only as a name on calls. One that made none is left out."""
+    session = scope.session or ""
+    if state(tx, session) is None and tx.row(_EDGE.format("ASC"), session):
+        note(tx, scope, "session_completed", status="complete", final_text=None, **detail)
+
+
 def get(tx: Transaction, session: str) -> RecordedSession:
     row = tx.row("SELECT status, at, steps, repairs, terms FROM sessions WHERE id = ?", session)
     if row is None:
         first = tx.row(_EDGE.format("ASC"), session)
         if first is None:
             raise InputError(f"there is no session {session[:60]!r}; `sayso sessions` lists them")
-        status, began, steps, repairs = "open", first[0], 0, 0
+        status = tx.rows(f"SELECT {_NAMED_STATUS.format('?')}", session)[0][0]
+        began, steps, repairs = first[0], 0, 0
         known = dict(zip(("agent", "user", "tenant"), first[1:], strict=True))
     else:
         status, began, steps, repairs, known = *row[:4], parse(row[4])
     last = tx.row(_EDGE.format("DESC"), session)
+    made = calls.page(tx, {"session": session}, 1)
     return RecordedSession(
         id=session,
         status=status,
@@ -116,15 +139,21 @@ def get(tx: Transaction, session: str) -> RecordedSession:
         **{name: known.get(name) for name in ("agent", "user", "tenant", *TERMS)},
         steps=steps,
         repairs=repairs,
+        project=made[0].project if made else known.get("cwd"),
     )
 
 
-def listing(tx: Transaction, status: str | None, limit: int) -> list[RecordedSession]:
+def listing(
+    tx: Transaction, status: str | None, limit: int, project: tuple[str, ...] | None = None
+) -> list[RecordedSession]:
     """Return the `limit` most recently active sessions, with the latest last."""
-    named = status in (None, "open")
-    ids = "SELECT id FROM sessions" + " WHERE status = ?" * (status is not None) + _UNMANAGED * named
-    sql = f"{_NAMED * named} SELECT id FROM ({ids}) AS listed ORDER BY {_LATEST} DESC, id LIMIT ?"
-    return [get(tx, row[0]) for row in reversed(tx.rows(sql, *filter(None, [status]), limit))]
+    where = "" if status is None else " WHERE status = ?"
+    sql = f"{_NAMED} SELECT id FROM ({_EVERY}) AS listed{where} ORDER BY {_LATEST} DESC, id LIMIT ?"
+    rows = tx.rows(sql, *filter(None, [status]), limit if project is None else calls.at_most(None))
+    found = (get(tx, row[0]) for row in rows)
+    return list(islice((it for it in found if project is None or is_within(it.project, project)), limit))[
+        ::-1
+    ]
 
 
 def _written(database: Database, session: str, kind: str) -> Iterator[dict[str, Any]]:

@@ -32,16 +32,7 @@ def correct(database: Database, call: str | None, given: Mapping[str, Any]) -> C
 
 def _overruling(database: Database, call_id: str) -> dict[str, Any]:
     """The fields that say that a recorded call should have gone the other way."""
-    given = name_of(call_id, "the call's id").strip().lower()
-    found = database.read(calls.page, {"id": given}, 1)
-    if not found and len(given) >= calls.SHORT_ID:
-        ids = database.read(calls.ids_ending, given)
-        if len(ids) > 1:
-            raise InputError(f"several calls' ids end in {given}; `sayso log --json` has them whole")
-        found = database.read(calls.page, {"id": ids[0]}, 1) if ids else []
-    if not found:
-        raise InputError(f"there is no recorded call {call_id[:60]!r}; `sayso log` shows their ids")
-    call = found[0]
+    call = database.read(calls.find, name_of(call_id, "the call's id"))
     decided = {
         "effect": call.effect,
         "reason": call.reason,

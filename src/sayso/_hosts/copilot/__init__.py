@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sayso._hosts.copilot.tools import translate
-from sayso._hosts.hook_event import HookEvent, object_field, text_field
+from sayso._hosts.hook_event import HookEvent, SessionEnd, object_field, text_field
 from sayso._hosts.host import Host, ProtectedFiles, Reply
 from sayso._model.errors import HostFailure, InputError
 from sayso._text.jsontext import dump
@@ -23,6 +23,7 @@ class Copilot(Host):
     title = "GitHub Copilot CLI"
     program = "copilot"
     events = ("preToolUse", "postToolUse", "postToolUseFailure")
+    end_event = "sessionEnd"
     protected = (
         ProtectedFiles(".github/hooks", ("sayso.json",), globs=("*.json",)),
         ProtectedFiles(".github/copilot", ("settings.json", "settings.local.json")),
@@ -69,6 +70,10 @@ class Copilot(Host):
         from sayso._hosts.copilot.problems import forbids_bypass  # noqa: PLC0415
 
         return forbids_bypass(self)
+
+    def read_end(self, payload: dict[str, Any]) -> SessionEnd | None:
+        is_end = "sessionId" in payload and "reason" in payload and "toolName" not in payload
+        return SessionEnd.of(payload, "sessionId") if is_end else None
 
     def allow(self, event: HookEvent, reason: str) -> Reply:
         return _verdict("allow", reason)

@@ -41,7 +41,12 @@ async def claude_code_hook(request: HttpRequest) -> Response:
     gateway = gateway_of(request)
     options = options_for(request, ASK[ask], request.number("wait", DEFAULT_WAIT, LONGEST_WAIT))
     silent = bool(request.number("silent_allow", 0, 1))
-    event = HOST.read(request.json())
+    payload = request.json()
+    if end := HOST.read_end(payload):
+        end = replace(end, session=tenant_scoped_name(request.token, end.session, "session_id") or "")
+        Responder(HOST, gateway, project, options, scope=scope_of(request)).end_session(end)
+        return render.json({})
+    event = HOST.read(payload)
     if event is None:
         return render.json({})
     event.session = tenant_scoped_name(request.token, event.session, "session_id") or ""
