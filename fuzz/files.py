@@ -14,6 +14,8 @@ from pathlib import Path
 
 from sayso import Call, SaysoError
 from sayso._analysis import urls
+from sayso._analysis.sql.analyser import analyse
+from sayso._analysis.sql.model import NAMING
 from sayso._controls.corrections import reading
 from sayso._history.transcripts import Transcripts
 from sayso._hosts import host_named
@@ -93,6 +95,11 @@ def settings(text, folder):
         raise AssertionError("an imported policy must load") from error
 
 
+def sql(text, folder):
+    for dialect in NAMING:
+        assert analyse(text, dialect)
+
+
 def strict_json(text, folder):
     assert json.loads(jsontext.dump(jsontext.parse(text))) == json.loads(text)
 
@@ -124,6 +131,11 @@ def hook(host, event, tool, given):
 READERS = {
     "policy": (policy, POLICY),
     "address": (lambda text, folder: urls.readings(text), "https://u:p@0x7f.1:80\\a.org/%2e%2e/b?c#d"),
+    "sql": (
+        sql,
+        "WITH d AS (DELETE FROM s.a RETURNING *) SELECT lower(x), 'y' INTO b FROM d, unnest(z) u -- c\n;"
+        " UPDATE t JOIN v ON 1 IN w SET x = (SELECT 1); EXPLAIN ANALYZE CREATE TABLE c (x int REFERENCES e)",
+    ),
     "json": (strict_json, '{"a": [1, -2.5e3, "\\u00e9\\n", null, {"b": true}]}'),
     "settings": (
         settings,

@@ -49,9 +49,11 @@ def until_fixture():
 
 @pytest.fixture
 def peers(missing):
-    """Call with a Node program's name; gives the command that runs it."""
+    """Call with a program's name; gives the command that runs it."""
 
     def command(name):
+        if (program := PEERS / "python" / "bin" / name).exists():
+            return [str(program)]
         if not (program := PEERS / "node_modules" / ".bin" / name).exists():
             missing(f"{name} (.ci/mcp-peers, and SAYSO_TEST_MCP_PEERS)")
         return [str(node) if (node := PEERS / "node" / "bin" / "node").exists() else "node", str(program)]

@@ -14,11 +14,16 @@ from sayso._policy.schema import Default, Effect
 
 
 class Tool(msgspec.Struct):
-    """A [tool.NAME] table. `arguments` has the names of the tool's arguments of each kind."""
+    """A [tool.NAME] table. `arguments` has the names of the tool's arguments of each kind.
+
+    For a tool of a reference MCP server, `ready` is its server and name in `servers.SERVERS`.
+    """
 
     arguments: dict[str, tuple[str, ...]] = {}
     level: str | None = None
     billable: str | None = None
+    dialect: str | None = None
+    ready: tuple[tuple[str, str], ...] = ()
 
 
 class PolicyTest(msgspec.Struct, frozen=True):

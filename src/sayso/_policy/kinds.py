@@ -1,6 +1,6 @@
-"""The kinds of argument that a policy understands: commands, paths and addresses.
+"""The kinds of argument that a policy understands: commands, paths, addresses and SQL.
 
-Each kind is also a built-in tool, a key of [tool.NAME] tables, and a form of pattern. To add one, write
+Each kind is a key of [tool.NAME] tables and a form of pattern, and most are built-in tools. To add one, write
 its subject, its pattern and the functions that make them, and give it a row here. The schema, pattern
 parsing, splitting, levels, the index and lint all read this table.
 """
@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from sayso._model.call import ARGUMENTS
-from sayso._policy.match import addresses, commands, paths
+from sayso._policy.match import addresses, commands, paths, tables
 from sayso._policy.match.pattern import Pattern
 from sayso._policy.split import Splitter
 
@@ -21,7 +21,7 @@ from sayso._policy.split import Splitter
 class Kind(msgspec.Struct, frozen=True):
     """One kind of argument.
 
-    argument      The built-in tool's argument that is of this kind.
+    argument      The built-in tool's argument that is of this kind, or None if there is no such tool.
     parse         Makes a pattern from its whole text, the kind's name and the text in its brackets.
     split         Adds the subjects in an argument's value to a splitter.
     level         The side-effect level, or None if each subject has its own.
@@ -30,7 +30,7 @@ class Kind(msgspec.Struct, frozen=True):
     host_name     What hosts call the tool, in lower case, for "did you mean" hints.
     """
 
-    argument: str
+    argument: str | None
     parse: Callable[[str, str, str], Pattern]
     split: Callable[[Splitter, str, Any], None]
     level: str | None
@@ -75,5 +75,7 @@ KINDS = {
         level="network",
         host_name="webfetch",
     ),
+    # Users have tools of their own that are called `sql`, so it is no built-in.
+    "sql": Kind(None, tables.parse, Splitter.add_sql, level=None),
 }
 BY_HOST_NAME = {kind.host_name: name for name, kind in KINDS.items() if kind.host_name}

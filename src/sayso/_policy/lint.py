@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sayso._analysis.resolve_path import WORKSPACE
 from sayso._hosts.hook_event import mcp_name
-from sayso._model.call import Call
+from sayso._model.call import ARGUMENTS, Call
 from sayso._model.decision import Decision
 from sayso._model.text import visible
 from sayso._model.values import decode
@@ -124,7 +124,7 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
         elif other is not compiled and _identity(other) == _identity(compiled):
             yield f"repeats {where}"
     meant = BY_HOST_NAME.get(text.lower(), text.lower())
-    if form == NAME and text[0].isupper() and meant in KINDS:
+    if form == NAME and text[0].isupper() and meant in ARGUMENTS:
         yield f'does not match the built-in tool; did you mean "{meant}"?'
     if form == NAME and text.startswith("mcp__"):
         meant = mcp_name(text if "__" in text[5:] else f"{text}__*")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
+from sayso._model.call import ARGUMENTS
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
 from sayso._policy.kinds import BY_HOST_NAME, KINDS
@@ -22,7 +23,7 @@ _NEVER_MATCH = {
     r"!.*": '"!" does not negate here; use `except` in a [[rule]]',
     r"\^.*|[^(]*\$|shell\(\^.*": 'it is not a regular expression; the only wildcard is "*"',
     r"[^(]*\.": 'add "*" for all of a server\'s tools',
-    rf"({'|'.join(KINDS)}):.*": 'what a tool acts on goes in brackets, as in "shell(git push *)"',
+    rf"({'|'.join(ARGUMENTS)}):.*": 'what a tool acts on goes in brackets, as in "shell(git push *)"',
     r"shell\(([\w-]+|(git|gh|docker|kubectl|terraform|npm|pip|cargo) [a-z-]+):\*\)": (
         'a colon is literal here; end with " *" for any further words'
     ),

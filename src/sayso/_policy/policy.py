@@ -30,6 +30,7 @@ from sayso._policy.match.pattern import NAME
 from sayso._policy.match.rules import DENY, CompiledRule
 from sayso._policy.patterns import tool_name
 from sayso._policy.protection import Protection
+from sayso._policy.servers import SERVERS, Use
 from sayso._policy.split import Splitter
 from sayso._policy.subjects import Subject
 from sayso._policy.tables.agents import Agent
@@ -94,15 +95,16 @@ class Policy:
         self._workspace = compiled.workspace
         self._starts = compiled.path_starts
         self._programs = programs
-        #: For each tool that has arguments of a known kind, the kind and the path of each.
-        self._uses: dict[str, list[tuple[str, tuple[str, ...]]]] = {
-            name: [(name, (kind.argument,))] for name, kind in KINDS.items()
+        #: For each tool that has arguments of a known kind, what it acts on.
+        self._uses = {
+            name: [_use(name, name, kind.argument)] for name, kind in KINDS.items() if kind.argument
         }
         for name, tool in self.tools.items():
-            uses = [(kind, tuple(path.split("."))) for kind in KINDS for path in tool.arguments[kind]]
+            uses = [_use(name, kind, path) for kind in KINDS for path in tool.arguments.get(kind, ())]
+            uses += [use for server, each in tool.ready for use in SERVERS[server][each]]
             if uses:
                 # A built-in tool keeps its own argument, unless its table names another of that kind.
-                kept = self._uses.get(name, []) if name not in dict(uses) else []
+                kept = self._uses.get(name, []) if all(use.kind != name for use in uses) else []
                 self._uses[name] = kept + uses
         learn(self.secrets, self.root)
 
@@ -199,9 +201,11 @@ class Policy:
         if name not in self._uses:
             return [Subject(call.tool, (name,), args)], None
         resolver = PathResolver(call.cwd, call.workspace or self.root, self._workspace, self._starts)
-        splitter = Splitter(name, args, resolver, lambda command: self._analyse(call, command, resolver))
-        for kind, path in self._uses[name]:
-            KINDS[kind].split(splitter, kind, conditions.argument(args, path))
+        dialect = self.tools[name].dialect if name in self.tools else None
+        splitter = Splitter(name, args, resolver, lambda line: self._analyse(call, line, resolver), dialect)
+        for use in self._uses[name]:
+            splitter.options = args if use.options is None else use.options
+            KINDS[use.kind].split(splitter, use.kind, use.value(args))
         return splitter.found, resolver
 
     def _analyse(self, call: Call, command: str, resolver: PathResolver) -> list[Part]:
@@ -225,7 +229,7 @@ class Policy:
     def targets(self, call: Call) -> list[tuple[str, Any]]:
         """Return the kind and the value of each argument that is a command, a path or an address."""
         uses = self._uses.get(tool_name(call.tool), ())
-        return [(kind, conditions.argument(call.args, path)) for kind, path in uses]
+        return [(use.kind, use.value(call.args)) for use in uses]
 
     def matches(self, pattern: str, call: Call) -> bool:
         """Whether any part of the call might match the pattern. This is how a deny rule matches."""
@@ -283,14 +287,14 @@ class Policy:
         return any(kind.needs_folder for kind in self._kinds(call))
 
     def _kinds(self, call: Call) -> list[Kind]:
-        return [KINDS[kind] for kind, _ in self._uses.get(tool_name(call.tool), ())]
+        return [KINDS[use.kind] for use in self._uses.get(tool_name(call.tool), ())]
 
     def hides(self, tool: str, scope: Scope = NO_SCOPE) -> bool:
         """Whether the file's rules deny every call of the tool, whatever its arguments and the time."""
         if self.observe:
             return False
         name = tool_name(tool)
-        kinds = [kind for kind, _ in self._uses.get(name, ())]
+        kinds = [use.kind for use in self._uses.get(name, ())]
         names = (name, *kinds)
         rules = self.index.rules if kinds else self.index.named(name)
         relevant = []
@@ -317,6 +321,12 @@ class Policy:
         if not relevant:
             return self.default in (None, "deny")
         return precedence.winner(relevant, self.ranking).strictness == DENY
+
+
+def _use(tool: str, kind: str, path: str) -> Use:
+    """Return the use of the argument at a dotted path. Only a built-in's other arguments mean anything."""
+    steps = tuple(path.split("."))
+    return Use(kind, lambda args: conditions.argument(args, steps), None if kind == tool else {})
 
 
 def _only(matched: list[Matches], keep: Callable[[CompiledRule], bool]) -> list[Matches]:

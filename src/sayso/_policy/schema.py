@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from sayso._analysis.sql.model import DialectName
 from sayso._policy.kinds import KINDS
+from sayso._policy.servers import SERVERS
 
 Effect = Literal["allow", "ask", "deny"]
 Default = Literal["allow", "host", "ask", "deny"]
@@ -57,6 +59,8 @@ ToolTable: Any = msgspec.defstruct(
     "ToolTable",
     [
         *((kind, Strings | None, None) for kind in KINDS),
+        ("dialect", DialectName | None, None),
+        ("server", Literal[*SERVERS] | None, None),
         ("level", Level | None, None),
         ("billable", str | None, None),
     ],

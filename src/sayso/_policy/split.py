@@ -11,28 +11,38 @@ from sayso._analysis import urls
 from sayso._analysis.resolve_path import MAX_PATH, PathResolver, ResolvedPath
 from sayso._analysis.shell.globs import sample_names
 from sayso._analysis.shell.parts import Part
+from sayso._analysis.sql.model import NAMING, not_understood
 from sayso._model.errors import InputError
-from sayso._model.text import shorten
+from sayso._model.text import install_extra, shorten
 from sayso._model.values import plain
 from sayso._policy.match.globs import Glob
-from sayso._policy.subjects import Command, Path, Subject, Url
+from sayso._policy.subjects import Command, Path, Subject, TableAccess, Url
 
 MAX_TARGETS = 10_000
+MAX_SQL = 200_000
 
 
 class Splitter:
     """Collects the subjects of one call in `found`. Each kind of argument has an `add_` method."""
 
-    __slots__ = ("analyse", "args", "found", "resolver", "tool")
+    __slots__ = ("analyse", "args", "dialect", "found", "options", "resolver", "tool")
 
     def __init__(
-        self, tool: str, args: dict[str, Any], resolver: PathResolver, analyse: Callable[[str], list[Part]]
+        self,
+        tool: str,
+        args: dict[str, Any],
+        resolver: PathResolver,
+        analyse: Callable[[str], list[Part]],
+        dialect: str | None,
     ) -> None:
         self.found: list[Subject] = []
         self.tool = tool
         self.args = args
         self.resolver = resolver
         self.analyse = analyse
+        self.dialect = dialect
+        #: The built-in tool's other arguments, such as `list`, that go with the value being added.
+        self.options: dict[str, Any] = {}
 
     def names(self, kind: str) -> tuple[str, ...]:
         """The tool names under which an argument of this kind is judged."""
@@ -45,6 +55,21 @@ class Splitter:
     def add_urls(self, kind: str, value: Any) -> None:
         for text in _texts(value):
             self._urls(text, self.names(kind), None)
+
+    def add_sql(self, kind: str, value: Any) -> None:
+        """Add each table that the statements use. The value may be a list of texts."""
+        try:
+            from sayso._analysis.sql.analyser import analyse  # noqa: PLC0415
+        except ImportError:
+            raise InputError(f"judging SQL needs sqlglot; {install_extra('sql')}") from None
+        texts = [plain(item) for item in value] if isinstance(value, list) else [value]
+        if not texts or not all(isinstance(text, str) for text in texts):
+            accesses = [not_understood("the argument is missing, or is not a string")]
+        elif sum(map(len, texts)) + len(texts) - 1 > MAX_SQL:
+            accesses = [not_understood(f"it is longer than the limit of {MAX_SQL:,} characters")]
+        else:
+            accesses = list(dict.fromkeys(it for text in texts for it in analyse(text, self.dialect)))
+        self.found += [TableAccess(it, NAMING[self.dialect], self.names(kind), self.args) for it in accesses]
 
     def add_commands(self, kind: str, line: Any) -> None:
         """Add each simple command of a command line, followed by the files and addresses that it uses."""
@@ -99,10 +124,14 @@ class Splitter:
 
     def _file(self, kind: str, text: str | None, names: tuple[str, ...]) -> None:
         """Add the subjects for a path that a tool takes as an argument."""
-        # Only the built-in tools' other arguments have a known meaning.
-        options = self.args if kind == self.tool else {}
+        options = self.options
         search, listing = options.get("search") is True, options.get("list") is True
-        if kind == "read" and (search or listing) and options.get("path") in (None, ""):
+        if (
+            kind == "read"
+            and (search or listing)
+            and options is self.args
+            and options.get("path") in (None, "")
+        ):
             text = "."
         if kind == "write":
             mode = "delete" if options.get("delete") is True else "write"

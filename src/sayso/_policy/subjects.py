@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ from sayso._analysis import urls
 from sayso._analysis.public_keys import is_public_key
 from sayso._analysis.resolve_path import PathResolver, ResolvedPath
 from sayso._analysis.shell.parts import HAZARDS, KINDS, Part
+from sayso._analysis.sql.model import Access, Naming
 from sayso._policy.match import words
 from sayso._policy.match.globs import Glob
 
@@ -223,3 +225,27 @@ class Url(Subject):
         if self.address is None:
             return super().index_texts()
         return (f"{self.address.host} {unquote(self.address.path).lower()}",)
+
+
+class TableAccess(Subject):
+    """What a SQL statement does to one table. The fields are those of an `Access`."""
+
+    kind = "sql"
+
+    def __init__(self, access: Access, naming: Naming, names: tuple[str, ...], args: dict[str, Any]) -> None:
+        self.verb, self.table, self.naming = access.verb, access.table, naming
+        self.needs_rule, self.unknown = not access.implied, access.unknown
+        if access.table:
+            parts = (
+                part if re.fullmatch(r"\w+", part) and naming.fold(part) == part else f'"{part}"'
+                for part in access.table
+            )
+            text = f"sql {access.verb} {'.'.join(parts)}"
+        elif access.unknown:
+            text = "the SQL"
+        else:
+            text = f"sql {access.verb} of {'no' if access.table == () else 'an unknown'} table"
+        super().__init__(text, names, args)
+
+    def level(self) -> str | None:
+        return None if self.unknown else "read_only" if self.verb == "read" else "workspace_write"

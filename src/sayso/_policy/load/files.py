@@ -23,6 +23,7 @@ from sayso._policy.kinds import KINDS
 from sayso._policy.load.rules import as_catch_all, compile_item, compile_table, parse_all
 from sayso._policy.match.rules import CompiledRule
 from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable, listed
+from sayso._policy.servers import SERVERS
 from sayso._policy.tables import SECTIONS
 from sayso._text.files import decode_text, within_limit
 from sayso._text.toml_lines import Key
@@ -261,8 +262,17 @@ def _tools(document: Document) -> list[Entry]:
         for kind, names in arguments.items():
             if any("" in argument.split(".") for argument in names):
                 raise document.error((*at, kind), f'"{kind}" takes the name of an argument')
-        tool = Tool(arguments, given.level, given.billable)
-        entries.append(Entry("tool", (patterns.tool_name(name), tool), (name, table), document.origin(at)))
+        if given.dialect and not given.sql:
+            raise document.error((*at, "dialect"), '"dialect" goes with "sql", which names the argument')
+        tools = {name: Tool(arguments, given.level, given.billable, given.dialect)}
+        if given.server:
+            if len(table) > 1:
+                raise document.error(at, f'"server" stands alone; put other keys in [tool."{name}.TOOL"]')
+            tools = {f"{name}.{it}": Tool(ready=((given.server, it),)) for it in SERVERS[given.server]}
+        for each, tool in tools.items():
+            entries.append(
+                Entry("tool", (patterns.tool_name(each), tool), (name, table), document.origin(at))
+            )
     return entries
 
 

@@ -94,6 +94,8 @@ def _join_tools(tables: list[tuple[str, Tool]]) -> dict[str, Tool]:
             merged.arguments[kind] = tuple(dict.fromkeys([*merged.arguments.get(kind, ()), *arguments]))
         if tool.level:
             merged.level = max(tool.level, merged.level or "none", key=LEVELS.index)
+        merged.ready = tuple(dict.fromkeys(merged.ready + tool.ready))
+        merged.dialect = merged.dialect or tool.dialect
         merged.billable = tool.billable or merged.billable
     return tools
 
