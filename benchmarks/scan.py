@@ -47,14 +47,16 @@ def medians(*jobs, rounds=7):
     return [statistics.median(taken) for taken in times]
 
 
-def beside_presidio(kinds, size, every):
-    text, ours = prose(size, every), scanner(*kinds)
+def beside_presidio(kinds, size, every, *more):
+    """`more` are kinds that only sayso looks for."""
+    text, ours = prose(size, every), scanner(*kinds, *more)
     found = {}
     mask(ours, text, found)
     assert sum(found.values()) >= size // every
     mine, theirs = medians(lambda: mask(ours, text), lambda: [presidio_peer.spans(k, text) for k in kinds])
     print(
-        f"{len(kinds)} kinds, a match every {every:,} characters: sayso {len(text) / MB / mine:.0f} MB/s, "
+        f"{', '.join((*kinds, *more))}; a match every {every:,} characters: "
+        f"sayso {len(text) / MB / mine:.0f} MB/s, "
         f"Presidio {len(text) / MB / theirs:.2f} MB/s, {theirs / mine:.0f} times"
     )
 
@@ -89,9 +91,10 @@ if __name__ == "__main__":
     for every in (10_000, 1000):
         beside_presidio(FOUR, MB, every)
     beside_presidio([*FOUR, "phone"], MB // 4, 1000)
+    beside_presidio(FOUR, MB, 10_000, "secrets")
     everything = scanner("pii", "secrets")
     growth("prose", everything, lambda size: prose(size, 1000))
-    for unit in ("1234 ", "a@", "password=", "eyJ-"):
+    for unit in ("1234 ", "a@", "password=", 'password("', "password: |\n  ab\n", "stringData:\n", "eyJ-"):
         growth(f"{unit!r} repeated", everything, lambda size, unit=unit: unit * (size // len(unit)))
     growth(
         "(a+)+b on runs of a",

@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 from sayso._scan.detector import Detector
-from sayso._scan.detectors import assignments, card, email, iban, kubernetes, passwords, phone, ssn, tokens
+from sayso._scan.detectors import (
+    assignments,
+    card,
+    email,
+    iban,
+    kubernetes,
+    named_values,
+    passwords,
+    phone,
+    ssn,
+    tokens,
+)
 
 _PII = {"card": card.CARD, "iban": iban.IBAN, "ssn": ssn.SSN, "email": email.EMAIL, "phone": phone.PHONE}
 NAMES: dict[str, tuple[Detector, ...]] = {
     "pii": tuple(_PII.values()),
-    "secrets": (*tokens.DETECTORS, *passwords.DETECTORS, *assignments.DETECTORS, *kubernetes.DETECTORS),
+    "secrets": (
+        *tokens.DETECTORS,
+        *passwords.DETECTORS,
+        *assignments.DETECTORS,
+        *named_values.DETECTORS,
+        *kubernetes.DETECTORS,
+    ),
     **{name: (detector,) for name, detector in _PII.items()},
 }
 

@@ -1,4 +1,4 @@
-"""Secrets that follow their name: in settings, source code, flags, markup and the fields of a value."""
+"""Secrets that follow their name: after `=` or `:` in settings and source code, in flags, and in fields."""
 
 from __future__ import annotations
 
@@ -11,16 +11,18 @@ from sayso._scan.detectors.secret_names import (
     ENDINGS,
     LETTERS,
     NAME,
+    SUFFIXED_NAME,
     Rank,
     ends_in_a_name,
-    has_a_name,
     last_name,
     may_name_a_key,
     name_before,
     rank_of,
     squeezed,
+    without_suffix,
 )
 from sayso._scan.detectors.secret_values import (
+    is_call,
     is_expression,
     is_generated,
     is_label,
@@ -36,8 +38,6 @@ from sayso._scan.detectors.secret_values import (
 )
 from sayso._scan.detectors.value_ends import (
     AFTER_VALUE,
-    LINE_END,
-    MARGIN,
     PLAIN,
     VALUE,
     Value,
@@ -48,14 +48,14 @@ from sayso._scan.detectors.value_ends import (
 _HEADERS = frozenset({"authorization", "proxyauthorization", "cookie", "setcookie"})
 
 
-def _is_literal_secret(name: bytes, rank: Rank, value: bytes) -> bool:
+def is_literal_secret(name: bytes, rank: Rank, value: bytes) -> bool:
     """Say whether text that can't be code, such as a string's contents, is a secret."""
     if value.count(b" ") > 5 or repeats_the_name(value) or not is_secret(rank, value):
         return False
-    return not (is_label(value) and b"phrase" not in name.lower()) and not names_a_secret(name, value)
+    return not is_label(name, value) and not names_a_secret(name, value)
 
 
-def _name_and_lead(match: Any, before: bytes) -> tuple[bytes, bytes]:
+def name_and_lead(match: Any, before: bytes) -> tuple[bytes, bytes]:
     """Return the whole name whose end is the match's first group, and the text in front of it."""
     text = before + match.string[match.start() : match.end(1)]
     name = last_name(text)
@@ -63,11 +63,12 @@ def _name_and_lead(match: Any, before: bytes) -> tuple[bytes, bytes]:
 
 
 def _confirm_assignment(match: Any, before: bytes) -> Span | None:
-    name, lead = _name_and_lead(match, before)
+    name, lead = name_and_lead(match, before)
     rank, sign = rank_of(name), match.group(2)
     if name.lower() in (b"key", b"key-data", b"key_data"):
         rank = rank_of(last_name(lead[:-1]) + b"_" + name) if lead.endswith(b".") else Rank.NOT
-    if rank == Rank.NOT:
+    # An ARN has `:secret:` in front of a secret's name.
+    if rank == Rank.NOT or (lead[-1:], name, sign) == (b":", b"secret", b":"):
         return None
     has_quoted_name = match.string[match.end(1)] in b"\"'"
     value = read_value(match, lead[:-1] if has_quoted_name else lead)
@@ -85,7 +86,7 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
             if runs_on and rest == b"" and is_scrambled(word):
                 return value.span(0, len(word))
             sure = max(rank, Rank.LIKELY) if is_env and rank > Rank.UNLIKELY and not is_name(text) else rank
-            if _is_literal_secret(name, sure, text):
+            if is_literal_secret(name, sure, text):
                 return value.span(*quoted)
     is_listed = re.match(rb"\w+[,)](?:\s|$)", value.text)
     if rank == Rank.PERHAPS and ((is_env and not is_listed) or (name[:2] == b"--" and not sign.isspace())):
@@ -104,7 +105,7 @@ def _whole_size(name: bytes, rank: Rank, lead: bytes, sign: bytes, value: Value)
     if edge == b";" and name[:1].isupper() and sign == b"=":
         word, rest = re.split(rb";(?:[A-Za-z]{3}|$)", word)[0], b""
         rank = Rank.PASSWORD if name.lower() == b"pwd" else rank
-    elif edge in (b"?", b"&", b"(", b",", b";", b"{", b"[", b")", b"}", b"=", b"!", b"<"):
+    elif edge and edge in b"?&(,;{[)}=!<" and not lead.endswith(b"Environment="):
         return 0
     word = re.split(rb"[;&,][A-Za-z][a-z]{2}\w*=|;[A-Z_]{3,}=", word)[0]
     if rest is None and word == value.text:
@@ -114,9 +115,11 @@ def _whole_size(name: bytes, rank: Rank, lead: bytes, sign: bytes, value: Value)
         return 0
     is_setting = rest == b"" or (sign == b"=" and name.isupper())
     is_code = is_expression(word)
+    if is_code and is_call(word):
+        return 0
     if is_generated(word) and ((is_setting and not word.endswith((b"()", b"(),", b"();"))) or not is_code):
         return len(word)
-    if not is_setting or repeats_the_name(word.strip(b"!?*&,;:()[]")) or is_label(word):
+    if not is_setting or repeats_the_name(word.strip(b"!?*&,;:()[]")) or is_label(name, word):
         return 0
     if is_scrambled(word) and len(word) >= 10 and not is_code and rank > Rank.UNLIKELY:
         return len(word)
@@ -151,7 +154,7 @@ def _plain_size(name: bytes, rank: Rank, lead: bytes, sign: bytes, value: Value)
             return 0
     if is_env:
         return len(text) if is_secret(rank, text) and not is_placeholder(value.word()[0]) else 0
-    return len(text) if _is_literal_secret(name, rank, text) and not is_placeholder(value.word()[0]) else 0
+    return len(text) if is_literal_secret(name, rank, text) and not is_placeholder(value.word()[0]) else 0
 
 
 def _further_words(name: bytes, lead: bytes, sign: bytes, value: Value, size: int) -> int:
@@ -164,27 +167,22 @@ def _further_words(name: bytes, lead: bytes, sign: bytes, value: Value, size: in
     return len(rest) if starts_line(lead) else 0
 
 
-def _squeezed_key(key: str) -> str:
-    """Return a key in lower case, without underscores or hyphens."""
-    return key.lower().replace("_", "").replace("-", "")
-
-
 def may_name_a_secret(key: str) -> bool:
-    name = _squeezed_key(key)
+    name = without_suffix(key)
     return name in _HEADERS or name.endswith(ENDINGS)
 
 
 def is_secret_field(key: str, value: str) -> bool:
     """Say whether being stored under `key` makes `value` a secret."""
-    name = _squeezed_key(key)
+    name = without_suffix(key)
     if name in _HEADERS:
         return bool(value.strip()) and not is_placeholder(utf8(value.split(None, 1)[-1]))
     if not name.endswith(ENDINGS):
         return False
     rank, data = rank_of(utf8(key)), utf8(value)
     if rank == Rank.NOT:
-        return name.endswith("key") and _is_key(utf8(key[:-3]), data)
-    if names_a_secret(utf8(key), data) or (is_label(data) and "phrase" not in name):
+        return key.lower().endswith("key") and _is_key(utf8(key[:-3]), data)
+    if names_a_secret(utf8(key), data) or is_label(utf8(key), data):
         return False
     if rank >= Rank.LIKELY:
         return not is_placeholder(data)
@@ -195,22 +193,24 @@ def is_secret_field(key: str, value: str) -> bool:
 #: A type between the name and the value, as in `password: str = …` and `char password[] = …`.
 _TYPE = r"&?str|&'static str|[Ss]tring\??|SecretStr|Final|Optional\[str\]|str \| None"
 _TYPED = rf"(?:: ?(?:{_TYPE})| string|\[\]) ?= ?"
-_hint_sign, _hint_go = name_before(b"="), name_before(b"string=")
+#: A YAML tag or anchor in front of the value.
+_TAGGED = r": (?:!!(?:str|binary)|&[a-z][a-z_-]*) "
+hint_sign, _hint_go = name_before(b"="), name_before(b"string=")
 
 
-def _before_value(opening: str, confirm: Confirm, value: str = VALUE, **shortcuts: Any) -> Detector:
+def before_value(opening: str, confirm: Confirm, value: str = VALUE, **shortcuts: Any) -> Detector:
     """Make a detector for a value that follows `opening`, whose first group is the end of a name."""
     return Detector("secret", opening + value, confirm, after=AFTER_VALUE, opening=opening, **shortcuts)
 
 
-ASSIGNMENT = _before_value(
-    rf"""({NAME})(?:\\?["']\]?)?({_TYPED}|[ \t]{{0,24}}(?:[:?]=|=>|[:=])[ \t]{{0,24}})""",
+ASSIGNMENT = before_value(
+    rf"""({SUFFIXED_NAME})(?:\\?["']\]?)?({_TYPED}|{_TAGGED}|[ \t]{{0,24}}(?:[:?]=|=>|[:=])[ \t]{{0,24}})""",
     _confirm_assignment,
     signs=("=", ":"),
-    hint=lambda data: _hint_sign(data) or (b" string" in data and _hint_go(data)),
+    hint=lambda data: hint_sign(data) or (b" string" in data and _hint_go(data)),
     field=is_secret_field,
 )
-LONG_FLAG = _before_value(
+LONG_FLAG = before_value(
     rf"(--(?:[a-z]+-){{0,3}}(?:{NAME}))( )",
     _confirm_assignment,
     signs=("--",),
@@ -218,68 +218,12 @@ LONG_FLAG = _before_value(
 )
 
 
-def _literal_span(name: bytes, value: Value) -> Span | None:
-    """Return the span of a value that is text whether or not it has quotes, if it is a secret."""
-    start, end = value.quoted() or (0, 0)
-    word = value.word()[0]
-    if start == end or (end + 4 < len(word) and value.text[end + 1] not in b",;)]}/>" and is_scrambled(word)):
-        plain = re.fullmatch(rb"([\w+/=.-]+)[,;)\]}\"'`]*", word)
-        start, end = 0, len(plain[1] if plain else word)
-        if b"(" in word and is_wordy(word):
-            return None
-    return value.span(start, end) if _is_literal_secret(name, rank_of(name), value.text[start:end]) else None
-
-
-def _confirm_entry(match: Any, before: bytes) -> Span | None:
-    name, lead = _name_and_lead(match, before)
-    # The name's own quotes are not those of a string around the line.
-    return _literal_span(name, read_value(match, lead.rstrip(b"\"'")))
-
-
-def _confirm_command(match: Any, before: bytes) -> Span | None:
-    span = _confirm_entry(match, before)
-    text = match.string[slice(*span)] if span else b""
-    return None if is_name(text) and not looks_random(text) else span
-
-
-def _confirm_argument(match: Any, before: bytes) -> Span | None:
-    """Two strings in a row may as well be two items of a list, so the second must not read as a name."""
-    name, lead = _name_and_lead(match, before)
-    value = read_value(match, lead.rstrip(b"\"'"))
-    quoted = value.quoted()
-    if quoted is None:
-        return None
-    text, is_pair = value.text[slice(*quoted)], b"," in match.group(2)
-    if is_pair and not re.search(rb"""\w\(\s?\\?["']$""", lead):
-        return None
-    # Only these take nothing but a name and its value.
-    if not (is_pair and re.search(rb"(?i)(?:define|put|env|setdefault|setProperty)\(\s?..?$", lead)):
-        is_chosen = rank_of(name) >= Rank.LIKELY and re.search(rb"[A-Za-z]\d|\d[A-Za-z]", text)
-        is_chosen = is_chosen or name.lower() in (b"setpassword", b"withpassword")
-        is_last = not value.text[quoted[1] + 1 :].startswith(b",")
-        if b" " in text or not ((is_chosen and is_last) or (len(text) >= 12 and is_scrambled(text))):
-            return None
-    return value.span(*quoted) if _is_literal_secret(name, rank_of(name), text) else None
-
-
-def _confirm_block(match: Any, before: bytes) -> Span | None:
-    name, lead = _name_and_lead(match, before)
-    rank, is_block = rank_of(name), match.group(2)
-    value = read_value(match, lead + match.string[match.end(1) : match.start(3)])
-    word, rest = value.word()
-    if not is_block:
-        # Without `|` or `>`, the next line may be a key, an item of a list, or the body of an `if`.
-        is_value = rest == b"" and not word.endswith(b":") and starts_line(lead) and not is_wordy(word)
-        if not is_value or not re.fullmatch(rb"""["']?[\w+/=-]{12,}["']?""", word):
-            return None
-    line = word + (rest or b"")
-    is_key = re.fullmatch(rb"[\w.-]+:", word)
-    return None if is_key or not _is_literal_secret(name, rank, line) else value.span(0, len(line))
-
-
 def _is_key(start: bytes, value: bytes) -> bool:
     """Say whether `value` is a secret, under a name that is `start` and then "key"."""
     longest = max(value.replace(b"-", b"_").split(b"_"), key=len)
+    # Azure's pair of keys. A table's primary key is seldom so long.
+    if start.lower().rstrip(b"_") in (b"primary", b"secondary") and len(value) >= 44 and is_generated(value):
+        return True
     if not may_name_a_key(start) or not re.fullmatch(rb"[\w+/=-]{16,}", value) or is_placeholder(value):
         return False
     if start.isupper():
@@ -293,58 +237,6 @@ def _confirm_key(match: Any, before: bytes) -> Span | None:
     return match.span(2) if is_word and _is_key(start, match.group(2)) else None
 
 
-#: A name, a space and a value. That is common in prose, so it counts only in a Dockerfile's ENV,
-#: `aws configure set`, .netrc, fish and csh, and redis.conf.
-COMMAND = _before_value(
-    rf"(?:\bENV|configure set|\slogin [\w.@+-]+|\bsetenv|\bset -g?x)\s{{1,9}}([\w.]*(?:{NAME})) ",
-    _confirm_command,
-    signs=("ENV", "configure set", "login ", "setenv", "set -"),
-    hint=has_a_name,
-)
-DIRECTIVE = _before_value(
-    "(requirepass|masterauth) ", _confirm_command, signs=("requirepass ", "masterauth ")
-)
-_hint_argument = name_before(b"=", b"(<,")
-#: A name and then a string: `define('PASSWORD', '…')`, `setPassword("…")`, `#define PASSWORD "…"`.
-ARGUMENT = _before_value(
-    rf"""({NAME})(\\?["'], ?|\(| <- | {{1,24}})(\\?["'])""",
-    _confirm_argument,
-    value="",
-    signs=("'", '"'),
-    hint=lambda data: _hint_argument(data.replace(b"'", b"=").replace(b'"', b"=")),
-)
-#: A name and then its value, as Kubernetes, ECS, .NET and Terraform list their settings.
-ENTRY = _before_value(
-    rf"""({NAME})(?:\\?["'])?(?:,| \{{)?(?:[ \t]*{LINE_END}{MARGIN}|[ \t]{{1,32}}|,)"""
-    r"""(?:\\?["'])?(?:[Vv]alue(?:\\?["'])?(?:: ?|=)|default += )""",
-    _confirm_entry,
-    signs=("alue", "default "),
-    hint=has_a_name,
-)
-#: A YAML value that starts on the line below its name.
-BLOCK = _before_value(
-    rf"""({NAME})["']?:( +[|>][+-]?)? *{LINE_END}""",
-    _confirm_block,
-    value=rf"{MARGIN}(?:[ \t]|\\t){VALUE}",
-    signs=("\n", "\\n"),
-    hint=_hint_sign,
-)
-
-
-def _confirm_element(match: Any, before: bytes) -> Span | None:
-    name = _name_and_lead(match, before)[0]
-    return match.span(2) if _is_literal_secret(name, rank_of(name), match.group(2)) else None
-
-
-#: `<password>…</password>`, `<entry key="password">…</entry>`, and a property list's key and string.
-ELEMENT = Detector(
-    "secret",
-    rf"""({NAME})(?:\\?"|</(?:key|name)>\s{{0,32}}<(?:string|value))?>([^\s<>]+)</[\w:.-]+>""",
-    _confirm_element,
-    needle=r">[^\s<>]+</",
-    signs=("</",),
-    hint=has_a_name,
-)
 #: A name such as `STRIPE_KEY` may or may not be a secret's, so the value has to look random.
 KEY = Detector(
     "secret",
@@ -353,4 +245,4 @@ KEY = Detector(
     signs=("KEY", "Key", "key"),
     hint=lambda data: len(data) > 19 and (b"key=" in (text := squeezed(data)) or b"key," in text),
 )
-DETECTORS = (LONG_FLAG, ASSIGNMENT, COMMAND, DIRECTIVE, ARGUMENT, ENTRY, BLOCK, ELEMENT, KEY)
+DETECTORS = (LONG_FLAG, ASSIGNMENT, KEY)

@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from sayso._scan.detector import LOOK_BACK, Detector, Span
-from sayso._scan.detectors.secret_values import is_generated, is_placeholder
-from sayso._scan.detectors.value_ends import LINE_END, MARGIN, Value, value_in
+from sayso._scan.detectors.secret_values import is_generated, is_placeholder, is_wordy
+from sayso._scan.detectors.value_ends import BLOCK_SIGN, LINE_END, MARGIN, Value, value_in, word_lines
 
 _QUOTE = r"""(?:\\?["'])?"""
 _COLON = rf"{_QUOTE}: *{_QUOTE}"
 #: What stands between two entries, with any comments and blank lines.
 _GAP = rf"{_QUOTE}(?:[{{,] ?|[{{,]?(?: *(?:#[^\r\n\\]*)?{LINE_END}{MARGIN})+){_QUOTE}"
 _KEY = rf"[\w.-]*[A-Za-z][\w.-]*{_QUOTE}:"
-_ENCODED = rf"""(?:{_GAP}{_KEY}(?: +{_QUOTE}|\\?")[A-Za-z0-9+/=]*)"""
+_ENCODED_LINE = rf"{LINE_END}{MARGIN}[ \t](?:[A-Za-z0-9+/=]{{16,}}|[A-Za-z0-9+/]+=+)"
+_ENCODED = rf"""(?:{_GAP}{_KEY}(?:{BLOCK_SIGN}(?:{_ENCODED_LINE})+|(?: +{_QUOTE}|\\?")[A-Za-z0-9+/=]*))"""
+_BLOCK_LINE = rf"{LINE_END}{MARGIN}   [^\r\n]+"
 _ENTRY = rb"""(?:\\[nt]|(?<![\w.\\-]))([\w.-]++)\\?["']?:(?: +|(?=\\?"|[\r\n]|\\[rn]|$))"""
 _ENCODED_VALUE = rb"""[A-Za-z\d](?:\\?["'])?:(?: +\\?["']?|\\?")([A-Za-z\d+/=]++)(?![._-]|\\?["']?:)"""
 _LONGEST_LINE = 4096
@@ -49,7 +51,8 @@ def _confirm_data(match: Any, before: bytes) -> list[Span]:
     if re.search(rb"""(?:\W|\\n)kind\\?["']?: *\\?["']?ConfigMap""", match.group(1)):
         return []
     values, start = re.finditer(_ENCODED_VALUE, match.group(1)), match.start(1)
-    return [(start + value.start(1), start + value.end(1)) for value in values if _is_encoded(value[1])]
+    spans = [(start + value.start(1), start + value.end(1)) for value in values if _is_encoded(value[1])]
+    return sorted(spans + [span for span in word_lines(match, 1) if not is_wordy(match.string[slice(*span)])])
 
 
 def _confirm_text(match: Any, before: bytes) -> list[Span]:
@@ -61,7 +64,7 @@ def _confirm_text(match: Any, before: bytes) -> list[Span]:
         start, end = value.quoted() or (0, len(word + (rest or b"")))
         if end - start >= 4 and not is_placeholder(value.text[start:end]):
             spans.append(value.span(start, end))
-    return spans
+    return sorted(spans + word_lines(match, 1))
 
 
 #: People write the kind first, and up to a hundred words of metadata. kubectl sorts the keys, so that the
@@ -78,7 +81,7 @@ DATA = Detector(
 )
 STRING_DATA = Detector(
     "secret",
-    rf"""stringData{_QUOTE}: ?((?:{_GAP}{_KEY}(?: ?\\?"[^"\r\n]*"| [^\r\n]+)){{1,24}})""",
+    rf"""stringData{_QUOTE}: ?((?:{_GAP}{_KEY}(?: ?\\?"[^"\r\n]*"| [^\r\n]+)|{_BLOCK_LINE}){{1,24}})""",
     _confirm_text,
     retry=False,
     opening="stringData",

@@ -9,6 +9,7 @@ from sayso._scan.detector import Detector, Span
 from sayso._scan.detectors.secret_names import Rank
 from sayso._scan.detectors.secret_values import (
     is_generated,
+    is_mixed,
     is_name,
     is_placeholder,
     is_secret,
@@ -116,19 +117,30 @@ PROGRAM_FLAG = Detector(
 
 
 def _confirm_statement(match: Any, before: bytes) -> Span | None:
-    value = match.group(1)
-    # In lower case these words are also prose.
-    if match.group().startswith(b"identified") and is_name(value):
+    group = 1 if match.start(1) >= 0 else 2
+    value = match.group(group)
+    # In lower case these words are also prose, and in double quotes what follows may be a column's name.
+    if (match.group().startswith(b"identified") or group == 2) and is_name(value) and not is_mixed(value):
         return None
-    return match.span(1) if is_secret(Rank.PASSWORD, value) and not repeats_the_name(value) else None
+    return match.span(group) if is_secret(Rank.PASSWORD, value) and not repeats_the_name(value) else None
 
 
 STATEMENT = Detector(
     "secret",
-    r"(?:PASSWORD|(?:with|encrypted|login) password|IDENTIFIED (?:WITH \w+ )?BY|identified by) '([^'\s]+)'",
+    r"(?:PASSWORD|(?:with|encrypted|login) password|IDENTIFIED (?:WITH \w+ )?BY|identified by|"
+    r"""ConvertTo-SecureString(?: -String)?) (?:'([^'\s]+)'|\\?"([^"\s\\]+)\\?")""",
     _confirm_statement,
-    signs=(" '",),
-    hint=lambda data: max(map(data.lower().find, (b"password '", b"identified "))) >= 0,
+    signs=(" '", ' "', ' \\"'),
+    hint=lambda data: max(map(data.lower().find, (b"password ", b"identified ", b"-securestring"))) >= 0,
+)
+#: A user and a password as a pair of arguments: `auth=("ann", "…")`, `NetworkCredential("ann", "…")`.
+LOGIN_PAIR = Detector(
+    "secret",
+    r"""(?:[Aa]uth|Credentials?)(?: ?= ?)?\(\\?["'][\w.@+-]{1,64}\\?["'], ?\\?["']([^\s"'\\]+)\\?["']\)""",
+    lambda match, before: match.span(1) if is_mixed(match[1]) else None,
+    opening=r"(?:[Aa]uth|Credentials?)(?: ?= ?)?\(",
+    signs=("')", '")'),
+    hint=lambda data: b"uth" in data or b"Credential" in data,
 )
 
 
@@ -162,5 +174,5 @@ PGPASS = Detector(
 )
 DETECTORS = (
     *(URL_PASSWORD, URL_UNESCAPED, URL_SIGNATURE),
-    *(HEADER, BEARER, COOKIE, PROGRAM_FLAG, STATEMENT, PGPASS),
+    *(HEADER, BEARER, COOKIE, PROGRAM_FLAG, STATEMENT, LOGIN_PAIR, PGPASS),
 )

@@ -12,9 +12,12 @@ DIGITS = b"0123456789"
 #: How a secret's name ends.
 ENDINGS = (
     *("password", "passwd", "passphrase", "pass", "pwd", "pw", "secret", "token"),
-    *("key", "keybase", "keydata", "auth", "credential", "credentials"),
+    *("key", "keybase", "keydata", "auth", "credential", "credentials", "salt", "psk"),
 )
-_PASSWORDS = (b"password", b"passwd", b"passphrase", b"requirepass", b"masterauth")
+#: What may follow that ending and leave the name a secret's, as a number may: `DB_PASSWORD_PROD`.
+_SUFFIXES = ("prod", "production", "staging", "dev", "test", "local", "live", "old", "new", "value", "string")
+_SUFFIX_BYTES = tuple(suffix.encode() for suffix in _SUFFIXES)
+_PASSWORDS = (b"password", b"passwd", b"passphrase", b"requirepass", b"masterauth", b"bindpw", b"rootpw")
 _PASSWORD_OWNERS = frozenset(b"db database mysql smtp mail redis admin root ftp".split())
 _KEY_KINDS = frozenset(
     b"api access secret private auth signing encryption master license account client app admin service"
@@ -24,7 +27,8 @@ _TOKEN_KINDS = frozenset(b"api access auth refresh bearer session secret private
 #: Words that make a token a place in a list of results, wherever they stand in its name.
 _PAGING = frozenset(
     b"next prev previous page paging pagination continuation continue cursor scroll skip delta resume"
-    b" marker offset after before starting forward backward nextpage".split()
+    b" marker offset after before starting forward backward nextpage resumption since until seek bookmark"
+    b" iterator more batch position checkpoint".split()
 )
 #: As the last word but one, these make a name a flag's or a limit's.
 _QUESTIONS = frozenset(b"mask max has is use".split())
@@ -51,13 +55,26 @@ class Rank(IntEnum):
 
 def rank_of(name: bytes) -> Rank:
     *kinds, last = words(name) or [b""]
-    if kinds and last in (b"base", b"data"):
+    has_suffix = bool(kinds) and last in _SUFFIX_BYTES
+    if has_suffix or (kinds and last in (b"base", b"data")):
         last = kinds.pop()
+    rank = _rank_of_words(kinds, last, name)
+    # `token_string` and `pass2` are far more often a lexer's and a compiler's.
+    if rank == Rank.PERHAPS and (has_suffix or name[-1:].isdigit()) and not name.isupper():
+        return Rank.UNLIKELY
+    return rank
+
+
+def _rank_of_words(kinds: list[bytes], last: bytes, name: bytes) -> Rank:
     kind = kinds[-1] if kinds else b""
     if kind in _QUESTIONS:
         return Rank.NOT
     if last.endswith(_PASSWORDS):
         return Rank.PASSWORD
+    if last == b"psk":
+        return Rank.PERHAPS
+    if last == b"salt":
+        return Rank.UNLIKELY if name.isupper() and kinds else Rank.NOT
     if last in (b"pass", b"pwd", b"pw"):
         if kind in _PASSWORD_OWNERS:
             return Rank.PASSWORD
@@ -110,10 +127,12 @@ _NAMES = (
 )
 #: The pattern for the end of a secret's name.
 NAME = _any_case(sorted(name.replace(" ", "[_.-]?") for name in _NAMES))
+#: The same, with any suffix.
+SUFFIXED_NAME = rf"(?:{NAME})(?:_?(?:\d\d?|{_any_case(list(_SUFFIXES))}))?"
 
 #: Hints translate text to lower case with `:` as `=`, and delete `_PADDING`, so a name touches its `=`.
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
-_PADDING = b" \t\"'\\_.-[]?"
+_PADDING = b" \t\"'\\_.-[]?" + DIGITS
 _SQUEEZED = tuple(name.replace(" ", "").encode() for name in _NAMES)
 
 
@@ -125,6 +144,14 @@ def ends_in_a_name(data: bytes) -> bool:
     return squeezed(data).endswith(_SQUEEZED)
 
 
+def without_suffix(key: str) -> str:
+    """Return a field's key in lower case, without separators or a suffix."""
+    key = key.lower().replace("_", "").replace("-", "").rstrip("0123456789")
+    if key.endswith(_SUFFIXES):
+        return next(key.removesuffix(suffix) for suffix in _SUFFIXES if key.endswith(suffix))
+    return key
+
+
 def has_a_name(data: bytes) -> bool:
     return max(map(squeezed(data).find, _SQUEEZED)) >= 0
 
@@ -134,8 +161,8 @@ def name_before(sign: bytes, ignored: bytes = b"") -> Callable[[bytes], bool]:
     padding = _PADDING + ignored
 
     def hint(data: bytes) -> bool:
-        for name in data.translate(_FOLD, padding).split(sign)[:-1]:  # noqa: SIM110 (a generator costs more)
-            if name.endswith(_SQUEEZED):
+        for name in data.translate(_FOLD, padding).split(sign)[:-1]:
+            if name.endswith(_SQUEEZED) or (name.endswith(_SUFFIX_BYTES) and has_a_name(name[-32:])):
                 return True
         return False
 

@@ -14,12 +14,13 @@ _PLACEHOLDERS = frozenset(
     b"none null nil true false undefined string str bytes required optional redacted hidden masked empty"
     b" yes no todo example placeholder unset default".split()
 )
-#: The start of a variable, a template, a path or a secret manager's address.
+#: The start of a variable, a template, a path, a pattern or a secret manager's address.
 _REFERENCE = (
     rb"\$(?:[{(]|\$?(?:[A-Za-z_][A-Za-z_]*+\d?|[A-Z_][A-Z\d_]*+|\d)(?:$|[\s$/.:,;)\[\"'\\-]))"
     rb"|[#@%]\{|\{[{%$]|\\+[($]|<[%?]|%(?:[(<]|\w+%|[\d.]*[a-z]\b)|`[\w./$-]+(?:\s|`|$)"
     rb"|\{[^{}]*(?:\}|$)|<[^<>]*(?:>|$)|\([^()]*(?:\)|$)|\[[\w -]*\]$|(?i:your|bearer <)"
     rb"|(?:~|\.\.?)?/[\w.${}/*<> -]*$|\.\.|(?:secret|op)://|arn:aws|vault:|ref\+|projects/|@Microsoft\."
+    rb"|@[A-Za-z]+(?:\.[A-Za-z]+)+@?$|@\w+@$|\^.*(?:\(\?=|\w-\w\]).*\$$"
     rb"|ENC[\[(]|env[(:]|[\w./: -]*(?:[$#]\{|\{\{)[\w .].*\}"
 )
 _WHOLE_REFERENCE = rb"[$#%]?\{.*\}|\$\(.*\)|\$\w+|%\w+%|<.*>|[\w./:~-]+"
@@ -27,26 +28,46 @@ _WORD = rb"[A-Z]?[a-z]{2,}|(?<![A-Za-z\d])[A-Z]{3,}(?![A-Za-z])"
 _UNPRONOUNCEABLE = rb"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]|[jvz][^aeiouys]|[^aeioubdnry][jxz]|^..$"
 #: Neighbours that are common in generated text, and scarce in names.
 _IRREGULAR = rb"[a-z](?=[A-Z])|\d(?=[A-Za-z])|[A-Za-z](?=\d)|[A-Z](?=[A-Z][a-z])"
-_SIZED_TYPE = rb"(?:[A-Za-z]+(?:8|16|32|64|128|256|384|512|25519)|OAuth[12])(?:[A-Z][A-Za-z]+)*"
+SIZED_TYPE = rb"(?:[A-Za-z]+(?:8|16|32|64|128|256|384|512|25519)|OAuth[12]|X509)(?:[A-Z][A-Za-z]+\d?)*"
 #: An expression or a type whose strings and closed brackets have each become `()`. It may run on.
 _EXPRESSION = (
     rb"(?:[!&*~+:@\\?-]{0,3}|\.\.\.)(?:\$?\w++|\(\))"
     rb"(?:(?:[?!]?\.#?|->|::?|\|\|?|\?\?|&&|=>|[!=]==?|[\\/+*,-])[$@]?\w++|[?!|+]?\.?\(\)\w*+)*+"
     rb"(?:[?!]?[(\[{<].*[(\[{<,:]|[?!]?[(\[{<]|[?!]?[)\]}>]*+[,;:.\\]?)"
 )
+_PLAIN_CALL = rb"[A-Za-z_][A-Za-z_.]++(?:\((?:[A-Za-z_.]*+(?:\)[;,]?|,))?|(?<=[A-Z_]{2})![;,])"
+_INNER_CAPITAL = rb"(?=.*[a-z])(?=.+[A-Z])[A-Za-z\d]+"
 _CLOSED = rb"""\([^()\[\]{}]*\)|\[[^()\[\]{}]*\]|\{[^()\[\]{}]*\}|<[\w,.|?()]*>|"[^"]*"|'[^']*'|`[^`]*`"""
 _SECRET_WORDS = (b"pass", b"pwd", b"secret", b"token", b"key", b"credential")
-#: The word for a password in the languages that forms are most often translated into.
+#: The words for a password, a key and a secret in the languages that forms are often translated into.
 _TRANSLATIONS = (
     *("password", "passwort", "kennwort", "mot de passe", "contraseña", "contrasenya", "clave", "senha"),
     *("palavra-passe", "wachtwoord", "lösenord", "passord", "adgangskode", "kodeord", "salasana", "hasło"),
     *("heslo", "geslo", "jelszó", "parola", "parolă", "parole", "parool", "şifre", "lozinka", "zaporka"),
     *("slaptažodis", "kata sandi", "kata laluan", "mật khẩu", "lykilorð", "pasahitza", "contrasinal"),
+    *(
+        "wagwoord",
+        "nenosiri",
+        "fjalëkalim",
+        "fjalëkalimi",
+        "cyfrinair",
+        "şifrə",
+        "parol",
+        "pasvorto",
+        "sandi",
+    ),
+    *("pasfhocal", "šifra", "salasõna", "schlüssel", "geheimnis", "secreto", "segredo", "segreto", "sleutel"),
 )
-_RULE = r"(?:required|nullable|sometimes|optional|confirmed|bail|string|(?:min|max)[:=]\d+)"
+#: A name that starts with one of these is a caption's, if its value is a capitalised word.
+_CAPTION_WORDS = frozenset(
+    b"show hide toggle forgot forgotten reset change confirm repeat enter copy generate wrong invalid"
+    b" incorrect weak strong label".split()
+)
+_RULE = r"(?:required|nullable|sometimes|optional|confirmed|bail|string|hashed|(?:min|max)[:=]\d+)"
 _SLUG = rb"[a-z][a-z\d]{0,15}(?:[-._/](?:[a-z]+\d?|v?\d{1,4}|k8s))*"
 #: In Kubernetes and Helm, `tlsSecret` and the like hold the name of the object that holds the secret.
 _OBJECT_KINDS = frozenset(b"existing pull tls ssl cert certificate ca credentials password external".split())
+_SECRET_OWNERS = frozenset(b"client app api jwt session cookie signing webhook".split())
 _OBJECT_WORDS = frozenset(b"creds credentials tls cert certs config secrets".split())
 
 
@@ -94,20 +115,29 @@ def repeats_the_name(value: bytes) -> bool:
     return is_name(value) and any(word in lower for word in _SECRET_WORDS)
 
 
-def is_label(value: bytes) -> bool:
+def is_label(name: bytes, value: bytes) -> bool:
     """Say whether a value is what a form shows beside a password, or the rules that it holds one to."""
     if len(value) > 200:
         return False
     text = value.decode("utf-8", "replace").strip(" .:?!*…¿¡。：？")  # noqa: RUF001
-    if re.fullmatch(rf"(?:[\w:=,]+\|)*{_RULE}[|,].+|.+\|{_RULE}", text):
+    if re.fullmatch(rf"(?:[\w:=,]+\|)*{_RULE}(?:[|,].+)?|.+\|{_RULE}", text):
         return True
     parts = re.split(r"[,.:]? \(?|['’/-]|[)、]", text)  # noqa: RUF001
     if not text or not all(part.isalpha() or len(part) < 3 for part in parts):
         return False
     lower = text.lower()
+    if (
+        text.istitle()
+        and text.isalpha()
+        and not name.isupper()
+        and not _CAPTION_WORDS.isdisjoint(words(name)[:1])
+    ):
+        return True
     if " " not in text:
         # Scripts from Greek on have too many words for a password to list, and are seldom typed as one.
-        return min(text) >= "\u0370" or (text.istitle() and lower.endswith(_TRANSLATIONS))
+        return min(text) >= "\u0370" or (parts[-1].istitle() and lower.endswith(_TRANSLATIONS))
+    if b"phrase" in name.lower():
+        return False
     is_sentence = text[0].isupper() and text.split()[1].islower()
     return is_sentence or max(text) >= "\u0370" or any(word in lower for word in _TRANSLATIONS)
 
@@ -119,7 +149,8 @@ def names_a_secret(name: bytes, value: bytes) -> bool:
         return False
     if not _OBJECT_KINDS.isdisjoint(parts[:-1]):
         return len(words(value)) > 1 or value.isalpha()
-    return not name.isupper() and not _OBJECT_WORDS.isdisjoint(words(value))
+    is_versioned = re.search(rb"-v\d\d?$", value) is not None and _SECRET_OWNERS.isdisjoint(parts)
+    return not name.isupper() and (is_versioned or not _OBJECT_WORDS.isdisjoint(words(value)))
 
 
 def is_secret(rank: Rank, value: bytes) -> bool:
@@ -127,7 +158,8 @@ def is_secret(rank: Rank, value: bytes) -> bool:
     if rank == Rank.NOT or len(value) < 4 or is_placeholder(value):
         return False
     if rank == Rank.UNLIKELY:
-        return looks_random(value) and not is_wordy(value)
+        # Sixteen hex digits are a digest of something, more often than a key.
+        return looks_random(value) and not is_wordy(value) and not re.fullmatch(rb"[\da-f]{,16}", value)
     if rank == Rank.PERHAPS:
         return looks_random(value) or (len(value) >= 12 and is_scrambled(value))
     if rank == Rank.LIKELY:
@@ -140,6 +172,11 @@ def is_scrambled(value: bytes) -> bool:
     return b" " not in value and value.lower() != value != value.upper() and not is_wordy(value)
 
 
+def is_mixed(value: bytes) -> bool:
+    """Say whether a string is long, and scrambled or one word with capitals inside it, as a name may be."""
+    return len(value) >= 12 and (is_scrambled(value) or re.fullmatch(_INNER_CAPITAL, value) is not None)
+
+
 def is_expression(word: bytes) -> bool:
     """Say whether text with no spaces has the form of code, such as `env["A"]`, `List<Key>;` or `get(`."""
     if len(word) > 200:
@@ -147,6 +184,11 @@ def is_expression(word: bytes) -> bool:
     for _ in range(4):
         word = re.sub(_CLOSED, b"\0", word)
     return re.fullmatch(_EXPRESSION, word.replace(b"\0", b"()")) is not None
+
+
+def is_call(word: bytes) -> bool:
+    """Say whether an expression is so plainly a call or an attribute that its names may be anything."""
+    return re.fullmatch(_PLAIN_CALL, word) is not None
 
 
 def is_variable(value: bytes, *, setting: bool) -> bool:
@@ -160,10 +202,10 @@ def is_variable(value: bytes, *, setting: bool) -> bool:
     camel_case = value[:1].islower() and not value.islower() and letters.isalpha() and len(words(value)) <= 3
     if camel_case and not setting and len(value) - len(letters) <= 2 and (len(value) < 12 or is_wordy(value)):
         return True
-    if not setting and len(value) < 40 and re.fullmatch(_SIZED_TYPE, value):
+    if not setting and len(value) < 40 and re.fullmatch(SIZED_TYPE, value):
         return True
     if looks_random(value) and b"." not in value:
         return False
-    if value.replace(b".", b"_").replace(b"?", b"_").decode("latin-1").isidentifier() and b"." in value:
+    if b"." in value and re.sub(rb"[.?]|!$", b"_", value).decode("latin-1").isidentifier():
         return True
     return not setting and (is_name(value) or len(value) < 6)

@@ -27,7 +27,14 @@ AFTER_VALUE = rf"\S{{0,{_REST_OF_WORD}}}(?:[ \t][^\r\n]{{0,{_REST_OF_LINE}}})?"
 LINE_END = r"(?:\r?\n|(?:\\r)?\\n)"
 #: What a listing, a search or a diff puts in front of a line, with the line's own indent.
 MARGIN = r"(?:[\w./-]+[:-])?(?:[ \t\d+>|:-]|→|\\t)*"
+#: What makes a YAML value a block, with any comment after it.
+BLOCK_SIGN = r" +[|>][+\d-]{0,2}(?: +#[^\r\n\\]*)?"
+#: An indented line, as far as it is one word in base64 or hex.
+WORD_LINE = rf"{LINE_END}{MARGIN}[ \t][\w+/=-]+"
 
+_LONE_WORD = (
+    rb"""(?:\n|\\n)(?:[\w./-]++:?)?[\d\t +>|:\xe2\x86\x92\\t-]{0,80}[ \t]([\w+/=-]{4,}+)(?=[\r\n\\"]|\Z)"""
+)
 _ESCAPE = rb"(?s)\\u[0-9a-fA-F]{4}|\\?."
 _OPENING = (
     rb"""(?:(?:Secret(?:Str|Bytes)|\[\]byte|String::from|Some)\(|[bBrRuL@](?=["']\w))?"""
@@ -104,6 +111,14 @@ def starts_line(lead: bytes) -> bool:
     """Say whether only a margin stands between the start of a line and the end of `lead`."""
     line = re.split(rb'\n|\\n|"', lead)[-1]
     return re.fullmatch(utf8(MARGIN), line) is not None
+
+
+def word_lines(match: Any, group: int) -> list[Span]:
+    """Return the spans of the indented lines in a match's group that are one encoded word each."""
+    start, end = match.span(group)
+    # The byte after the match shows whether its last line ends there.
+    lines = re.finditer(_LONE_WORD, match.string[start : end + 1])
+    return [(start + line.start(1), start + line.end(1)) for line in lines if start + line.end(1) <= end]
 
 
 def _valid(data: bytes) -> bytes:
