@@ -202,7 +202,8 @@ def test_a_secret_in_another_syntax_is_masked_however_it_is_shown(template):
     ],
 )
 @pytest.mark.parametrize(
-    "password", ["P@ssw0rd!2024", "Summer(2024", "$3cret<Pa55>x", "a1|b2,c3]d4{e5", "Grüße#2024x"]
+    "password",
+    ["P@ssw0rd!2024", "Summer(2024", "$3cret<Pa55>x", "a1|b2,c3]d4{e5", "Grüße#2024x", "9-q6ixVw.*W7"],
 )
 def test_a_password_that_a_person_chose_is_masked_to_its_end(template, password):
     assert mask(SECRETS, template.format(password)) == template.format("[masked:secret]")

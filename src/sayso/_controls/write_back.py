@@ -45,7 +45,7 @@ async def objections(state: CallState) -> list[tuple[Rule, str]]:
         return []
     args = state.arguments.encoded() if call is state.call else Encoder().encode(dict(call.args))
     texts = [text for text in _new_texts(args) if MASK_OPENING in text]
-    reason = texts and await state.io.run(_reason, state, call, "\n".join(texts))
+    reason = await state.io.run(_reason, state, call, "\n".join(texts)) if texts else None
     return [(Rule(_RULE_ID, call.tool, "deny", "built in"), reason)] if reason else []
 
 

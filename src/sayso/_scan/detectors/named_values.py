@@ -92,7 +92,7 @@ def _confirm_argument(match: Any, before: bytes) -> Span | None:
     ):
         if (len(text) < 12 and re.fullmatch(SIZED_TYPE, text)) or (b"(" in text and is_expression(text)):
             return None
-        is_chosen = rank_of(name) >= Rank.LIKELY and re.search(rb"[A-Za-z]\d|\d[A-Za-z]", text)
+        is_chosen = rank_of(name) >= Rank.LIKELY and bool(re.search(rb"[A-Za-z]\d|\d[A-Za-z]", text))
         is_chosen = is_chosen or match.group(2).strip() in (b"||", b"??")
         is_chosen = is_chosen or (rank_of(name) == Rank.PASSWORD and not is_pair and is_mixed(text))
         is_chosen = is_chosen or name.lower() in (b"setpassword", b"withpassword")

@@ -77,7 +77,7 @@ def is_placeholder(value: bytes) -> bool:
     if lower in _PLACEHOLDERS or lower.startswith(MASK_OPENING.encode()) or not lower.strip(b"x*.-_ #"):
         return True
     # A version, as in a lock file's `"auth-token": "^3.0.0"`.
-    if b"." in value and lower.lstrip(b"^~<>=v ").partition(b"-")[0].replace(b".", b"").isdigit():
+    if b"." in value and re.fullmatch(rb"[\^~<>=v ]*+[\d.]++(?:-[\w.+-]*)?", lower):
         return True
     if re.match(_REFERENCE, value[:200]) is None or is_generated(value):
         return False
