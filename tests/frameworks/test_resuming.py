@@ -1,9 +1,11 @@
 """At most once, in each framework that resumes. The scenarios kill each at both moments; this is the rest."""
 
 import asyncio
+import copy
 import os
 import pickle
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import pytest
@@ -206,3 +208,22 @@ def test_a_rejection_comes_too_late_for_an_edited_call_that_has_run(framework, m
     death.kill("after", lambda: agent.resume(c0=Say(args=refund(33)[1])))
     guard.store.reject(agent.paused["c0"])
     assert agent.resume().shown["c0"].endswith("refunded 33") and bank.paid() == [33]
+
+
+def test_a_call_that_another_resume_is_running_is_in_doubt_until_it_ends(
+    framework, make_guard, bank, monkeypatch
+):
+    monkeypatch.setattr("sayso._store.leases.TERM", 0)
+    doubts = []
+
+    def refund(order: str, amount: int) -> str:
+        """Refund an order."""
+        # A new thread has none of this call's context.
+        with ThreadPoolExecutor() as elsewhere:
+            doubts.append(elsewhere.submit(twin.resume).exception())
+        return bank(order, amount)
+
+    agent = framework(make_guard(POLICY), [refund], [("refund", {"order": "A1", "amount": 80})]).start()
+    twin = copy.copy(agent)
+    assert agent.resume(c0=Say()).shown == {"c0": "refunded 80"} and bank.paid() == [80]
+    assert len(doubts) == 1 and isinstance(doubts[0], InDoubt) and "another process" in str(doubts[0])

@@ -30,7 +30,7 @@ rate = "1/2s"
 match = "patient"
 per = "session"
 rate = "1/3s"
-wait = 30
+wait = "30s"
 [[limit]]
 match = ["pay", "store_copy"]
 per = "session"
@@ -195,4 +195,4 @@ def test_an_activity_that_completes_later_stays_open(fleet):
         return await fleet.result(job)
 
     assert asyncio.run(main()) == "done by mail"
-    assert [call.status for call in fleet.store.calls()] == ["started", "ok"] and fleet.store.in_doubt() == []
+    assert [call.status for call in fleet.store.calls()] == ["open", "ok"] and fleet.store.in_doubt() == []

@@ -15,14 +15,15 @@ import os
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from sayso._call.step_key import StepKey
 from sayso._model.digest import digest, short_id
-from sayso._model.errors import Denied
-from sayso._store import steps
+from sayso._model.errors import Denied, InDoubt
+from sayso._store import leases, steps
 from sayso._store.database import Database
 from sayso._store.steps import Place
 
@@ -63,6 +64,28 @@ class _Slot(NamedTuple):
     id: str
 
 
+def _lock(database: Database, run: str, own: bool) -> Callable[[], None]:
+    """Take the run's lock, and return the function that releases it.
+
+    A program that is refused a run can try again. A model that is refused a call would make it again under
+    a new id, so a framework's call outwaits the lease of a dead process, and is then in doubt.
+    """
+    deadline, delay = time.monotonic() + _PATIENCE + (leases.TERM if own else 0), 0.01
+    while (release := database.try_lock(steps.lock_name(run))) is None:
+        if time.monotonic() <= deadline:
+            time.sleep(delay)
+            delay = min(delay * 1.5, 0.25)
+        elif own:
+            raise InDoubt(
+                "This call was not run: it is in doubt, because another process or task is making it."
+                "\nDon't work around it. Once that has ended, make the same call again.",
+                database.read(steps.started_in, run),
+            )
+        else:
+            raise Denied(f"The run {run} is held by another process or task; try again once that has ended.")
+    return release
+
+
 class Journal:
     """A replayable run, from when it is entered until it has been left and its last call has ended."""
 
@@ -70,13 +93,7 @@ class Journal:
         """`own` is for the journal of one framework call. For `afresh`, see `steps.enter`."""
         self.run, self.holder, self.own = run, short_id(), own
         database.key()
-        deadline = time.monotonic() + _PATIENCE
-        while (release := database.try_lock(steps.lock_name(run))) is None:
-            if time.monotonic() > deadline:
-                raise Denied(
-                    f"The run {run} is held by another process or task; try again once that has ended."
-                )
-            time.sleep(0.01)
+        release = _lock(database, run, own)
         try:
             recorded = database.write(steps.enter, run, self.holder, afresh)
         except BaseException:

@@ -14,7 +14,7 @@ from sayso._controls.secrets.fields import marks_of
 from sayso._controls.secrets.stage import mask_side_output
 from sayso._gateway.outcomes import Admitted, Held, Outcome, Refusal
 from sayso._model.call import Call
-from sayso._model.errors import ApprovalRequired, Refused, SaysoError
+from sayso._model.errors import ApprovalRequired, InDoubt, Refused, SaysoError
 from sayso._pipeline import drivers, handover, order
 from sayso._policy.policy import Policy
 from sayso._store.requests import Request
@@ -68,6 +68,8 @@ class GuardedCall:
         """Whether `run` would serve the call or find it in doubt, because it was started before."""
         try:
             return bool(await order.find_step(self._state))
+        except InDoubt:
+            return True
         except SaysoError:
             return False  # `run` meets the same fault, and records it.
 

@@ -89,6 +89,11 @@ def exist(tx: Transaction, run: str) -> bool:
     return tx.row("SELECT 1 FROM steps WHERE run = ? LIMIT 1", run) is not None
 
 
+def started_in(tx: Transaction, run: str) -> str:
+    """Return the short id of a step that the run has started, or "" if it has none."""
+    return next((step.place.id[:SHORT] for step in _steps(tx, "run = ? AND state = 'started'", run)), "")
+
+
 def enter(tx: Transaction, run: str, owner: str, afresh: bool = False) -> list[Step]:
     """Become the run's owner and return its steps. Any that the last owner left running are stopped.
 
