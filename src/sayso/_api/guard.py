@@ -16,6 +16,7 @@ from sayso._api.store import Store
 from sayso._call.io import async_io
 from sayso._call.state import running
 from sayso._controls.offload import read_page
+from sayso._controls.origins.learning import is_from_a_person
 from sayso._controls.secrets.credentials import httpx_auth
 from sayso._gateway import IO, NO_RUN, Gateway, GuardedCall, Request, Run, Settings, Tool
 from sayso._model.call import Call, Scope, level_named
@@ -120,6 +121,8 @@ class Guard:
         name = name_of(options.get("name") or getattr(function, "__name__", None), "a tool's name")
         parameters = wrap.Parameters(function, options.get("context", ()))
         tool = self._tools[name] = declared(wrap.kind_of(function), function, options)
+        if parameters.names is not None:
+            self._gateway.note_parameters(name, parameters.names)
 
         def submit(args: tuple[Any, ...], kwargs: dict[str, Any], io: IO) -> GuardedCall:
             flat, invoke = parameters.split(args, kwargs)
@@ -140,16 +143,21 @@ class Guard:
         allow: Iterable[str] = (),
         ceiling: str | None = None,
         replay: bool = False,
+        prompt: str | None = None,
     ) -> RunContext:
         """Say on whose behalf the calls inside a `with` block are made. `allow` adds allow rules for it.
 
-        With `replay`, entering the same id again serves the steps that have finished.
+        With `replay`, entering the same id again serves the steps that have finished. `prompt` is what
+        the user has asked for, in their own words, for [[origin]] rules. A sub-agent's is ignored.
         """
+        if not isinstance(prompt, str | None):
+            raise InputError(f"prompt is the user's own words, as text, not a {type(prompt).__name__}")
         given = {"run": id, "session": session, "agent": agent, "user": user, "tenant": tenant}
         outer = self._current.get()
         scope = scope_within(outer.scope, given, roles, allow)
         subagent = None if agent is None or outer is NO_RUN else f"{scope.run} {scope.agent}"
         run = outer.child(scope, ceiling=level_named(ceiling, "a ceiling"), subagent=subagent)
+        run.prompt = prompt if is_from_a_person(run) else None
         return RunContext(self._gateway, self._current, run, replay)
 
     def session(

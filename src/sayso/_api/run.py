@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from sayso._call.io import async_io
 from sayso._call.journal import Journal
-from sayso._gateway import NO_RUN, Gateway, Run
+from sayso._controls.origins import learning
+from sayso._gateway import BLOCKING, IO, NO_RUN, Gateway, Run, complete
 from sayso._model.call import Scope
 from sayso._model.digest import new_id
 from sayso._model.errors import InputError
@@ -61,9 +62,20 @@ class RunContext:
         if journal is None or journal.run != self.id or not journal.enter_again():
             self._run.journal = Journal(self._gateway.settings.database, self.id)
 
+    async def _keep_prompt(self, io: IO) -> None:
+        """Keep it even if the policy has no origins, so that `sayso backtest` can try some."""
+        try:
+            await learning.from_user(self._gateway.settings, self._run, [self._run.prompt], io, None)
+        except BaseException:
+            # No exit will follow.
+            await io.finish(self._leave_journal)
+            raise
+
     def __enter__(self) -> Self:
         if self._replay:
             self._open_journal()
+        if self._run.prompt:
+            complete(self._keep_prompt(BLOCKING))
         self._tokens.append(self._current.set(self._run))
         return self
 
@@ -93,6 +105,8 @@ class RunContext:
                 if opened:
                     await async_io().finish(self._leave_journal)
                 raise
+        if self._run.prompt:
+            await self._keep_prompt(async_io())
         self._tokens.append(self._current.set(self._run))
         return self
 

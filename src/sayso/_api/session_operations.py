@@ -49,12 +49,18 @@ class SessionOperations:
     async def enter(self) -> None:
         terms = await self._io.run(state.checked_terms, self._given)
         self.status, self._terms = await self._write(state.enter, terms)
+        # The run's prompt is kept in the session too, which may be resumed in another run.
+        task = self._given.get("task") or self._terms.get("task")
+        await self._gateway.hear(self.run, [self.run.prompt, task], self._io)
 
     async def add_message(self, role: str, content: object) -> None:
         if role not in state.ROLES:
             raise InputError(f"role is one of {', '.join(state.ROLES)}, not {role!r:.60}")
         stored = await self._io.run(state.content, content, "a message")
         await self._write(state.add, "message", {"role": role, "content": stored})
+        # Programs pass the report of a failed verification on as the user's, but it is a command's output.
+        if role == "user" and not (isinstance(content, str) and state.is_report(content)):
+            await self._gateway.hear(self.run, [content], self._io)
 
     async def add_observation(self, content: object) -> None:
         stored = await self._io.run(state.content, content, "an observation")
@@ -100,7 +106,7 @@ class SessionOperations:
         if verification.exit_code == 0:
             self.status = await self._write(state.verified, final)
             return None
-        report = f"The verification command `{shown}` {verification}.\n{output}".rstrip()
+        report = f"{state.REPORT_OPENING}{shown}` {verification}.\n{output}".rstrip()
         failure = {"exit_code": verification.exit_code, "kind": verification.kind}
         self.status = await self._write(
             state.not_verified, failure, report, final, self._terms["max_repairs"]

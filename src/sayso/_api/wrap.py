@@ -38,6 +38,8 @@ class Parameters:
         self._only = sum(p.kind == _P.POSITIONAL_ONLY for p in parameters.values())
         self._simple = not (self._context or self._keywords or self._rest or self._only)
         self._defaults = {name: parameter.default for name, parameter in parameters.items()}
+        #: The names of the arguments that rules see, or None if it takes any.
+        self.names = None if self._keywords else [name for name in parameters if name not in self._context]
         self._required = {name for name, default in self._defaults.items() if default is _P.empty}
 
     def split(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, TypedDict
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sayso._call.claims import Claim, Reservation
 from sayso._metering.tally import Tally
@@ -14,6 +14,10 @@ from sayso._model.decision import Decision
 from sayso._model.errors import BudgetExceeded
 from sayso._model.event import Event
 from sayso._model.usage import Counts, Spend
+from sayso._policy.origins.facts import Memory
+from sayso._policy.origins.judge import Requirement
+from sayso._store.database import Row
+from sayso._store.origins import Lesson
 from sayso._store.requests import Request
 
 
@@ -51,6 +55,17 @@ class ApprovalState(Struct):
     waited: bool = False
     #: When the wait for an answer ends, on the monotonic clock.
     deadline: float | None = None
+
+
+class OriginState(Struct):
+    #: The values that need an origin, and where they have been seen.
+    required: list[Requirement] = []
+    sightings: Memory = field(default_factory=Memory)
+    #: The digests that were looked up, each with its key, and the rows that the store had for them.
+    sought: dict[str, str] = {}
+    rows: set[Row] = set()
+    #: What the result teaches.
+    lessons: list[Lesson] = []
 
 
 class InputCheckState(Struct):

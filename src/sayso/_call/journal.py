@@ -23,6 +23,7 @@ from typing import NamedTuple
 from sayso._call.step_key import StepKey
 from sayso._model.digest import digest, short_id
 from sayso._model.errors import Denied, InDoubt
+from sayso._policy.origins.facts import Memory
 from sayso._store import leases, steps
 from sayso._store.database import Database
 from sayso._store.steps import Place
@@ -114,6 +115,8 @@ class Journal:
         self.started = Counter(it.place.family for it in recorded if it.state not in ("unrun", "changed"))
         #: For each family, the inherited steps that no call has taken.
         self.unserved: dict[str, set[str]] = defaultdict(set)
+        #: For origins, what the run has learned since this process entered it.
+        self.learned = Memory()
         #: The steps that a call with changed arguments may have been meant to repeat.
         self.contested = {step.instead_of for step in recorded}
         #: The ids of the outside keys under which recorded shapes were made.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from sayso._call.journal import Journal
 from sayso._model.call import NO_SCOPE, Scope
+from sayso._policy.origins.facts import Memory
 
 
 @dataclass(eq=False)
@@ -22,6 +23,10 @@ class Run:
     journal: Journal | None = None
     #: The run as it was entered, if a framework or a session has since given it more names.
     unnamed: Run | None = None
+    #: The user's words, if the run was given them.
+    prompt: str | None = None
+    #: For `sayso check`, what to take as seen although it is in no store.
+    supposed: Memory | None = None
 
     def named(self, **names: str | None) -> Run:
         """The same run, with these names in its scope."""

@@ -39,5 +39,7 @@ class Settings:
     resolver: Callable[[str, Scope], Any] | None = None
     #: For `after` rules, calls outside any run share a history under this name.
     id: str = field(default_factory=short_id)
+    #: The names of the parameters of each tool that is known to take no others.
+    parameters: dict[str, tuple[str, ...]] = field(default_factory=dict, init=False)
     #: The warnings that have been given, of those that are given only once.
     warned: set[str] = field(default_factory=set, init=False)

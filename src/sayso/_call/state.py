@@ -15,6 +15,7 @@ from sayso._call.control_state import (
     InputCheckState,
     LargeResult,
     LimitState,
+    OriginState,
 )
 from sayso._call.io import IO
 from sayso._call.journal import TakenStep
@@ -40,6 +41,8 @@ class CallState(Lifecycle):
         self.run, self.options = submission.run, submission.options
         self.database = self.settings.database
         self.io = io
+        #: The call whose tool makes this one, if any.
+        self.caller: CallState | None = running.get()
         self.idempotency_key = new_id()
         self.id = self.options.id or self.idempotency_key
 
@@ -62,6 +65,7 @@ class CallState(Lifecycle):
         self.approval = ApprovalState()
         self.input_checks = InputCheckState()
         self.limits = LimitState()
+        self.origins = OriginState()
         self.attempts = AttemptState(repeated=self.options.repeated)
         self.events = EventState()
         #: The `after` patterns that the decision took as already matched.

@@ -23,6 +23,7 @@ from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
 from sayso._policy import lint
 from sayso._policy.load import load_policy
+from sayso._policy.origins.results import recollection
 from sayso._text.jsontext import parse
 
 
@@ -34,6 +35,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("args", nargs="?", metavar="JSON", help="its arguments, as an object")
     parser.add_argument("--shell", metavar="COMMAND", help="a shell command")
     parser.add_argument("--file", help='JSON Lines of {"tool", "args", "cwd"?}; - for stdin')
+    parser.add_argument("--prompt", metavar="TEXT", help="what the user has said, for origins")
     add_scope_flags(parser, ("session", "agent", "user", "tenant"), "decide for this {}")
     add_role(parser, "the user's")
     about = "Run the policy's [[test]]s, and warn of rules that can never decide."
@@ -49,9 +51,12 @@ def check(args: argparse.Namespace) -> int:
     here, root = os.getcwd(), os.path.dirname(path)
     inside = os.path.join(here, "").startswith(os.path.join(os.path.realpath(root), ""))
     workspace = root if inside and root not in (os.path.expanduser("~"), os.sep) else here
-    with guard.run(
+    run = guard.run(
         session=args.session, agent=args.agent, user=args.user, tenant=args.tenant, roles=args.role
-    ):
+    )
+    # As the run's own prompt, it would be kept in the store.
+    run._run.supposed = recollection(args.prompt or "", {})
+    with run:
         if args.file is not None:
             return check_file(guard, args, workspace)
         tool, given = (

@@ -68,10 +68,8 @@ def _transcripts_hint(args: argparse.Namespace, found: int) -> list[str]:
 
 
 def backtest(args: argparse.Namespace) -> int:
-    trial, source = (
-        Backtest(load_policy(args.new), store_files(open_store(args, creates=True))),
-        _source(args),
-    )
+    policy, source = load_policy(args.new), _source(args)
+    trial = Backtest(policy, store_files(open_store(args, creates=True)), source.database)
     for past, decision in trial.changes(progress(source.calls(), "Deciding", source.size())):
         if args.json:
             # Mask the arguments here, because a transcript, unlike the record, still has its secrets.
@@ -90,7 +88,8 @@ def backtest(args: argparse.Namespace) -> int:
         + ", …" * (count > len(first))
         for reason, (count, first) in trial.unjudged.items()
     ]
-    _note(args, unjudged + source.notes() + _transcripts_hint(args, trial.effects.total() + len(unjudged)))
+    notes = unjudged + trial.notes() + source.notes()
+    _note(args, notes + _transcripts_hint(args, trial.effects.total() + len(unjudged)))
     return 0
 
 

@@ -13,6 +13,7 @@ from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
 from sayso._controls import after, ceiling, events, write_back
 from sayso._controls.approval import standing
+from sayso._controls.origins import lookup as origins
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied
 from sayso._model.folders import daemon_folder, trust_folder
@@ -28,6 +29,7 @@ async def decide(state: CallState) -> None:
     """Judge the call, and raise Denied unless it is allowed or asks."""
     decision, fault = await judge(state)
     state.decision = decision
+    await origins.note_doubts(state)
     events.tell(state, "decision")
     if decision.effect == "deny":
         raise Denied(decision.reason, decision) from fault
@@ -43,11 +45,14 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
     if policy.after and store:
         with go_on_if_observing(policy):
             state.after_seen = await state.io.run(state.database.read, after.seen, state)
+    await origins.look_up(state, store)
     now = state.database.clock and state.database.clock()
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
         decide = partial(policy.decide, seen=state.after_seen, granted=granted, now=now)
-        decision = decide(state.call, extra=said, protected=_protected(state))
+        decision = decide(
+            state.call, extra=said, protected=_protected(state), sightings=state.origins.sightings
+        )
         for command in state.options.commands:
             inner = state.call.replace(tool="shell", args={"command": command})
             decision = _stricter(decision, decide(inner, protected=_protected(state)))

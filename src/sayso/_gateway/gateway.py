@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from sayso._call.io import BLOCKING, IO
@@ -12,6 +13,7 @@ from sayso._call.submission import HOST_TOOL, NO_OPTIONS, Invoke, Options, Submi
 from sayso._controls.approval import answers
 from sayso._controls.approval.answers import Answer
 from sayso._controls.limits import observed
+from sayso._controls.origins import learning, lookup
 from sayso._controls.secrets.resolving import resolve_in_headers
 from sayso._gateway.call import GuardedCall, outcome_of
 from sayso._gateway.outcomes import Outcome
@@ -122,6 +124,17 @@ class Gateway:
     def answer(self, request: Request, answer: Answer) -> Request:
         """Record a person's answer. Raises NotAllowed if they may not give it, or someone else was first."""
         return answers.record(self.settings.database, request.id, answer, lambda _: self.policy())
+
+    async def hear(self, run: Run, contents: Iterable[Any], io: IO, history: str | None = None) -> None:
+        """Take the content of each of these messages as the user's words, if the policy has origins."""
+        if self.policy().origins:
+            await learning.from_user(self.settings, run, contents, io, history)
+
+    def note_parameters(self, tool: str, names: Iterable[str]) -> None:
+        """Say that a tool takes only these arguments, so that an origin which names none is warned of."""
+        if (policy := self.policy()).origins or tool not in self.settings.parameters:
+            self.settings.parameters[tool] = tuple(names)
+            lookup.vet_parameters(self.settings, policy, tool)
 
     def charge(self, run: Run, usage: Any, model: str | None = None) -> BudgetExceeded | None:
         """Charge what a model has used outside any guarded call. Returns the refusal of a spent budget."""

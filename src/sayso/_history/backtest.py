@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from sayso._history.origins import Recollection
 from sayso._history.past_calls import PastCall, decide_enforced
 from sayso._model.decision import STRICTNESS, Decision
+from sayso._model.text import counted
 from sayso._policy.policy import Policy
+from sayso._store.database import Database
 
 #: Past this many, further groups are counted together, so that memory stays flat.
 _MOST_GROUPS = 2000
@@ -28,8 +31,9 @@ class Group:
 class Backtest:
     """Decides past calls again under a policy, and counts what changes."""
 
-    def __init__(self, policy: Policy, protected: Collection[str]) -> None:
+    def __init__(self, policy: Policy, protected: Collection[str], database: Database | None = None) -> None:
         self._policy, self._protected = policy, protected
+        self._origins = Recollection(policy, database) if policy.origins else None
         self._groups: dict[tuple[str, str, str], Group] = {}
         #: The `after` patterns that each session has matched so far.
         self._seen: dict[str | None, frozenset[str]] = {}
@@ -43,12 +47,17 @@ class Backtest:
             call = past.call
             session = call.scope.session or call.scope.run
             seen, runs = self._seen.get(session, frozenset()), past.ran
+            if self._origins:
+                self._origins.before(past)
             if past.unjudged:
                 count, first = self.unjudged.get(past.unjudged, (0, []))
                 self.unjudged[past.unjudged] = count + 1, [*first, past][:3]
             else:
                 now = past.time and past.time.timestamp()
-                decision = decide_enforced(self._policy, call, seen, protected=self._protected, now=now)
+                sightings = self._origins and self._origins.sightings(past, seen)
+                decision = decide_enforced(
+                    self._policy, call, seen, protected=self._protected, now=now, sightings=sightings
+                )
                 self.effects[decision.effect] += 1
                 runs = decision.effect == "allow" or (decision.effect == "ask" and past.ran)
                 if decision.effect != past.effect:
@@ -56,6 +65,16 @@ class Backtest:
                     yield past, decision
             if runs and (met := {it for it in self._policy.after if self._policy.matches(it, call)}):
                 self._seen[session] = seen | met
+            if runs and self._origins:
+                self._origins.after(past)
+
+    def notes(self) -> list[str]:
+        if not (self._origins and self._origins.without_words):
+            return []
+        return [
+            f"For {counted(self._origins.without_words, 'call')} with a value of no known origin, none of the"
+            " user's words were kept. The user may have typed the value."
+        ]
 
     def _count(self, past: PastCall, decision: Decision) -> None:
         if decision.rule is not None and decision.rule.id != "unknown":

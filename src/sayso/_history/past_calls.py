@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from sayso._model.call import Call, Scope, scope_names
@@ -13,7 +14,7 @@ from sayso._model.projects import is_within
 from sayso._policy import ceilings
 from sayso._policy.policy import Policy
 from sayso._scan.detector import MASK_OPENING
-from sayso._store import calls, corrections, gaps, requests
+from sayso._store import calls, contents, corrections, gaps, requests
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Database
 
@@ -27,6 +28,9 @@ class PastCall:
     effect    What was decided then. From a transcript, "allow" if it ran and "deny" if it was stopped.
     answer    What a person said: "approved", "rejected", "corrected", or "unclear" if it may have been no.
     unjudged  Why a policy alone can't decide it again, if so.
+
+    The rest is for origins. `result` fetches the call's result. `said` is what the user has said since the
+    last call, in a transcript. `seq` and `histories` are as the record has them.
     """
 
     id: str
@@ -36,6 +40,11 @@ class PastCall:
     ran: bool
     answer: str | None = None
     unjudged: str | None = None
+    result: Callable[[], Any] | None = None
+    failed: bool = False
+    said: Sequence[str] = ()
+    seq: int = 0
+    histories: Sequence[list[Any]] = ()
 
 
 def is_masked(value: Any) -> bool:
@@ -86,18 +95,29 @@ class StoredCalls:
     def __init__(
         self, database: Database, since: float | None, project: tuple[str, ...] | None = None
     ) -> None:
-        self._database, self._filters = database, {"since": since, "project": project}
+        self.database, self._filters = database, {"since": since, "project": project}
         self._since, self._project = since, project
 
     def size(self) -> int | None:
-        return self._database.read(calls.count, self._filters)
+        return self.database.read(calls.count, self._filters)
 
     def calls(self) -> Iterator[PastCall]:
-        return map(_past, calls.calls(self._database, self._filters, None))
+        for call in calls.calls(self.database, self._filters, None):
+            past = _past(call)
+            past.seq, past.histories = call.seq, call.details.get("histories", ())
+            if call.status in ("ok", "failed"):
+                past.result, past.failed = partial(self._result, call), call.status == "failed"
+            yield past
+
+    def _result(self, call: RecordedCall) -> Any:
+        if call.content is None:
+            return call.result
+        content = self.database.read(contents.read_as, call.content["digest"], call.tenant)
+        return content and content.value
 
     def answers(self) -> Iterator[PastCall]:
         """Yield the calls that a person has approved, rejected or corrected."""
-        found = self._database.read(corrections.find, {}, calls.at_most(None))
+        found = self.database.read(corrections.find, {}, calls.at_most(None))
         overruled = {correction.step for correction in found if correction._objects}
         for past in self.calls():
             if past.id in overruled:
@@ -105,7 +125,7 @@ class StoredCalls:
             if past.answer:
                 yield past
         # An answer joins its call's record when the agent retries. The others are only on their requests.
-        for request in self._database.read(requests.answered_and_unused, self._since or 0):
+        for request in self.database.read(requests.answered_and_unused, self._since or 0):
             if self._project and not self._is_of_project(request, self._project):
                 continue
             call = Call(request.tool, request.args, Scope(**scope_names(request)), cwd=request.cwd)
@@ -119,7 +139,7 @@ class StoredCalls:
         return is_within(request.cwd, project) or is_within(request._question["policy"], project)
 
     def notes(self) -> list[str]:
-        pruned = sum(gap.last - gap.first + 1 for gap in self._database.read(gaps.every))
+        pruned = sum(gap.last - gap.first + 1 for gap in self.database.read(gaps.every))
         return [f"The calls among {pruned:,} pruned entries can't be judged."] if pruned else []
 
 

@@ -12,12 +12,14 @@ from typing import Any
 from sayso._history.past_calls import PastCall
 from sayso._hosts.claude_code import HOST
 from sayso._hosts.claude_code.tools import translate
+from sayso._hosts.prompts import own_words
 from sayso._metering.transcript import LONGEST_LINE
 from sayso._model.call import Call, Scope
 from sayso._model.errors import InputError
 from sayso._model.projects import is_within
 from sayso._model.system import user_name
 from sayso._model.text import counted, name_of
+from sayso._policy.origins.facts import typed_text
 from sayso._text.files import encoding_of
 from sayso._text.jsontext import parse
 
@@ -43,6 +45,7 @@ class Transcripts:
 
     #: One rejection isn't enough for a deny rule: at the host's prompt it often means "do it another way".
     enough_rejections = 2
+    database = None
 
     def __init__(
         self, paths: Sequence[str], since: float | None, project: tuple[str, ...] | None = None
@@ -85,7 +88,7 @@ class Transcripts:
 
     def _calls_in(self, file: Path) -> Iterator[PastCall]:
         waiting: dict[str, PastCall] = {}
-        project = None
+        project, said = None, list[str]()
         for number, line in _lines(file):
             self._lines += 1
             try:
@@ -96,9 +99,12 @@ class Transcripts:
                     continue
                 content = entry["message"]["content"]
                 project = project or entry.get("cwd")
+                if _is_the_users(entry):
+                    said.append(own_words(typed_text(content)))
                 for block in [] if isinstance(content, str) else content:
                     if block["type"] == "tool_use":
                         waiting[block["id"]] = self._use(entry, block, project)
+                        waiting[block["id"]].said, said = said, []
                     elif block["type"] == "tool_result" and block["tool_use_id"] in waiting:
                         yield from _ended(waiting.pop(block["tool_use_id"]), entry, block)
             except (ValueError, KeyError, TypeError, AttributeError):
@@ -125,6 +131,12 @@ def _subagent_entry(line: dict[str, Any]) -> dict[str, Any]:
     return {**line, **inner} if inner else {}
 
 
+def _is_the_users(entry: dict[str, Any]) -> bool:
+    """Whether a person typed this message. The host and its sub-agents write as the user too."""
+    by_host = ("isSidechain", "isMeta", "isCompactSummary", "toolUseResult")
+    return entry["type"] == "user" and not any(map(entry.get, by_host))
+
+
 def _ended(past: PastCall, entry: dict[str, Any], block: dict[str, Any]) -> Iterator[PastCall]:
     """Yield the call with its outcome, unless the host found it invalid before any decision."""
     said = block.get("content") or "" if block.get("is_error") else ""
@@ -136,6 +148,8 @@ def _ended(past: PastCall, entry: dict[str, Any], block: dict[str, Any]) -> Iter
         return
     else:
         past.answer = "approved"
+        result = entry.get("toolUseResult", block.get("content"))
+        past.result, past.failed = lambda: result, bool(block.get("is_error"))
     yield past
 
 

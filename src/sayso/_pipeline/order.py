@@ -12,6 +12,7 @@ from sayso._controls.decide import decide
 from sayso._controls.limits import admission as limits
 from sayso._controls.limits import intent, metering
 from sayso._controls.middleware import middleware
+from sayso._controls.origins import learning, lookup
 from sayso._controls.replay import identity as step
 from sayso._controls.replay.serving import has_started, replay
 from sayso._controls.rewrite import rewrite
@@ -32,6 +33,7 @@ ADMIT: tuple[TransactionStep, ...] = (
     halt.check,
     ceiling.check,
     after.recheck,
+    lookup.recheck,
     approval.use,
     limits.reserve,
     deadline.check,
@@ -44,7 +46,7 @@ ADMIT: tuple[TransactionStep, ...] = (
 READMIT: tuple[TransactionStep, ...] = (step.check_lock, halt.check, ceiling.check, limits.reserve)
 
 #: ONE transaction, after the tool.
-SETTLE: tuple[TransactionStep, ...] = (offload.keep, metering.settle, step.end, entries.end)
+SETTLE: tuple[TransactionStep, ...] = (offload.keep, metering.settle, learning.keep, step.end, entries.end)
 
 admission = Admission(PREPARE, JUDGE, ADMIT, READMIT)
 settlement = Settlement(SETTLE)
@@ -52,6 +54,7 @@ settlement = Settlement(SETTLE)
 #: Around the tool, outermost first. A result passes through them from the last to the first.
 AROUND: tuple[Stage, ...] = (
     offload.preview,
+    learning.from_result,
     check_output,
     middleware,
     retry.stage(admission.readmit),
@@ -71,7 +74,14 @@ def _chain(*stages: Stage, last: Next) -> Next:
 
 
 whole_call = _chain(
-    step.keep_run, settlement.stage, replay, halt.watch, admission.stage, *AROUND, last=run_tool
+    step.keep_run,
+    settlement.stage,
+    learning.from_replay,
+    replay,
+    halt.watch,
+    admission.stage,
+    *AROUND,
+    last=run_tool,
 )
 
 # When a host runs the tool, the same stages run in two halves, usually in two processes.

@@ -9,6 +9,7 @@ import msgspec
 from sayso._analysis.resolve_path import Names
 from sayso._model.call import Scope
 from sayso._policy.match.index import RuleIndex
+from sayso._policy.origins.table import Origin
 from sayso._policy.precedence import Floor, Ranking
 from sayso._policy.schema import Default, Effect
 
@@ -35,6 +36,9 @@ class PolicyTest(msgspec.Struct, frozen=True):
     scope: Scope
     after: tuple[str, ...]
     expect: Effect
+    #: What the user has said, and what each tool has returned, before the call.
+    prompt: str = ""
+    results: dict[str, Any] = {}
 
 
 class LayerState(msgspec.Struct, frozen=True):
@@ -80,6 +84,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     tools: dict[str, Tool]
     tests: list[PolicyTest]
     after: tuple[str, ...]
+    origins: list[Origin]
     sections: dict[str, list[Any]]
     index: RuleIndex
     path_starts: list[tuple[str, Names]]

@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
-from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable
+from sayso._policy.schema import OriginTable, RuleTable, Settings, TestTable, ToolTable
 from sayso._policy.tables import SECTIONS
 
 
 def json_schema() -> dict[str, Any]:
     tables: dict[str, tuple[type[msgspec.Struct], bool]] = {
         "rule": (RuleTable, False),
+        "origin": (OriginTable, False),
         "tool": (ToolTable, True),
         "test": (TestTable, False),
         **{name: (section.struct, section.named) for name, section in SECTIONS.items()},

@@ -19,6 +19,8 @@ from sayso._policy.match import globs
 from sayso._policy.match.paths import PathPattern
 from sayso._policy.match.pattern import NAME, Pattern
 from sayso._policy.match.rules import CompiledRule
+from sayso._policy.origins import lint as origins
+from sayso._policy.origins.results import recollection
 from sayso._policy.policy import Policy
 
 _SYSTEM_FOLDERS = {"Users", "etc", "home", "opt", "private", "root", "tmp", "usr", "var"}
@@ -43,9 +45,9 @@ def run_tests(policy: Policy) -> list[Result]:
     for test in policy.tests:
         call = Call(test.tool, decode(test.args), test.scope, cwd=policy.root)
         # A test's `after` lists earlier calls. Each is a rule's `after` pattern, or a tool that matches one.
-        earlier = [patterns.cached(text) for text in test.after]
+        earlier = [patterns.cached(text) for text in (*test.after, *test.results)]
         seen = {text for text in policy.after if any(_contains(patterns.cached(text), e) for e in earlier)}
-        decision = policy.decide(call, seen=seen)
+        decision = policy.decide(call, seen=seen, sightings=recollection(test.prompt, test.results))
         decision = ceilings.apply(policy, call, decision)
         if policy.observe and decision.observed:
             decision = decision.observed
@@ -67,7 +69,7 @@ def warnings(policy: Policy) -> list[str]:
         by_form.setdefault(compiled.pattern.form, []).append((compiled.pattern.index_glob(), number))
     indexes = {form: globs.GlobIndex(items) for form, items in by_form.items()}
 
-    found = list(map(visible, policy.ignored))
+    found = [*map(visible, policy.ignored), *origins.warnings(policy.origins)]
     for compiled in rules:
         if policy.ranking.is_presets(compiled):
             continue

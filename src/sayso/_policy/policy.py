@@ -28,6 +28,8 @@ from sayso._policy.kinds import KINDS, Kind
 from sayso._policy.match.index import Matches
 from sayso._policy.match.pattern import NAME
 from sayso._policy.match.rules import DENY, CompiledRule
+from sayso._policy.origins import judge as origins
+from sayso._policy.origins.facts import Sightings
 from sayso._policy.patterns import tool_name
 from sayso._policy.protection import Protection
 from sayso._policy.servers import SERVERS, Use
@@ -81,6 +83,7 @@ class Policy:
         self.tools = Tools(compiled.tools)
         self.tests = compiled.tests
         self.after = compiled.after
+        self.origins = compiled.origins
         self.limits = all_limits(compiled.sections["limit"])
         self.prices: dict[str, Price] = dict(compiled.sections["price"])
         self.checks: tuple[CompiledCheck, ...] = tuple(compiled.sections["check"])
@@ -117,6 +120,7 @@ class Policy:
         granted: Collection[tuple[str, str, str]] = (),
         protected: Iterable[str] = (),
         now: float | None = None,
+        sightings: Sightings | None = None,
     ) -> Decision:
         """Decide whether to allow, ask or deny. This never raises: a call that can't be judged is denied.
 
@@ -124,9 +128,13 @@ class Policy:
         extra      The verdicts of Python rules on the whole call, each with its reason.
         granted    Standing approvals, as (id of the rule that asked, pattern, id of the approval).
         protected  Files and folders that the agent may neither read nor write.
+        sightings  Where the session has seen the values of the call's `requirements`.
         """
         try:
             decision = self._decide(call, seen, extra, granted, protected, now)
+            if self.origins:
+                doubts = origins.doubts(self.requirements(call, seen), sightings or {})
+                decision = origins.apply(decision, doubts, lambda rule: self._approval(rule, call, granted))
         except Exception as error:
             cause = str(error) if isinstance(error, InputError) else type(error).__name__ + _detail(error)
             reason = f"Policy error: the call can't be judged: {visible(shorten(cause, 300))}"
@@ -182,6 +190,17 @@ class Policy:
         if self.default == "host":
             return host_default.mark(decision, matched, self.index, self.ranking)
         return decision
+
+    def requirements(self, call: Call, seen: Collection[str]) -> list[origins.Requirement]:
+        """Return the values of a call that need an origin."""
+        return origins.requirements(self.origins, call.args, seen, lambda it: self.matches(it, call))
+
+    def _approval(self, rule: Rule, call: Call, granted: Collection[tuple[str, str, str]]) -> Rule | None:
+        """Return the standing approval that answers a rule for the whole call, if there is one."""
+        for rule_id, pattern, approval in granted:
+            if rule_id == rule.id and self.covers(pattern, call):
+                return Rule(approval, pattern, "allow", f"approval {approval}")
+        return None
 
     def layer_of(self, decision: Decision) -> str | None:
         """Return the name of the layer whose rule or default decided, if one did."""

@@ -54,6 +54,21 @@ class RuleTable(msgspec.Struct):
     mode: Mode = "enforce"
 
 
+class OriginTable(msgspec.Struct):
+    match: Strings
+    args: Strings
+    from_: Strings = msgspec.field(name="from")
+    except_: Strings | None = msgspec.field(default=None, name="except")
+    effect: Literal["ask", "deny"] = "ask"
+    links: bool = False
+    after: Strings | None = None
+    id: str | None = None
+    reason: str = ""
+    approvers: Strings | None = None
+    self_approve: bool = True
+    mode: Mode = "enforce"
+
+
 #: A [tool.NAME] table has a key for each kind of argument, so its struct is made from that list.
 ToolTable: Any = msgspec.defstruct(
     "ToolTable",
@@ -76,3 +91,5 @@ class TestTable(msgspec.Struct):
     roles: Strings | None = None
     tenant: str | None = None
     after: Strings | None = None
+    prompt: str = ""
+    results: dict[str, Any] = {}

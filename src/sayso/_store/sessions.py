@@ -168,6 +168,16 @@ def _written(database: Database, session: str, kind: str) -> Iterator[dict[str, 
         after = rows[-1][0]
 
 
+def said_by_user(tx: Transaction, session: str, after: int, before: int) -> list[tuple[int, Any]]:
+    """Return a page of the entries between two `seq`, each with the task or user message in it, if any."""
+    sql = (
+        "SELECT seq, body FROM entries WHERE session = ? AND seq > ? AND seq < ?"
+        " AND kind IN ('session', 'message') ORDER BY seq LIMIT ?"
+    )
+    bodies = [(seq, parse(body)) for seq, body in tx.page(sql, session, after, before, PAGE)]
+    return [(seq, it["content"] if it.get("role") == "user" else it.get("task")) for seq, it in bodies]
+
+
 def messages(database: Database, session: str) -> list[dict[str, Any]]:
     return [
         {"role": one["role"], "content": one["content"]} for one in _written(database, session, "message")

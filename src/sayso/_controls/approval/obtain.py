@@ -167,6 +167,7 @@ def _question(state: CallState, decision: Decision, arguments: str) -> dict[str,
         "policy": state.policy.path,
         **({"layers": state.policy.layers.start} if state.policy.layers else {}),
         "exact": arguments,
+        "origins": state.notes.get("origins", []),
         **scope_names(state.call.scope),
     }
 

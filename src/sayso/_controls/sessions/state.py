@@ -24,6 +24,12 @@ from sayso._text.jsontext import dump
 ROLES = ("user", "assistant", "tool", "system")
 REPAIRS = 2
 LARGEST = 16 * 1024 * 1024
+REPORT_OPENING = "The verification command `"
+
+
+def is_report(message: str) -> bool:
+    """Whether a message holds the report of a failed verification."""
+    return REPORT_OPENING in message
 
 
 def content(value: object, what: str) -> Any:

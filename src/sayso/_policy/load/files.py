@@ -20,9 +20,10 @@ from sayso._policy import patterns, sources
 from sayso._policy.compiled import PolicyTest, Tool
 from sayso._policy.document import Document, keys_of, show, suggest
 from sayso._policy.kinds import KINDS
+from sayso._policy.load.origins import compile_origin
 from sayso._policy.load.rules import as_catch_all, compile_item, compile_table, parse_all
 from sayso._policy.match.rules import CompiledRule
-from sayso._policy.schema import RuleTable, Settings, TestTable, ToolTable, listed
+from sayso._policy.schema import OriginTable, RuleTable, Settings, TestTable, ToolTable, listed
 from sayso._policy.servers import SERVERS
 from sayso._policy.tables import SECTIONS
 from sayso._text.files import decode_text, within_limit
@@ -139,7 +140,9 @@ class Reader:
             self.texts[key] = text
         name = preset or os.path.relpath(os.path.abspath(path), self._root)
         document = Document(text, path, name, preset=bool(preset), layer=self._layer)
-        settings = document.convert(document.data, Settings, (), ("rule", "tool", "test", *SECTIONS))
+        settings = document.convert(
+            document.data, Settings, (), ("rule", "origin", "tool", "test", *SECTIONS)
+        )
         self._open[identity] = name
         parents = [
             self._extend(document, key, ("extends", number), parent.strip())
@@ -155,6 +158,7 @@ class Reader:
         file.entries = [
             *self._settings(document, settings, observe),
             *self._rules_of(document, settings, number, observe),
+            *self._origins(document, observe),
             *_workspace(document, settings, os.path.dirname(os.path.abspath(path))),
             *_tools(document),
             *self._sections(document, observe),
@@ -210,16 +214,31 @@ class Reader:
                 add((effect, number), [compiled], {"match": pattern.text, "effect": effect})
         for at, table in document.tables("rule", named=False):
             rule, origin = document.convert(table, RuleTable, at), document.origin(at)
-            if rule.id in self._ids:
-                raise document.error((*at, "id"), f"the id {show(rule.id)} is taken by {self._ids[rule.id]}")
-            if rule.id:
-                self._ids[rule.id] = origin
+            self._take_id(document, at, rule.id)
             try:
                 rules = compile_table(rule, origin, file, observe)
             except ValueError as error:
                 raise document.error(at, error) from None
             add(at, rules, table)
         return entries
+
+    def _origins(self, document: Document, observe: bool) -> list[Entry]:
+        entries = []
+        for at, table in document.tables("origin", named=False):
+            given, origin = document.convert(table, OriginTable, at), document.origin(at)
+            self._take_id(document, at, given.id)
+            try:
+                entries.append(Entry("origin", compile_origin(given, origin, observe), table, origin))
+            except ValueError as error:
+                raise document.error(at, error) from None
+        return entries
+
+    def _take_id(self, document: Document, at: Key, id: str | None) -> None:
+        """Standing approvals name a rule or an origin by its id, so no two may have the same."""
+        if id in self._ids:
+            raise document.error((*at, "id"), f"the id {show(id)} is taken by {self._ids[id]}")
+        if id:
+            self._ids[id] = document.origin(at)
 
     def _sections(self, document: Document, observe: bool) -> list[Entry]:
         entries = []
@@ -297,8 +316,11 @@ def _test(document: Document, at: Key, table: Any) -> Entry:
     test, origin = document.convert(table, TestTable, at), document.origin(at)
     try:
         after = tuple(pattern.text for pattern in parse_all(test.after, "after"))
+        parse_all(list(test.results), "results")
     except ValueError as error:
         raise document.error(at, error) from None
     scope = Scope(agent=test.agent, user=test.user, tenant=test.tenant, roles=tuple(listed(test.roles)))
-    compiled = PolicyTest(origin, test.tool, Encoder().encode(test.args), scope, after, test.expect)
+    compiled = PolicyTest(
+        origin, test.tool, Encoder().encode(test.args), scope, after, test.expect, test.prompt, test.results
+    )
     return Entry("test", compiled, table, origin)

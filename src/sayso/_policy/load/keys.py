@@ -131,6 +131,13 @@ KEYS = {
     ),
     "tool": Merge(_join_tools, loosens=_redefines_tool),
     "test": Merge(tightens=_always, loosens=_never),
+    # Each origin is judged by itself, so none can lift another.
+    "origin": Merge(
+        tightens=lambda origin: not origin.observe,
+        loosens=_never,
+        names=lambda origin: {rule.id for rule in origin.rules},
+        apart=lambda origin, tag: origin.tagged(tag),
+    ),
     "check": Merge(tightens=lambda check: not check.observe, loosens=_never),
     "limit": Merge(
         tightens=lambda limits: not limits[0].observe,

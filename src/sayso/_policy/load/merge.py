@@ -68,7 +68,10 @@ def merge(layers: list[Layer], path: str, sources: dict[str, str]) -> CompiledPo
         workspace=joined("workspace"),
         tools=joined("tool"),
         tests=joined("test"),
-        after=tuple(sorted({text for compiled in rules for text in compiled.terms.after})),
+        after=tuple(
+            sorted({text for it in (*(it.terms for it in rules), *joined("origin")) for text in it.after})
+        ),
+        origins=joined("origin"),
         sections={name: joined(name) for name in SECTIONS},
         index=RuleIndex(rules),
         path_starts=sorted({(it.anchor, it.literal_start()) for it in paths if it.anchor in (HOME, ROOT)}),

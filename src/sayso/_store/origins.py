@@ -1,0 +1,95 @@
+"""What each session has seen, for [[origin]] rules. Values come here only as keyed digests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sayso._model.call import Scope
+from sayso._store.database import Row, Transaction
+
+#: Lists are padded to one of these lengths, so that the database prepares few statements.
+_SHORT, _LONG = 8, 200
+_ERASE_BY = {"session": "session", "user": "user_name", "tenant": "tenant"}
+_STALE = """
+SELECT id FROM origin_lessons l WHERE at < ?
+AND NOT EXISTS (SELECT 1 FROM origin_lessons x WHERE x.kind = l.kind AND x.name = l.name AND x.at >= ?
+    AND x.kind <> 'guard')
+AND NOT (kind = 'run' AND EXISTS (SELECT 1 FROM entries WHERE run = l.name))
+AND NOT (kind = 'session' AND EXISTS (SELECT 1 FROM entries WHERE session = l.name))
+LIMIT ?"""
+
+
+class Lesson(NamedTuple):
+    """What one result or message adds to one history. Each of `values` is a digest and a place."""
+
+    id: str
+    kind: str
+    name: str
+    tool: str
+    values: list[tuple[str, str]]
+
+
+def _batches(items: Sequence[Any]) -> Iterator[list[Any]]:
+    for start in range(0, len(items), _LONG):
+        batch = list(items[start : start + _LONG])
+        yield batch + batch[-1:] * ((_SHORT if len(batch) <= _SHORT else _LONG) - len(batch))
+
+
+def _among(tx: Transaction, sql: str, keys: Iterable[str]) -> list[Row]:
+    batches = _batches(sorted(keys))
+    return [row for batch in batches for row in tx.rows(f"{sql} IN ({', '.join('?' * len(batch))})", *batch)]
+
+
+def add(tx: Transaction, lessons: Iterable[Lesson], scope: Scope, call: str | None) -> None:
+    """Keep the lessons. A value that is known already keeps its first sighting."""
+    # Rows go in in one order, so that two transactions on PostgreSQL can't deadlock.
+    for lesson in sorted(lessons, key=lambda it: (it.kind, it.name)):
+        tx.send(
+            "INSERT INTO origin_lessons (id, kind, name, at, call_id, session, user_name, tenant)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(lesson.id, lesson.kind, lesson.name, tx.now, call, scope.session, scope.user, scope.tenant),
+        )
+        for batch in _batches(sorted(lesson.values)):
+            tx.send(
+                "INSERT INTO origin_values (digest, tool, place, lesson)"
+                f" VALUES {', '.join(['(?, ?, ?, ?)'] * len(batch))} ON CONFLICT DO NOTHING",
+                *(part for digest, place in batch for part in (digest, lesson.tool, place, lesson.id)),
+            )
+
+
+def find(tx: Transaction, digests: Iterable[str]) -> set[Row]:
+    """Return each sighting of these values, as its digest, tool, place, time and call."""
+    sql = (
+        "SELECT v.digest, v.tool, v.place, l.at, l.call_id"
+        " FROM origin_values v JOIN origin_lessons l ON l.id = v.lesson WHERE v.digest"
+    )
+    return set(_among(tx, sql, digests))
+
+
+def learned(tx: Transaction, lessons: Iterable[str]) -> set[str]:
+    """Return those of these lessons' ids that the store has."""
+    return {row[0] for row in _among(tx, "SELECT id FROM origin_lessons WHERE id", lessons)}
+
+
+def has_words(tx: Transaction, kind: str, name: str) -> bool:
+    """Whether a history has any message of the user's."""
+    sql = "SELECT 1 FROM origin_lessons WHERE kind = ? AND name = ? AND call_id IS NULL LIMIT 1"
+    return tx.row(sql, kind, name) is not None
+
+
+def erase(tx: Transaction, by: str, name: str) -> int:
+    """Delete all that was learned in one "session", or for one "user" or "tenant". Count the lessons."""
+    return _delete(tx, tx.rows(f"SELECT id FROM origin_lessons WHERE {_ERASE_BY[by]} = ?", name))
+
+
+def prune(tx: Transaction, before: float, most: int) -> int:
+    """Delete some old lessons, of sessions and runs that have no newer one and are gone from the record."""
+    return _delete(tx, tx.rows(_STALE, before, before, most))
+
+
+def _delete(tx: Transaction, lessons: list[Row]) -> int:
+    for (lesson,) in lessons:
+        tx.send("DELETE FROM origin_values WHERE lesson = ?", lesson)
+        tx.send("DELETE FROM origin_lessons WHERE id = ?", lesson)
+    return len(lessons)
