@@ -75,7 +75,7 @@ def finish_call(request: HttpRequest) -> Response:
     whose = scope_names(begun)
     call = Call(begun.tool, given.args, Scope(**whose, roles=tuple(begun.roles)), cwd=begun.cwd)
     options = options_for(request, "queue", 0, begun.details.get("label"))
-    if not gateway.is_open(call, options):
+    if gateway.standing(call, options) is None:
         raise InputError("args must be those with which the call was begun")
     outcome = given.result if given.error is None else errors.HostFailure(given.error)
     try:
