@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -41,5 +42,7 @@ class Settings:
     id: str = field(default_factory=short_id)
     #: The names of the parameters of each tool that is known to take no others.
     parameters: dict[str, tuple[str, ...]] = field(default_factory=dict, init=False)
+    #: For calls outside any run, files that changed after this time have changed during the session.
+    began: float = field(default_factory=time.time)
     #: The warnings that have been given, of those that are given only once.
     warned: set[str] = field(default_factory=set, init=False)

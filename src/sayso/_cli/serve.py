@@ -9,9 +9,8 @@ from sayso._cli.main import Commands
 from sayso._cli.terminal import policy_path_if_any, say
 from sayso._http.origins import LOOPBACK_NAMES
 from sayso._model.errors import InputError, SaysoError
+from sayso._model.own_ports import DEFAULT_PORT
 from sayso._model.text import install_extra, url_host
-
-DEFAULT_PORT = 7297
 
 
 def add_commands(commands: Commands) -> None:

@@ -15,25 +15,25 @@ from sayso._store.after_history import calls_since, marks, set_mark
 from sayso._store.database import Transaction
 
 
-def _owners(state: CallState) -> list[tuple[str, str]]:
+def owners(state: CallState) -> list[tuple[str, str]]:
     """Whose histories the call belongs to, in the order in which they are locked.
 
     Calls outside any run share one history for each guard.
     """
     runs = list(state.run.outwards())
     around = [*runs[1:], *(run.unnamed for run in runs if run.unnamed is not None)]
-    owners = set()
+    found = set()
     for scope in (state.call.scope, *(run.scope for run in around)):
         if scope.session is not None:
-            owners.add(("session", scope.session))
+            found.add(("session", scope.session))
         elif scope.run is not None:
-            owners.add(("run", scope.run))
-    return sorted(owners) or [("guard", state.options.history or state.settings.id)]
+            found.add(("run", scope.run))
+    return sorted(found) or [("guard", state.options.history or state.settings.id)]
 
 
 def seen(tx: Transaction, state: CallState) -> frozenset[str]:
     """The policy's `after` patterns that an earlier call has matched."""
-    return frozenset(pattern for owner in _owners(state) for pattern in _seen_by(tx, state, *owner))
+    return frozenset(pattern for owner in owners(state) for pattern in _seen_by(tx, state, *owner))
 
 
 def _seen_by(tx: Transaction, state: CallState, kind: str, name: str) -> set[str]:
@@ -51,7 +51,7 @@ def _seen_by(tx: Transaction, state: CallState, kind: str, name: str) -> set[str
 def recheck(state: CallState, tx: Transaction) -> Obstacle | None:
     """An admission step. Another call may have matched a pattern since this one was judged."""
     if state.policy.after:
-        for kind, name in _owners(state):
+        for kind, name in owners(state):
             tx.lock(f"after:{kind}:{name}")
         if seen(tx, state) != state.after_seen:
             return JudgeAgain()
@@ -62,5 +62,5 @@ def mark(state: CallState, tx: Transaction) -> None:
     """An admission step. It comes after the call's start has been recorded."""
     for pattern in state.policy.after:
         matched = pattern in state.after_seen or state.policy.matches(pattern, state.call)
-        for kind, name in _owners(state):
+        for kind, name in owners(state):
             set_mark(tx, f"{kind}:{name}", pattern, matched)

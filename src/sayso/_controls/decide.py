@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from sayso._analysis.shell.routines.session import NEW_SESSION
 from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
-from sayso._controls import after, ceiling, events, write_back
+from sayso._controls import after, ceiling, events, session_history, write_back
 from sayso._controls.approval import standing
 from sayso._controls.origins import lookup as origins
 from sayso._model.decision import STRICTNESS, Decision, Rule
@@ -46,16 +47,20 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
         with go_on_if_observing(policy):
             state.after_seen = await state.io.run(state.database.read, after.seen, state)
     await origins.look_up(state, store)
+    inner = [state.call.replace(tool="shell", args={"command": it}) for it in state.options.commands]
+    session = NEW_SESSION
+    if store and any(map(policy.needs_session, (state.call, *inner))):
+        with go_on_if_observing(policy):
+            session = await state.io.run(state.database.read, session_history.read, state)
     now = state.database.clock and state.database.clock()
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
-        decide = partial(policy.decide, seen=state.after_seen, granted=granted, now=now)
+        decide = partial(policy.decide, seen=state.after_seen, granted=granted, now=now, session=session)
         decision = decide(
             state.call, extra=said, protected=_protected(state), sightings=state.origins.sightings
         )
-        for command in state.options.commands:
-            inner = state.call.replace(tool="shell", args={"command": command})
-            decision = _stricter(decision, decide(inner, protected=_protected(state)))
+        for command in inner:
+            decision = _stricter(decision, decide(command, protected=_protected(state)))
         return decision
 
     decision = ask_policy(())

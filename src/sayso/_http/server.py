@@ -8,6 +8,7 @@ from typing import Protocol
 import uvicorn
 
 from sayso._http.incoming import Receive, Scope, Send
+from sayso._model import own_ports
 from sayso._model.system import allow_open_files
 
 #: uvicorn ticks ten times a second, so this is ten seconds.
@@ -49,6 +50,7 @@ def listen(host: str, port: int, *, any_family: bool = False) -> socket.socket:
         raise ListenError((error.strerror or str(error)).partition(" (while")[0]) from None
     # Accepted connections inherit this. Without it, a response's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    own_ports.add(listener.getsockname()[1])
     return listener
 
 

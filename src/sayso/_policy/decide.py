@@ -321,7 +321,7 @@ def _covers_files(command: Command, effect: Effect, sure: list[CompiledRule]) ->
     """Whether the command's decision also applies to the files that it is meant to work on."""
     if effect != "allow":
         return True
-    if any(compiled.strictness == ALLOW and "kind" not in compiled.terms.facts for compiled in sure):
+    if any(it.strictness == ALLOW and it.terms.facts.keys().isdisjoint(("kind", "routine")) for it in sure):
         return True
     return not command.needs_rule and all(
         access.mode == "list" for access in command.part.accesses if access.own

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from sayso._analysis.shell.parts import KINDS
+from sayso._analysis.shell.parts import KINDS, Danger
 from sayso._model.decision import Decision, Rule
 from sayso._policy.decide import DEFAULT, ending_for_default, quoted
 from sayso._policy.match.index import Matches, RuleIndex
@@ -76,6 +76,8 @@ def _why_seen(command: Command) -> str:
     part = command.part
     if part.hazard or part.kind in KINDS_THAT_ASK:
         return command.remark()
+    if isinstance(command.objection, Danger):
+        return str(command.objection)
     for spelling in (*part.spellings, *part.aliases):
         words = " ".join(word for word in spelling[:12] if word and word[0] != "-") + " "
         for kind, commands in _UNLISTED.items():

@@ -47,7 +47,7 @@ KINDS = {
         commands.parse,
         Splitter.add_commands,
         level=None,
-        facts=("kind", "hazard", "branch", "folder"),
+        facts=("kind", "hazard", "branch", "folder", "routine"),
         needs_folder=True,
         host_name="bash",
     ),
@@ -73,6 +73,7 @@ KINDS = {
         addresses.parse,
         Splitter.add_urls,
         level="network",
+        facts=("routine",),
         host_name="webfetch",
     ),
     # Users have tools of their own that are called `sql`, so it is no built-in.

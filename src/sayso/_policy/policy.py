@@ -16,6 +16,7 @@ from sayso._analysis.resolve_path import PathResolver
 from sayso._analysis.shell import catalog
 from sayso._analysis.shell.analyser import analyse
 from sayso._analysis.shell.parts import Part
+from sayso._analysis.shell.routines.session import NEW_SESSION, Session
 from sayso._model.call import LEVELS, MODEL, NO_SCOPE, Call, Scope
 from sayso._model.decision import STRICTNESS, Decision, Finding, Rule
 from sayso._model.errors import InputError
@@ -34,7 +35,7 @@ from sayso._policy.patterns import tool_name
 from sayso._policy.protection import Protection
 from sayso._policy.servers import SERVERS, Use
 from sayso._policy.split import Splitter
-from sayso._policy.subjects import Subject
+from sayso._policy.subjects import Command, Subject
 from sayso._policy.tables.agents import Agent
 from sayso._policy.tables.checks import CompiledCheck
 from sayso._policy.tables.limits import Price, all_limits
@@ -95,6 +96,14 @@ class Policy:
         self.ignored = compiled.ignored
         self._default_origin = compiled.default_origin
         self.index = compiled.index
+        tested = [(rule, name) for rule in self.index.rules for name in _routines_tested_by(rule)]
+        self._tested_routines = frozenset(name for _, name in tested)
+        #: The routines that some rule allows. Each is also the name of the preset that does so.
+        self.routines = frozenset(
+            name
+            for rule, name in tested
+            if not rule.strict and conditions.fact_holds(rule.terms.facts["routine"], (name,), False)
+        )
         self._workspace = compiled.workspace
         self._starts = compiled.path_starts
         self._programs = programs
@@ -121,6 +130,7 @@ class Policy:
         protected: Iterable[str] = (),
         now: float | None = None,
         sightings: Sightings | None = None,
+        session: Session = NEW_SESSION,
     ) -> Decision:
         """Decide whether to allow, ask or deny. This never raises: a call that can't be judged is denied.
 
@@ -128,10 +138,11 @@ class Policy:
         extra      The verdicts of Python rules on the whole call, each with its reason.
         granted    Standing approvals, as (id of the rule that asked, pattern, id of the approval).
         protected  Files and folders that the agent may neither read nor write.
+        session    What the session has done. It matters only if `needs_session` says so.
         sightings  Where the session has seen the values of the call's `requirements`.
         """
         try:
-            decision = self._decide(call, seen, extra, granted, protected, now)
+            decision = self._decide(call, seen, extra, granted, protected, now, session)
             if self.origins:
                 doubts = origins.doubts(self.requirements(call, seen), sightings or {})
                 decision = origins.apply(decision, doubts, lambda rule: self._approval(rule, call, granted))
@@ -157,6 +168,7 @@ class Policy:
         granted: Collection[tuple[str, str, str]],
         protected: Iterable[str],
         now: float | None,
+        session: Session,
     ) -> Decision:
         scope = call.scope
         subjects, resolver = self._split(call)
@@ -164,6 +176,8 @@ class Policy:
         run = [CompiledRule.for_run(text) for text in scope.allow]
         matched: list[Matches] = []
         for subject in subjects:
+            if isinstance(subject, Command):
+                subject.check_routine(self._tested_routines, session)
             matches = self.index.find(subject, scope, seen, now)
             matches.sure += functions + [compiled for compiled in run if compiled.pattern.covers(subject)]
             matched.append(matches)
@@ -219,13 +233,31 @@ class Policy:
                 raise InputError("its arguments are not a mapping of names to values")
         if name not in self._uses:
             return [Subject(call.tool, (name,), args)], None
-        resolver = PathResolver(call.cwd, call.workspace or self.root, self._workspace, self._starts)
+        resolver = self._resolver(call)
         dialect = self.tools[name].dialect if name in self.tools else None
         splitter = Splitter(name, args, resolver, lambda line: self._analyse(call, line, resolver), dialect)
         for use in self._uses[name]:
             splitter.options = args if use.options is None else use.options
             KINDS[use.kind].split(splitter, use.kind, use.value(args))
         return splitter.found, resolver
+
+    def _resolver(self, call: Call) -> PathResolver:
+        return PathResolver(call.cwd, call.workspace or self.root, self._workspace, self._starts)
+
+    def parts(self, call: Call) -> list[Part]:
+        """Return the simple commands in all of a call's command lines."""
+        lines = [value for kind, value in self.targets(call) if kind == "shell" and isinstance(value, str)]
+        return [part for line in lines for part in self._analyse(call, line, self._resolver(call))]
+
+    def needs_session(self, call: Call) -> bool:
+        """Whether the decision may depend on what the session has done, as that on an install does."""
+        if not self._tested_routines:
+            return False
+        try:
+            routines = [part.routine for part in self.parts(call) if part.routine]
+            return any(it.needs_session and it.name in self._tested_routines for it in routines)
+        except Exception:
+            return True
 
     def _analyse(self, call: Call, command: str, resolver: PathResolver) -> list[Part]:
         """Parse a command line. The result is cached on the call, because several controls need it."""
@@ -353,6 +385,15 @@ def _only(matched: list[Matches], keep: Callable[[CompiledRule], bool]) -> list[
         Matches(it.subject, *(list(filter(keep, rules)) for rules in (it.sure, it.possible, it.unreadable)))
         for it in matched
     ]
+
+
+def _routines_tested_by(rule: CompiledRule) -> list[str]:
+    """Return the routines that the rule tells apart from a command that is no routine."""
+    tests = rule.terms.facts.get("routine")
+    if not tests:
+        return []
+    otherwise = conditions.fact_holds(tests, (), False)
+    return [name for name in catalog.ROUTINES if conditions.fact_holds(tests, (name,), False) != otherwise]
 
 
 def _detail(error: Exception) -> str:

@@ -7,10 +7,11 @@ from collections.abc import Collection
 from typing import Any
 from urllib.parse import unquote
 
-from sayso._analysis import urls
+from sayso._analysis import loopback, urls
 from sayso._analysis.public_keys import is_public_key
 from sayso._analysis.resolve_path import PathResolver, ResolvedPath
-from sayso._analysis.shell.parts import HAZARDS, KINDS, Part
+from sayso._analysis.shell.parts import HAZARDS, KINDS, Objection, Part
+from sayso._analysis.shell.routines.session import Session
 from sayso._analysis.sql.model import Access, Naming
 from sayso._policy.match import words
 from sayso._policy.match.globs import Glob
@@ -85,6 +86,9 @@ class Command(Subject):
     """One simple command. Allow rules match its `spellings`; ask and deny rules also its `aliases`."""
 
     kind = "shell"
+    #: The name of the routine that it is, or else why it is not. `check_routine` sets one of the two.
+    routine: str | None = None
+    objection: Objection | None = None
 
     def __init__(
         self, part: Part, names: tuple[str, ...], args: dict[str, Any], resolver: PathResolver
@@ -108,6 +112,13 @@ class Command(Subject):
             texts += [words.with_tilde(text, home) for text in texts]
         return tuple(dict.fromkeys(texts))
 
+    def check_routine(self, names: Collection[str], session: Session) -> None:
+        """If the command has the form of one of these routines, find out whether it is that routine."""
+        routine = self.part.routine
+        if routine and routine.name in names:
+            self.objection = routine.objection(session)
+            self.routine = None if self.objection else routine.name
+
     def cause(self) -> str:
         if self.part.kind == "inline":
             return "inline code"
@@ -119,6 +130,8 @@ class Command(Subject):
 
     def why_unmatched(self) -> str:
         part = self.part
+        if self.objection and part.kind != "discard":
+            return str(self.objection)
         if part.kind in ("run", "commit") and self.fact("folder") != ("workspace",):
             return f"{self.remark()} {'outside the workspace' if part.cwd else 'in an unknown folder'}"
         return part.note if part.note and part.kind in ("other", "script") else self.remark()
@@ -129,6 +142,8 @@ class Command(Subject):
             return (part.kind,)
         if name == "hazard":
             return (part.hazard,) if part.hazard else ()
+        if name == "routine":
+            return (self.routine,) if self.routine else ()
         if name == CURRENT_BRANCH and part.name != "git push":
             return (part.current_branch and part.current_branch(),)
         if name in ("branch", CURRENT_BRANCH):
@@ -220,6 +235,11 @@ class Url(Subject):
 
     def cause(self) -> str:
         return f"fetch {self.address.host if self.address else 'of an unknown address'}"
+
+    def fact(self, name: str) -> tuple[Any, ...]:
+        # An address in a command is judged with that command, which may do more than fetch it.
+        is_local = self.address and not self.owner and not loopback.objection(self.args["url"])
+        return ("localhost",) if is_local else ()
 
     def index_texts(self) -> Collection[str]:
         if self.address is None:

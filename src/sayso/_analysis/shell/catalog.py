@@ -1,4 +1,7 @@
-"""The catalog of what known programs do, compiled from programs/*.toml. docs/shell.md has the format."""
+"""The catalog of what known programs do, compiled from programs/*.toml. docs/shell.md has the format.
+
+The forms of each routine, in routines/NAME.toml, have the same format.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,8 @@ from msgspec import Struct, field
 
 #: Each entry is packed by itself, so that a process unpacks only those that its command uses.
 Programs = dict[str, bytes]
+#: The kinds of ordinary work that a preset of the same name allows.
+ROUTINES = ("branches", "localhost", "containers", "packages")
 
 
 #: Each key that lists flags, with the roles of the values that those flags take.
@@ -40,6 +45,8 @@ _FLAG_KEYS = {
     "named_tasks": "task",
     "task_lists": "task_list",
     "profiles": "profiles",
+    "hosts": "host",
+    "ports": "port",
 }
 
 
@@ -82,6 +89,12 @@ def find(programs: Programs, name: str) -> Entry | None:
     return None if packed is None or name[0] == "=" else _unpack_entry(packed)
 
 
+def find_form(programs: Programs, routine: str, name: str) -> Entry | None:
+    """Return the entry that a routine has for a program or subcommand, if any."""
+    packed = programs.get(f"={routine} {name}")
+    return None if packed is None else _unpack_entry(packed)
+
+
 def lists(programs: Programs, topic: str) -> dict[str, frozenset[str]]:
     """Return the word lists in one table of lists.toml."""
     return _unpack_lists(programs["=" + topic])
@@ -99,15 +112,23 @@ def _unpack_lists(packed: bytes) -> dict[str, frozenset[str]]:
 
 def files() -> list[str]:
     """Return the paths of the files that the catalog is compiled from."""
-    return sorted(str(path) for path in Path(__file__).with_name("programs").glob("*.toml"))
+    return sorted(str(path) for path in Path(__file__).parent.glob("*/*.toml"))
 
 
 def load() -> Programs:
     """Compile the catalog. A mistake in its files raises ValueError."""
+    forms = [path for path in files() if Path(path).parent.name == "routines"]
+    programs = _load([path for path in files() if path not in forms])
+    for path in forms:
+        programs |= {f"={Path(path).stem} {name}": packed for name, packed in _load([path]).items()}
+    return programs
+
+
+def _load(paths: list[str]) -> Programs:
     import tomllib  # Slow to import, and a hook normally finds the catalog already compiled.  # noqa: PLC0415
 
     tables: dict[str, dict[str, Any]] = {}
-    for path in files():
+    for path in paths:
         with open(path, "rb") as file:
             document = tomllib.load(file)
         package = document.pop("package", "")

@@ -11,6 +11,7 @@ from sayso._analysis.shell.invocation import LEVELS, Invocation
 from sayso._analysis.shell.options import Options
 from sayso._analysis.shell.output import output_of
 from sayso._analysis.shell.parts import Words
+from sayso._analysis.shell.routines.handlers import routine_of
 from sayso._analysis.shell.special.handlers import HANDLERS
 from sayso._analysis.shell.special.push import Checkout
 from sayso._analysis.shell.special.unlisted import is_project_tool, judge_unlisted
@@ -29,9 +30,15 @@ def judge(invocation: Invocation) -> None:
     part.name = shown(invocation.program)
     part.spellings.append(literal)
     part.current_branch = Checkout(invocation).branch
+    start, program = part.cwd, invocation.program
     entry = _identify(invocation, literal) or judge_unlisted(invocation)
+    is_genuine = invocation.least_kind in ("read", "run") and program == invocation.program
     if entry is not None:
         _apply_entry(invocation, entry)
+    elif "/" in words[0]:
+        is_genuine = words[0].rpartition("/")[0] in SYSTEM_FOLDERS
+    if is_genuine and part.kind in _UNEXPLAINED_KINDS and not invocation.wrapped:
+        part.routine = routine_of(invocation, start)
     if part.kind in _UNEXPLAINED_KINDS and invocation.arguments and not invocation.wrapped:
         from_arguments(invocation)
     if invocation.wrappers:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from sayso._analysis.shell.walk import Walk
 
 _ACTIVE = frozenset("*?[{~")
+_LAST_JOB = Origin(Content.TOKEN, processes=("$!",))
 _NUMBERS = frozenset(("?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "PIPESTATUS"))
 #: Variables that the shell itself fills with text from the command line.
 _FILLED_BY_SHELL = ("REPLY", "OPTARG", "MAPFILE", "FUNCNAME", "DIRSTACK", "@", "*")
@@ -116,7 +117,7 @@ class Expansion:
         """Return a variable's value, which is a hole if the command line didn't set it."""
         variables = self.state.variables
         if name in _NUMBERS and name not in variables:
-            return unknown(A_TOKEN)
+            return unknown(_LAST_JOB if name == "!" else A_TOKEN)
         if name == "_" or name.startswith("BASH_"):
             return unknown()
         if name in variables:

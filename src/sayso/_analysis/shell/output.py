@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import re
+
 from sayso._analysis.shell.invocation import Invocation
 from sayso._analysis.shell.values import HOLE, UNSEEN, Content, Origin, combine, origin_of, summary
 
+#: The arguments with which lsof prints the ids of the processes that use some ports.
+LSOF_BY_PORT = re.compile(
+    r"(?=.*-t)(?:-t -i|-ti|-i) ?(?:tcp|TCP)?:(?P<ports>\d+(?:,\d+)*)"
+    r"(?: -t)?(?P<listening> -sTCP:LISTEN)?(?: -t)?"
+)
+_NUMERIC_DATE = re.compile(r"(-u )?\+%[sYymdHMS](-?%[sYymdHMSN])*")
 _PLAIN = Origin(Content.TEXT, abridged=True)
 
 
 def output_of(invocation: Invocation) -> Origin:
     """Describe what an invocation prints, going by its entry and its input."""
     part, entry, stdin = invocation.part, invocation.entry, invocation.walk.stdin
+    if _prints_process_ids(invocation):
+        return Origin(Content.TOKEN, abridged=True, processes=(invocation.program, *invocation.arguments))
+    if invocation.program == "date" and _NUMERIC_DATE.fullmatch(" ".join(invocation.arguments)):
+        return Origin(Content.TOKEN, abridged=True)
     download = _passes_on_download(invocation)
     # A flag that isn't listed may put any text among the names or numbers.
     form = "text" if invocation.options.unlisted_flag and entry.output != "lines" else entry.output
@@ -31,6 +43,15 @@ def output_of(invocation: Invocation) -> Origin:
         content = stdin.content if form == "lines" and not invocation.expansion.piped else Content.TEXT
         return Origin(content, stdin.hints, download=download, abridged=abridged)
     return _PLAIN if abridged and not download else Origin(Content.TEXT, download=download, abridged=abridged)
+
+
+def _prints_process_ids(invocation: Invocation) -> bool:
+    words = invocation.arguments
+    if invocation.part.kind != "read" or any(HOLE in word for word in words):
+        return False
+    if invocation.program == "lsof":
+        return LSOF_BY_PORT.fullmatch(" ".join(words)) is not None
+    return invocation.program == "pgrep" and words[:-1] in ([], ["-f"])
 
 
 def _passes_on_download(invocation: Invocation) -> bool:

@@ -7,6 +7,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from sayso._analysis.shell.routines.session import Session
+
 #: A command's words after expansion. None stands for zero or more words known only at run time.
 Words = tuple[str | None, ...]
 Mode = Literal["list", "read", "write", "delete"]
@@ -30,6 +32,27 @@ class Access(Struct, eq=False):
     own: bool
     recursive: bool = False
     whole: bool = False
+
+
+class Objection(Exception):
+    """Why a command isn't the routine that it looks like, in words that follow "which" in a reason."""
+
+
+class Danger(Objection):
+    """An objection that a person must see, since the command's own words give no hint of it."""
+
+
+class Routine(Struct, eq=False):
+    """The ordinary work that a command looks like. It is that work unless `objection` gives a reason.
+
+    `needs_session` says whether the answer depends on the session. For a dev server, `server` is a word
+    that will be in its process's command line.
+    """
+
+    name: str
+    objection: Callable[[Session], Objection | None]
+    needs_session: bool
+    server: str
 
 
 class Part(Struct, eq=False):
@@ -56,6 +79,7 @@ class Part(Struct, eq=False):
     urls       The addresses that it is seen to fetch, with None for an unknown one.
     guesses    Files that it may use, such as the operands of a program that isn't known.
     note       What keeps it from being of a safer kind, to follow "which" in a reason.
+    routine    The routine whose form it has, if any.
     """
 
     text: str
@@ -75,6 +99,7 @@ class Part(Struct, eq=False):
     urls: list[str | None] = field(default_factory=list)
     guesses: list[Access] = field(default_factory=list)
     note: str = ""
+    routine: Routine | None = None
 
 
 #: Each kind of command, with the words that a reason uses for it.

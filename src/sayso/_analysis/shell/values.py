@@ -31,7 +31,7 @@ class Origin(Struct, frozen=True):
     `hints` are words that it may contain, or folders whose files it may name. `download` and `secret` say
     that it may come from the network or from a credential. `exact` is the text itself, where that is known
     after all. `abridged` says that the program which prints it doesn't pass on all that it reads. `file` is
-    the path that it is redirected from.
+    the path that it is redirected from. `processes` is the command whose process ids it is, or "$!".
     """
 
     content: Content
@@ -41,10 +41,11 @@ class Origin(Struct, frozen=True):
     exact: str | None = None
     abridged: bool = False
     file: str | None = None
+    processes: tuple[str, ...] = ()
 
     def key(self) -> tuple[object, ...]:
         """Return the fields that matter when two states are compared."""
-        return self.content, self.hints, self.download, self.secret
+        return self.content, self.hints, self.download, self.secret, self.processes
 
 
 ANY_TEXT = Origin(Content.TEXT)

@@ -14,7 +14,7 @@ def _split(text: str) -> list[str]:
     return re.findall(r"\w+", text)
 
 
-def _name_words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     """Split a name such as `testDebug` or `lint:fix` into its words, in lower case."""
     return _split(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower())
 
@@ -33,7 +33,7 @@ def task(invocation: Invocation, word: str) -> None:
         name = name.rpartition(":")[2]
     elif invocation.program == "nx":
         name = name.partition(":")[2] or name
-    pieces = _name_words(name)
+    pieces = name_words(name)
     lists = invocation.context.lists("tasks")
     # Maven reads `a:b` as a goal of any plugin, which it would fetch.
     marks = "-" if invocation.program.startswith("mvn") else ":-_."
@@ -59,7 +59,7 @@ def task_list(invocation: Invocation, word: str) -> None:
 def profiles(invocation: Invocation, word: str) -> None:
     """Judge Maven's profiles by their names, since a profile can add any goal to a phase."""
     active = " ".join(name for name in word.split(",") if not name.startswith(("!", "-")))
-    if HOLE in word or not invocation.context.lists("tasks")["risky"].isdisjoint(_name_words(active)):
+    if HOLE in word or not invocation.context.lists("tasks")["risky"].isdisjoint(name_words(active)):
         invocation.part.note = f"turns on a profile that may do more than test and build ({shown(word)})"
         invocation.escalate("script")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sayso._analysis.resolve_path import FOLDERS
-from sayso._analysis.shell import parts
+from sayso._analysis.shell import catalog, parts
 from sayso._policy import conditions, patterns
 from sayso._policy.conditions import NESTING, Condition, Moment, Test
 from sayso._policy.document import Fault, show, suggest
@@ -19,7 +19,12 @@ from sayso._policy.match.pattern import Pattern
 from sayso._text.toml_lines import Key
 
 OPERATORS = ("eq", "in", "gt", "gte", "lt", "lte", "glob", "regex", "exists", *NESTING)
-_FACT_WORDS = {"kind": tuple(parts.KINDS), "hazard": tuple(parts.HAZARDS), "folder": FOLDERS}
+_FACT_WORDS = {
+    "kind": tuple(parts.KINDS),
+    "hazard": tuple(parts.HAZARDS),
+    "folder": FOLDERS,
+    "routine": catalog.ROUTINES,
+}
 #: Other languages' words for combining tests, in lower case and without punctuation. Taken for the name
 #: of a field, such a word would make a rule that never holds, or one that always does.
 _LOGIC_WORDS = frozenset(
@@ -136,7 +141,12 @@ def separate_facts(
         if name in names:
             _check_fact(name, Condition(path[1:], operator, operand), key)
             facts[name] = (*facts.get(name, ()), Test(operator, operand))
-        elif names and len(path) == 1 and any(name in kind.facts for kind in KINDS.values()):
+        elif (
+            names
+            and KINDS[tool].needs_folder
+            and len(path) == 1
+            and any(name in kind.facts for kind in KINDS.values())
+        ):
             raise Fault(f'a {tool} rule can\'t test "{name}"; it has {", ".join(names)}', *key)
         else:
             when.append(Condition(path, operator, operand))
@@ -150,11 +160,11 @@ def _check_fact(name: str, test: Condition, key: Key) -> None:
     fields, operator, operand = test
     if fields:
         raise Fault(f"unknown operator {show(fields[0])}; {suggest(fields[0], OPERATORS)}", *key)
-    if operator == "exists" and key[-1] == "exists" and name in ("hazard", "branch"):
+    if operator == "exists" and key[-1] == "exists" and name in ("hazard", "branch", "routine"):
         return
     if operator == "not":
-        if name == "hazard":
-            raise Fault('most commands have no "hazard"; test that with { exists = false }', *key)
+        if name in ("hazard", "routine"):
+            raise Fault(f'most commands have no "{name}"; test that with {{ exists = false }}', *key)
         for inner in operand:
             _check_fact(name, inner, key)
     elif name in ("recursive", "delete", "public_key"):

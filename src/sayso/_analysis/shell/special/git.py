@@ -28,11 +28,11 @@ def _finish(invocation: Invocation) -> None:
     part = invocation.part
     if part.kind not in ("read", "commit") and not _keeps_branch(invocation):
         invocation.context.git_changes += 1
-    if part.cwd is None or _in_bare_layout(part.cwd):
+    if part.cwd is None or in_bare_layout(part.cwd):
         invocation.escalate("other")
 
 
-def _in_bare_layout(cwd: str) -> bool:
+def in_bare_layout(cwd: str) -> bool:
     """Say whether `cwd` is in what looks like a bare repository, whose settings could name commands."""
     folder = cwd if os.access(cwd + "/.git/HEAD", os.F_OK) else os.path.realpath(cwd)
     while folder and not os.access(folder + "/.git/HEAD", os.F_OK):

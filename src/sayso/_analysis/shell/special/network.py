@@ -20,6 +20,11 @@ def fetch(invocation: Invocation) -> None:
     _sent_files(
         invocation, "-d", "--data", "--data-binary", "--data-urlencode", "--json", "-F", "--form", "-H"
     )
+    if invocation.program == "curl":
+        _sent_files(invocation, "--header")
+        for value in found.values("-b", "--cookie"):
+            if value and "=" not in value:
+                file_roles.read(invocation, "read", value)
     saved = [value for _, role, value in found.flags if role == "write"]
     if (invocation.program == "wget" and not saved) or (
         invocation.program == "curl" and found.has("-O", "--remote-name")
