@@ -24,6 +24,7 @@ from sayso._model.decision import Decision
 from sayso._model.errors import InputError
 from sayso._model.event import Event
 from sayso._model.text import name_of
+from sayso._policy.policy import Policy
 from sayso._policy.watch import Watched
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -72,12 +73,11 @@ class Guard:
         if not isinstance(wait, int | float) or not wait >= 0:
             raise InputError(f"wait is a number of seconds, 0 or more, not {wait!r}")
         self.store = store if isinstance(store, Store) else Store(store)
-        watched = Watched(os.path.abspath(policy), self.store._database.folder)
-        self.store._policy = self.store._policy or watched.path
+        current = self._watch(os.path.abspath(policy))
         if not (resolver is None or callable(resolver)):
             raise InputError("resolver is a function of a secret's name and a Scope")
         settings = Settings(
-            watched.current,
+            current,
             self.store._database,
             approver,
             wait,
@@ -93,6 +93,12 @@ class Guard:
         self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
         #: What each wrapped tool declares, for `decide`.
         self._tools: dict[str, Tool] = {}
+
+    def _watch(self, path: str) -> Callable[[bool], Policy]:
+        """Load the policy, and return the function that gives the one in force."""
+        watched = Watched(path, self.store._database.folder)
+        self.store._policy = self.store._policy or watched.path
+        return watched.current
 
     @overload
     def tool(self, function: F, /, **options: Unpack[ToolOptions]) -> F: ...

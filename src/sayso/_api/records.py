@@ -13,10 +13,11 @@ from sayso._api.access_tokens import Token
 from sayso._api.store import Store
 from sayso._controls.approval.terminal import describe
 from sayso._controls.entries import rule_data, stored_form
-from sayso._controls.limits.standing import LimitUsage
+from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._controls.offload import text_of
 from sayso._model.decision import Decision
 from sayso._model.values import decode
+from sayso._policy.policy import Policy
 from sayso._scan.detector import utf8
 from sayso._scan.record import mask_text
 from sayso._store.calls import SHORT_ID, RecordedCall, at_most
@@ -47,6 +48,7 @@ __all__ = [
     "decision_data",
     "describe",
     "last",
+    "limit_usage",
     "mask_text",
     "masked_args",
     "short_id",
@@ -74,6 +76,11 @@ def store_exists(store: Store) -> bool:
 def store_files(store: Store) -> tuple[str, ...]:
     """The store's own files, which a policy protects from the agent."""
     return store._database.files
+
+
+def limit_usage(store: Store, policy: Policy) -> list[LimitUsage]:
+    """`Store.usage`, for a policy that is loaded already."""
+    return store._database.read(standing, policy)
 
 
 def short_id(call_id: str) -> str:

@@ -6,24 +6,24 @@ import argparse
 import os
 from typing import Any
 
-from sayso._api.guard import Guard
+from sayso._api.fixed_guard import FixedGuard
 from sayso._cli.check_file import as_data, check_file
 from sayso._cli.flags import add_role, add_scope_flags
 from sayso._cli.main import Commands
 from sayso._cli.terminal import (
     STYLES,
+    chosen_policy,
     gist,
-    policy_path,
     print_json,
     say,
     table,
 )
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
-from sayso._model.text import shorten, visible
+from sayso._model.text import shorten, visible, warn
 from sayso._policy import lint
-from sayso._policy.load import load_policy
 from sayso._policy.origins.results import recollection
+from sayso._policy.policy import Policy
 from sayso._text.jsontext import parse
 
 
@@ -45,12 +45,15 @@ def add_commands(commands: Commands) -> None:
 def check(args: argparse.Namespace) -> int:
     if sum(given is not None for given in (args.tool, args.shell, args.file)) != 1:
         raise InputError("check takes one of: TOOL [JSON], --shell COMMAND, --file FILE")
-    path = policy_path(args)
-    guard = Guard(path, args.store)
+    policy = chosen_policy(args)
+    guard = FixedGuard(policy, args.store)
+    for note in lint.waiting(policy):
+        warn(note)
     # The policy's folder is the project, unless the policy is kept somewhere else.
-    here, root = os.getcwd(), os.path.dirname(path)
+    here, root = os.getcwd(), policy.root
     inside = os.path.join(here, "").startswith(os.path.join(os.path.realpath(root), ""))
     workspace = root if inside and root not in (os.path.expanduser("~"), os.sep) else here
+    workspace = root if policy.layers else workspace
     run = guard.run(
         session=args.session, agent=args.agent, user=args.user, tenant=args.tenant, roles=args.role
     )
@@ -58,15 +61,15 @@ def check(args: argparse.Namespace) -> int:
     run._run.supposed = recollection(args.prompt or "", {})
     with run:
         if args.file is not None:
-            return check_file(guard, args, workspace)
+            return check_file(guard, policy, args, workspace)
         tool, given = (
             ("shell", {"command": args.shell}) if args.tool is None else (args.tool, _arguments(args.args))
         )
         decision = guard.decide(tool, given, workspace=workspace)
     if args.json:
-        print_json([as_data(decision)])
+        print_json([as_data(decision, policy)])
     else:
-        _explain(decision)
+        _explain(decision, policy)
     return 0
 
 
@@ -77,7 +80,7 @@ def _arguments(text: str | None) -> dict[str, Any]:
     return given
 
 
-def _explain(decision: Decision) -> None:
+def _explain(decision: Decision, policy: Policy) -> None:
     say((decision.effect, f"bold {STYLES[decision.effect]}"), ": ", visible(decision.reason))
     if decision.observed is not None:
         say(
@@ -85,6 +88,8 @@ def _explain(decision: Decision) -> None:
             visible(decision.observed.reason),
         )
         decision = decision.observed
+    if layer := policy.layer_of(decision):
+        say(f"Decided by the {layer} layer.")
     if decision.findings:
         say()
         table(
@@ -101,7 +106,9 @@ def _explain(decision: Decision) -> None:
 
 
 def test(args: argparse.Namespace) -> int:
-    policy = load_policy(policy_path(args))
+    policy = chosen_policy(args)
+    if policy.layers and policy.layers.errors:
+        raise InputError("\n".join(policy.layers.errors))
     for warning in lint.warnings(policy):
         say(("warning: ", "yellow"), visible(warning))
     results = lint.run_tests(policy)
@@ -112,7 +119,8 @@ def test(args: argparse.Namespace) -> int:
             ("FAILED ", "red"),
             f"{result.origin}: {call} should be {result.expected}, but is {result.decision.effect}",
         )
-        say("  ", visible(result.decision.reason))
+        layer = policy.layer_of(result.decision)
+        say("  ", visible(result.decision.reason), f"; decided by the {layer} layer" if layer else "")
     if not results:
         say("The policy is valid. It has no [[test]]s.")
     else:

@@ -22,6 +22,7 @@ from sayso._cli.terminal import (
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
 from sayso._model.text import counted, shorten, visible
+from sayso._policy.policy import Policy
 from sayso._text.files import decode_lines
 from sayso._text.jsontext import parse
 
@@ -29,9 +30,11 @@ LONGEST_FILE = 256 * 1024 * 1024
 _MOST_CAUSES = 15
 
 
-def as_data(decision: Decision) -> dict[str, Any]:
+def as_data(decision: Decision, policy: Policy) -> dict[str, Any]:
     data = decision_data(decision)
-    return {**data, "observed": as_data(decision.observed)} if decision.observed else data
+    if policy.layers:
+        data["layer"] = policy.layer_of(decision)
+    return {**data, "observed": as_data(decision.observed, policy)} if decision.observed else data
 
 
 def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any], str | None]]:
@@ -54,7 +57,7 @@ def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any]
         yield number, row["tool"], row.get("args", {}), row.get("cwd")
 
 
-def check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
+def check_file(guard: Guard, policy: Policy, args: argparse.Namespace, workspace: str) -> int:
     data, name = input_bytes(args.file, LONGEST_FILE)
     total = sum(1 for _ in _calls_in(data, name))
     effects: Counter[str] = Counter()
@@ -66,7 +69,7 @@ def check_file(guard: Guard, args: argparse.Namespace, workspace: str) -> int:
     ):
         decision = guard.decide(tool, given, cwd=cwd, workspace=cwd or workspace)
         if args.json:
-            print_json([as_data(decision)])
+            print_json([as_data(decision, policy)])
             continue
         decision = decision.observed or decision
         effects[decision.effect] += 1

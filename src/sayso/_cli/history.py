@@ -10,7 +10,7 @@ from pathlib import Path
 from sayso._api.records import decision_data, mask_text, masked_args, store_files
 from sayso._cli.flags import add_project, add_since
 from sayso._cli.main import Commands
-from sayso._cli.terminal import STYLES, gist, open_store, policy_path, print_json, progress, say, table
+from sayso._cli.terminal import STYLES, chosen_editor, gist, open_store, print_json, progress, say, table
 from sayso._history.backtest import Backtest
 from sayso._history.past_calls import StoredCalls
 from sayso._history.suggest import Suggester
@@ -118,8 +118,8 @@ def _summarise(trial: Backtest, transcripts: bool) -> None:
 
 
 def suggest(args: argparse.Namespace) -> int:
-    policy, source = load_policy(policy_path(args)), _source(args)
-    suggester = Suggester(policy, progress(source.answers(), "Reading"), source.enough_rejections)
+    editor, source = chosen_editor(args), _source(args)
+    suggester = Suggester(editor, progress(source.answers(), "Reading"), source.enough_rejections)
     found = suggester.suggestions()
     if args.json:
         print_json({**it.rule, "saved": it.saved} for it in found)
@@ -132,7 +132,7 @@ def suggest(args: argparse.Namespace) -> int:
         if args.apply:
             suggester.apply(found)
         lines.append(
-            f"Added to {policy.path}." if args.apply else "Copy those that you want, or add all with --apply."
+            f"Added to {editor.path}." if args.apply else "Copy those that you want, or add all with --apply."
         )
     # Print the notes as comments, so that the whole output is valid TOML.
     _note(args, [f"# {line}" for line in source.notes() + lines + _transcripts_hint(args, suggester.prompts)])

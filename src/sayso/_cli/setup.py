@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sayso._cli.flags import add_hook_flags, add_host
 from sayso._cli.main import Commands
-from sayso._cli.terminal import open_store, policy_path, policy_path_if_any, say
+from sayso._cli.terminal import chosen_layers, open_store, policy_path, policy_path_if_any, say
 from sayso._hosts import HOSTS, claude_code
 from sayso._hosts.host import Host
 from sayso._hosts.line import HookLine
@@ -133,7 +133,7 @@ def uninstall(args: argparse.Namespace) -> int:
 
 
 def doctor(args: argparse.Namespace) -> int:
-    policy = policy_path_if_any(args)  # Without one, a hook may still name its own.
+    policy = chosen_layers(args) or policy_path_if_any(args)  # Without one, a hook may still name its own.
     sound = True
     for level, topic, text in examine(installing.find_project(), policy, args.store):
         say((f"{level:8}", _LEVEL_STYLES[level]), f"{topic}: {visible(text)}")

@@ -23,6 +23,11 @@ from sayso._model.brief import in_brief
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
+from sayso._policy.editing import Editor, LayerEditor
+from sayso._policy.layers import Found, compile_layers
+from sayso._policy.load import load_policy
+from sayso._policy.policy import Policy
+from sayso._setup.in_force import layers_in_force
 from sayso._text.files import decode_text, read_bytes, within_limit
 from sayso._text.jsontext import dump
 
@@ -50,6 +55,22 @@ def policy_path_if_any(args: argparse.Namespace) -> str | None:
         return policy_path(args)
     except InputError:
         return None
+
+
+def chosen_layers(args: argparse.Namespace) -> Found | None:
+    """The layers that govern this folder, unless a policy is given or the hook here reads one file."""
+    return None if args.policy else layers_in_force()
+
+
+def chosen_policy(args: argparse.Namespace) -> Policy:
+    found = chosen_layers(args)
+    return Policy(compile_layers(found)) if found else load_policy(policy_path(args))
+
+
+def chosen_editor(args: argparse.Namespace) -> Editor:
+    """The editor of the local layer, or of the policy's one file."""
+    found = chosen_layers(args)
+    return LayerEditor(found, "local") if found else Editor(policy_path(args))
 
 
 def open_store(args: argparse.Namespace, *, creates: bool = False) -> Store:

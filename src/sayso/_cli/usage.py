@@ -7,9 +7,18 @@ import sys
 from decimal import Decimal
 from itertools import groupby
 
-from sayso._api.records import LimitUsage, ToolProfile
+from sayso._api.records import LimitUsage, ToolProfile, limit_usage
 from sayso._cli.main import Commands
-from sayso._cli.terminal import Cell, open_store, policy_path_if_any, print_json, say, table
+from sayso._cli.terminal import (
+    Cell,
+    chosen_layers,
+    chosen_policy,
+    open_store,
+    policy_path_if_any,
+    print_json,
+    say,
+    table,
+)
 from sayso._model.values import readable
 
 _BAR = 20
@@ -25,8 +34,8 @@ def add_commands(commands: Commands) -> None:
 
 def usage(args: argparse.Namespace) -> int:
     store = open_store(args)
-    policy = policy_path_if_any(args)
-    limits = [] if policy is None else store.usage(policy)
+    policy = chosen_policy(args) if chosen_layers(args) or policy_path_if_any(args) else None
+    limits = [] if policy is None else limit_usage(store, policy)
     tools = store.profile(since=args.since)
     if args.json:
         print_json({"kind": "limit", **readable(row)} for row in limits)

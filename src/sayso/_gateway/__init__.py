@@ -28,6 +28,7 @@ from sayso._gateway.outcomes import Admitted, Held, Outcome, Refusal
 from sayso._metering.responses import Reading
 from sayso._pipeline.drivers import complete
 from sayso._policy.policy import Policy
+from sayso._policy.prompt import prompt_for
 from sayso._policy.watch import Watched
 from sayso._scan.record import mask_text
 from sayso._scan.schemas import validator
@@ -65,6 +66,7 @@ __all__ = [
     "error_text",
     "mask_text",
     "objection",
+    "prompt_for",
     "rejection_text",
     "report_usage",
     "stored_form",

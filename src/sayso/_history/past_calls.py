@@ -19,6 +19,7 @@ from sayso._store.calls import RecordedCall
 from sayso._store.database import Database
 
 MASKED = "their arguments are masked"
+_LATEST = 500
 
 
 @dataclass(slots=True)
@@ -114,6 +115,16 @@ class StoredCalls:
             return call.result
         content = self.database.read(contents.read_as, call.content["digest"], call.tenant)
         return content and content.value
+
+    def latest_asks(self) -> list[PastCall]:
+        """Return the latest calls that asked, newest first. One that nobody could answer was refused."""
+        found = [
+            call
+            for effect in ("ask", "deny")
+            for call in calls.calls(self._database, {**self._filters, "effect": effect}, _LATEST)
+        ]
+        newest_first = map(_past, sorted(found, key=lambda call: call.time, reverse=True))
+        return [past for past in newest_first if past.effect == "ask"]
 
     def answers(self) -> Iterator[PastCall]:
         """Yield the calls that a person has approved, rejected or corrected."""

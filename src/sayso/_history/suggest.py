@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from sayso._analysis.shell.parts import Part
 from sayso._history import narrowest_rule
@@ -15,14 +16,13 @@ from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError, PolicyError
 from sayso._model.text import counted
-from sayso._policy import lint, sources
+from sayso._policy import lint
+from sayso._policy.editing import Editor, with_table
 from sayso._policy.load import load_text
 from sayso._policy.policy import Policy
 from sayso._policy.subjects import Command, Subject
 from sayso._scan.record import mask_text
 from sayso._text import tomltext
-from sayso._text.files import encoding_of, read_bytes, read_text
-from sayso._text.saving import replace_file
 
 #: How many approvals of similar calls it takes to propose an allow rule.
 ENOUGH_APPROVALS = 2
@@ -44,9 +44,9 @@ class Suggestion:
 class Suggester:
     """Proposes allow rules for calls that were approved, and deny rules for those that were refused."""
 
-    def __init__(self, policy: Policy, answers: Iterable[PastCall], enough_rejections: int) -> None:
-        self._policy, self._enough_rejections = policy, enough_rejections
-        self._text = read_text(policy.path, sources.MAX_BYTES)
+    def __init__(self, editor: Editor, answers: Iterable[PastCall], enough_rejections: int) -> None:
+        self._editor, self._enough_rejections = editor, enough_rejections
+        self._policy = policy = editor.policy
         self._approved: list[PastCall] = []
         self._not_approved: list[PastCall] = []
         for past in answers:
@@ -141,7 +141,7 @@ class Suggester:
     def _policy_with(self, found: list[Suggestion]) -> Policy:
         """Load the policy with the suggestions added."""
         added = "\n".join(it.toml(id=f"suggested-{n}") for n, it in enumerate(found))
-        return load_text(f"{self._text}\n{added}", self._policy.path)
+        return self._editor.policy_after(partial(with_table, added))
 
     def _without_conflicts(self, found: list[Suggestion], against: list[PastCall]) -> list[Suggestion]:
         """Drop each suggestion that matches a call on which a person said the opposite."""
@@ -162,20 +162,13 @@ class Suggester:
             suggestion.saved = saved[n]
 
     def apply(self, found: list[Suggestion]) -> None:
-        """Add the rules to the end of the file, in its own encoding and line endings."""
-        path, added = self._policy.path, "".join("\n" + it.toml() for it in found)
-        added = "\n" * (not self._text.endswith("\n")) + added
-        failing = {result.origin for result in lint.run_tests(self._policy) if not result.passed}
-        for result in lint.run_tests(load_text(self._text + added, path)):
-            if not result.passed and result.origin not in failing:
-                raise InputError(
-                    f"nothing was added, since the test at {result.origin} would fail; pick rules by hand"
-                )
-        data = read_bytes(path, sources.MAX_BYTES)
-        encoding = encoding_of(data)
-        old = data.decode(encoding)
-        new = old + added.replace("\n", "\r\n" if "\r\n" in old else "\n")
-        replace_file(path, data, new.encode(encoding))
+        """Add the rules to the end of the file."""
+        edit = partial(with_table, "\n".join(it.toml() for it in found))
+        for result in lint.newly_failing(self._policy, self._editor.policy_after(edit)):
+            raise InputError(
+                f"nothing was added, since the test at {result.origin} would fail; pick rules by hand"
+            )
+        self._editor.save(edit)
 
 
 def _matched_suggestions(decision: Decision) -> set[int]:

@@ -9,7 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sayso._gateway import BLOCKING, IO, Admitted, Gateway, Held, Options, Question, Run, complete, mask_text
+from sayso._gateway import (
+    BLOCKING,
+    IO,
+    Admitted,
+    Gateway,
+    Held,
+    Options,
+    Question,
+    Run,
+    complete,
+    mask_text,
+    prompt_for,
+)
 from sayso._hosts import HOSTS
 from sayso._hosts.hook_event import HookEvent, SessionEnd
 from sayso._hosts.host import Host, Reply
@@ -125,7 +137,8 @@ class Responder:
         if outcome.left_to_host:
             return None
         if outcome.host_asks:
-            return self.host.ask(event, reason)
+            prompt = prompt_for(self.gateway.policy(), call, decision)
+            return self.host.ask(event, f"sayso: {visible(mask_text(prompt))}")
         if not may_allow or decision.observed is not None or (self.silent_allow and approver is None):
             return None
         return self.host.allow(event, f"sayso: approved by {approver}" if approver else reason)

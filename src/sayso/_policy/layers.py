@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -72,15 +72,15 @@ class Found:
 
     @property
     def in_use(self) -> bool:
-        """Whether the person uses layers, so that commands which are given no policy should."""
-        return any(place.in_force for place in self.places)
+        """Whether any policy is in force. A local one is none by itself, since it only amends another."""
+        return any(place.in_force for place in self.places if place.layer != "local")
 
     def place(self, layer: str) -> Place:
         """Return the layer's nearest file, or else where it belongs."""
         places = [place for place in self.places if place.layer == layer]
         present = [place for place in places if place.exists or place.is_accepted]
         at_root = [place for place in places if os.path.dirname(place.path) == self.root]
-        return (present or at_root or places)[-1]
+        return (present[-1:] or at_root or places)[0]
 
 
 def find(start: str) -> Found:
@@ -136,17 +136,23 @@ def load_layers(start: str) -> Policy:
     return Policy(compile_layers(find(start)))
 
 
-def compile_layers(found: Found) -> CompiledPolicy:
+def compile_layers(found: Found, trial: tuple[Place, trust.Copy] | None = None) -> CompiledPolicy:
     """Compile the layers. Raises PolicyError if the managed or the user's is broken.
 
     A project's broken file is no error here: the policy then denies all but the ways out of that branch.
+    `trial` is a layer with the text to take as in force there.
     """
-    return _Compiler(found).compile()
+    tried = {}
+    if trial:
+        place = replace(trial[0], is_accepted=True) if trial[0].copy else replace(trial[0], exists=True)
+        found = replace(found, places=tuple(place if it == trial[0] else it for it in found.places))
+        tried[place] = trial[1]
+    return _Compiler(found, tried).compile()
 
 
 class _Compiler:
-    def __init__(self, found: Found) -> None:
-        self._found = found
+    def __init__(self, found: Found, tried: dict[Place, trust.Copy]) -> None:
+        self._found, self._tried = found, tried
         self._layers: list[Layer] = []
         self._digests: dict[str, str] = {}
         self._drafts: dict[str, str] = {}
@@ -190,8 +196,10 @@ class _Compiler:
     def _read(self, place: Place, source: Source, name: str, *, is_overlaid: bool = False) -> Reader:
         first = sum(len(layer.files) for layer in self._layers)
         reader = Reader(source, os.path.dirname(place.path), name, first, is_overlaid=is_overlaid)
+        tried = None if place.copy else self._tried.get(place)
+        data = tried.texts[os.path.basename(place.path)].encode() if tried else None
         with masked_errors():
-            reader.read(place.path)
+            reader.read(place.path, data)
         return reader
 
     def _add(self, place: Place, source: Source) -> list[File]:
@@ -205,7 +213,7 @@ class _Compiler:
     def _add_accepted(self, place: Place) -> None:
         assert place.copy
         try:
-            copy = trust.load(place.copy, self._drafts)
+            copy = self._tried.get(place) or trust.load(place.copy, self._drafts)
             self._copies[place] = copy, self._add(place, trust.Accepted(copy))
         except PolicyError as error:
             self._errors.append(str(error))

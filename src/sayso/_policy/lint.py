@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sayso._analysis.resolve_path import WORKSPACE
+from sayso._analysis.resolve_path import ANYWHERE, HOME, ROOT, WORKSPACE
 from sayso._hosts.hook_event import mcp_name
 from sayso._model.call import ARGUMENTS, Call
 from sayso._model.decision import Decision
@@ -55,6 +55,23 @@ def run_tests(policy: Policy) -> list[Result]:
     return results
 
 
+def newly_failing(before: Policy, after: Policy) -> list[Result]:
+    """Return the tests that an added rule makes fail. They are told apart by their calls, as lines move."""
+    failing = [(it.call.tool, it.call.args, it.expected) for it in run_tests(before) if not it.passed]
+    results = [it for it in run_tests(after) if not it.passed]
+    return [it for it in results if (it.call.tool, it.call.args, it.expected) not in failing]
+
+
+def waiting(policy: Policy) -> list[str]:
+    """Return a warning for each of a project's files that is not as it was accepted."""
+    return [
+        visible(f"{path} waits for `sayso trust`; until then, only what tightens the policy counts")
+        if os.path.lexists(path)
+        else visible(f"{path} is gone, but stays in force until you run `sayso trust`")
+        for path in (policy.layers.waiting if policy.layers else ())
+    ]
+
+
 def warnings(policy: Policy) -> list[str]:
     """Return a warning, with file and line, for each rule that can't work as meant. Presets are skipped."""
     rules = policy.index.rules
@@ -69,7 +86,7 @@ def warnings(policy: Policy) -> list[str]:
         by_form.setdefault(compiled.pattern.form, []).append((compiled.pattern.index_glob(), number))
     indexes = {form: globs.GlobIndex(items) for form, items in by_form.items()}
 
-    found = [*map(visible, policy.ignored), *origins.warnings(policy.origins)]
+    found = [*waiting(policy), *map(visible, policy.ignored), *origins.warnings(policy.origins)]
     for compiled in rules:
         if policy.ranking.is_presets(compiled):
             continue
@@ -125,6 +142,7 @@ def _faults(compiled: CompiledRule, rivals: list[CompiledRule], policy: Policy) 
             yield f"can never decide: {where} always wins{hint}"
         elif other is not compiled and _identity(other) == _identity(compiled):
             yield f"repeats {where}"
+    yield from _still_denied(compiled, policy)
     meant = BY_HOST_NAME.get(text.lower(), text.lower())
     if form == NAME and text[0].isupper() and meant in ARGUMENTS:
         yield f'does not match the built-in tool; did you mean "{meant}"?'
@@ -150,6 +168,19 @@ def _beats(other: CompiledRule, compiled: CompiledRule, policy: Policy) -> bool:
     if any(it.ranking.includes(stricter) and not it.ranking.includes(looser) for it in policy.floors):
         return stricter is other
     return precedence.winner([compiled, other], policy.ranking) is other
+
+
+def _still_denied(compiled: CompiledRule, policy: Policy) -> Iterator[str]:
+    """Yield a warning if an allow names one path, and a locked file denies that path all the same."""
+    own = compiled.pattern
+    if compiled.strict or compiled.conditional or not (policy.floors and isinstance(own, PathPattern)):
+        return
+    names = own.segments[own.anchor == ANYWHERE :]
+    if names and all(isinstance(name, str) for name in names):
+        path = {HOME: "~/", ROOT: "/"}.get(own.anchor, "./") + "/".join(map(str, names))
+        decision = policy.decide(Call(own.form, {"path": path}, cwd=policy.root))
+        if decision.effect == "deny":
+            yield f"lifts nothing: {decision.reason}"
 
 
 def _misread_facts(compiled: CompiledRule, policy: Policy) -> Iterator[str]:

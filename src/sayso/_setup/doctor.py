@@ -19,6 +19,7 @@ from sayso._hosts.line import HookLine
 from sayso._hosts.settings_file import InstalledHook, SettingsFile
 from sayso._model.errors import InputError, SaysoError
 from sayso._policy import lint
+from sayso._policy.layers import Found, compile_layers
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
 from sayso._setup import http_hook, model_prices
@@ -40,7 +41,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(project: Path, policy: str | None, store: str | None) -> Iterator[Finding]:
+def examine(project: Path, policy: str | Found | None, store: str | None) -> Iterator[Finding]:
     """Check the given policy and store, each installed hook, and the policies and stores that hooks name."""
     doctor = _Doctor(project)
     if policy:
@@ -59,24 +60,36 @@ class _Doctor:
 
     def __init__(self, project: Path) -> None:
         self.project = project
-        #: The policies seen so far, by path. The value is None if the policy doesn't load.
-        self.policies: dict[str, Policy | None] = {}
+        #: The policies seen so far. The value is None if the policy doesn't load.
+        self.policies: dict[str | Found, Policy | None] = {}
         self.stores: set[str] = set()
         self.hook_count = 0
 
-    def check_policy(self, path: str) -> Iterator[Finding]:
-        if path in self.policies:
+    def check_policy(self, source: str | Found) -> Iterator[Finding]:
+        """Check a policy's file, or the layers of a folder."""
+        if source in self.policies:
             return
-        self.policies[path] = None
+        self.policies[source] = None
         try:
-            policy = self.policies[path] = load_policy(path)
+            policy = load_policy(source) if isinstance(source, str) else Policy(compile_layers(source))
         except InputError as error:
             yield Finding("problem", "policy", str(error))
+            return
+        self.policies[source] = policy
+        path = source if isinstance(source, str) else f"The policy of {source.root}"
+        for place in () if isinstance(source, str) else source.places:
+            if place.in_force:
+                copy = ", as accepted" if place.copy else ""
+                yield Finding("ok", "policy", f"The {place.layer} layer is {place.path}{copy}")
+        if policy.layers and policy.layers.errors:
+            for fault in policy.layers.errors:
+                yield Finding("problem", "policy", f"{fault}; until it is mended, calls here are blocked")
             return
         results = lint.run_tests(policy)
         failed = [result for result in results if not result.passed]
         for result in failed:
             wrong = f"the test expects {result.expected}, but gets {result.decision.effect}"
+            wrong += f" from the {layer} layer" if (layer := policy.layer_of(result.decision)) else ""
             yield Finding("problem", "policy", f"{result.origin}: {wrong}: {result.decision.reason}")
         if not failed:
             yield Finding("ok", "policy", f"{path} loads; tests passed: {len(results)}")

@@ -62,6 +62,11 @@ class Request(Report):
     answer: dict[str, Any] | None
     _question: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
+    @property
+    def _prompt(self) -> str:
+        """The reason, then all the parts that ask and what would stop that. Older requests lack those."""
+        return str(self._question.get("prompt", self.reason))
+
 
 def _request(tx: Transaction, row: Row) -> Request:
     request_id, status, at, expires, question, answer = row

@@ -6,6 +6,7 @@ from typing import Any
 
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
+from sayso._text.toml_lines import locate
 
 
 def parse(text: str, name: str) -> dict[str, Any]:
@@ -44,6 +45,34 @@ def spell(value: object) -> str:
         return str(tomlkit.item(value).as_string())
     pairs = ", ".join(f"{tomlkit.key(key).as_string()} = {spell(item)}" for key, item in value.items())
     return f"{{ {pairs} }}" if pairs else "{}"
+
+
+def with_item(text: str, key: str, item: str) -> str:
+    """Add an item to the list under a top-level key, unless it is there. `text` must be valid TOML."""
+    # Imported late, because it is slow to load and only commands that write TOML need it.
+    import tomlkit  # noqa: PLC0415
+
+    document = tomlkit.parse(text)
+    items = document.get(key)
+    if items is None:
+        return _with_key(text, f"{key} = [\n    {spell(item)},\n]\n")
+    if isinstance(items, str):
+        document[key] = [items]
+    if item not in (items := document[key]):
+        items.append(item)
+    return tomlkit.dumps(document)
+
+
+def _with_key(text: str, added: str) -> str:
+    """Add a top-level key. It goes above the first table, and above the comment that leads that table."""
+    lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")] if text else []
+    starts = (line - 1 for key, line in locate(text).items() if len(key) == 1)
+    at = min((line for line in starts if lines[line].lstrip().startswith("[")), default=None)
+    if at is None:
+        return "".join(lines) + added
+    while at and lines[at - 1].lstrip().startswith("#"):
+        at -= 1
+    return "".join([*lines[:at], added, "\n", *lines[at:]])
 
 
 def inline(value: object) -> Any:

@@ -63,7 +63,7 @@ def _summary(event: str, request: Request) -> str:
     scope = ((name, getattr(request, name)) for name in ("agent", "user", "tenant"))
     who = ", ".join(f"{name} {value}" for name, value in scope if value)
     if event == "waiting" or request.answer is None:
-        lines = [f"Waiting for approval: {call}", who, shorten(visible(request.reason), 500)]
+        lines = [f"Waiting for approval: {call}", who, shorten(visible(request._prompt), 500)]
         lines.append(f"sayso approve {request.id}")
     else:
         verb = "Rejected" if request.status == "rejected" else "Approved"

@@ -20,6 +20,7 @@ from sayso._model.errors import ApprovalRequired, Denied, NotAllowed
 from sayso._model.system import user_name
 from sayso._model.unattended import is_unattended
 from sayso._policy.host_default import may_be_left_to_host
+from sayso._policy.prompt import prompt_for
 from sayso._scan.record import mask_text
 from sayso._store import requests
 from sayso._store.database import Transaction
@@ -44,7 +45,8 @@ async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | No
         state.carried["left_to_host"] = True
         return None
     if approver == "deny-all":
-        raise Denied(f"This needs approval, and there is nobody to ask. {decision.reason}", decision)
+        prompt = prompt_for(state.policy, state.call, decision)
+        raise Denied(f"This needs approval, and there is nobody to ask. {prompt}", decision)
     # Over a network, the person at the host is the call's user, and not this process's account.
     if approver == "host" and binding.may_approve(state, decision, state.call.scope.user or user_name()):
         state.carried["host_asks"] = True
@@ -158,6 +160,7 @@ def _question(state: CallState, decision: Decision, arguments: str) -> dict[str,
         "args": shown_args(state),
         "cwd": binding.folder(state),
         "reason": mask_text(decision.reason),
+        "prompt": mask_text(prompt_for(state.policy, state.call, decision)),
         "rules": binding.asking_rules(decision),
         "parts": [
             {"text": mask_text(part.subject), "effect": part.effect, "reason": mask_text(part.reason)}
@@ -194,7 +197,7 @@ async def _hold(state: CallState, decision: Decision, request: Request, approver
     _raise_if_rejected(state, request)
     if request.status == "pending":
         raise ApprovalRequired(
-            f"This call waits for a person's approval, as request {request.id}. {request.reason}"
+            f"This call waits for a person's approval, as request {request.id}. {request._prompt}"
             f"\nOnce they have run `sayso approve {request.id}`, make the same call again.",
             request.id,
         )

@@ -25,7 +25,7 @@ def is_present() -> bool:
 
 def describe(request: Request) -> str:
     """A request in full. The further lines of a value are marked, so that none can pose as sayso's own."""
-    lines = [f"  why: {visible(request.reason)}"]
+    lines = [f"  why: {visible(request._prompt)}"]
     if request.cwd:
         lines.append(f"  in: {visible(request.cwd)}")
     for name, value in readable(request.args).items():
