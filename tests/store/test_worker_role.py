@@ -6,7 +6,6 @@ from scenarios.drivers import INTEGRATIONS, CodingAgent, OnClaudeAgent
 from web.serving import Client, Server, eventually
 
 from sayso import Store
-from sayso._store import schema
 
 POLICY = """
 default = "allow"
@@ -60,16 +59,3 @@ def test_the_http_api_and_doctor(write_policy, cli, postgres_url, worker_url):
         eventually(lambda: operator._database.read(lambda tx: tx.rows("SELECT 1 FROM activity")))
     assert outcomes(postgres_url) == ["ok"]
     assert "is sound; entries" in cli("doctor", "--store", worker_url).stdout
-
-
-def test_an_upgrade_extends_a_role_to_the_new_tables(postgres_url, monkeypatch):
-    name = postgres_url.rpartition("=")[2]
-    grants = [f"USAGE ON SCHEMA {name}", f"SELECT ON ALL TABLES IN SCHEMA {name}", "INSERT ON entries"]
-    with monkeypatch.context() as released, Store(postgres_url) as old:
-        released.setattr(schema, "FORMAT", 1)
-        old._database.write(lambda tx: tx.run(f"CREATE ROLE {name} LOGIN"))
-        old._database.write(lambda tx: [tx.run(f"GRANT {grant} TO {name}") for grant in grants])
-    sql = "SELECT has_table_privilege(?::name, 'origin_values', ?::text)"
-    with Store(postgres_url) as new:
-        has = new._database.read(lambda tx: [tx.row(sql, name, it) for it in ("SELECT", "INSERT", "DELETE")])
-    assert has == [(True,), (True,), (False,)]

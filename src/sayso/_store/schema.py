@@ -2,7 +2,7 @@
 
 `migrations/N/` contains the SQL that turns format N-1 into N. Once released, its statements never
 change. In them, `{serial}` stands for an auto-incrementing primary key, and `{keyed}` asks for a table
-to be stored in primary key order. If workers write to a new table, list it in `postgres/privileges.py`.
+to be stored in primary key order. Each new table needs a row in `tables.py`.
 """
 
 from __future__ import annotations
