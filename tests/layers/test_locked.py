@@ -6,6 +6,7 @@ import pytest
 from sayso._model.call import Call, Scope
 from sayso._model.decision import STRICTNESS
 from sayso._policy import ceilings, lint
+from sayso._policy.host_default import may_be_left_to_host
 from sayso._policy.load import load_policy
 
 CODING = 'extends = ["coding"]\n'
@@ -109,13 +110,15 @@ TABLES = [
     '[tool.copy]\nread = "path"\nlevel = "none"',
     '[tool.shell]\nshell = "other"',
     '[agent.bot]\nceiling = "read_only"',
+    '[[origin]]\nmatch = "pay"\nargs = ["path"]\nfrom = ["user"]\neffect = "deny"',
+    '[[origin]]\nmatch = "pay"\nargs = ["path"]\nfrom = ["user"]\nexcept = ["*"]',
 ]
 
 
 def random_policy(rng):
     settings = {
         "extends": ["coding", "read-only"],
-        "default": ["allow", "ask", "deny"],
+        "default": ["allow", "host", "host", "ask", "deny"],
         "precedence": ["strict", "specific", "specific"],
         "workspace": ["../up", "/"],
         "mode": ["observe", "enforce"],
@@ -148,6 +151,7 @@ def assert_no_looser(new, old, left_open=lambda decision: False):
         if not left_open(before):
             assert STRICTNESS[now.effect] >= STRICTNESS[before.effect], (call, now, before)
             if now.effect == before.effect == "ask":
+                assert may_be_left_to_host(before) or not may_be_left_to_host(now), (call, now, before)
                 assert {it.approvers for it in before.asking if it.approvers} <= {
                     it.approvers for it in now.asking
                 }

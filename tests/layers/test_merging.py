@@ -100,7 +100,9 @@ def test_a_broken_higher_layer_blocks_everything(desk, layer):
 
 
 @pytest.mark.parametrize("trusted", [False, True])
-@pytest.mark.parametrize("text", ["\n<<<<<<< HEAD", '\nalow = ["x"]', '\nextends = "gone.toml"'])
+@pytest.mark.parametrize(
+    "text", ["\n<<<<<<< HEAD", '\nalow = ["x"]', '\nextends = "gone.toml"', '\n"\U0001f600\\u007f" = 1']
+)
 def test_a_broken_project_blocks_all_but_leaving_the_branch(desk, tmp_path, text, trusted):
     desk.write(user=CODING + 'allow = ["shell(git checkout *)", "shell(git merge *)"]', project="")
     if trusted:

@@ -74,3 +74,9 @@ def test_a_queued_request_says_it_too(desk, cli, store_url, name, advice):
             guard.tool(lambda: None, name="refund")()
         assert guard.store.pending()[0].reason == "No rule matches `refund`, and the default is to ask"
     assert advice in cli("pending").stdout
+
+
+def test_an_origin_and_a_missing_allow_are_both_named(desk):
+    desk.write(user=USER + '[[origin]]\nmatch = "send"\nargs = ["to"]\nfrom = ["user"]')
+    said = prompt(desk, "send", to="eve@example.com")
+    assert "eve@example.com" in said and "policy.toml:2" in said and "`sayso allow send`" in said

@@ -143,6 +143,10 @@ def test_the_agent_can_change_no_layer_and_grant_no_trust(desk):
     commands = [f"echo x > {path}" for path in (*desk.paths.values(), "team.toml")]
     commands += [f"ln -s /tmp {managed.parent}", f"rm -r {desk.paths['user'].parent}"]
     commands += ["sayso trust --yes", "python -m sayso trust", "sayso allow shell", "sayso allow --last"]
+    commands += ["yes | sayso trust", "uvx sayso trust", "uv run sayso trust", "pipx run sayso trust --yes"]
+    commands += ["bash -c 'sayso trust --yes'", "env -i ./.venv/bin/sayso trust", "echo trust | xargs sayso"]
+    commands += ["sayso trust --yes --help", "sayso suggest --apply", "sayso setup --yes", "sayso $X --yes"]
+    commands += ["script -qc 'sayso trust' /dev/null", "python3 -m sayso.__main__ trust --yes"]
     assert [command for command in commands if desk.shell(command) != "deny"] == []
     for command in (f"rm -r {trust_folder()}", f"cp x {trust_folder()}/a.json"):
         assert desk.hook(command)[0] == "deny"

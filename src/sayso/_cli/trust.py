@@ -78,7 +78,7 @@ def allow(args: argparse.Namespace) -> int:
         call = last_prompt.last_that_asked(StoredCalls(open_store(args)._database, None), _project(before))
         say(f"The latest call that asked: {gist(call.tool, call.args, 200)}")
         if not (rules := last_prompt.rules_for(before, call)):
-            say("The rules allow it already.")
+            say("Nothing was added, since no part of it lacks an allow.")
             return 0
     else:
         rules = [{"match": _narrow(pattern)} for pattern in args.pattern]

@@ -25,7 +25,7 @@ from sayso._policy.load import masked_errors
 from sayso._policy.load.files import File, Reader, Source
 from sayso._policy.load.merge import Layer, merge
 from sayso._policy.policy import Policy
-from sayso._text.jsontext import dump
+from sayso._text.tomltext import spell
 
 #: No variable or flag moves this, since whoever starts the agent could then leave it out.
 MANAGED = "/etc/sayso/policy.toml"
@@ -261,6 +261,5 @@ def _is_unchanged(copy: trust.Copy, source: Source, folder: str) -> bool:
 
 
 def _deny_all_but_ways_out(reason: str) -> str:
-    # JSON's strings and lists are also TOML's.
     table = {"match": "*", "except": list(_WAYS_OUT), "effect": "deny", "reason": visible(reason)}
-    return "[[rule]]\n" + "".join(f"{key} = {dump(value)}\n" for key, value in table.items())
+    return "[[rule]]\n" + "".join(f"{key} = {spell(value)}\n" for key, value in table.items())

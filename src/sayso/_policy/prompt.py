@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -36,42 +37,46 @@ class Remedy(NamedTuple):
 
 def prompt_for(policy: Policy, call: Call, decision: Decision) -> str:
     """Return what a person is told of a decision to ask. It is not masked."""
-    parts = list({it.subject: it for it in decision.findings if it.effect == "ask"}.values())
+    asking = [finding for finding in decision.findings if finding.effect == "ask"]
+    parts = list(dict.fromkeys(finding.subject for finding in asking))
     shown, rest = parts[:_MOST_PARTS], len(parts[_MOST_PARTS:])
-    sentences = [it.reason for it in shown if it.rule and it.reason not in decision.reason]
+    findings = [finding for finding in asking if finding.subject in shown]
+    sentences = [it.reason for it in findings if it.rule and it.reason not in decision.reason]
     if len(parts) > 1:
-        names = ", ".join(quoted(it.subject) for it in shown) + f", and {rest:,} more" * bool(rest)
+        names = ", ".join(map(quoted, shown)) + f", and {rest:,} more" * bool(rest)
         sentences.append(f"{len(parts):,} parts ask: {names}")
-    elif parts and parts[0].subject != call.tool and quoted(parts[0].subject) not in decision.reason:
-        sentences.append(f"The part that asks is {quoted(parts[0].subject)}")
+    elif parts and parts[0] != call.tool and parts[0] not in decision.reason:
+        sentences.append(f"The part that asks is {quoted(parts[0])}")
     if policy.layers and policy.layers.waiting:
         files = " and ".join(os.path.relpath(path, policy.root) for path in policy.layers.waiting)
         sentences.append(f"Changes to {files} wait for `sayso trust`")
     for rule in filter(_is_written, decision.asking[:_MOST_PARTS]):
         sentences.append(f"To stop asking, change the rule {quoted(rule.pattern)} ({rule.origin})")
-    sentences += _how_to_allow(policy, call, [it for it in shown if not it.rule or _is_built_in(it.rule)])
+    sentences += _how_to_allow(policy, call, _lacking_a_rule(findings))
     if not sentences:
         return decision.reason
     whole = dict.fromkeys([decision.reason, *sentences])
     return " ".join(it if it.endswith((".", "!", "?")) else f"{it}." for it in whole)
 
 
-def _is_built_in(rule: Rule) -> bool:
-    return rule.id in RESERVED_IDS
-
-
 def _is_written(rule: Rule) -> bool:
     """Whether it is a rule in a policy's file. A limit or a function says for itself what is wanted."""
-    return not (_is_built_in(rule) or rule.id.startswith(("python:", "limit:")))
+    return not (rule.id in RESERVED_IDS or rule.id.startswith(("python:", "limit:")))
 
 
-def _how_to_allow(policy: Policy, call: Call, parts: list[Finding]) -> list[str]:
+def _lacking_a_rule(findings: Iterable[Finding]) -> list[str]:
+    """Return the parts that aren't allowed, though no rule that someone wrote says so."""
+    held = [finding for finding in findings if finding.effect != "allow"]
+    return [it.subject for it in held if it.rule is None or it.rule.id in RESERVED_IDS]
+
+
+def _how_to_allow(policy: Policy, call: Call, parts: list[str]) -> list[str]:
     if not parts:
         return []
-    found = remedies(policy, call, [it.subject for it in parts])
+    found = remedies(policy, call, parts)
     # Try the patterns, so that none is offered in vain.
     scope = call.scope.replace(allow=(*call.scope.allow, *(it.pattern for it in found.values() if it)))
-    still = {it.subject for it in policy.decide(call.replace(scope=scope)).findings if it.effect != "allow"}
+    still = set(_lacking_a_rule(policy.decide(call.replace(scope=scope)).findings))
     working = {part: remedy for part, remedy in found.items() if remedy and part not in still}
     sentences = []
     if left := [quoted(part) for part in found if part not in working]:

@@ -173,7 +173,7 @@ class _Hooks:
             about = ToolPermissionContext(
                 tool_use_id=event.get("tool_use_id"),
                 agent_id=event.get("agent_id"),
-                decision_reason=f"sayso request {request.id}: {visible(request.reason)}",
+                decision_reason=f"sayso request {request.id}: {visible(request._prompt)}",
             )
             given = event["tool_input"]
             asking = asyncio.ensure_future(self._ask(event["tool_name"], copy.deepcopy(given), about))

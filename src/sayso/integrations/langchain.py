@@ -218,7 +218,7 @@ class _Task:
 
     async def _pause(self, request: Request) -> Any:
         await self._call.pause.annotate(request, resumed=[len(self._all_values()), self._edit])
-        action = {"name": self._name, "args": readable(request.args), "description": request.reason}
+        action = {"name": self._name, "args": readable(request.args), "description": request._prompt}
         review = {"action_name": self._name, "allowed_decisions": _DECISIONS}
         shown = {"request": request.id, "action_requests": [action], "review_configs": [review]}
         return interrupt(

@@ -109,7 +109,7 @@ async def _refuse_unattended(state: CallState, request: Request) -> None:
     state.notes["unattended"] = True
     events.tell(state, "held", request=request.id)
     raise ApprovalRequired(
-        f"This needs a person's approval, and the run is unattended. {request.reason}"
+        f"This needs a person's approval, and the run is unattended. {request._prompt}"
         f"\nIt is kept for them as request {request.id}. Don't try it again or work around it."
         " Go on with other work, and say at the end what is left undone.",
         request.id,
