@@ -138,9 +138,16 @@ def test_a_broken_hook_stops_the_call_on_every_client(client):
     assert ran == [] and ("code 2" if client.host == "copilot" else "sayso doctor") in shown[0]
 
 
-def test_a_session_has_its_project_and_its_end(client):
-    client.govern(POLICY)
+def test_a_session_has_its_project_and_its_end_and_is_reviewed_and_undone(client):
+    client.govern(POLICY + "[undo]\nenabled = true")
     client.run("./act fine")
     assert [(it["project"], it["status"]) for it in client.listing("sessions")] == [
         (str(client.project), "complete")
     ]
+    (review,) = client.listing("review")
+    assert review["changed"] == [{"path": "ran", "change": "modified"}]
+    # Copilot names no transcript.
+    if client.host != "copilot":
+        assert review["task"] == "go" and review["usage"]["output_tokens"] > 0
+    client.sayso("undo", review["session"], "--yes")
+    assert (client.project / "ran").read_text() == ""

@@ -25,6 +25,7 @@ from sayso._policy.layers import load_layers
 from sayso._policy.load import load_policy
 from sayso._policy.patterns import check_pattern
 from sayso._scan.record import mask_text
+from sayso._snapshots import retention
 from sayso._store import (
     calls,
     checkpoints,
@@ -332,9 +333,10 @@ class Store:
         return self._database.write(checkpoints.make, durable=True)
 
     def prune(self, before: datetime | str, *, by: str | None = None) -> int:
-        """Remove the entries older than a time, or than an age such as "90d", and count them."""
+        """Remove the entries and snapshots older than a time or an age such as "90d". Count the entries."""
         removed = prune(self._database, instant(before, "before"), _person(by))
         self._database.tidy()
+        retention.prune(self._database, instant(before, "before"))
         return removed
 
     def move(self, url: str, *, by: str | None = None) -> int:

@@ -102,6 +102,8 @@ class Options:
     step: StepKey | None = None
     #: Says whether the caller has given up on the call, which must then not start.
     too_late: Callable[[], bool] | None = None
+    #: Whether the host leaves the call's command running after it reports the call's end.
+    background: bool = False
     #: Files that the call may not touch, besides the store's.
     protected: tuple[str, ...] = ()
     #: Replaces `Settings.id`.

@@ -17,7 +17,7 @@ from sayso._model.text import visible
 GROUPS = (
     *("setup", "run", "check", "trust", "mcp", "serve"),  # Getting started.
     *("approvals", "halts", "corrections"),  # Answering and stopping agents.
-    *("record", "sessions", "usage", "contents", "history"),  # Seeing what they did.
+    *("record", "sessions", "review", "usage", "contents", "history"),  # Seeing what they did.
     *("tokens", "secrets", "recovery", "backup", "move", "daemon"),  # Upkeep.
     *("editors", "hook"),  # For other programs.
 )

@@ -10,6 +10,7 @@ from sayso._call.run import Run
 from sayso._call.settings import Approver, Settings
 from sayso._call.state import CallState
 from sayso._call.submission import HOST_TOOL, NO_OPTIONS, Invoke, Options, Submission, Tool
+from sayso._controls import undo
 from sayso._controls.approval import answers
 from sayso._controls.approval.answers import Answer
 from sayso._controls.limits import observed
@@ -83,6 +84,7 @@ class Gateway:
         subagent: str | None = None,
         transcript: str | None = None,
         mcp_label: str | None = None,
+        host_log: str | None = None,
     ) -> Outcome:
         """Judge a call whose tool a host will run. If it is admitted, it stays open until `finish`.
 
@@ -90,11 +92,14 @@ class Gateway:
         subagent    The host's id for the sub-agent that makes the call.
         transcript  The file in which the host notes its model's usage, which is charged first.
         mcp_label   The id that the host will send to an MCP server, if that is not `options.label`.
+        host_log    The host's transcript, in any format. The record names it, for a review to read.
         """
         run = run or Run(call.scope)
         state = self._state(
             call, run if subagent is None else run.child(call.scope, subagent=subagent), options, io=io
         )
+        if host_log:
+            state.notes["transcript"] = mask_text(host_log)
         if transcript is not None:
             state.limits.unmetered = self.charge_transcript(run, transcript)
         return await outcome_of(state, hosted.begin(state, mcp_label))
@@ -120,6 +125,10 @@ class Gateway:
     def end_session(self, scope: Scope, reason: str | None) -> None:
         """Record that a host's session has ended. A later call opens it again."""
         self.settings.database.write(sessions.end_named, scope, {"reason": reason and mask_text(reason)})
+
+    def take_last_snapshot(self, session: str, workspace: str) -> None:
+        """Mark the end of a session's changes, if it has snapshots."""
+        undo.at_session_end(self.settings.database, session, workspace)
 
     def answer(self, request: Request, answer: Answer) -> Request:
         """Record a person's answer. Raises NotAllowed if they may not give it, or someone else was first."""

@@ -87,6 +87,7 @@ class Responder:
 
     def end_session(self, end: SessionEnd) -> None:
         self.gateway.end_session(self._scope_of(end.session), end.reason)
+        self.gateway.take_last_snapshot(end.session, workspace_of(self.project, self.gateway.policy().root))
 
     def _scope_of(self, session: str) -> Scope:
         scope = self.scope or Scope(user=user_name())
@@ -117,7 +118,9 @@ class Responder:
         self, event: HookEvent, call: Call, options: Options, may_allow: bool, io: IO
     ) -> Reply | Held:
         host_reviews = partial(self.host.reviews, event) if self.is_hook else None
-        options = replace(options, commands=event.commands, host_reviews=host_reviews)
+        options = replace(
+            options, commands=event.commands, background=event.background, host_reviews=host_reviews
+        )
         if event.doubt is not None:
             options = replace(options, questions=(Question(_NOT_UNDERSTOOD, event.doubt),))
         outcome = await self.gateway.begin(
@@ -128,6 +131,7 @@ class Responder:
             subagent=event.subagent,
             transcript=event.transcript,
             mcp_label=event.mcp_label,
+            host_log=event.host_log,
         )
         if not isinstance(outcome, Admitted):
             return outcome if isinstance(outcome, Held) else refusal(self.host, event, outcome.error)

@@ -18,6 +18,9 @@ extends = ["coding"]
 on = "output"
 detect = ["secrets"]
 action = "mask"
+
+[undo]
+enabled = true
 """
 _CALLS = (
     ("Bash", {"command": "git status && grep -rn TODO . | head -5 > found.txt"}),
@@ -34,6 +37,7 @@ def warm_up(folder: str) -> list[Response]:
         policy = Path(scratch, "project", "sayso.toml")
         policy.parent.mkdir()
         policy.write_text(_POLICY)
+        policy.with_name(".gitignore").write_text(".gitignore")
         hook = Hook(Flags.parse(["claude-code", "--policy", str(policy), "--store", f"{scratch}/store.db"]))
         for tool, given in _CALLS:
             for name in ("PreToolUse", "PostToolUse"):

@@ -46,6 +46,23 @@ class HookEvent:
     #: The host's id for the sub-agent that makes the call.
     subagent: str | None = None
 
+    @property
+    def background(self) -> bool:
+        """Whether the host is told to leave the command running. Each host has its own argument for that."""
+        given = self.payload.get("tool_input") or self.payload.get("toolArgs")
+        given = given if isinstance(given, dict) else {}
+        return (
+            any(given.get(name) for name in ("run_in_background", "is_background", "detach"))
+            or given.get("mode") == "async"
+            or self.payload.get("tool_name") == "Monitor"
+        )
+
+    @property
+    def host_log(self) -> str | None:
+        """The host's transcript of the session, whether or not limits can count from it."""
+        named = self.payload.get("transcript_path") if self.transcript is None else self.transcript
+        return named if isinstance(named, str) and len(named) < 4096 else None
+
     def __post_init__(self) -> None:
         self.tool = name_of(self.tool, "the tool's name")
         self.session = name_of(self.payload.get("session_id"), "session_id")
@@ -59,14 +76,11 @@ class SessionEnd:
     session: str
     #: The host's own word for why it ended.
     reason: str | None
-    transcript: str | None
 
     @classmethod
     def of(cls, payload: dict[str, Any], session_field: str) -> SessionEnd:
-        reason, transcript = (str(payload.get(name) or "") for name in ("reason", "transcript_path"))
-        return cls(
-            name_of(payload.get(session_field), session_field), reason[:100] or None, transcript or None
-        )
+        reason = str(payload.get("reason") or "")[:100]
+        return cls(name_of(payload.get(session_field), session_field), reason or None)
 
 
 def text_field(data: dict[str, Any], name: str) -> str:

@@ -55,6 +55,17 @@ class Metering(NamedTuple):
     missing_tokens: frozenset[str] = frozenset()
 
 
+class Turn(NamedTuple):
+    """What one line of a host's transcript says. A later line with the same `id` replaces its `tokens`."""
+
+    #: What the person typed.
+    prompt: str | None = None
+    model: str | None = None
+    id: str = ""
+    #: Counts, by their names as units of a limit. Input includes what was cached, and output the thinking.
+    tokens: dict[str, int] | None = None
+
+
 class Host(ABC):
     """One coding agent: its facts, how to read its events and reply to them, and how to set it up."""
 
@@ -164,6 +175,10 @@ class Host(ABC):
     @abstractmethod
     def withhold_output(self, event: HookEvent, reason: str) -> Reply:
         """Show the model `reason` instead of the event's outcome."""
+
+    def read_turn(self, line: dict[str, Any]) -> Turn:
+        """Read a line of the host's transcript, for a review. Tokens that limits can count are left out."""
+        return Turn()
 
     # Setting up
 

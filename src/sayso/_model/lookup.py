@@ -34,6 +34,12 @@ def camel_case(name: str) -> str:
     return name[0] + name.title().replace("_", "")[1:] if "_" in name else name
 
 
+def text_in(content: Any) -> str:
+    """The text of a message's content, which is a string or a list of parts."""
+    texts = [field(part, "text") for part in content] if isinstance(content, list) else [content]
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
 def whole(value: Any) -> int:
     """A count, or 0 for anything else."""
     if isinstance(value, float) and value.is_integer():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._call.state import CallState, Next, Stage, TransactionStep
-from sayso._controls import after, ceiling, deadline, entries, halt, offload, retry
+from sayso._controls import after, ceiling, deadline, entries, halt, offload, retry, undo
 from sayso._controls.approval import obtain as approval
 from sayso._controls.checks.stages import check_input, check_output
 from sayso._controls.decide import decide
@@ -53,6 +53,7 @@ settlement = Settlement(SETTLE)
 
 #: Around the tool, outermost first. A result passes through them from the last to the first.
 AROUND: tuple[Stage, ...] = (
+    undo.around,
     offload.preview,
     learning.from_result,
     check_output,
@@ -85,7 +86,9 @@ whole_call = _chain(
 )
 
 # When a host runs the tool, the same stages run in two halves, usually in two processes.
-first_half = _chain(step.keep_run, settlement.stage, replay, halt.watch, last=admission.hand_over)
+first_half = _chain(
+    step.keep_run, settlement.stage, replay, halt.watch, undo.before_host, last=admission.hand_over
+)
 second_half = _chain(settlement.stage, *AROUND, last=run_tool)
 
 # For a framework that must know beforehand whether to pause. Only a refusal or a hold is recorded.

@@ -12,6 +12,7 @@ from sayso._policy.match.index import RuleIndex
 from sayso._policy.origins.table import Origin
 from sayso._policy.precedence import Floor, Ranking
 from sayso._policy.schema import Default, Effect
+from sayso._policy.undo import UndoSettings
 
 
 class Tool(msgspec.Struct):
@@ -83,6 +84,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     workspace: list[str]
     tools: dict[str, Tool]
     tests: list[PolicyTest]
+    undo: UndoSettings
     after: tuple[str, ...]
     origins: list[Origin]
     sections: dict[str, list[Any]]

@@ -83,6 +83,7 @@ class Policy:
         self.observe = compiled.observe
         self.tools = Tools(compiled.tools)
         self.tests = compiled.tests
+        self.undo = compiled.undo
         self.after = compiled.after
         self.origins = compiled.origins
         self.limits = all_limits(compiled.sections["limit"])
@@ -183,7 +184,7 @@ class Policy:
             matched.append(matches)
             for guess in subject.guesses:
                 matched.append(self.index.find(guess, scope, seen, now))
-        protection = Protection(resolver, self.files, protected, self._secret_files()) if resolver else None
+        protection = Protection(resolver, self.files, protected, self.secret_files()) if resolver else None
         in_full = self._judge(matched, granted, protection)
         if not any(compiled.observe for it in matched for compiled in it.sure + it.possible + it.unreadable):
             return in_full
@@ -222,7 +223,17 @@ class Policy:
         layer, found, _ = origin.partition(" layer, ")
         return layer if found and self.layers else None
 
-    def _secret_files(self) -> Iterable[str]:
+    def places(self) -> dict[str, frozenset[str]]:
+        """The program catalog's lists of folders, such as the names of caches."""
+        return catalog.lists(self._programs(), "places")
+
+    @functools.cached_property
+    def denied_reads(self) -> tuple[str, ...]:
+        """The `read(…)` patterns that the policy's own files deny."""
+        denies = (it for it in self.index.rules if it.strictness == DENY and it.pattern.form == "read")
+        return tuple(it.pattern.text for it in denies if not self.ranking.files[it.file].preset)
+
+    def secret_files(self) -> Iterable[str]:
         return (file_of(secret, self.root) for secret in self.secrets if secret.source == "file")
 
     def _split(self, call: Call) -> tuple[list[Subject], PathResolver | None]:

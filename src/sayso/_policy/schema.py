@@ -9,6 +9,7 @@ import msgspec
 from sayso._analysis.sql.model import DialectName
 from sayso._policy.kinds import KINDS
 from sayso._policy.servers import SERVERS
+from sayso._policy.undo import UndoTable
 
 Effect = Literal["allow", "ask", "deny"]
 Default = Literal["allow", "host", "ask", "deny"]
@@ -33,6 +34,7 @@ class Settings(msgspec.Struct):
     allow: Strings | None = None
     ask: Strings | None = None
     deny: Strings | None = None
+    undo: UndoTable | None = None
 
 
 class RuleTable(msgspec.Struct):

@@ -156,7 +156,7 @@ def listing(
     ]
 
 
-def _written(database: Database, session: str, kind: str) -> Iterator[dict[str, Any]]:
+def bodies(database: Database, session: str, kind: str) -> Iterator[dict[str, Any]]:
     def page(tx: Transaction, after: int) -> list[Row]:
         sql = "SELECT seq, body FROM entries WHERE session = ? AND seq > ? AND kind = ? ORDER BY seq LIMIT ?"
         return tx.page(sql, session, after, kind, PAGE)
@@ -179,10 +179,8 @@ def said_by_user(tx: Transaction, session: str, after: int, before: int) -> list
 
 
 def messages(database: Database, session: str) -> list[dict[str, Any]]:
-    return [
-        {"role": one["role"], "content": one["content"]} for one in _written(database, session, "message")
-    ]
+    return [{"role": one["role"], "content": one["content"]} for one in bodies(database, session, "message")]
 
 
 def observations(database: Database, session: str) -> list[Any]:
-    return [one["content"] for one in _written(database, session, "observation")]
+    return [one["content"] for one in bodies(database, session, "observation")]

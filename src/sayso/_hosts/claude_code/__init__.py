@@ -11,8 +11,9 @@ from typing import Any
 from sayso._hosts.claude_code.skills import Effects
 from sayso._hosts.claude_code.tools import translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
-from sayso._hosts.host import Host, Metering, ProtectedFiles, Reply
+from sayso._hosts.host import Host, Metering, ProtectedFiles, Reply, Turn
 from sayso._model.errors import HostFailure, InputError
+from sayso._model.lookup import field, text_in
 
 #: Where `sayso serve` answers this host's HTTP hooks.
 HTTP_PATH = "/hooks/claude-code"
@@ -122,6 +123,12 @@ class ClaudeCode(Host):
             return (unsaid.pop() if unsaid else "") if isinstance(value, str) else value
 
         return self.replace_output(event, blank(event.outcome))
+
+    def read_turn(self, line: dict[str, Any]) -> Turn:
+        is_typed = line.get("type") == "user" and not (line.get("isMeta") or line.get("isSidechain"))
+        text = text_in(field(line, "message", "content")) if is_typed else ""
+        # The host also files its own notes, such as a slash command's output, as the user's.
+        return Turn(None if text.startswith(("<command-", "<local-command-")) else text)
 
     def project_file(self, project: Path) -> Path:
         # This file isn't committed, which suits a hook line that holds this machine's paths.

@@ -13,9 +13,16 @@ from typing import Any
 from sayso._hosts.codex.sandbox import is_reviewed
 from sayso._hosts.codex.tools import translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
-from sayso._hosts.host import Host, ProtectedFiles, Reply
+from sayso._hosts.host import Host, ProtectedFiles, Reply, Turn
 from sayso._model.errors import InputError
+from sayso._model.lookup import field, text_in, whole
 from sayso._text.jsontext import dump
+
+_TOKEN_FIELDS = {
+    "input_tokens": "input_tokens",
+    "cache_read_tokens": "cached_input_tokens",
+    "output_tokens": "output_tokens",
+}
 
 
 class Codex(Host):
@@ -78,6 +85,21 @@ class Codex(Host):
 
     def withhold_output(self, event: HookEvent, reason: str) -> Reply:
         return {"decision": "block", "reason": reason}
+
+    def read_turn(self, line: dict[str, Any]) -> Turn:
+        said = line.get("payload")
+        if line.get("type") == "turn_context":
+            return Turn(model=text_in(field(said, "model")))
+        if field(said, "type") == "user_message":
+            return Turn(text_in(field(said, "message")))
+        if field(said, "item", "type") == "UserMessage":
+            return Turn(text_in(field(said, "item", "content")))
+        total, last = (field(said, "info", name) for name in ("total_token_usage", "last_token_usage"))
+        if field(said, "type") != "token_count" or last is None:
+            return Turn()
+        tokens = {kind: whole(field(last, name)) for kind, name in _TOKEN_FIELDS.items()}
+        # A count is sometimes repeated, and the running total tells which request it is about.
+        return Turn(id=str(field(total, "total_tokens")), tokens=tokens)
 
     def project_file(self, project: Path) -> Path:
         return project / ".codex" / "hooks.json"

@@ -12,8 +12,9 @@ from typing import Any
 
 from sayso._hosts.gemini.tools import folder_of, guesses_file, translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
-from sayso._hosts.host import Host, ProtectedFiles, Reply
+from sayso._hosts.host import Host, ProtectedFiles, Reply, Turn
 from sayso._model.errors import InputError
+from sayso._model.lookup import field, text_in, whole
 from sayso._text.jsontext import dump
 
 
@@ -78,6 +79,23 @@ class Gemini(Host):
 
     def withhold_output(self, event: HookEvent, reason: str) -> Reply:
         return {"decision": "deny", "reason": reason}
+
+    def read_turn(self, line: dict[str, Any]) -> Turn:
+        if line.get("type") == "user":
+            text = text_in(line.get("content"))
+            return Turn(None if text.startswith("<session_context>") else text)
+        if not line.get("tokens"):
+            return Turn()
+        used = {
+            name: whole(field(line, "tokens", name))
+            for name in ("input", "tool", "cached", "output", "thoughts")
+        }
+        tokens = {
+            "input_tokens": used["input"] + used["tool"],
+            "cache_read_tokens": used["cached"],
+            "output_tokens": used["output"] + used["thoughts"],
+        }
+        return Turn(model=text_in(line.get("model")), id=str(line.get("id")), tokens=tokens)
 
     def project_file(self, project: Path) -> Path:
         return project / ".gemini" / "settings.json"

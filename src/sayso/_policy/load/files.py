@@ -188,7 +188,9 @@ class Reader:
         return self._add_file(path, key)
 
     def _settings(self, document: Document, settings: Settings, observe: bool) -> list[Entry]:
-        given: list[str] = [key for key in ("default", "precedence", "locked") if key in document.data]
+        given: list[str] = [
+            key for key in ("default", "precedence", "locked", "undo") if key in document.data
+        ]
         if not observe and (settings.locked or ("mode" in document.data and not self._open)):
             given.append("mode")
         values = {key: getattr(settings, key) for key in given}

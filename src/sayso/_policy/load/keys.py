@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from sayso._model.call import LEVELS
 from sayso._model.digest import digest
+from sayso._policy import undo
 from sayso._policy.compiled import Tool
 from sayso._policy.kinds import KINDS
 from sayso._policy.match.rules import CompiledRule
@@ -150,6 +151,7 @@ KEYS = {
     ),
     "notify": Merge(loosens=_never),
     "secret": Merge(loosens=lambda secret, lock: any(it.name == secret.name for it in lock.all("secret"))),
+    "undo": Merge(undo.join, loosens=lambda table, lock: undo.loosens(table, lock.all("undo"))),
     # The lowest ceiling holds.
     "agent": Merge(loosens=_never),
 }

@@ -72,6 +72,7 @@ def merge(layers: list[Layer], path: str, sources: dict[str, str]) -> CompiledPo
             sorted({text for it in (*(it.terms for it in rules), *joined("origin")) for text in it.after})
         ),
         origins=joined("origin"),
+        undo=joined("undo"),
         sections={name: joined(name) for name in SECTIONS},
         index=RuleIndex(rules),
         path_starts=sorted({(it.anchor, it.literal_start()) for it in paths if it.anchor in (HOME, ROOT)}),
