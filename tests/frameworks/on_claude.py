@@ -33,7 +33,7 @@ class ClaudeAgent(ClaudeCode):
         # Named outright, since the SDK would otherwise fall back on the developer's own client.
         return Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
 
-    def converse(self, guard, *calls, model=None, **options):
+    def converse(self, guard, *calls, model=None, prompt="go", **options):
         calls = [self.shell(call) if isinstance(call, str) else call for call in calls]
         ran = self.project / "ran"
         if "resume" not in options:
@@ -48,7 +48,7 @@ class ClaudeAgent(ClaudeCode):
 
         async def session():
             async with asyncio.timeout(120), ClaudeSDKClient(guard_options(options, guard)) as client:
-                await client.query("go")
+                await client.query(prompt)
                 self.messages = [message async for message in client.receive_response()]
 
         # The client inherits this process's whole environment.

@@ -53,7 +53,7 @@ class ClaudeCode(Client):
         return "Bash", {"command": command}
 
     def prepare(self, url):
-        command = [self.program(), "-p", "go", "--permission-mode", "default", "--strict-mcp-config"]
+        command = [self.program(), "-p", self.prompt, "--permission-mode", "default", "--strict-mcp-config"]
         return [*command, *self.flags], {
             "CLAUDE_CODE_TMPDIR": str(self.home),
             "ANTHROPIC_BASE_URL": url,

@@ -45,6 +45,8 @@ class Client:
     #: Where the client is under node_modules, as a glob.
     program_glob = None
     model = None
+    #: What the user types.
+    prompt = "go"
     #: The project's file that gets the hook.
     settings_name = None
 

@@ -72,4 +72,6 @@ class Codex(Client):
             projects={str(self.project): {"trust_level": "trusted"}},
         )
         file.write_text(tomlkit.dumps(config))
-        return [self.program(), "exec", "--skip-git-repo-check", *self.flags, "go"], {"KEY": "not-a-key"}
+        return [self.program(), "exec", "--skip-git-repo-check", *self.flags, self.prompt], {
+            "KEY": "not-a-key"
+        }

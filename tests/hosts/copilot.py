@@ -48,7 +48,7 @@ class Copilot(Client):
         file = self.home / ".copilot" / "config.json"
         file.parent.mkdir(exist_ok=True)
         file.write_text(json.dumps({"trustedFolders": [str(self.project)] if self.trusts_project else []}))
-        return [self.program(), "-p", "go", "--no-auto-update", *self.flags], {
+        return [self.program(), "-p", self.prompt, "--no-auto-update", *self.flags], {
             # The client unpacks 200 MB of itself there, which is worth doing only once.
             "XDG_CACHE_HOME": str(self.program().parents[3] / "cache"),
             "COPILOT_OFFLINE": "true",

@@ -46,7 +46,15 @@ class Gemini(Client):
         file = self.home / ".gemini" / "settings.json"
         file.parent.mkdir(exist_ok=True)
         file.write_text(json.dumps({**(json.loads(file.read_text()) if file.exists() else {}), **_SETTINGS}))
-        return [shutil.which("node"), self.program(), "-m", "gemini-2.5-flash", "-p", "go", *self.flags], {
+        return [
+            shutil.which("node"),
+            self.program(),
+            "-m",
+            "gemini-2.5-flash",
+            "-p",
+            self.prompt,
+            *self.flags,
+        ], {
             "GEMINI_API_KEY": "not-a-key",
             "GOOGLE_GEMINI_BASE_URL": url,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",

@@ -52,6 +52,8 @@ def test_the_hook_sees_every_tool_and_fails_closed(sayso, project, policy, host,
     settings = json.loads((project / file).read_text())
     ((at_end,),) = [it["hooks"] for it in settings["hooks"].pop("SessionEnd")]
     assert (at_end["command"], "onFailure" in at_end) == (line, False)
+    ((for_prompt,),) = [it["hooks"] for it in settings["hooks"].pop(HOSTS[host].prompt_event)]
+    assert (for_prompt["command"], "onFailure" in for_prompt) == (line, False)
     assert settings == {"hooks": {event: [group] for event in events}}
 
 
@@ -73,7 +75,7 @@ def test_a_second_install_changes_nothing_but_the_options(sayso, settings, polic
     assert "has the hook already" in sayso("install", "claude-code").out
     assert settings.read_bytes() == first
     sayso("install", "claude-code", "--ask", "queue", "--wait", "3600", "--store", "s.db", "--silent-allow")
-    assert settings.read_text().count("sayso.__main__") == 4
+    assert settings.read_text().count("sayso.__main__") == 5
     assert handler(settings)["timeout"] == 3630
     assert HookLine.parse(handler(settings)["command"]) == HookLine(
         sys.executable, "claude-code", str(policy), str(project / "s.db"), "queue", 3600, True

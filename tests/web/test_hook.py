@@ -70,7 +70,13 @@ def test_install_doctor_and_uninstall(server, cli):
     cli("install", "claude-code")
     done = cli("install", "claude-code", "--url", server.url, "--ask", "queue", "--wait", "600")
     hooks = json.loads(file.read_text())["hooks"]
-    assert list(hooks) == ["PreToolUse", "PostToolUse", "PostToolUseFailure", "SessionEnd"]
+    assert list(hooks) == [
+        "PreToolUse",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "UserPromptSubmit",
+        "SessionEnd",
+    ]
     ((handler,),) = [group["hooks"] for group in hooks["PreToolUse"]]
     assert (handler["type"], handler["onFailure"]) == ("http", "block") and handler["timeout"] > 600
     assert file.stat().st_mode & 0o777 == 0o600 and "sayso_" not in done.stdout + handler["url"]

@@ -13,6 +13,7 @@ from sayso._gateway.event_loop import io_for_own_loop
 from sayso._mcp import start
 from sayso._mcp.configs import rewrite
 from sayso._mcp.proxy import Proxy
+from sayso._mcp.shared_session import shared_session
 from sayso._model.call import Scope
 from sayso._model.errors import InputError
 from sayso._model.system import user_name
@@ -52,6 +53,7 @@ def add_commands(commands: Commands) -> None:
     add("--wait", type=float, metavar="SECONDS", help=f"a queued call's wait (default: {DEFAULT_WAIT:.0f})")
     add("--agent", metavar="NAME", help="the agent that calls are made by")
     add("--session", metavar="NAME", help="the session that calls belong to (default: one a connection)")
+    add("--share-session", action="store_true", help="one session for all the proxies that one client starts")
     add(
         "--wrap", metavar="FILE", type=Path, help="put the proxy in front of the servers in a client's config"
     )
@@ -67,6 +69,10 @@ def mcp(args: argparse.Namespace) -> int:
         raise InputError("--header is for a server at a --url")
     if args.require_token and args.listen is None:
         raise InputError("--require-token is for a proxy that has --listen")
+    if args.share_session and (args.session is not None or args.listen is not None):
+        raise InputError(
+            "--share-session is for proxies that a client starts; leave out --session and --listen"
+        )
     for flag in ("name", "agent", "session"):
         if getattr(args, flag) is not None:
             name_of(getattr(args, flag), f"--{flag}")
@@ -91,7 +97,8 @@ def _serve(args: argparse.Namespace) -> int:
         if args.url
         else start.to_command(args.command)
     )
-    scope = Scope(user=user_name(), agent=args.agent, session=args.session)
+    session = shared_session() if args.share_session else args.session
+    scope = Scope(user=user_name(), agent=args.agent, session=session)
     proxy = Proxy(
         args.name, gateway, io_for_own_loop(gateway), connect, scope, dialogs=args.ask in (None, "client")
     )
@@ -107,7 +114,8 @@ def _options(args: argparse.Namespace) -> list[str]:
     if args.store or os.environ.get("SAYSO_STORE") or os.environ.get("XDG_STATE_HOME"):
         given["store"] = open_store(args, creates=True).location
     given = {"policy": load_policy(policy_path(args)).path, **given}
-    return [f"--{flag}={value}" for flag, value in given.items() if value is not None]
+    flags = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
+    return flags + ["--share-session"] * args.share_session
 
 
 def _rewrite(args: argparse.Namespace) -> int:

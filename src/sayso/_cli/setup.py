@@ -14,6 +14,7 @@ from sayso._cli.terminal import chosen_layers, open_store, policy_path, policy_p
 from sayso._hosts import HOSTS, claude_code
 from sayso._hosts.host import Host
 from sayso._hosts.line import HookLine
+from sayso._mcp.installed import proxies
 from sayso._model.errors import InputError
 from sayso._model.text import visible
 from sayso._policy.claude_code import import_settings
@@ -134,8 +135,8 @@ def uninstall(args: argparse.Namespace) -> int:
 
 def doctor(args: argparse.Namespace) -> int:
     policy = chosen_layers(args) or policy_path_if_any(args)  # Without one, a hook may still name its own.
-    sound = True
-    for level, topic, text in examine(installing.find_project(), policy, args.store):
+    project, sound = installing.find_project(), True
+    for level, topic, text in examine(project, policy, args.store, proxies(project)):
         say((f"{level:8}", _LEVEL_STYLES[level]), f"{topic}: {visible(text)}")
         sound = sound and level != "problem"
     return 0 if sound else 1

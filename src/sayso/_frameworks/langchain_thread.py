@@ -6,11 +6,14 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import ToolMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from sayso._api.guard import Guard
 from sayso._frameworks.conversation import ModelsCall, Position, position_in
+from sayso._frameworks.langchain_model import current_run
+from sayso._frameworks.user_input import Role, user_contents
 from sayso._gateway import IO
 from sayso._model.text import warn
 
@@ -22,6 +25,22 @@ def messages_in(state: Any) -> list[Any]:
     if not isinstance(state, list):
         state = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
     return state or []
+
+
+async def hear_user(guard: Guard, state: Any, io: IO) -> None:
+    """Take the thread's human messages as the user's words, unless this graph runs inside a tool."""
+    *outer, _ = str(ensure_config()["configurable"].get("checkpoint_ns", "")).split("|")
+    if not any(node.startswith("tools:") for node in outer):
+        said = ((_role(it), getattr(it, "content", None)) for it in messages_in(state))
+        await guard._gateway.hear(current_run(guard), user_contents(said), io)
+
+
+def _role(message: Any) -> Role:
+    if isinstance(message, ToolMessage) or getattr(message, "tool_calls", None):
+        return "tool"
+    # LangChain's own middleware marks what it writes in the user's role, such as a summary.
+    is_human = isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+    return "user" if is_human else "other"
 
 
 def locate(request: ToolCallRequest) -> tuple[Position | None, Mapping[str, Any]]:

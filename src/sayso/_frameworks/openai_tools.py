@@ -109,6 +109,7 @@ class _Gate:
             self._known_as = f"{origin.mcp_server_name}.{name}"
         elif isinstance(tool, FunctionTool):
             self._known_as = tool.qualified_name
+        guard._gateway.note_schema(self._known_as, getattr(tool, "params_json_schema", None))
 
     def _call(self, context: Any, asked: Args, label: str) -> ToolCall:
         call = ToolCall(self._guard, self._run(), self._name, asked, label)

@@ -21,6 +21,7 @@ from sayso._gateway.outcomes import Outcome
 from sayso._model.call import MODEL, Call, Scope
 from sayso._model.decision import Decision
 from sayso._model.errors import BudgetExceeded, HostFailure
+from sayso._model.lookup import field
 from sayso._pipeline import dry_run, hosted
 from sayso._pipeline.drivers import complete
 from sayso._policy.policy import Policy
@@ -144,6 +145,12 @@ class Gateway:
         if (policy := self.policy()).origins or tool not in self.settings.parameters:
             self.settings.parameters[tool] = tuple(names)
             lookup.vet_parameters(self.settings, policy, tool)
+
+    def note_schema(self, tool: str, schema: Any) -> None:
+        """`note_parameters`, for a tool whose arguments are described by a JSON Schema."""
+        properties = field(schema, "properties")
+        if isinstance(properties, dict) and not field(schema, "additionalProperties"):
+            self.note_parameters(tool, properties)
 
     def charge(self, run: Run, usage: Any, model: str | None = None) -> BudgetExceeded | None:
         """Charge what a model has used outside any guarded call. Returns the refusal of a spent budget."""

@@ -26,6 +26,7 @@ from sayso._hosts import HOSTS
 from sayso._hosts.hook_event import HookEvent, SessionEnd
 from sayso._hosts.host import Host, Reply
 from sayso._hosts.line import is_hook_line
+from sayso._hosts.prompts import Prompt
 from sayso._model.call import Call, Scope
 from sayso._model.errors import HostFailure, Refused, SaysoError
 from sayso._model.system import user_name
@@ -88,6 +89,11 @@ class Responder:
     def end_session(self, end: SessionEnd) -> None:
         self.gateway.end_session(self._scope_of(end.session), end.reason)
         self.gateway.take_last_snapshot(end.session, workspace_of(self.project, self.gateway.policy().root))
+
+    async def hear(self, prompt: Prompt, io: IO) -> None:
+        """Keep the user's words. A broken policy must not keep them from talking to their agent."""
+        with suppress(SaysoError):
+            await self.gateway.hear(Run(self._scope_of(prompt.session)), [prompt.words], io)
 
     def _scope_of(self, session: str) -> Scope:
         scope = self.scope or Scope(user=user_name())

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from sayso._gateway import Approver, Options
+from sayso._gateway import BLOCKING, Approver, Options, complete
 from sayso._gateway.resident import ResidentGateway
 from sayso._hook.answer import Responder, answer_guest, guest_of
 from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
@@ -22,6 +22,7 @@ from sayso._hosts import host_named
 from sayso._hosts.hook_event import SessionEnd
 from sayso._hosts.host import Reply
 from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
+from sayso._hosts.prompts import Prompt
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
 from sayso._text.files import decode_text
@@ -108,7 +109,9 @@ class Hook:
             payload = _payload(data)
             if guest := guest_of(self._host, payload):
                 return _replying(answer_guest(guest, payload))
-            event = self._host.read_end(payload) or self._host.read(payload)
+            event = (
+                self._host.read_end(payload) or self._host.read_prompt(payload) or self._host.read(payload)
+            )
             if event is None:
                 return Response(0)
             flags, project = self._flags, os.environ.get(self._host.project_variable or "")
@@ -123,6 +126,9 @@ class Hook:
             responder = Responder(self._host, self._gateway, project, options, flags.silent_allow)
             if isinstance(event, SessionEnd):
                 responder.end_session(event)
+                return Response(0)
+            if isinstance(event, Prompt):
+                complete(responder.hear(event, BLOCKING))
                 return Response(0)
             return _replying(responder.answer(event))
         except SaysoError as error:

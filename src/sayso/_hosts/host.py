@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sayso._hosts.hook_event import HookEvent, SessionEnd
+from sayso._hosts.prompts import Prompt, read_prompt
 from sayso._model.errors import InputError
 
 #: The JSON object that answers a hook event. None means that the hook prints nothing.
@@ -79,6 +80,8 @@ class Host(ABC):
     events: tuple[str, ...]
     #: The event that comes when a session ends. It is installed too, but a hook that lacks it still works.
     end_event = "SessionEnd"
+    #: The event that brings the user's words, for origins. Without it, values that they typed ask.
+    prompt_event = "UserPromptSubmit"
     #: Fields that no other host's input has.
     marks: frozenset[str] = frozenset()
     #: The first of these holds the project's hook.
@@ -133,6 +136,12 @@ class Host(ABC):
             return None
         return SessionEnd.of(payload, "session_id")
 
+    def read_prompt(self, payload: dict[str, Any]) -> Prompt | None:
+        """Translate the hook's input if it is a prompt, and otherwise return None."""
+        if payload.get("hook_event_name") != self.prompt_event or "tool_name" in payload:
+            return None
+        return read_prompt(payload, "session_id")
+
     def check_sender(self, payload: dict[str, Any]) -> None:
         """Raise InputError if input in the common format has none of this host's marks, but other fields.
 
@@ -182,6 +191,11 @@ class Host(ABC):
 
     # Setting up
 
+    @property
+    def optional_events(self) -> tuple[str, str]:
+        """The events that are installed, but that no call depends on."""
+        return self.prompt_event, self.end_event
+
     @abstractmethod
     def project_file(self, project: Path) -> Path:
         """The settings file that `install` writes for one project."""
@@ -206,7 +220,9 @@ class Host(ABC):
         # There is no call to block at a session's end, and Codex skips an entry that says to.
         at_end = {key: value for key, value in handler.items() if key != "onFailure"}
         at_end[self.timeout_key] = END_TIMEOUT * self.timeout_units_per_second
-        return {**dict.fromkeys(self.events, handler), self.end_event: at_end}
+        # Nor should a slow hook cost the user their prompt.
+        for_prompt = {key: value for key, value in handler.items() if key != "onFailure"}
+        return {**dict.fromkeys(self.events, handler), self.prompt_event: for_prompt, self.end_event: at_end}
 
     @abstractmethod
     def problems(self, path: Path, project: Path) -> Iterator[str]:

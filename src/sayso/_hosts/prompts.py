@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from sayso._hosts.hook_event import text_field
+from sayso._model.errors import InputError
 from sayso._model.text import name_of
 
 #: Where a host's own text begins: a tag such as `<task-notification>` or `<system_notification>`, which may
@@ -28,7 +29,10 @@ def own_words(prompt: str) -> str:
 
 
 def read_prompt(payload: dict[str, Any], session_key: str) -> Prompt:
-    """Raises InputError if the input is malformed."""
-    session, prompt = name_of(payload.get(session_key), session_key), text_field(payload, "prompt")
+    """A malformed event has no words. It is no error, since that would make the host drop the prompt."""
+    try:
+        session, prompt = name_of(payload.get(session_key), session_key), text_field(payload, "prompt")
+    except InputError:
+        return Prompt("", "")
     is_typed = payload.get("source", "user") in ("user", "sdk") and not any(map(payload.get, _SUBAGENT))
     return Prompt(session, own_words(prompt) if is_typed else "")

@@ -90,6 +90,14 @@ def _servers(data: Any) -> Iterator[tuple[KeyPath, Entry]]:
             yield (*table, name), part(entry)
 
 
+def servers_in(path: Path, project: Path) -> Iterator[tuple[str, Entry]]:
+    """Yield the name and entry of each server that a config has for this project."""
+    config = _open(decode_text(read_bytes(str(path), SIZE_LIMIT), str(path)), path)
+    for keys, entry in _servers(config.data):
+        if keys[0] != "projects" or keys[1] == str(project):
+            yield keys[-1], entry
+
+
 def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list[Outcome]:
     """Wrap each server, or the one called `only`, in a proxy with `options`. If None, unwrap them."""
     saved = read_bytes(str(path), SIZE_LIMIT)

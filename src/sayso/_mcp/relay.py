@@ -154,6 +154,8 @@ class Relay:
         except StoreError:
             if not policy.observe:
                 raise
+        for one in map(wire.part, result["tools"]):
+            self.proxy.gateway.note_schema(f"{self.proxy.name}.{one.get('name')}", one.get("inputSchema"))
         shown = [
             one
             for one in result["tools"]

@@ -22,7 +22,7 @@ from sayso._policy import lint
 from sayso._policy.layers import Found, compile_layers
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
-from sayso._setup import http_hook, model_prices
+from sayso._setup import http_hook, model_prices, spanning_rules
 from sayso._setup.trial import try_hook
 from sayso._store.connect import connect
 from sayso._store.probe import try_write
@@ -41,7 +41,9 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(project: Path, policy: str | Found | None, store: str | None) -> Iterator[Finding]:
+def examine(
+    project: Path, policy: str | Found | None, store: str | None, proxies: spanning_rules.Proxies
+) -> Iterator[Finding]:
     """Check the given policy and store, each installed hook, and the policies and stores that hooks name."""
     doctor = _Doctor(project)
     if policy:
@@ -49,6 +51,9 @@ def examine(project: Path, policy: str | Found | None, store: str | None) -> Ite
     yield from doctor.check_store(store)
     for host in HOSTS.values():
         yield from doctor.check_host(host, connect(store).location)
+    for each in filter(None, doctor.policies.values()):
+        for warning in dict.fromkeys(spanning_rules.warnings(each, proxies, has_hooks=doctor.hook_count > 0)):
+            yield Finding("warning", "policy", warning)
     if not doctor.hook_count:
         yield Finding("warning", "hooks", "None is installed; for a coding agent, run `sayso install HOST`")
     if not doctor.policies:
@@ -137,6 +142,12 @@ class _Doctor:
                     yield from self._check_http_hook(host, settings)
                 else:
                     yield from self._check_command_hook(host, settings, own_store)
+                needs_words = any(
+                    it.from_user for each in self.policies.values() if each for it in each.origins
+                )
+                if needs_words and all(hook.event != host.prompt_event for hook in hooks):
+                    unheard = f"{path}: the hook doesn't hear your prompts, so values that you type will ask"
+                    yield Finding("warning", host.name, f"{unheard}; {_reinstall(host, settings)}")
             except InputError as error:
                 yield Finding("problem", host.name, str(error))
         if len(installed) > 1:
@@ -208,7 +219,7 @@ def _installed_line(host: Host, settings: SettingsFile) -> HookLine:
         count = sum(hook.event == event for hook in hooks)
         if count != 1:
             raise InputError(f"{event} must have the hook once, and has it {count} times")
-    (line, *others) = {_line_of(host, hook) for hook in hooks if hook.event != host.end_event}
+    (line, *others) = {_line_of(host, hook) for hook in hooks if hook.event not in host.optional_events}
     if others:
         raise InputError("the hook's events have different options")
     if not os.access(line.python, os.X_OK):

@@ -31,6 +31,7 @@ from sayso._gateway.event_loop import ASYNC, prompt_of
 from sayso._hook.answer import Responder, refusal
 from sayso._hosts.claude_code import HOST
 from sayso._hosts.hook_event import HookEvent
+from sayso._hosts.prompts import read_prompt
 from sayso._model.errors import Denied, Halted, Refused
 from sayso._model.system import user_name
 from sayso._model.text import visible
@@ -50,6 +51,7 @@ def guard_options(options: ClaudeAgentOptions, guard: Guard) -> ClaudeAgentOptio
     after, stop = HookMatcher(hooks=[hooks.after]), HookMatcher(hooks=[hooks.stop])  # type: ignore[list-item]
     ours = {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after, "Stop": stop}
     ours["SubagentStop"] = HookMatcher(hooks=[hooks.subagent_stop])  # type: ignore[list-item]
+    ours["UserPromptSubmit"] = HookMatcher(hooks=[hooks.prompt])  # type: ignore[list-item]
     merged: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
     merged["PreToolUse"] = [
         replace(theirs, hooks=list(map(hooks.watched, theirs.hooks)))
@@ -228,6 +230,11 @@ class _Hooks:
                 HOST.withhold_output(hook_event, f"sayso: the output can't be checked: {error_text(error)}")
                 or {}
             )
+
+    async def prompt(self, event: _Reply, label: str | None, context: Any) -> _Reply:
+        prompt = read_prompt(event, "session_id")
+        await self._guard._gateway.hear(self._run(prompt.session), [prompt.words], ASYNC)
+        return {}
 
     async def subagent_stop(self, event: _Reply, label: str | None, context: Any) -> _Reply:
         await self._steps.close_thread(event["session_id"], event.get("agent_id"))

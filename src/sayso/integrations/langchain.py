@@ -17,7 +17,7 @@ from langgraph.types import Command, Send, interrupt
 from sayso._api.guard import Guard
 from sayso._frameworks.calls import Paused, Review, ToolCall, edit_note, with_defaults
 from sayso._frameworks.langchain_model import GuardedChat, current_run
-from sayso._frameworks.langchain_thread import locate, messages_in, wait_for_checkpoint
+from sayso._frameworks.langchain_thread import hear_user, locate, messages_in, wait_for_checkpoint
 from sayso._gateway import BLOCKING, IO, Request, complete
 from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import InDoubt, Refused
@@ -42,9 +42,11 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         return GuardedChat.around(model, self._guard)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        complete(hear_user(self._guard, request.state, BLOCKING))
         return handler(request.override(model=self.model(request.model)))
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        await hear_user(self._guard, request.state, ASYNC)
         return await handler(request.override(model=self.model(request.model)))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
@@ -105,7 +107,7 @@ class _Task:
     """One start of a call's task. The call's request remembers how many resume values came before it."""
 
     def __init__(self, guard: Guard, request: ToolCallRequest, handler: Callable[..., Any], io: IO) -> None:
-        self._request, self._handler, self._io = request, handler, io
+        self._guard, self._request, self._handler, self._io = guard, request, handler, io
         self._name, self._args = request.tool_call["name"], request.tool_call["args"]
         self._call = ToolCall(guard, current_run(guard), self._name, self._args, request.tool_call["id"], io)
         self._call.identify(*locate(request))
@@ -191,7 +193,11 @@ class _Task:
     async def _attempt(self) -> Any:
         if self._call.step is not None:
             await wait_for_checkpoint(self._request.runtime.config, self._io)
+        # In a graph of the user's own, this may be the first that sayso sees of the conversation.
+        await hear_user(self._guard, self._request.state, self._io)
         tool = self._request.tool
+        if tool is not None and tool.args:
+            self._guard._gateway.note_parameters(self._name, tool.args)
         args = with_defaults(self._args, tool.args if tool is not None else {})
 
         def start(judged: Mapping[str, Any]) -> Any:

@@ -17,6 +17,7 @@ from agents import (
     ShellTool,
     ToolApprovalItem,
 )
+from agents.tool_context import ToolContext
 
 from sayso._api.guard import Guard
 from sayso._frameworks import openai_turns
@@ -24,9 +25,11 @@ from sayso._frameworks.calls import Review, ToolCall, run_of
 from sayso._frameworks.conversation import ModelsCall, Position
 from sayso._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
 from sayso._frameworks.openai_tools import calls_in, guarded_tool
+from sayso._frameworks.user_input import Role, user_contents
 from sayso._gateway import BLOCKING, IO, Request, Run, complete, rejection_text
 from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import InputError
+from sayso._model.lookup import field
 
 __all__ = ["from_queue", "guard_agent", "request_of"]
 
@@ -136,6 +139,10 @@ class _Hooks(AgentHooks[Any]):
         self._own = own or AgentHooks()
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
+        # An agent that is used as a tool has a model's prompt, even if the agent that calls it has no guard.
+        if not isinstance(context, ToolContext):
+            said = ((_role(item), field(item, "content")) for item in context.turn_input)
+            await agent._guard._gateway.hear(agent._run(), user_contents(said), ASYNC)
         await _close_rejected(agent, input_items)
         openai_turns.begin(
             context, agent.name, [ModelsCall(*it) for item in input_items for it in calls_in(item)]
@@ -163,6 +170,12 @@ class _Hooks(AgentHooks[Any]):
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: object) -> None:
         await self._own.on_tool_end(context, agent, tool, result)
+
+
+def _role(item: Any) -> Role:
+    if str(field(item, "type")).endswith(("_call", "_call_output")):
+        return "tool"
+    return "user" if field(item, "role") == "user" else "other"
 
 
 async def _close_rejected(agent: _Guarded, items: list[Any]) -> None:

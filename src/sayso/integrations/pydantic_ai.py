@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, ToolDefinition
+from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
-from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, ToolReturn, ToolReturnPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelResponse,
+    RetryPromptPart,
+    ToolCallPart,
+    ToolReturn,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
@@ -16,7 +27,9 @@ from sayso._api.guard import Guard
 from sayso._frameworks.calls import Paused, Review, ToolCall, edit_note, run_of
 from sayso._frameworks.conversation import ModelsCall, position_in
 from sayso._frameworks.pydantic_model import GuardedModel
+from sayso._frameworks.user_input import Role, user_contents
 from sayso._gateway import Request, Run
+from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import InDoubt, Refused
 from sayso._model.values import readable
 
@@ -31,6 +44,8 @@ class GuardCapability(AbstractCapability[Any]):
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._names: tuple[str | None, str | None] = None, None
+        #: Whether the run was started inside another, and so has a model's prompt.
+        self._is_subagent = False
         #: The arguments that approvers have put in place of the model's, by the call's id.
         self._edits: dict[str | None, dict[str, Any]] = {}
 
@@ -44,7 +59,15 @@ class GuardCapability(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> GuardCapability:
         bound = GuardCapability(self._guard)
         bound._names = ctx.conversation_id, ctx.agent.name if ctx.agent else None
+        outer = get_current_run_context()
+        bound._is_subagent = outer is not None and outer.run_id != ctx.run_id
         return bound
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        """The prompt, and the user's messages in the history that was given, are the user's words."""
+        if not self._is_subagent:
+            said = chain(user_contents(_parts(ctx.messages)), [ctx.prompt])
+            await self._guard._gateway.hear(self._run(), said, ASYNC)
 
     def _run(self) -> Run:
         return run_of(self._guard, *self._names)
@@ -126,6 +149,18 @@ def from_queue(requests: DeferredToolRequests) -> DeferredToolResults:
     )
 
 
+def _parts(messages: list[ModelMessage]) -> Iterator[tuple[Role, Any]]:
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            yield "tool" if message.tool_calls else "other", None
+            continue
+        for part in message.parts:
+            if isinstance(part, UserPromptPart):
+                yield "user", part.content
+            elif isinstance(part, ToolReturnPart | RetryPromptPart):
+                yield "tool", None
+
+
 def _as_asked(messages: list[ModelMessage], label: str | None) -> dict[str, Any]:
     parts = (part for message in reversed(messages) for part in message.parts)
     calls = (part for part in parts if isinstance(part, ToolCallPart) and part.tool_call_id == label)
@@ -139,6 +174,7 @@ class _Toolset(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
+        self.capability._guard._gateway.note_schema(name, tool.tool_def.parameters_json_schema)
         call = self.capability._step(ctx, name, ctx.tool_call_id)
         if (edit := self.capability._edits.pop(ctx.tool_call_id, None)) is not None:
             call.notes["edit"] = edit_note(edit)

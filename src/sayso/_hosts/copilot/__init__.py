@@ -14,6 +14,7 @@ from typing import Any
 from sayso._hosts.copilot.tools import translate
 from sayso._hosts.hook_event import HookEvent, SessionEnd, object_field, text_field
 from sayso._hosts.host import Host, ProtectedFiles, Reply
+from sayso._hosts.prompts import Prompt, read_prompt
 from sayso._model.errors import HostFailure, InputError
 from sayso._text.jsontext import dump
 
@@ -23,6 +24,7 @@ class Copilot(Host):
     title = "GitHub Copilot CLI"
     program = "copilot"
     events = ("preToolUse", "postToolUse", "postToolUseFailure")
+    prompt_event = "userPromptSubmitted"
     end_event = "sessionEnd"
     protected = (
         ProtectedFiles(".github/hooks", ("sayso.json",), globs=("*.json",)),
@@ -71,6 +73,10 @@ class Copilot(Host):
 
         return forbids_bypass(self)
 
+    def read_prompt(self, payload: dict[str, Any]) -> Prompt | None:
+        is_prompt = "sessionId" in payload and "prompt" in payload and "toolName" not in payload
+        return read_prompt(payload, "sessionId") if is_prompt else None
+
     def read_end(self, payload: dict[str, Any]) -> SessionEnd | None:
         is_end = "sessionId" in payload and "reason" in payload and "toolName" not in payload
         return SessionEnd.of(payload, "sessionId") if is_end else None
@@ -93,10 +99,12 @@ class Copilot(Host):
 
     def is_guest(self, payload: dict[str, Any]) -> bool:
         # Gemini's events have a timestamp too, but other names and a transcript.
-        named = str(payload.get("hook_event_name")).startswith(("PreTool", "PostTool"))
+        named = str(payload.get("hook_event_name")).startswith(("PreTool", "PostTool", "UserPromptSubmit"))
         return named and "timestamp" in payload and not payload.keys() & {"transcript_path", "tool_use_id"}
 
     def turn_away(self, payload: dict[str, Any], reason: str) -> Reply:
+        if payload["hook_event_name"] == "UserPromptSubmit":
+            return None
         if payload["hook_event_name"] != "PreToolUse":
             return _result(reason)
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **_verdict("deny", reason)}}

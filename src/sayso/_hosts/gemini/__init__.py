@@ -23,6 +23,7 @@ class Gemini(Host):
     title = "Gemini CLI"
     program = "gemini"
     events = ("BeforeTool", "AfterTool")
+    prompt_event = "BeforeAgent"
     protected = (ProtectedFiles(".gemini", ("settings.json",), home_moved_by=("GEMINI_CLI_HOME",)),)
     project_variable = "GEMINI_PROJECT_DIR"
     prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."

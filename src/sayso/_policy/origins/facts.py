@@ -101,7 +101,8 @@ def typed_text(content: Any) -> str:
         return content
     if isinstance(content, list | tuple):
         return "\n".join(typed_text(part) for part in content if not isinstance(part, list | tuple))
-    said = field(content, "text")
+    # Pydantic AI's own part for text has it under another name.
+    said = field(content, "content" if field(content, "kind") == "text-content" else "text")
     return said if isinstance(said, str) and field(content, "type") in (None, *_TEXT_PARTS) else ""
 
 

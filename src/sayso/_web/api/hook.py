@@ -46,6 +46,12 @@ async def claude_code_hook(request: HttpRequest) -> Response:
         end = replace(end, session=tenant_scoped_name(request.token, end.session, "session_id") or "")
         Responder(HOST, gateway, project, options, scope=scope_of(request)).end_session(end)
         return render.json({})
+    if prompt := HOST.read_prompt(payload):
+        prompt = prompt._replace(
+            session=tenant_scoped_name(request.token, prompt.session, "session_id") or ""
+        )
+        await Responder(HOST, gateway, project, options, scope=scope_of(request)).hear(prompt, POOLED)
+        return render.json({})
     event = HOST.read(payload)
     if event is None:
         return render.json({})
