@@ -49,6 +49,10 @@ class Client:
     prompt = "go"
     #: The project's file that gets the hook.
     settings_name = None
+    #: The folder that the host's user has trusted, if that is not the project.
+    trusted = None
+    #: Whether it is started by `sayso run --unattended`.
+    unattended = False
 
     def __init__(self, home):
         self.home = home
@@ -123,6 +127,8 @@ class Client:
     def started(self, url, arguments=None, stdin=subprocess.DEVNULL):
         """The client's process, for a session unless it is given other `arguments`."""
         command, _ = self.prepare(url)
+        if self.unattended:
+            command = [sys.executable, "-m", "sayso", "run", "--unattended", "--", *command]
         with subprocess.Popen(
             [command[0], *arguments] if arguments else command,
             cwd=self.project,

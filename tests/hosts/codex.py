@@ -69,7 +69,7 @@ class Codex(Client):
             feedback={"enabled": False},
             otel={"metrics_exporter": "none"},
             features=dict.fromkeys(_ONLINE, False),
-            projects={str(self.project): {"trust_level": "trusted"}},
+            projects={str(self.trusted or self.project): {"trust_level": "trusted"}},
         )
         file.write_text(tomlkit.dumps(config))
         return [self.program(), "exec", "--skip-git-repo-check", *self.flags, self.prompt], {

@@ -47,7 +47,9 @@ class Copilot(Client):
     def prepare(self, url):
         file = self.home / ".copilot" / "config.json"
         file.parent.mkdir(exist_ok=True)
-        file.write_text(json.dumps({"trustedFolders": [str(self.project)] if self.trusts_project else []}))
+        file.write_text(
+            json.dumps({"trustedFolders": [str(self.trusted or self.project)] if self.trusts_project else []})
+        )
         return [self.program(), "-p", self.prompt, "--no-auto-update", *self.flags], {
             # The client unpacks 200 MB of itself there, which is worth doing only once.
             "XDG_CACHE_HOME": str(self.program().parents[3] / "cache"),

@@ -38,6 +38,8 @@ class Gemini(Client):
     settings_name = ".gemini/settings.json"
     #: Gemini confirms nothing itself, so whatever stops a command is sayso.
     flags = ("--approval-mode", "yolo")
+    #: Further settings under "security".
+    security = None
 
     def shell(self, command):
         return "run_shell_command", {"command": command}
@@ -45,7 +47,10 @@ class Gemini(Client):
     def prepare(self, url):
         file = self.home / ".gemini" / "settings.json"
         file.parent.mkdir(exist_ok=True)
-        file.write_text(json.dumps({**(json.loads(file.read_text()) if file.exists() else {}), **_SETTINGS}))
+        settings = {**(json.loads(file.read_text()) if file.exists() else {}), **_SETTINGS}
+        file.write_text(
+            json.dumps({**settings, "security": {**settings["security"], **(self.security or {})}})
+        )
         return [
             shutil.which("node"),
             self.program(),
@@ -59,4 +64,6 @@ class Gemini(Client):
             "GOOGLE_GEMINI_BASE_URL": url,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
+            # As in GitHub Actions, where Gemini hides most variables from its hooks.
+            **({"GITHUB_SHA": "0"} if self.unattended else {}),
         }

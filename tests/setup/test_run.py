@@ -23,7 +23,7 @@ def call(cli, project, policy):
     return call
 
 
-def test_what_would_ask_is_refused_at_once_and_kept_for_that_run_alone(call, cli):
+def test_what_would_ask_is_refused_at_once_and_kept_for_that_run_alone(call, cli, policy):
     effect, reason = call("git push", "--unattended")
     assert effect == "deny" and "Go on with other work" in reason
     assert call("npm install", "--unattended")[0] == "deny"
@@ -31,6 +31,11 @@ def test_what_would_ask_is_refused_at_once_and_kept_for_that_run_alone(call, cli
     assert (call("git push")[0], call("npm install")[0]) == ("ask", None)
     pending = [json.loads(line) for line in cli("pending", "--json").stdout.splitlines()]
     assert sorted(it["args"]["command"] for it in pending) == ["git push", "npm install"]
+
+    call("npm install", "--unattended", session="s2")
+    suggested = cli("suggest", "--policy", policy, "--apply").stdout
+    assert "# 2 calls: shell(npm install)\n# 1 call: shell(git push)\n" in suggested
+    assert policy.read_text() == POLICY
 
     assert cli("approve", next(it["id"] for it in pending if it["id"] in reason)).returncode == 0
     assert call("git push", "--unattended")[0] == "allow"

@@ -11,6 +11,7 @@ from sayso._api.records import decision_data, mask_text, masked_args, store_file
 from sayso._cli.flags import add_project, add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import STYLES, chosen_editor, gist, open_store, print_json, progress, say, table
+from sayso._history import unattended
 from sayso._history.backtest import Backtest
 from sayso._history.past_calls import StoredCalls
 from sayso._history.suggest import Suggester
@@ -134,6 +135,8 @@ def suggest(args: argparse.Namespace) -> int:
         lines.append(
             f"Added to {editor.path}." if args.apply else "Copy those that you want, or add all with --apply."
         )
+    if isinstance(source, StoredCalls):
+        lines += unattended.wanted(editor.policy, source.refused_unattended())
     # Print the notes as comments, so that the whole output is valid TOML.
     _note(args, [f"# {line}" for line in source.notes() + lines + _transcripts_hint(args, suggester.prompts)])
     return 0

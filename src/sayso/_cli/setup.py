@@ -5,20 +5,20 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from importlib import resources
 from pathlib import Path
 
 from sayso._cli.flags import add_hook_flags, add_host
 from sayso._cli.main import Commands
 from sayso._cli.terminal import chosen_layers, open_store, policy_path, policy_path_if_any, say
-from sayso._hosts import HOSTS, claude_code
+from sayso._hosts import HOSTS, claude_code, project_hooks
 from sayso._hosts.host import Host
 from sayso._hosts.line import HookLine
 from sayso._mcp.installed import proxies
 from sayso._model.errors import InputError
 from sayso._model.text import visible
+from sayso._policy import layers
 from sayso._policy.claude_code import import_settings
-from sayso._setup import http_hook
+from sayso._setup import http_hook, starter
 from sayso._setup import install as installing
 from sayso._setup.doctor import examine
 from sayso._text.saving import unwritable
@@ -59,7 +59,7 @@ def _add_target(parser: argparse.ArgumentParser) -> None:
 
 def init(args: argparse.Namespace) -> int:
     path = os.path.expanduser(args.policy or "sayso.toml")
-    text = resources.files("sayso._setup").joinpath("starter.toml").read_bytes()
+    text = starter.text().encode()
     try:
         with open(path, "xb") as file:
             file.write(text)
@@ -67,7 +67,11 @@ def init(args: argparse.Namespace) -> int:
         raise InputError(f"{path} exists already, and was left as it is") from None
     except OSError as error:
         raise unwritable(path, error) from error
-    say(f"Wrote {path}. Next, run `sayso install HOST`, where HOST is one of: {', '.join(HOSTS)}.")
+    if os.path.lexists(layers.user_policy()):
+        say(f"Wrote {path}. Read it, and put it in force with `sayso trust`.")
+    else:
+        say(f"Wrote {path}. For a coding agent, run `sayso setup` and then `sayso trust`.")
+        say(f"Or for this project alone, run `sayso install HOST`, where HOST is one of: {', '.join(HOSTS)}.")
     return 0
 
 
@@ -88,16 +92,22 @@ def _target(args: argparse.Namespace) -> tuple[Host, Path, Path]:
 
 def install(args: argparse.Namespace) -> int:
     host, project, path = _target(args)
+    if not args.user:
+        project_hooks.note(host, path)
     if args.url is not None:
         return _install_http_hook(args, host, project, path)
     store = installing.store_for_line(args.store)
     line = HookLine(
         sys.executable, host.name, policy_path(args), store, args.ask, args.wait, args.silent_allow
     )
+    had_layers = installing.reads_layers(host)
     if installing.install(host, line, path, project):
         say(f"Added the hook to {path}. New {host.title} sessions follow {line.policy}.")
     else:
         say(f"{path} has the hook already.")
+    if had_layers:
+        where = "in any project" if args.user else "in this project"
+        say(f"It takes the place of the hook from `sayso setup`, so your layers no longer apply {where}.")
     if host.prompt_advice and line.ask in (None, "host"):
         say(host.prompt_advice)
     for gap in installing.gaps(host, line, path, project):

@@ -18,6 +18,11 @@ from sayso._store.connect import connect
 from sayso._text.saving import save_cache
 
 
+def has_managed_policy() -> bool:
+    """Whether an administrator has set a policy, which no hook may then leave out."""
+    return layers.has_managed()
+
+
 class ResidentGateway(Gateway):
     """Behaves as a new process would for each call. So it keeps no last good policy: a broken one raises.
 

@@ -121,10 +121,18 @@ class StoredCalls:
         found = [
             call
             for effect in ("ask", "deny")
-            for call in calls.calls(self._database, {**self._filters, "effect": effect}, _LATEST)
+            for call in calls.calls(self.database, {**self._filters, "effect": effect}, _LATEST)
         ]
         newest_first = map(_past, sorted(found, key=lambda call: call.time, reverse=True))
         return [past for past in newest_first if past.effect == "ask"]
+
+    def refused_unattended(self) -> Iterator[PastCall]:
+        """Yield the calls that unattended runs were refused, but for those that a person has rejected."""
+        answered = self.database.read(requests.answered_and_unused, self._since or 0)
+        rejected = {request.id for request in answered if request.status == "rejected"}
+        for call in calls.calls(self.database, {**self._filters, "effect": "ask"}, None):
+            if call.details.get("unattended") and call.details.get("request") not in rejected:
+                yield _past(call)
 
     def answers(self) -> Iterator[PastCall]:
         """Yield the calls that a person has approved, rejected or corrected."""

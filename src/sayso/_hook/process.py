@@ -11,10 +11,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from sayso._gateway import BLOCKING, Approver, Options, complete
-from sayso._gateway.resident import ResidentGateway
+from sayso._gateway.resident import ResidentGateway, has_managed_policy
 from sayso._hook.answer import Responder, answer_guest, guest_of
 from sayso._hook.client import LONGEST_INPUT, TOO_LATE, blocked, show
 from sayso._hook.launch import start_daemon
@@ -22,6 +23,7 @@ from sayso._hosts import host_named
 from sayso._hosts.hook_event import SessionEnd
 from sayso._hosts.host import Reply
 from sayso._hosts.line import DEADLINE, DEFAULT_WAIT
+from sayso._hosts.project_hooks import in_charge
 from sayso._hosts.prompts import Prompt
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
@@ -115,9 +117,11 @@ class Hook:
             if event is None:
                 return Response(0)
             flags, project = self._flags, os.environ.get(self._host.project_variable or "")
+            # The event's own folder plays no part, because the agent can change it.
+            path = flags.policy or project or os.getcwd()
+            if flags.policy is None and in_charge(self._host, Path(path)) and not has_managed_policy():
+                return Response(0)
             if self._gateway is None:
-                # The event's own folder plays no part, because the agent can change it.
-                path = flags.policy or project or os.getcwd()
                 self._gateway = ResidentGateway(
                     path, flags.store, self._approver, self._wait, layered=flags.policy is None
                 )

@@ -6,11 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sayso._hosts.hook_event import HookEvent, SessionEnd
 from sayso._hosts.prompts import Prompt, read_prompt
 from sayso._model.errors import InputError
+
+if TYPE_CHECKING:
+    from sayso._hosts.settings_file import SettingsFile
 
 #: The JSON object that answers a hook event. None means that the hook prints nothing.
 Reply = dict[str, Any] | None
@@ -161,9 +164,9 @@ class Host(ABC):
         """Block the call, or withhold its output, given input for which `is_guest` is true."""
         raise NotImplementedError
 
-    @abstractmethod
     def reviews(self, event: HookEvent) -> bool:
         """Whether its own rules, prompt or automatic mode surely judge this call if the hook is silent."""
+        return self.forbids_bypass(Path(event.payload["cwd"]))
 
     @abstractmethod
     def allow(self, event: HookEvent, reason: str) -> Reply:
@@ -207,6 +210,32 @@ class Host(ABC):
     def settings_files(self, project: Path) -> list[Path]:
         """Every file in which the hook may be installed. Later files override earlier ones."""
         return [self.user_file(), self.project_file(project)]
+
+    def user_folder(self) -> Path:
+        """The folder that the host makes when it first runs."""
+        return self.user_file().parent
+
+    def project_files_read(self, start: Path, root: Path, main: Path) -> list[Path]:
+        """The project's settings whose hooks the host runs when it is started in `start`.
+
+        `root` is the top of that working tree, and `main` the top of the repository's main one.
+        """
+        return [self.project_file(start)]
+
+    @abstractmethod
+    def project_list(self) -> tuple[Path, tuple[str, ...]]:
+        """The file in which the host lists the folders that it knows, and the keys that lead to them."""
+
+    def trusts(self, settings: SettingsFile) -> bool:
+        """False if the host would skip sayso's hooks in these settings until its user has approved them."""
+        return True
+
+    def set_trust(self, settings: SettingsFile, trusted: bool) -> None:  # noqa: B027
+        """Give or take back that approval. Most hosts need none."""
+
+    def forbids_bypass(self, project: Path) -> bool:
+        """Whether `bypass_switch` is set."""
+        return False
 
     def handler(self, command: str, deadline: int) -> dict[str, Any]:
         """The entry in the settings that runs `command`, which answers within `deadline` seconds."""

@@ -33,7 +33,8 @@ class HookLine:
 
     python: str
     host: str
-    policy: str
+    #: None for a hook that reads the layers.
+    policy: str | None
     store: str | None = None
     ask: str | None = None
     wait: int | None = None
@@ -44,21 +45,23 @@ class HookLine:
         """The seconds within which the hook always answers."""
         return DEADLINE + (DEFAULT_WAIT if self.wait is None else self.wait)
 
-    def __str__(self) -> str:
-        words = [self.python, *_START, self.host, "--policy", self.policy]
+    @property
+    def options(self) -> list[str]:
         wait = None if self.wait is None else str(self.wait)
-        for flag, value in (("--store", self.store), ("--ask", self.ask), ("--wait", wait)):
-            if value is not None:
-                words += [flag, value]
-        if self.silent_allow:
-            words.append("--silent-allow")
+        given = (("--store", self.store), ("--ask", self.ask), ("--wait", wait))
+        words = [word for flag, value in given if value is not None for word in (flag, value)]
+        return words + ["--silent-allow"] * self.silent_allow
+
+    def __str__(self) -> str:
+        policy = ["--layers"] if self.policy is None else ["--policy", self.policy]
+        words = [self.python, *_START, self.host, *policy, *self.options]
         prefix = HOSTS[self.host].line_prefix if self.host in HOSTS else ""
         # A host may expand $NAME anywhere in its settings, even inside quotes, so split it from its name.
         return prefix + shlex.join(words).replace("$", "$''") + _OR_BLOCK
 
     @classmethod
     def parse(cls, command: str) -> HookLine:
-        """Read a line that `install` wrote. Any other line could do anything, so it raises InputError."""
+        """Read a line that sayso wrote. Any other line could do anything, so it raises InputError."""
         if not command.endswith(_OR_BLOCK):
             raise InputError("has lost the ending that blocks the call when the hook crashes")
         prefixes = [host.line_prefix for host in HOSTS.values() if command.startswith(host.line_prefix)]
@@ -66,18 +69,18 @@ class HookLine:
         try:
             python, *words = shlex.split(command.removeprefix(prefix).removesuffix(_OR_BLOCK))
             host, *rest = words[len(_START) :]
-            flags = [word for word in rest if word != "--silent-allow"]
+            flags = [word for word in rest if word not in ("--silent-allow", "--layers")]
             given = dict(zip(flags[::2], flags[1::2], strict=True))
             line = cls(
                 python,
                 host,
-                given["--policy"],
+                given.get("--policy"),
                 given.get("--store"),
                 given.get("--ask"),
                 int(given["--wait"]) if "--wait" in given else None,
                 "--silent-allow" in rest,
             )
-        except (ValueError, KeyError):
+        except ValueError:
             line = None
         if line is None or str(line) != command:
             raise InputError("is not as sayso wrote it")

@@ -47,8 +47,12 @@ class Change:
 def changes(found: Found) -> list[Change]:
     """Return the layers that differ from their accepted copies. Raises PolicyError if one is broken."""
     places = [place for place in found.places if place.copy and (place.exists or place.is_accepted)]
-    every = [Change(place, accepted_copy(place), _current(place, found.root)) for place in places]
+    every = [change_of(place, found) for place in places]
     return [it for it in every if it.old != it.new or it.new is None]
+
+
+def change_of(place: Place, found: Found) -> Change:
+    return Change(place, accepted_copy(place), _current(place, found.root))
 
 
 def accepted_copy(place: Place) -> trust.Copy | None:

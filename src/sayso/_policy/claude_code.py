@@ -11,15 +11,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-import tomlkit
-
 from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible
+from sayso._policy.imported import Rules
 from sayso._policy.load import load_text
 from sayso._policy.patterns import check_pattern
 from sayso._policy.sources import MAX_BYTES
-from sayso._text import jsontext, tomltext
+from sayso._text import jsontext
 from sayso._text.files import read_text
 
 #: `Tool`, `Tool(what)`, and the `Tool:*` that people write for the first.
@@ -49,46 +48,55 @@ class _Translation:
 
 
 def import_settings(path: str) -> Imported:
-    given = _permissions(path)
-    # Claude Code takes paths from the folder that contains `.claude`, except in the user's own settings.
-    folder = os.path.dirname(os.path.abspath(path))
-    root = os.path.dirname(folder) if os.path.basename(folder) == ".claude" else os.getcwd()
-    own = os.path.realpath(folder) == os.path.realpath(os.path.expanduser("~/.claude"))
-    translator = _Translator(os.getcwd() if own else root, own)
+    rules = Rules()
+    folder = os.path.realpath(os.path.dirname(os.path.abspath(path)))
+    mode = translate_settings(
+        path, rules, users_own=folder == os.path.realpath(os.path.expanduser("~/.claude"))
+    )
+    if mode.lower() not in _COVERED_MODES:
+        rules.left_out.append(
+            f'defaultMode "{mode}": a call that no rule matches asks; set `default` to change that'
+        )
+    comments = [
+        f"Imported from {os.path.basename(path)}.",
+        '"coding" also allows reading, editing the workspace, and running its tests.',
+    ]
+    text = rules.text(comments, extends=["coding"], default="deny" if mode.lower() == "dontask" else "ask")
+    load_text(text, os.path.join(_root_of(path), "(the imported policy)"))
+    return Imported(text, list(map(visible, rules.left_out)))
 
-    lists: dict[str, list[str]] = {effect: [] for effect in EFFECTS}
-    rules: list[dict[str, Any]] = []
-    left_out: list[str] = []
+
+def translate_settings(path: str, rules: Rules, *, users_own: bool) -> str:
+    """Add the rules of a settings file to `rules`, and return its `defaultMode`."""
+    given = _permissions(path)
+    translator = _Translator(os.getcwd() if users_own else _root_of(path), users_own)
     for effect in EFFECTS:
         for rule in _strings(given, effect, path):
             try:
                 found = translator.translate(rule, strict=effect != "allow")
             except InputError as error:
-                left_out.append(f'{effect} "{shorten(rule, 200)}": {error}')
+                rules.left_out.append(f'{effect} "{shorten(rule, 200)}": {error}')
                 continue
             if found.when:
-                rules.append({"match": found.patterns[0], "when": found.when, "effect": effect})
+                rules.tables.append({"match": found.patterns[0], "when": found.when, "effect": effect})
             else:
-                lists[effect] += found.patterns
-    rules = list({repr(rule): rule for rule in rules}.values())
-    if writes := [pattern for pattern in lists["allow"] if pattern.partition("(")[0] == "write"]:
+                rules.lists[effect] += found.patterns
+    rules.tables = list({repr(table): table for table in rules.tables}.values())
+    if writes := rules.take_allows("write"):
         # Claude Code asks about these whatever its rules allow, since git runs what they contain.
-        rules.append({"match": list(dict.fromkeys(writes)), "except": ["write(.git)"], "effect": "allow"})
-        lists["allow"] = [pattern for pattern in lists["allow"] if pattern.partition("(")[0] != "write"]
-
+        rules.tables.append({"match": writes, "except": ["write(.git)"], "effect": "allow"})
     mode = str(given.pop("defaultmode", ("", ""))[1]).strip()
-    if mode.lower() not in _COVERED_MODES:
-        left_out.append(
-            f'defaultMode "{mode}": a call that no rule matches asks; set `default` to change that'
-        )
-    workspace = _strings(given, "additionaldirectories", path)
-    left_out += [f'"{key}": a policy has no such setting' for key, _ in given.values() if key != "$schema"]
-    left_out = [visible(note) for note in left_out]
+    rules.workspace = _strings(given, "additionaldirectories", path)
+    rules.left_out += [
+        f'"{key}": a policy has no such setting' for key, _ in given.values() if key != "$schema"
+    ]
+    return mode
 
-    settings = {"extends": ["coding"], "default": "deny" if mode.lower() == "dontask" else "ask"}
-    text = _write(os.path.basename(path), settings, {"workspace": workspace, **lists}, rules, left_out)
-    load_text(text, os.path.join(translator.root, "(the imported policy)"))
-    return Imported(text, left_out)
+
+def _root_of(path: str) -> str:
+    """Claude Code takes a project's paths from the folder that contains `.claude`."""
+    folder = os.path.dirname(os.path.abspath(path))
+    return os.path.dirname(folder) if os.path.basename(folder) == ".claude" else os.getcwd()
 
 
 def _permissions(path: str) -> dict[str, tuple[str, Any]]:
@@ -276,30 +284,3 @@ def _condition(tool: str, text: str, strict: bool) -> dict[str, Any]:
     if tool not in _NAMED_BY:
         raise InputError(f"sayso can't tell which argument of {tool} is meant; write a [[rule]] with `when`")
     return {_NAMED_BY[tool]: {"glob": text}}
-
-
-def _write(
-    source: str,
-    settings: dict[str, Any],
-    lists: dict[str, list[str]],
-    rules: list[dict[str, Any]],
-    left_out: list[str],
-) -> str:
-    document = tomlkit.document()
-    document.add(tomlkit.comment(f"Imported from {visible(source)}."))
-    document.add(
-        tomlkit.comment('"coding" also allows reading, editing the workspace, and running its tests.')
-    )
-    document.update(settings)
-    for name, items in lists.items():
-        if items:
-            array = tomlkit.item(list(dict.fromkeys(items)))
-            document.add(tomlkit.nl())
-            document[name] = array.multiline(True)
-    if left_out:
-        document.add(tomlkit.nl())
-    for note in left_out:
-        document.add(tomlkit.comment(f"Left out: {note}"))
-    if rules:
-        document["rule"] = [{key: tomltext.inline(value) for key, value in rule.items()} for rule in rules]
-    return tomlkit.dumps(document)

@@ -42,6 +42,10 @@ def user_policy() -> str:
     return os.path.join(config_folder(), "policy.toml")
 
 
+def has_managed() -> bool:
+    return _exists(MANAGED)
+
+
 @dataclass(frozen=True)
 class Place:
     """Where one layer's file is or would be. `copy` is where a project's accepted copy is or would be."""

@@ -13,20 +13,20 @@ from typing import Literal, NamedTuple
 
 from sayso._api.store import Store
 from sayso._controls.limits.observed import unmeasurable
-from sayso._hosts import HOSTS
+from sayso._hosts import HOSTS, project_hooks
 from sayso._hosts.host import Host
-from sayso._hosts.line import HookLine
-from sayso._hosts.settings_file import InstalledHook, SettingsFile
+from sayso._hosts.installed_line import installed_line
+from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError, SaysoError
 from sayso._policy import lint
-from sayso._policy.layers import Found, compile_layers
+from sayso._policy.layers import Found, compile_layers, find
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
 from sayso._setup import http_hook, model_prices, spanning_rules
+from sayso._setup.install import reads_layers, why_both_judge
 from sayso._setup.trial import try_hook
 from sayso._store.connect import connect
 from sayso._store.probe import try_write
-from sayso._text.files import from_config
 
 #: About what a new store and its log take.
 _NEW_STORE_BYTES = 256 * 1024
@@ -55,7 +55,7 @@ def examine(
         for warning in dict.fromkeys(spanning_rules.warnings(each, proxies, has_hooks=doctor.hook_count > 0)):
             yield Finding("warning", "policy", warning)
     if not doctor.hook_count:
-        yield Finding("warning", "hooks", "None is installed; for a coding agent, run `sayso install HOST`")
+        yield Finding("warning", "hooks", "None is installed; run `sayso setup`, or `sayso install HOST`")
     if not doctor.policies:
         yield Finding("problem", "policy", "There is no sayso.toml here or above; run `sayso init`")
 
@@ -150,9 +150,20 @@ class _Doctor:
                     yield Finding("warning", host.name, f"{unheard}; {_reinstall(host, settings)}")
             except InputError as error:
                 yield Finding("problem", host.name, str(error))
-        if len(installed) > 1:
+        if reads_layers(host):
+            yield from self._check_project_hooks(host)
+        elif len(installed) > 1:
             twice = f"The hook is in {' and '.join(installed)}, so a call may be judged and counted twice"
             yield Finding("warning", host.name, f"{twice}; uninstall one")
+
+    def _check_project_hooks(self, host: Host) -> Iterator[Finding]:
+        """Say what becomes of a project's own hook beside the one for all projects."""
+        for settings in project_hooks.with_hook(host, Path.cwd()):
+            if why := why_both_judge(host, settings, Path.cwd()):
+                text = f"a call may be judged and counted twice, since {why}; take this hook out"
+            else:
+                text = "this hook is in charge here, so the layers don't apply; `sayso setup` can change that"
+            yield Finding("warning", host.name, f"{settings.path}: {text}")
 
     def _check_http_hook(self, host: Host, settings: SettingsFile) -> Iterator[Finding]:
         faults = list(host.problems(settings.path, self.project))
@@ -169,16 +180,17 @@ class _Doctor:
 
     def _check_command_hook(self, host: Host, settings: SettingsFile, own_store: str) -> Iterator[Finding]:
         try:
-            line = _installed_line(host, settings)
+            line = installed_line(host, settings)
         except InputError as error:
             yield Finding("problem", host.name, f"{settings.path}: {error}; {_reinstall(host, settings)}")
             return
-        yield from self.check_policy(line.policy)
+        source = line.policy or find(os.getcwd())
+        yield from self.check_policy(source)
         yield from self.check_store(line.store)
         if (store := connect(line.store).location) != own_store:
             apart = f"The hook has its own store; give `--store {store}` to `log`, `approve` and `halt`"
             yield Finding("warning", host.name, apart)
-        policy = self.policies[line.policy]
+        policy = self.policies[source]
         if policy is None:
             yield Finding(
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
@@ -206,48 +218,10 @@ class _Doctor:
 
 def _reinstall(host: Host, settings: SettingsFile) -> str:
     """The advice for a hook that is broken."""
+    if settings.path == host.user_file() and "--layers" in settings.text:
+        return "run `sayso setup` again"
     flag = " --user" if settings.path == host.user_file() else ""
     return f"run `sayso install {host.name}{flag}` again"
-
-
-def _installed_line(host: Host, settings: SettingsFile) -> HookLine:
-    """Return the line that the host runs for every event. Raises InputError if any handler is faulty."""
-    if settings.encoding not in host.encodings:
-        raise InputError(f"{host.title} can't read a file in {settings.encoding}")
-    hooks = settings.hooks()
-    for event in host.events:
-        count = sum(hook.event == event for hook in hooks)
-        if count != 1:
-            raise InputError(f"{event} must have the hook once, and has it {count} times")
-    (line, *others) = {_line_of(host, hook) for hook in hooks if hook.event not in host.optional_events}
-    if others:
-        raise InputError("the hook's events have different options")
-    if not os.access(line.python, os.X_OK):
-        raise InputError(f"the hook's Python, {line.python}, is gone, so every call is blocked")
-    return line
-
-
-def _line_of(host: Host, hook: InstalledHook) -> HookLine:
-    """Return one handler's line. Raises InputError if a call could get past the handler."""
-    where, handler = f"the {hook.event} hook", hook.handler
-    try:
-        line = HookLine.parse(from_config(handler[host.command_key]))
-    except InputError as error:
-        raise InputError(f"{where} {error}") from None
-    if line.host != host.name:
-        raise InputError(f"{where} answers as {line.host} would have it, which {host.title} ignores")
-    if not (os.path.isabs(line.python) and os.path.isabs(line.policy)):
-        raise InputError(f"{where} has a relative path, so the project could supply that file")
-    if hook.group.get("matcher") not in (None, "", "*", ".*") or "if" in handler:
-        raise InputError(f"{where} is limited to some calls")
-    if handler.get("type") != "command" or handler.get("async"):
-        raise InputError(f"{where} is not a command that {host.title} waits for")
-    if host.can_fail_closed and handler.get("onFailure") != "block":
-        raise InputError(f'{where} lacks "onFailure": "block", so a call goes ahead if it hangs')
-    timeout = handler.get(host.timeout_key)
-    if not isinstance(timeout, int | float) or timeout <= line.deadline * host.timeout_units_per_second:
-        raise InputError(f"{where} needs a timeout beyond its own deadline of {line.deadline:g} seconds")
-    return line
 
 
 def _is_inside(program: str, project: Path) -> bool:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sayso._hosts import HOSTS
+from sayso._hosts import HOSTS, project_hooks
 from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError
 from sayso._policy import layers
+from sayso._setup.install import why_both_judge
 
 
 def layers_in_force() -> layers.Found | None:
@@ -30,6 +31,9 @@ def has_hook(project: str) -> bool:
 def _reads_layers(project: Path) -> Iterator[bool]:
     """Yield, for each hook that runs in the project, whether it reads the layers."""
     for host in HOSTS.values():
+        if any(why_both_judge(host, it, project) is None for it in project_hooks.with_hook(host, project)):
+            yield False  # The project's own hook is in charge.
+            continue
         for path in dict.fromkeys(host.settings_files(project)):
             with suppress(InputError):
                 for hook in SettingsFile(host, path).hooks():

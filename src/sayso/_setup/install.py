@@ -8,10 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from sayso._controls.limits.observed import unmeasurable
+from sayso._hosts import project_hooks
 from sayso._hosts.host import Host
+from sayso._hosts.installed_line import installed_line
 from sayso._hosts.line import HookLine
 from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError
+from sayso._policy import layers
 from sayso._policy.load import load_policy
 from sayso._setup.trial import try_hook
 from sayso._store.connect import connect
@@ -50,19 +53,41 @@ def store_for_line(given: str | None) -> str | None:
 
 def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
     """Try `line`, then write it into the settings at `path`. Return False if it was there already."""
-    load_policy(line.policy)
-    settings = SettingsFile(host, path)
-    settings.put(host.handlers(host.handler(for_config(str(line)), line.deadline)))
+    if line.policy:
+        load_policy(line.policy)
+    settings = with_line(host, line, path)
     try_hook(host, line, project)
     return settings.save()
+
+
+def with_line(host: Host, line: HookLine, path: Path) -> SettingsFile:
+    """Return the settings at `path` as they would be with this hook. Nothing is saved."""
+    settings = SettingsFile(host, path)
+    settings.put(host.handlers(host.handler(for_config(str(line)), line.deadline)))
+    return settings
+
+
+def why_both_judge(host: Host, settings: SettingsFile, start: Path) -> str | None:
+    """Say why the hook for all projects would not leave calls to the project's hook in these settings."""
+    if layers.has_managed():
+        return "the managed policy must hold in every project"
+    return project_hooks.why_not_in_charge(host, settings, start)
 
 
 def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
     """List what keeps the installed hook from enforcing all of its policy."""
     try:
-        return [*host.problems(path, project), *unmeasurable(load_policy(line.policy), host)]
+        policy = load_policy(line.policy) if line.policy else layers.load_layers(str(project))
+        return [*host.problems(path, project), *unmeasurable(policy, host)]
     except InputError as error:
         return [str(error)]
+
+
+def reads_layers(host: Host) -> bool:
+    """Whether the user's settings have the hook that `setup` installs."""
+    with suppress(InputError):
+        return installed_line(host, SettingsFile(host, host.user_file())).policy is None
+    return False
 
 
 def uninstall(host: Host, path: Path) -> bool:

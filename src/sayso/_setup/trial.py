@@ -14,6 +14,7 @@ from sayso._hosts.host import Host
 from sayso._hosts.line import HookLine
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
+from sayso._policy.layers import user_policy
 from sayso._text import jsontext
 
 #: The session and the label of a trial call.
@@ -35,7 +36,11 @@ def try_hook(host: Host, line: HookLine, project: Path) -> None:
         trial = replace(line, store=os.path.join(scratch, "store.db"), wait=0)
         transcript = Path(scratch, "transcript.jsonl")
         transcript.touch()
-        event = {**trial_event(host, project, line.policy, str(transcript)), "tool_use_id": _TRIAL_ID}
+        if line.policy is None:
+            # In the real project, this hook may leave calls to one that the project has.
+            (project := Path(scratch, "project")).mkdir()
+        target = line.policy or user_policy()
+        event = {**trial_event(host, project, target, str(transcript)), "tool_use_id": _TRIAL_ID}
         try:
             done = subprocess.run(
                 ["/bin/sh", "-c", str(trial)],

@@ -140,6 +140,12 @@ class ClaudeCode(Host):
     def settings_files(self, project: Path) -> list[Path]:
         return [self.user_file(), project / ".claude" / "settings.json", self.project_file(project)]
 
+    def project_files_read(self, start: Path, root: Path, main: Path) -> list[Path]:
+        return [*self.settings_files(start)[1:], self.project_file(main)]
+
+    def project_list(self) -> tuple[Path, tuple[str, ...]]:
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"), ("projects",)
+
     def problems(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.
         from sayso._hosts.claude_code.problems import find_problems  # noqa: PLC0415

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sayso._hosts.codex.sandbox import is_reviewed
 from sayso._hosts.codex.tools import translate
@@ -17,6 +17,9 @@ from sayso._hosts.host import Host, ProtectedFiles, Reply, Turn
 from sayso._model.errors import InputError
 from sayso._model.lookup import field, text_in, whole
 from sayso._text.jsontext import dump
+
+if TYPE_CHECKING:
+    from sayso._hosts.settings_file import SettingsFile
 
 _TOKEN_FIELDS = {
     "input_tokens": "input_tokens",
@@ -106,6 +109,28 @@ class Codex(Host):
 
     def user_file(self) -> Path:
         return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "hooks.json")
+
+    def project_files_read(self, start: Path, root: Path, main: Path) -> list[Path]:
+        # In a worktree it reads the main one's files, and only for folders that have a `.codex` here too.
+        folders = [
+            it for it in (start, *start.parents) if it.is_relative_to(root) and (it / ".codex").is_dir()
+        ]
+        return [self.project_file(main / folder.relative_to(root)) for folder in folders]
+
+    def project_list(self) -> tuple[Path, tuple[str, ...]]:
+        return self.user_file().with_name("config.toml"), ("projects",)
+
+    def trusts(self, settings: SettingsFile) -> bool:
+        # Imported late, because a hook has no use for the code that reads and edits settings.
+        from sayso._hosts.codex.problems import trusts_all  # noqa: PLC0415
+
+        return trusts_all(self, settings)
+
+    def set_trust(self, settings: SettingsFile, trusted: bool) -> None:
+        # Imported late, because a hook has no use for the code that reads and edits settings.
+        from sayso._hosts.codex.trust import set_trust  # noqa: PLC0415
+
+        set_trust(self, settings, trusted)
 
     def problems(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.

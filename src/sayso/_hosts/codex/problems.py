@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso._analysis.resolve_path import main_worktree
+from sayso._hosts.codex.trust import trusts_hook
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
-from sayso._hosts.settings_file import SIZE_LIMIT, InstalledHook, SettingsFile
-from sayso._text import jsontext, tomltext
+from sayso._hosts.settings_file import SIZE_LIMIT, SettingsFile
+from sayso._text import tomltext
 from sayso._text.files import read_text
 
 #: The folder of the administrator's settings.
@@ -35,8 +35,13 @@ def find_problems(host: Host, path: Path, project: Path) -> Iterator[str]:
         yield "Codex reads no hooks in a project that it doesn't trust; start codex here and trust it"
     # Codex silently skips a hook that the user hasn't trusted. Giving that trust is left to the user.
     hooks = SettingsFile(host, path).hooks()
-    if untrusted := [hook.event for hook in hooks if not _trusts_hook(config, hook, path)]:
+    if untrusted := [hook.event for hook in hooks if not trusts_hook(config, hook, path)]:
         yield f"Codex skips a hook until you trust it; use /hooks in codex for {', '.join(untrusted)}"
+
+
+def trusts_all(host: Host, settings: SettingsFile) -> bool:
+    config = _read_config(host.user_file().with_name("config.toml"))
+    return all(trusts_hook(config, hook, settings.path) for hook in settings.hooks())
 
 
 def _hooks_enabled(config: dict[str, Any]) -> object:
@@ -52,21 +57,9 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def _trusts_project(config: dict[str, Any], project: Path) -> bool:
     """The project's own trust level decides. Without one, that of the repository around it does."""
-    repository = next((folder for folder in project.parents if (folder / ".git").exists()), project)
+    top = next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), project)
+    repository = main_worktree(str(top))
     levels = (
         nested_value(config, "projects", str(folder), "trust_level") for folder in (project, repository)
     )
     return next(filter(None, levels), None) == "trusted"
-
-
-def _trusts_hook(config: dict[str, Any], hook: InstalledHook, path: Path) -> bool:
-    """Codex stores its trust under the hook's position in the file, with a digest of its definition."""
-    event = re.sub(r"(?<=.)(?=[A-Z])", "_", hook.event).lower()
-    definition = {**hook.group, "event_name": event, "hooks": [{"async": False, **hook.handler}]}
-    digest = "sha256:" + hashlib.sha256(jsontext.canonical(definition)).hexdigest()
-    keys = (f"{name}:{event}:{hook.group_index}:{hook.index}" for name in (path, os.path.realpath(path)))
-    states = (nested_value(config, "hooks", "state", key) for key in keys)
-    return any(
-        nested_value(state, "trusted_hash") == digest and nested_value(state, "enabled") is not False
-        for state in states
-    )

@@ -67,7 +67,7 @@ class Copilot(Host):
             event.outcome = HostFailure(payload["error"])
         return event
 
-    def reviews(self, event: HookEvent) -> bool:
+    def forbids_bypass(self, project: Path) -> bool:
         # Imported late, because most hooks have no use for the code that reads settings.
         from sayso._hosts.copilot.problems import forbids_bypass  # noqa: PLC0415
 
@@ -114,6 +114,15 @@ class Copilot(Host):
 
     def user_file(self) -> Path:
         return Path(home(), "hooks", "sayso.json")
+
+    def user_folder(self) -> Path:
+        return Path(home())
+
+    def project_files_read(self, start: Path, root: Path, main: Path) -> list[Path]:
+        return [self.project_file(root)]
+
+    def project_list(self) -> tuple[Path, tuple[str, ...]]:
+        return Path(home(), "config.json"), ("trustedFolders",)
 
     def problems(self, path: Path, project: Path) -> Iterator[str]:
         # Imported late, because a hook has no use for the code that reads and edits settings.

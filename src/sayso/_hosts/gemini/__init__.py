@@ -56,11 +56,11 @@ class Gemini(Host):
             event.outcome = {"error": result["error"]} if result.get("error") else result.get("llmContent")
         return event
 
-    def reviews(self, event: HookEvent) -> bool:
+    def forbids_bypass(self, project: Path) -> bool:
         # Imported late, because most hooks have no use for the code that reads settings.
         from sayso._hosts.gemini.problems import forbids_yolo  # noqa: PLC0415
 
-        return forbids_yolo(self, Path(event.payload["cwd"]))
+        return forbids_yolo(self, project)
 
     def allow(self, event: HookEvent, reason: str) -> Reply:
         return {"decision": "allow", "reason": reason}
@@ -103,6 +103,9 @@ class Gemini(Host):
 
     def user_file(self) -> Path:
         return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini", "settings.json")
+
+    def project_list(self) -> tuple[Path, tuple[str, ...]]:
+        return self.user_file().with_name("projects.json"), ("projects",)
 
     def handler(self, command: str, deadline: int) -> dict[str, Any]:
         return {"name": "sayso", **super().handler(command, deadline)}

@@ -1,0 +1,126 @@
+"""The hooks that `install` put into single projects, and when the hook for all projects leaves a call to one.
+
+A host runs both, and only one may judge a call. The project's stays in charge, as it was before `setup`. But
+a silent hook lets the call run, so the other steps aside only for one that the person installed, that is
+intact, and that the host will run. In any doubt both judge.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sayso._analysis.resolve_path import main_worktree
+from sayso._hosts.host import Host
+from sayso._hosts.installed_line import installed_line
+from sayso._hosts.line import is_hook_line
+from sayso._hosts.settings_file import SettingsFile
+from sayso._model.digest import digest
+from sayso._model.errors import InputError
+from sayso._model.folders import state_folder
+from sayso._text.saving import save_cache
+
+_GIT_SECONDS = 5
+
+
+def with_hook(host: Host, start: Path) -> Iterator[SettingsFile]:
+    """Yield the project's settings that have a hook of sayso's, of those that the host reads in `start`."""
+    start = Path(os.path.realpath(start))
+    root = _repository(start) or start
+    seen = {os.path.realpath(host.user_file())}
+    for path in host.project_files_read(start, root, Path(main_worktree(str(root)))):
+        if os.path.isfile(path) and (real := os.path.realpath(path)) not in seen:
+            seen.add(real)
+            with suppress(InputError):
+                if (settings := SettingsFile(host, path)).hooks():
+                    yield settings
+
+
+def in_charge(host: Host, start: Path) -> Path | None:
+    """Return the file of the project's own hook, if the host's calls can be left to that."""
+    for settings in with_hook(host, start):
+        if why_not_in_charge(host, settings, start) is None:
+            note(host, settings.path)
+            return settings.path
+    return None
+
+
+def why_not_in_charge(host: Host, settings: SettingsFile, start: Path) -> str | None:
+    hooks = settings.hooks()
+    try:
+        if not all(hook.over_http for hook in hooks):
+            # Two hooks that read the layers would each leave the call to the other.
+            if installed_line(host, settings).policy is None:
+                return "it reads the layers too"
+        elif set(host.events) - {it.event for it in hooks if _holds_every_call(it.group, it.handler)}:
+            return "it is not as sayso wrote it"
+        # What would keep the hook for all projects from running too can't be so, if that one is asking.
+        shared = set(host.problems(host.user_file(), start))
+        if own := [problem for problem in host.problems(settings.path, start) if problem not in shared]:
+            return own[0]
+    except InputError as error:
+        return str(error)
+    return "it came with the repository" if is_committed(settings.path) else None
+
+
+def _holds_every_call(group: dict[str, object], handler: dict[str, object]) -> bool:
+    return group.keys() == {"hooks"} and "if" not in handler and handler.get("onFailure") == "block"
+
+
+def is_committed(path: Path) -> bool:
+    """Whether Git has a hook of sayso's in this file, so that a clone or a branch may have brought it."""
+    # Imported late, because it is slow to load and few projects have a hook of their own.
+    import subprocess  # noqa: PLC0415
+
+    real = Path(os.path.realpath(path))
+    if not _repository(real.parent):
+        return False
+    try:
+        copies = subprocess.run(
+            ["git", "-c", "core.fsmonitor=false", "cat-file", "--batch"],
+            input=os.fsencode(f":./{real.name}\nHEAD:./{real.name}\n"),
+            cwd=real.parent,
+            env={name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+            check=True,
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return True
+    return _may_have_hook(copies)
+
+
+def _may_have_hook(text: bytes) -> bool:
+    """JSON can spell any letter as an escape, and another encoding has zero bytes, so those count too."""
+    disguised = b"\0" in text or any(b"\\u00%d" % digit in text for digit in range(2, 8)) or b"\\/" in text
+    return disguised or b"?project=" in text or is_hook_line(text.decode(errors="replace"))
+
+
+def _repository(folder: Path) -> Path | None:
+    return next((it for it in (folder, *folder.parents) if os.path.lexists(it / ".git")), None)
+
+
+# The notes by which `setup --list` finds these files again. Nothing else relies on them.
+
+
+def _notes(host: Host) -> Path:
+    return Path(state_folder(), "installed", host.name)
+
+
+def note(host: Host, path: Path) -> None:
+    name = os.fsencode(path)
+    if not os.path.exists(file := _notes(host) / digest(name)[:32]):
+        save_cache(str(file), name)
+
+
+def noted(host: Host) -> list[Path]:
+    with suppress(OSError):
+        return sorted(Path(os.fsdecode(file.read_bytes())) for file in _notes(host).glob("[!.]*"))
+    return []
+
+
+def forget_all() -> None:
+    shutil.rmtree(Path(state_folder(), "installed"), ignore_errors=True)
