@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -20,6 +21,8 @@ class CheckSet:
 
     def __init__(self, checks: tuple[CompiledCheck, ...]) -> None:
         self.checks = checks
+        #: Names these very checks in a `Memo`. Checks that have changed get another, and so scan again.
+        self.token = os.urandom(16)
         #: For each detector, the checks that use it, each with the category that it reports matches under.
         self.owners: dict[Detector, list[tuple[CompiledCheck, str]]] = {}
         self.finders = [check for check in checks if check.find]

@@ -32,7 +32,7 @@ def shown_args(state: CallState) -> Any:
     if not state.input_checks.done and (args := args_to_record(state)) is not state.call.args:
         return stored_form(args)
     try:
-        return mask_data(state.arguments.encoded())
+        return state.arguments.masked()
     except InputError:
         return {name: stored_form(value) for name, value in state.call.args.items()}
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import repeat
 from typing import Any
 
 from sayso._model.amounts import divide_up
@@ -25,15 +26,24 @@ _MEDIA_NAME = re.compile(r"data|bytes|base64|b64|image|audio|video|file|pdf", re
 _BASE64 = re.compile(r"[\w+/-]{60}[\w+/=\r\n-]*", re.ASCII)
 
 
-def _texts(value: Any, name: Any = "", within: tuple[int, ...] = ()) -> Iterator[tuple[Any, str | bytes]]:
-    """Each text in a value, with the nearest key above it."""
-    simple = plain(value)
-    if isinstance(simple, str | bytes):
-        yield name, simple
-    elif isinstance(simple, dict | list) and len(within) < MAX_DEPTH and id(value) not in within:
-        within = (*within, id(value))
-        for key, item in simple.items() if isinstance(simple, dict) else ((name, it) for it in simple):
-            yield from _texts(item, key, within)
+def _texts(value: Any, name: Any = "") -> list[tuple[Any, str | bytes]]:
+    """Each text in a value, with the nearest key above it. It is given whole conversations."""
+    found: list[tuple[Any, str | bytes]] = []
+    within: set[int] = set()
+
+    def gather(pairs: Iterable[tuple[Any, Any]]) -> None:
+        for key, item in pairs:
+            simple = item if type(item) in (str, dict) else plain(item)
+            kind = type(simple)
+            if kind is str or kind is bytes:
+                found.append((key, simple))
+            elif (kind is dict or kind is list) and len(within) < MAX_DEPTH and id(item) not in within:
+                within.add(id(item))
+                gather(simple.items() if kind is dict else zip(repeat(key), simple))
+                within.remove(id(item))
+
+    gather([(name, value)])
+    return found
 
 
 def _is_media(name: Any, text: str | bytes) -> bool:
@@ -51,10 +61,9 @@ def bytes_in(value: Any) -> int:
 
 
 def tokens_in(value: Any) -> int:
-    characters = 0
+    characters, most = 0, _ATTACHMENT * CHARACTERS_A_TOKEN
     for key, item in value.items() if isinstance(value, dict) else [("", value)]:
         for name, text in _texts(item, key) if key not in _MODEL_NAMES else ():
-            most = _ATTACHMENT * CHARACTERS_A_TOKEN
             characters += most if len(text) > most and _is_media(name, text) else len(text)
     return divide_up(characters, CHARACTERS_A_TOKEN)
 

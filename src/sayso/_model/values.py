@@ -126,7 +126,9 @@ class Encoder:
             if type(key) is not str:
                 pairs = [[self.encode(k, depth), self.encode(v, depth)] for k, v in value.items()]
                 return {"$pairs": sorted(pairs, key=lambda pair: repr(pair[0]))}
-            encoded["$" + key if key[:1] == "$" else key] = self.encode(item, depth)
+            encoded["$" + key if key[:1] == "$" else key] = (
+                item if type(item) is str else self.encode(item, depth)
+            )
         return encoded
 
     def _other(self, value: Any, depth: int) -> Any:

@@ -117,6 +117,11 @@ def item_key(items: list[Any], index: int) -> str:
     return name if len(items) == 2 and name.lower() in ("authorization", "cookie", "x-api-key") else ""
 
 
+def has_item_keys(items: list[Any]) -> bool:
+    """Say whether any item of a list takes its meaning from the one before it."""
+    return str in map(type, items) and any(item_key(items, index) for index in range(len(items)))
+
+
 def entry_key(mapping: dict[Any, Any], key: str) -> str:
     """Return the name of a setting such as `{"name": "DB_PASSWORD", "value": "…"}`, or else `key`."""
     for label in ("name", "Name", "key", "Key"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import threading
 from collections.abc import Iterable
@@ -38,6 +39,8 @@ class Values:
 
     def __init__(self, needles: Iterable[bytes] = ()) -> None:
         self.needles = frozenset(needles)
+        #: Tells this set from any other, without showing what is in it.
+        self.token = os.urandom(16)
 
     def plus(self, values: Iterable[str | bytes]) -> Values:
         more = [needle for value in values if value for needle in _needles(value)]

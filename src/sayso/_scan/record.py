@@ -10,8 +10,10 @@ from __future__ import annotations
 import re
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+from sayso._model.memo import LARGE, Memo
 from sayso._model.values import wrapper
 from sayso._scan import known
 from sayso._scan.detector import (
@@ -19,6 +21,7 @@ from sayso._scan.detector import (
     VALUE_KEYS,
     Detector,
     entry_key,
+    has_item_keys,
     holds_secrets,
     item_key,
     label_of,
@@ -61,6 +64,11 @@ def mask_text(text: str) -> str:
 def mask_data(data: Any) -> Any:
     """Mask the secrets and card numbers in encoded data. Return the same object if it has none."""
     return _data(data, "")
+
+
+def mask_large(data: Any, owner: tuple[str | None, ...]) -> Any:
+    """As `mask_data`, but scan no long text or list item that was scanned for this `owner` before."""
+    return _data(data, "", Memo("record", known.listed.token, *owner))
 
 
 def _suspects(text: str, data: bytes) -> list[Search]:
@@ -139,14 +147,26 @@ def _is_whole_secret(key: str, text: str) -> bool:
     return is_secret_field(key, text) and "$(" not in text and "${" not in text and "`" not in text
 
 
-def _data(data: Any, key: str) -> Any:
+def _change(data: Any, key: str) -> Any:
+    """Return the masked data, or None if it needs no mask."""
+    masked = _data(data, key)
+    return None if masked is data else masked
+
+
+def _data(data: Any, key: str, memo: Memo | None = None) -> Any:
     kind = type(data)
+    if memo is not None:
+        if (kind is str and len(data) >= LARGE) or (kind is dict and wrapper(data) == "$bytes"):
+            return memo.within(key).one(data, partial(_change, key=key)) or data
+        if kind is list and not has_item_keys(data):
+            changes = memo.within(key).each(data, partial(_change, key=key))
+            return [new or old for new, old in zip(changes, data, strict=True)] if any(changes) else data
     if kind is str:
         if key not in _ordinary_keys and _is_whole_secret(key, data):
             return mask_of("secret")
         return _text(data, key)
     if kind is dict:
-        return _mapping(data, key)
+        return _mapping(data, key, memo)
     if kind is list:
         masked = data
         for index, item in enumerate(data):
@@ -162,18 +182,18 @@ def _data(data: Any, key: str) -> Any:
     return data
 
 
-def _mapping(data: dict[str, Any], outer: str) -> Any:
+def _mapping(data: dict[str, Any], outer: str, memo: Memo | None) -> Any:
     changes = {}
     for key, item in data.items():
         name = key
         if key not in _ordinary_keys:
             if wrapper(data):
-                return _wrapped(data, key, outer)
+                return _wrapped(data, key, outer, memo)
             name = _text(key, "")
             ordinary = name is key and key.isidentifier() and len(key) < 40 and not may_name_a_secret(key)
             if ordinary and len(_ordinary_keys) < 2000:
                 _ordinary_keys.add(key)
-        new = _data(item, entry_key(data, key) if key in VALUE_KEYS else key)
+        new = _data(item, entry_key(data, key) if key in VALUE_KEYS else key, memo)
         if type(new) is dict and holds_secrets(data, key) and not wrapper(new):
             new = {entry: _data(secret, "secret") for entry, secret in new.items()}
         if new is not item or name is not key:
@@ -181,7 +201,7 @@ def _mapping(data: dict[str, Any], outer: str) -> Any:
     return with_unique_keys([changes.get(pair[0], pair) for pair in data.items()]) if changes else data
 
 
-def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
+def _wrapped(data: dict[str, Any], kind: str, key: str, memo: Memo | None) -> Any:
     """Mask a value that the encoder has wrapped, such as `{"$bytes": …}`."""
     inner = data[kind]
     if kind == "$bytes":
@@ -196,7 +216,7 @@ def _wrapped(data: dict[str, Any], kind: str, key: str) -> Any:
         text = _text(digits, key)
         return data if text is digits else text
     if kind == "$object":
-        fields = _data(inner[1], key)
+        fields = _data(inner[1], key, memo)
         return data if fields is inner[1] else {kind: [inner[0], fields]}
     if kind in ("$decimal", "$float", "$datetime", "$date", "$time", "$timedelta", "$opaque"):
         return data

@@ -18,11 +18,13 @@ from uuid import UUID
 from msgspec import structs
 
 from sayso._model.errors import InputError
+from sayso._model.memo import LARGE, Memo
 from sayso._model.values import MAX_DEPTH, is_a, plain, type_name
 from sayso._scan.detector import (
     VALUE_KEYS,
     Detector,
     entry_key,
+    has_item_keys,
     holds_secrets,
     item_key,
     mask_of,
@@ -209,6 +211,37 @@ class Masker(Walk):
                     raise Blocked(detector)
                 return mask_of(detector.kind)
         return None
+
+
+class RememberingMasker(Masker):
+    """A masker that looks in `memo` before it scans a long text or a list's item."""
+
+    def __init__(self, scanner: Scanner, memo: Memo) -> None:
+        super().__init__(scanner)
+        self._memo = memo
+
+    def text(self, text: AnyStr, key: str) -> AnyStr:
+        # Short texts are quicker to scan than to look up.
+        if len(text) < LARGE // 8:
+            return super().text(text, key)
+        if (known := self._memo.get((key, text))) is None:
+            masker = Masker(self._scanner)
+            masked = masker.text(text, key)
+            found = [(self._scanner.detectors.index(it), count) for it, count in masker.found.items()]
+            self._memo.put((key, text), known := (None if masked is text else masked, found))
+        for index, count in known[1]:
+            detector = self._scanner.detectors[index]
+            self.found[detector] = self.found.get(detector, 0) + count
+        return text if known[0] is None else known[0]  # type: ignore[no-any-return]
+
+    def _items(self, items: list[Any], key: str, depth: int) -> list[Any]:
+        # A message's own lists, such as its content, are looked up as part of it.
+        if depth > 3 or has_item_keys(items):
+            return super()._items(items, key, depth)
+        clean = self._memo.within(key).each(items, lambda item: self.mask(item, key, depth) is item)
+        if all(clean):
+            return items
+        return [item if ok else self.mask(item, key, depth) for item, ok in zip(items, clean, strict=True)]
 
 
 def with_part(value: Any, path: Sequence[str], part: Any) -> Any:

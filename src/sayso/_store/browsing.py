@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from sayso._model.times import moment
 from sayso._model.values import decode, readable
-from sayso._store import calls, rollups
+from sayso._store import calls, record, rollups
 from sayso._store.calls import RecordedCall
 from sayso._store.database import PAGE_BYTES, Transaction
 from sayso._store.rollups import BLOCK, EVERYONE, FACETS
@@ -21,6 +21,8 @@ from sayso._text.jsontext import dump, parse
 #: Pass this as `before` to get the first page.
 END = 2**62
 _STEP, _BLOCKS, _ROUNDS = 64, 8, 32
+#: One page of a search reads at most about this much text.
+_MOST_READ = 8 * PAGE_BYTES
 
 
 def search(
@@ -34,13 +36,13 @@ def search(
     filters = {name: value for name, value in given.items() if value is not None}
     text = filters.pop("text", "").casefold()
     if text and text.isascii():
-        filters["body"] = f"%{calls.escape_like(dump(text)[1:-1])}%"
+        filters["may_hold"] = f"%{calls.escape_like(dump(text)[1:-1])}%"
     after = 0
     if indexed and ("since" in filters or "until" in filters):
         after, latest = rollups.span(tx, filters.get("tenant"), filters.get("since"), filters.get("until"))
         before = min(before, latest)
     found: list[RecordedCall] = []
-    room = PAGE_BYTES
+    room, unread = PAGE_BYTES, _MOST_READ
     for _ in range(_ROUNDS):
         seqs, rest = _candidates(tx, filters, after, before, indexed)
         for call, length in calls.among(tx, seqs, filters, _STEP):
@@ -49,6 +51,8 @@ def search(
                     return found, call.seq + 1
                 found.append(call)
                 room -= length
+            if (unread := unread - length) <= 0:
+                return found, call.seq
         if rest is None:
             return found, None
         before = rest
@@ -164,7 +168,7 @@ def timeline(
     )
     made = calls.among(tx, [row[0] for row in rows if row[2] == "call"], {}, size)
     found, room = [], PAGE_BYTES
-    for seq, at, kind, body in rows:
+    for seq, at, kind, body in record.whole(tx, rows, 3):
         call, length = next(made) if kind == "call" else (None, len(body))
         found.append(TimelineEntry(moment(at), kind, call, decode(parse(body))))
         before, room = seq, room - length

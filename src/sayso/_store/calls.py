@@ -13,7 +13,7 @@ from sayso._model.projects import is_within
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
-from sayso._store import prefixes
+from sayso._store import pieces, prefixes, record
 from sayso._store.database import Database, Row, Transaction, size_of
 from sayso._text.jsontext import dump, parse
 
@@ -25,12 +25,13 @@ SELECT c.seq, c.at, c.call_id, c.tool, c.run, c.session, c.agent, c.user_name, c
     (SELECT e.body FROM entries e WHERE e.call_id = c.call_id AND e.kind = 'end' ORDER BY e.seq DESC LIMIT 1)
         AS ending
 FROM entries c WHERE c.kind = 'call'"""
-_LARGE = ("body", "ending")
+_LARGE, _START = ("body", "ending"), 10
 _FILTERS = {
     "id": "c.call_id = ?",
     "tool": "c.tool = ?",
     "tool_like": "c.tool LIKE ? ESCAPE '!'",
     "body": "lower(c.body) LIKE ? ESCAPE '!'",
+    "may_hold": f"(c.body {pieces.HAS_PIECES} OR lower(c.body) LIKE ? ESCAPE '!')",
     "run": "c.run = ?",
     "session": "c.session = ?",
     "agent": "c.agent = ?",
@@ -154,7 +155,7 @@ def page(tx: Transaction, filters: Mapping[str, Any], size: int) -> list[Recorde
     """Return the first calls that pass `filters`, oldest first: `size` of them, or fewer large ones."""
     where, values = _where(filters)
     sql = f"{_SELECT}{where} ORDER BY c.seq LIMIT ?"
-    return [_call(row) for row in tx.page(sql, *values, size, large=_LARGE)]
+    return [_call(row) for row in record.whole(tx, tx.page(sql, *values, size, large=_LARGE), _START)]
 
 
 def among(
@@ -168,8 +169,9 @@ def among(
     # The list is padded to `most` items, so that the database prepares one statement for all lengths.
     sql = f"{_SELECT} AND c.seq IN ({', '.join('?' * most)}){where} ORDER BY c.seq DESC"
     while seqs and (rows := tx.page(sql, *seqs, *[0] * (most - len(seqs)), *values, large=_LARGE)):
-        yield from ((_call(row), size_of(row)) for row in rows)
-        seqs = [seq for seq in seqs if seq < rows[-1][0]]
+        for row in record.whole(tx, rows, _START):
+            yield _call(row), size_of(row)
+        seqs = [seq for seq in seqs if seq < row[0]]
 
 
 def find(tx: Transaction, call_id: str) -> RecordedCall:

@@ -69,6 +69,10 @@ class Transaction:
         """Block every other transaction that locks one of `keys`, until this one ends."""
         raise NotImplementedError
 
+    def lock_shared(self, key: str) -> None:
+        """Block a transaction that `lock`s the key, but not one that shares it, until this one ends."""
+        self.lock(key)
+
     def head(self) -> Row:
         """Return the name, length and last hash of a chain that only this transaction can append to.
 

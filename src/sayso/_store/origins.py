@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from sayso._model.call import Scope
+from sayso._store.batches import among, padded
 from sayso._store.database import Row, Transaction
 
-#: Lists are padded to one of these lengths, so that the database prepares few statements.
-_SHORT, _LONG = 8, 200
 _ERASE_BY = {"session": "session", "user": "user_name", "tenant": "tenant"}
 _STALE = """
 SELECT id FROM origin_lessons l WHERE at < ?
@@ -30,17 +29,6 @@ class Lesson(NamedTuple):
     values: list[tuple[str, str]]
 
 
-def _batches(items: Sequence[Any]) -> Iterator[list[Any]]:
-    for start in range(0, len(items), _LONG):
-        batch = list(items[start : start + _LONG])
-        yield batch + batch[-1:] * ((_SHORT if len(batch) <= _SHORT else _LONG) - len(batch))
-
-
-def _among(tx: Transaction, sql: str, keys: Iterable[str]) -> list[Row]:
-    batches = _batches(sorted(keys))
-    return [row for batch in batches for row in tx.rows(f"{sql} IN ({', '.join('?' * len(batch))})", *batch)]
-
-
 def add(tx: Transaction, lessons: Iterable[Lesson], scope: Scope, call: str | None) -> None:
     """Keep the lessons. A value that is known already keeps its first sighting."""
     # Rows go in in one order, so that two transactions on PostgreSQL can't deadlock.
@@ -50,7 +38,7 @@ def add(tx: Transaction, lessons: Iterable[Lesson], scope: Scope, call: str | No
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(lesson.id, lesson.kind, lesson.name, tx.now, call, scope.session, scope.user, scope.tenant),
         )
-        for batch in _batches(sorted(lesson.values)):
+        for batch in padded(sorted(lesson.values)):
             tx.send(
                 "INSERT INTO origin_values (digest, tool, place, lesson)"
                 f" VALUES {', '.join(['(?, ?, ?, ?)'] * len(batch))} ON CONFLICT DO NOTHING",
@@ -64,12 +52,12 @@ def find(tx: Transaction, digests: Iterable[str]) -> set[Row]:
         "SELECT v.digest, v.tool, v.place, l.at, l.call_id"
         " FROM origin_values v JOIN origin_lessons l ON l.id = v.lesson WHERE v.digest"
     )
-    return set(_among(tx, sql, digests))
+    return set(among(tx, sql, digests))
 
 
 def learned(tx: Transaction, lessons: Iterable[str]) -> set[str]:
     """Return those of these lessons' ids that the store has."""
-    return {row[0] for row in _among(tx, "SELECT id FROM origin_lessons WHERE id", lessons)}
+    return {row[0] for row in among(tx, "SELECT id FROM origin_lessons WHERE id", lessons)}
 
 
 def has_words(tx: Transaction, kind: str, name: str) -> bool:

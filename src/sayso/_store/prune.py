@@ -11,7 +11,7 @@ from functools import cache
 
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
-from sayso._store import contents, fences, gaps, meters, origins, record, rollups, steps, vault
+from sayso._store import contents, fences, gaps, meters, origins, pieces, record, rollups, steps, vault
 from sayso._store.database import Database, Row, Transaction
 from sayso._store.verify import ChainCheck
 from sayso._text.jsontext import parse
@@ -45,6 +45,7 @@ def prune(database: Database, before: float, by: str) -> int:
             )
         with gaps.locked(database):
             removed = _entries(database, before, by, owner, check)
+            pieces.sweep(database, {})
         while database.write(_leftovers, before) + database.write(contents.drop_unused, BATCH // 10):
             time.sleep(_PAUSE)
         while database.write(origins.prune, before, BATCH // 10):

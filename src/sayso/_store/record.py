@@ -10,12 +10,13 @@ other is using, so that writers don't wait for each other. `seq` orders entries 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sayso._model.call import NO_SCOPE, Scope
 from sayso._model.digest import digest
-from sayso._store.database import Row, Transaction
+from sayso._store import pieces
+from sayso._store.database import PAGE_BYTES, Row, Transaction, size_of
 from sayso._text.jsontext import dump, parse
 
 #: The hashed columns, in the order in which they are hashed.
@@ -39,7 +40,7 @@ def append(
     effect: str | None = None,
 ) -> None:
     """Add an entry. `body` is JSON data in which the caller has already masked any secrets."""
-    text = dump(body)
+    text = pieces.store(tx, body, scope)
     chain, n, previous = tx.head()
     where = (scope.run, scope.session, scope.agent, scope.user, scope.tenant)
     columns = (chain, n + 1, kind, float(tx.now), call, tool, *where, effect, digest(text.encode()))
@@ -49,6 +50,20 @@ def append(
         tx.send("UPDATE chains SET n = ?, hash = ? WHERE name = ?", n + 1, head, chain)
     else:
         tx.send("INSERT INTO chains (name, n, hash) VALUES (?, 1, ?)", chain, head)
+
+
+def whole(tx: Transaction, rows: Iterable[Row], at: int) -> Iterator[Row]:
+    """Yield rows of entries, with the body in column `at` made whole. Readers of arguments must use this.
+
+    Large arguments are stored apart (see `pieces.py`), so a page of short entries can stand for gigabytes.
+    Like `Transaction.page`, this ends with the row that brings the text to PAGE_BYTES.
+    """
+    size = 0
+    for stored in rows:
+        row = (*stored[:at], pieces.joined(tx, stored[at]), *stored[at + 1 :])
+        yield row
+        if (size := size + size_of(row)) >= PAGE_BYTES:
+            return
 
 
 def first_use_of_policy(tx: Transaction, policy_digest: str) -> bool:

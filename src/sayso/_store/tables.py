@@ -56,6 +56,7 @@ TABLES = {
     "open_calls": Table(Workers.DELETE, Erasure.NO_CONTENT),
     "origin_lessons": Table(Workers.INSERT, Erasure.COVERED),
     "origin_values": Table(Workers.INSERT, Erasure.COVERED),
+    "pieces": Table(Workers.INSERT, Erasure.COVERED),
     "pins": Table(Workers.READ, Erasure.NO_CONTENT),
     "policies": Table(Workers.INSERT, Erasure.NO_CONTENT),
     "postings": Table(Workers.DELETE, Erasure.NO_CONTENT),

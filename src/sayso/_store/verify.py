@@ -1,12 +1,13 @@
-"""Verifying the record's hash chains (see `record.py`), its gaps, and any checkpoints."""
+"""Verifying the record's hash chains (see `record.py`), its gaps, its shared content, and any checkpoints."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sayso._model.digest import digest
 from sayso._model.value import Report
-from sayso._store import checkpoints, gaps
+from sayso._store import checkpoints, gaps, pieces
 from sayso._store.database import Database, Row, Transaction
 from sayso._store.record import COLUMNS, link
 from sayso._text.jsontext import parse
@@ -33,10 +34,18 @@ class _Damage(Exception):
     pass
 
 
-def _page(tx: Transaction, after: int) -> list[Row]:
-    return tx.page(
-        f"SELECT seq, hash, body, {COLUMNS} FROM entries WHERE seq > ? ORDER BY seq LIMIT ?", after, _PAGE
-    )
+class _Page(NamedTuple):
+    """Entries, and from the same snapshot, the pieces that they refer to and that aren't there."""
+
+    rows: list[Row]
+    lost: set[str]
+
+
+def _page(tx: Transaction, after: int) -> _Page:
+    sql = f"SELECT seq, hash, body, {COLUMNS} FROM entries WHERE seq > ? ORDER BY seq LIMIT ?"
+    rows = tx.page(sql, after, _PAGE)
+    wanted = {digest for row in rows if type(row[2]) is str for digest in pieces.references(row[2])}
+    return _Page(rows, pieces.missing(tx, wanted))
 
 
 def _snapshot(tx: Transaction) -> tuple[list[Row], int, list[gaps.Gap]]:
@@ -60,16 +69,17 @@ class ChainCheck:
         try:
             self._entries(database)
             self._ends()
+            self.problem = pieces.first_damage(database)
         except _Damage as damage:
             self.problem = str(damage)
 
     def _entries(self, database: Database) -> None:
         after = -(2**63)
-        while after < self._last and (page := database.read(_page, after)):
-            for row in page:
+        while after < self._last and (page := database.read(_page, after)).rows:
+            for row in page.rows:
                 if row[0] <= self._last and not self._is_late(database, *row[3:5]):
-                    self._entry(row)
-            after = page[-1][0]
+                    self._entry(row, page)
+            after = page.rows[-1][0]
 
     def _is_late(self, database: Database, chain: str, n: int) -> bool:
         """Return whether an entry was committed after the check began.
@@ -82,7 +92,7 @@ class ChainCheck:
         sql = "SELECT 1 FROM chains WHERE name = ? AND n >= ?"
         return database.read(lambda tx: tx.row(sql, chain, n)) is not None
 
-    def _entry(self, row: Row) -> None:
+    def _entry(self, row: Row, page: _Page) -> None:
         seq, stored, body, chain, n, kind = row[:6]
         count, previous = self._past_gaps(chain)
         if n != count + 1:
@@ -98,6 +108,8 @@ class ChainCheck:
                 self.pruned = max(self.pruned, (said["number"], said["gaps"]))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise _Damage(f"entry {n} of chain {chain} (seq {seq}) was changed") from None
+        if page.lost and not page.lost.isdisjoint(pieces.references(body)):
+            raise _Damage(f"shared content of entry {n} of chain {chain} (seq {seq}) was removed")
         self._reach(chain, n, stored)
         self.verified += 1
 

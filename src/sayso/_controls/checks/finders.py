@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import index
 from typing import Any, AnyStr
 
 from sayso._call.io import IO
 from sayso._model.errors import InputError
+from sayso._model.memo import Memo
 from sayso._scan.detector import with_masks
 from sayso._scan.values import Walk
 
@@ -25,17 +27,23 @@ class _Replace(Walk):
         return text if masked is None else masked
 
 
-async def masked_by(find: Callable[[str], Any], value: Any, io: IO) -> tuple[Any, set[str]]:
+async def masked_by(
+    find: Callable[[str], Any], value: Any, io: IO, memo: Memo | None
+) -> tuple[Any, set[str]]:
     """`value` with what `find` matches masked, and the kinds of the matches.
 
     `find` may be async and a walk is not, so one walk gathers the strings and another replaces them.
+    It is not given a string for which `memo` has its answer.
     """
     table: dict[Any, Any] = {}
     _Replace(table).mask(value)
     kinds: set[str] = set()
     for original in filter(None, list(table)):
         text = original if isinstance(original, str) else original.decode("utf-8", "surrogateescape")
-        spans = _spans(await io.call(find, text), len(text))
+        if memo is None or (spans := memo.get(text)) is None:
+            spans = _spans(await io.call(find, text), len(text))
+            if memo is not None:
+                memo.put(text, spans)
         if spans:
             kinds.update(kind for _, _, kind in spans)
             masked = with_masks(text, spans)
@@ -59,5 +67,5 @@ def _spans(answer: Any, length: int) -> list[tuple[int, int, str]]:
             raise InputError(wanted)
         kind = getattr(match, "entity_type", None)
         if span[0] < span[1]:
-            spans.append((span[0], span[1], kind.lower() if isinstance(kind, str) else _KIND))
+            spans.append((index(span[0]), index(span[1]), kind.lower() if isinstance(kind, str) else _KIND))
     return spans

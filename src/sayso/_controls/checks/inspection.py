@@ -9,11 +9,13 @@ from sayso._call.state import CallState
 from sayso._controls import check_sets, events
 from sayso._controls.check_sets import CheckSet
 from sayso._controls.checks.finders import masked_by
+from sayso._model.call import MODEL
 from sayso._model.errors import CheckFailed, InputError
+from sayso._model.memo import Memo, is_large
 from sayso._model.text import warn
 from sayso._policy.tables.checks import CompiledCheck
 from sayso._scan.detector import Detector
-from sayso._scan.values import Masker
+from sayso._scan.values import Masker, RememberingMasker
 
 
 class Inspection:
@@ -43,12 +45,15 @@ class Inspection:
             raise self.failure
 
     async def apply(self, check_set: CheckSet, value: Any, *, schemas: bool = True) -> Any:
+        memo = self._memo(check_set)
         if check_set.scanning or (schemas and check_set.schemas):
-            value = await self._state.io.run(self._scan, check_set, value, schemas)
-        for check in check_set.finders:
+            value = await self._state.io.run(self._scan, check_set, value, schemas, memo)
+        for number, check in enumerate(check_set.finders):
             assert check.find is not None
             try:
-                value, kinds = await masked_by(check.find, value, self._state.io)
+                value, kinds = await masked_by(
+                    check.find, value, self._state.io, memo and memo.within(number)
+                )
             except Exception as error:
                 self.check_raised(check_set, [check], error)
             else:
@@ -56,7 +61,19 @@ class Inspection:
         self.announce()
         return value
 
-    def _scan(self, check_set: CheckSet, value: Any, schemas: bool) -> Any:
+    def _memo(self, check_set: CheckSet) -> Memo | None:
+        """What these checks have found before, for arguments that are a conversation or are large."""
+        state = self._state
+        if self._side != "input" or not check_set.checks:
+            return None
+        try:
+            if not is_large(state.arguments.encoded()) and state.call.tool != MODEL:
+                return None
+        except InputError:
+            return None  # The checks meet the same fault.
+        return Memo(check_set.token, state.call.scope.tenant, state.call.scope.user)
+
+    def _scan(self, check_set: CheckSet, value: Any, schemas: bool, memo: Memo | None) -> Any:
         data, payload = value, self._state.tool.payload
         if schemas and payload is not None and self._side == "output":
             schemas, data = payload in value, value.get(payload)
@@ -68,7 +85,7 @@ class Inspection:
                 self.check_raised(check_set, [check], error)
         if not check_set.scanning:
             return value
-        masker = Masker(check_set.scanner)
+        masker = Masker(check_set.scanner) if memo is None else RememberingMasker(check_set.scanner, memo)
         try:
             value = masker.mask(value)
         except Exception as error:

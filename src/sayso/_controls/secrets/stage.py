@@ -34,7 +34,10 @@ def _wanted(state: CallState) -> list[str]:
     """The secrets that the call refers to. A host's tool is given no values, so there a reference is text."""
     if state.tool.kind in ("host", "report") or state.tool.takes_conversation:
         return []
-    return _names_in(state.arguments.encoded(), [])
+    arguments = state.arguments
+    if arguments.secret_names is None:
+        arguments.secret_names = _names_in(arguments.encoded(), [])
+    return arguments.secret_names
 
 
 def _supply(state: CallState) -> Supply:

@@ -97,8 +97,13 @@ class PostgresTransaction(Transaction):
 
     def lock(self, *keys: str) -> None:
         for key in keys:
-            number = int(digest(f"{self._schema}:{key}".encode("utf-8", "surrogatepass"))[:15], 16)
-            self._unsent.append(("SELECT pg_advisory_xact_lock(?)", (number,)))
+            self._unsent.append(("SELECT pg_advisory_xact_lock(?)", (self._lock_number(key),)))
+
+    def lock_shared(self, key: str) -> None:
+        self._unsent.append(("SELECT pg_advisory_xact_lock_shared(?)", (self._lock_number(key),)))
+
+    def _lock_number(self, key: str) -> int:
+        return int(digest(f"{self._schema}:{key}".encode("utf-8", "surrogatepass"))[:15], 16)
 
     def head(self) -> Row:
         """Lock one of the record's hash chains that no other writer is using, or start one.
