@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from sayso._api.console_queries import END, ConsoleQueries
-from sayso._store import browsing, sqlite
+from sayso._store import browsing, record, sqlite
 
 pytestmark = pytest.mark.both_stores
 
@@ -15,7 +15,7 @@ CALLS, SIZE = 60, 50_000
 @pytest.fixture
 def store(make_guard, monkeypatch):
     """A record of 3 MB, and pages of 100 KB."""
-    for module in (sqlite.__name__, browsing.__name__, "sayso._store.postgres.transaction"):
+    for module in (sqlite.__name__, browsing.__name__, record.__name__, "sayso._store.postgres.transaction"):
         monkeypatch.setattr(f"{module}.PAGE_BYTES", 2 * SIZE)
     guard = make_guard('default = "allow"')
     work = guard.tool(lambda n, text: None, name="work")
