@@ -29,21 +29,20 @@ _BASE64 = re.compile(r"[\w+/-]{60}[\w+/=\r\n-]*", re.ASCII)
 def _texts(value: Any, name: Any = "") -> list[tuple[Any, str | bytes]]:
     """Each text in a value, with the nearest key above it. It is given whole conversations."""
     found: list[tuple[Any, str | bytes]] = []
-    within: set[int] = set()
-
-    def gather(pairs: Iterable[tuple[Any, Any]]) -> None:
-        for key, item in pairs:
-            simple = item if type(item) in (str, dict) else plain(item)
-            kind = type(simple)
-            if kind is str or kind is bytes:
-                found.append((key, simple))
-            elif (kind is dict or kind is list) and len(within) < MAX_DEPTH and id(item) not in within:
-                within.add(id(item))
-                gather(simple.items() if kind is dict else zip(repeat(key), simple))
-                within.remove(id(item))
-
-    gather([(name, value)])
+    _gather([(name, value)], found, set())
     return found
+
+
+def _gather(pairs: Iterable[tuple[Any, Any]], found: list[tuple[Any, str | bytes]], within: set[int]) -> None:
+    for key, item in pairs:
+        simple = item if type(item) in (str, dict) else plain(item)
+        kind = type(simple)
+        if kind is str or kind is bytes:
+            found.append((key, simple))
+        elif (kind is dict or kind is list) and len(within) < MAX_DEPTH and id(item) not in within:
+            within.add(id(item))
+            _gather(simple.items() if kind is dict else zip(repeat(key), simple), found, within)
+            within.remove(id(item))
 
 
 def _is_media(name: Any, text: str | bytes) -> bool:

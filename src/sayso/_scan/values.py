@@ -232,7 +232,7 @@ class RememberingMasker(Masker):
         for index, count in known[1]:
             detector = self._scanner.detectors[index]
             self.found[detector] = self.found.get(detector, 0) + count
-        return text if known[0] is None else known[0]  # type: ignore[no-any-return]
+        return text if known[0] is None else known[0]
 
     def _items(self, items: list[Any], key: str, depth: int) -> list[Any]:
         # A message's own lists, such as its content, are looked up as part of it.

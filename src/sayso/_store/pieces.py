@@ -168,12 +168,15 @@ def joined(tx: Transaction, text: str) -> str:
         if not wanted <= known.keys():
             raise StoreError("shared content of the record was changed or removed; run `sayso verify`")
         wanted = _below(found) - known.keys()
+    return "{" + _expanded(text.removeprefix(_MARK), known)
 
-    def expand(match: re.Match[str]) -> str:
-        piece = known[match[1]]
-        return _REFERENCE.sub(expand, piece.body) if piece.height else piece.body
 
-    return "{" + _REFERENCE.sub(expand, text.removeprefix(_MARK))
+def _expanded(text: str, known: Mapping[str, Piece]) -> str:
+    parts = _REFERENCE.split(text)
+    parts[1::2] = [
+        _expanded(it.body, known) if it.height else it.body for it in map(known.__getitem__, parts[1::2])
+    ]
+    return "".join(parts)
 
 
 def first_damage(database: Database) -> str | None:
