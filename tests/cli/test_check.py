@@ -29,7 +29,7 @@ def test_check_names_the_part_and_the_rule_that_decided(cli, tmp_path):
 
 def test_check_takes_a_tool_and_its_arguments(cli):
     reply = json.loads(cli("check", "lookup", '{"id": 1}', "--json").stdout)
-    assert reply.keys() == {"effect", "reason", "rule"} and reply["rule"]["pattern"] == "lookup"
+    assert reply.keys() == {"effect", "reason", "rule", "confined"} and reply["rule"]["pattern"] == "lookup"
 
 
 @pytest.mark.parametrize(

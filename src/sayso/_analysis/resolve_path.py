@@ -168,7 +168,7 @@ class Disk:
         return hops
 
 
-def _pointer(file: str, prefix: str = "") -> str | None:
+def pointer(file: str, prefix: str = "") -> str | None:
     """Read the path in one of git's one-line files."""
     found = status(file)
     if found is None or not stat.S_ISREG(found.st_mode):
@@ -186,15 +186,15 @@ def _worktree(record: str) -> str | None:
 
     The two must point at each other. Otherwise, writing one file could add any folder to the workspace.
     """
-    marker = _pointer(os.path.join(record, "gitdir"))
-    if marker and _pointer(marker, "gitdir: ") == os.path.realpath(record):
+    marker = pointer(os.path.join(record, "gitdir"))
+    if marker and pointer(marker, "gitdir: ") == os.path.realpath(record):
         return os.path.dirname(marker)
     return None
 
 
 def main_worktree(project: str) -> str:
     """Return the folder of the repository that `project` is a worktree of, or else `project` itself."""
-    record = _pointer(project + os.sep + ".git", "gitdir: ")
+    record = pointer(project + os.sep + ".git", "gitdir: ")
     if not record or _worktree(record) != os.path.realpath(project):
         return project
     common = os.path.dirname(os.path.dirname(record))
@@ -205,7 +205,7 @@ def worktrees(project: str) -> list[str]:
     """Return the folders of the repository's other working trees, or raise OSError."""
     common = project + os.sep + ".git"
     found = []
-    record = _pointer(common, "gitdir: ")
+    record = pointer(common, "gitdir: ")
     if record:
         if _worktree(record) != os.path.realpath(project):
             return []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
+from subprocess import CompletedProcess
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
 from sayso._api import wrap
@@ -18,7 +19,19 @@ from sayso._call.state import running
 from sayso._controls.offload import read_page
 from sayso._controls.origins.learning import is_from_a_person
 from sayso._controls.secrets.credentials import httpx_auth
-from sayso._gateway import IO, NO_RUN, Gateway, GuardedCall, Request, Run, Settings, Tool
+from sayso._gateway import (
+    CONFINING,
+    IO,
+    NO_RUN,
+    Gateway,
+    GuardedCall,
+    Options,
+    Request,
+    Run,
+    Settings,
+    Tool,
+    complete,
+)
 from sayso._model.call import Call, Scope, level_named
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
@@ -26,6 +39,8 @@ from sayso._model.event import Event
 from sayso._model.text import name_of
 from sayso._policy.policy import Policy
 from sayso._policy.watch import Watched
+from sayso._run.sandbox.tickets import Tickets
+from sayso._run.shell import Shell
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -93,6 +108,8 @@ class Guard:
         self._current: ContextVar[Run] = ContextVar("sayso.run", default=NO_RUN)
         #: What each wrapped tool declares, for `decide`.
         self._tools: dict[str, Tool] = {}
+        #: The sessions in which `shell` was called.
+        self._sandboxes: set[str] = set()
 
     def _watch(self, path: str) -> Callable[[bool], Policy]:
         """Load the policy, and return the function that gives the one in force."""
@@ -198,7 +215,10 @@ class Guard:
         cwd: str | os.PathLike[str] | None = None,
         workspace: str | os.PathLike[str] | None = None,
     ) -> Decision:
-        """What the policy says of a call in the current run. Nothing is run, spent or recorded."""
+        """What the policy says of a call in the current run. Nothing is run, spent or recorded.
+
+        A command is judged as if you ran it yourself, outside the sandbox.
+        """
         if not isinstance(tool, str):
             raise InputError(f"decide takes a tool's name, not {tool!r:.60}")
         if not isinstance(args, Mapping | None):
@@ -207,7 +227,34 @@ class Guard:
         here = os.path.abspath(cwd) if cwd else None
         root = os.path.abspath(workspace) if workspace else None
         call = Call(tool, args or {}, run.scope, cwd=here, workspace=root)
-        return self._gateway.decide(call, self._tools.get(tool, _UNDECLARED), run)
+        return self._gateway.decide(call, self._tools.get(tool, _UNDECLARED), run, self._how_run(tool))
+
+    def _how_run(self, tool: str) -> Options:
+        """The options under which `decide` supposes that a tool is run."""
+        return Options()
+
+    def shell(
+        self, command: str, *, cwd: str | os.PathLike[str] | None = None, timeout: float | None = None
+    ) -> CompletedProcess[str]:
+        """Decide, confine, run and record one bash command. Its exit code and output are in the result.
+
+        It raises Refused if the command is not run, and `subprocess.TimeoutExpired` if it is ended after
+        `timeout` seconds. The commands of one session share a network, and what they leave running.
+        """
+        if not isinstance(command, str):
+            raise InputError(f"shell takes a command as text, not {command!r:.60}")
+        if not (timeout is None or (isinstance(timeout, int | float) and timeout > 0)):
+            raise InputError(f"timeout is a number of seconds above 0, not {timeout!r:.60}")
+        if session := self._current.get().scope.session:
+            self._sandboxes.add(session)
+        return self._shell(Shell(os.getpid(), timeout), command, os.path.abspath(cwd or "."), None)
+
+    def _shell(self, shell: Shell, command: str, cwd: str, workspace: str | None) -> CompletedProcess[str]:
+        run = self._current.get()
+        call = Call("shell", {"command": command}, run.scope, cwd=cwd, workspace=workspace)
+        guarded = self._gateway.submit(call, Tool("coroutine"), shell.run, run=run, options=CONFINING)
+        result = complete(guarded.run()).unwrap()
+        return CompletedProcess(command, result["exit_code"], result["stdout"], result["stderr"])
 
     def auth(self, secret: str) -> Any:
         """Auth for httpx. It puts this listed secret in place of placeholders, towards its `hosts` alone."""
@@ -220,7 +267,9 @@ class Guard:
         return read_page(self._gateway.settings.database, scope.tenant, state, reference, offset, length)
 
     def close(self) -> None:
-        """Close the store. It is opened again if it is needed."""
+        """Close the store, and end what `shell` has left in a sandbox. Both open again if they are needed."""
+        while self._sandboxes:
+            Tickets(self._sandboxes.pop()).end()
         self.store.close()
 
     def __enter__(self) -> Self:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from sayso._controls.sessions import state
-from sayso._gateway import IO, NO_RUN, Gateway, Run, Tool
+from sayso._gateway import CONFINING, IO, NO_RUN, Gateway, Run, Tool
 from sayso._model.call import Call
 from sayso._model.digest import new_id
 from sayso._model.errors import ApprovalRequired, InputError, Refused
@@ -118,6 +118,8 @@ class SessionOperations:
         call = Call("shell", {"command": command}, self.run.scope, cwd=self._terms["cwd"])
         # It is never replayed, since a recorded outcome says nothing of the work as it is now.
         run = replace(self.run, journal=None)
-        guarded = self._gateway.submit(call, Tool("coroutine"), verification.run, run=run, io=self._io)
+        guarded = self._gateway.submit(
+            call, Tool("coroutine"), verification.run, run=run, io=self._io, options=CONFINING
+        )
         result = (await guarded.run()).unwrap()
         return result.get("output", result) if isinstance(result, dict) else result

@@ -25,6 +25,7 @@ from sayso._call.submission import Submission
 from sayso._model.call import Call
 from sayso._model.decision import Decision
 from sayso._model.digest import new_id
+from sayso._policy.confinement import Needs
 from sayso._store.database import Transaction
 
 
@@ -70,6 +71,9 @@ class CallState(Lifecycle):
         self.events = EventState()
         #: The `after` patterns that the decision took as already matched.
         self.after_seen: frozenset[str] = frozenset()
+        #: What the call's command needs of the sandbox, if it is to be confined, and what launches it.
+        self.needs: Needs | None = None
+        self.launch: list[str] | None = None
         #: The call's step, in a replayable run.
         self.step: TakenStep | None = None
         #: The secret values that the tool was given or has returned. Its output must not show them.

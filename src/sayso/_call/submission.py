@@ -71,6 +71,17 @@ class Question(NamedTuple):
     reason: str
 
 
+class Wrapping(NamedTuple):
+    """A way in's word that it will start a shell command in the sandbox if it is told to.
+
+    obstacle  Why it can't after all, with the fix.
+    doubt     Why the command may run outside all the same, with the fix.
+    """
+
+    obstacle: str | None = None
+    doubt: str | None = None
+
+
 @dataclass(frozen=True)
 class Options:
     """How one call differs from the others that share its `Settings`."""
@@ -92,6 +103,8 @@ class Options:
     questions: tuple[Question, ...] = ()
     #: Shell commands that the call will run though its tool is no shell. Each is judged along with it.
     commands: tuple[str, ...] = ()
+    #: None if the way in can't start the call's command in the sandbox.
+    wrapping: Wrapping | None = None
     #: What an approval is bound to, besides the call itself.
     approval_terms: tuple[str, ...] = ()
     #: For a call that a framework can pause: a digest by which its request is found again on resuming.
@@ -111,6 +124,8 @@ class Options:
 
 
 NO_OPTIONS = Options()
+#: For a command that sayso starts itself, and so can always confine.
+CONFINING = Options(wrapping=Wrapping())
 
 
 class Submission(NamedTuple):

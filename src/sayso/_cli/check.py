@@ -34,7 +34,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("tool", nargs="?", help="a tool's name")
     parser.add_argument("args", nargs="?", metavar="JSON", help="its arguments, as an object")
     parser.add_argument("--shell", metavar="COMMAND", help="a shell command")
-    parser.add_argument("--file", help='JSON Lines of {"tool", "args", "cwd"?}; - for stdin')
+    parser.add_argument("--file", help='JSON Lines of {"tool", "args", "cwd"?, "workspace"?}; - for stdin')
     parser.add_argument("--prompt", metavar="TEXT", help="what the user has said, for origins")
     add_scope_flags(parser, ("session", "agent", "user", "tenant"), "decide for this {}")
     add_role(parser, "the user's")
@@ -49,11 +49,7 @@ def check(args: argparse.Namespace) -> int:
     guard = FixedGuard(policy, args.store)
     for note in lint.waiting(policy):
         warn(note)
-    # The policy's folder is the project, unless the policy is kept somewhere else.
-    here, root = os.getcwd(), policy.root
-    inside = os.path.join(here, "").startswith(os.path.join(os.path.realpath(root), ""))
-    workspace = root if inside and root not in (os.path.expanduser("~"), os.sep) else here
-    workspace = root if policy.layers else workspace
+    workspace = workspace_here(policy)
     run = guard.run(
         session=args.session, agent=args.agent, user=args.user, tenant=args.tenant, roles=args.role
     )
@@ -73,6 +69,13 @@ def check(args: argparse.Namespace) -> int:
     return 0
 
 
+def workspace_here(policy: Policy) -> str:
+    """The policy's folder is the project, unless the policy is kept somewhere else."""
+    here, root = os.getcwd(), policy.root
+    inside = os.path.join(here, "").startswith(os.path.join(os.path.realpath(root), ""))
+    return root if policy.layers or (inside and root not in (os.path.expanduser("~"), os.sep)) else here
+
+
 def _arguments(text: str | None) -> dict[str, Any]:
     given = parse(text or "{}")
     if not isinstance(given, dict):
@@ -82,6 +85,8 @@ def _arguments(text: str | None) -> dict[str, Any]:
 
 def _explain(decision: Decision, policy: Policy) -> None:
     say((decision.effect, f"bold {STYLES[decision.effect]}"), ": ", visible(decision.reason))
+    if decision.confined:
+        say("It would run in the sandbox.")
     if decision.observed is not None:
         say(
             f"Only observed. Enforced, it would be {decision.observed.effect}: ",

@@ -31,13 +31,13 @@ _MOST_CAUSES = 15
 
 
 def as_data(decision: Decision, policy: Policy) -> dict[str, Any]:
-    data = decision_data(decision)
+    data = {**decision_data(decision), "confined": decision.confined}
     if policy.layers:
         data["layer"] = policy.layer_of(decision)
     return {**data, "observed": as_data(decision.observed, policy)} if decision.observed else data
 
 
-def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any], str | None]]:
+def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any], str | None, str | None]]:
     for number, line in decode_lines(data, name):
         try:
             if line.lstrip().startswith("[") or line.strip() == "{":
@@ -49,12 +49,13 @@ def _calls_in(data: bytes, name: str) -> Iterator[tuple[int, str, dict[str, Any]
                 )
             if not isinstance(row.get("args", {}), dict):
                 raise InputError('"args" must be an object')
-            if not isinstance(row.get("cwd"), str | None):
-                raise InputError('"cwd" must be text')
+            for key in ("cwd", "workspace"):
+                if not isinstance(row.get(key), str | None):
+                    raise InputError(f'"{key}" must be text')
         except InputError as error:
             # Drop the parser's own line number, which is always 1 because it was given one line.
             raise InputError(f"{name}:{number}: {str(error).replace('line 1 ', '')}") from None
-        yield number, row["tool"], row.get("args", {}), row.get("cwd")
+        yield number, row["tool"], row.get("args", {}), row.get("cwd"), row.get("workspace")
 
 
 def check_file(guard: Guard, policy: Policy, args: argparse.Namespace, workspace: str) -> int:
@@ -64,10 +65,10 @@ def check_file(guard: Guard, policy: Policy, args: argparse.Namespace, workspace
     causes: Counter[tuple[str, str]] = Counter()
     examples: dict[tuple[str, str], str] = {}
     calls = _calls_in(data, name)
-    for number, tool, given, cwd in (
+    for number, tool, given, cwd, project in (
         calls if args.json and sys.stdout.isatty() else progress(calls, "Deciding", total)
     ):
-        decision = guard.decide(tool, given, cwd=cwd, workspace=cwd or workspace)
+        decision = guard.decide(tool, given, cwd=cwd or project, workspace=project or cwd or workspace)
         if args.json:
             print_json([as_data(decision, policy)])
             continue

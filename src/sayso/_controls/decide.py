@@ -6,20 +6,20 @@ and the run's ceilings. Every decision is made by `judge`, whether the call is r
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
+
+from msgspec.structs import replace
 
 from sayso._analysis.shell.routines.session import NEW_SESSION
 from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
-from sayso._controls import after, ceiling, events, session_history, write_back
+from sayso._call.submission import Question
+from sayso._controls import after, ceiling, confinement, events, session_history, write_back
 from sayso._controls.approval import standing
 from sayso._controls.origins import lookup as origins
 from sayso._model.decision import STRICTNESS, Decision, Rule
 from sayso._model.errors import Denied
-from sayso._model.folders import daemon_folder, trust_folder
 from sayso._policy import host_default
-from sayso._store.sealing import key_file
 
 #: Where the most specific rule wins, a function's ask or deny outranks every pattern, and a function that
 #: has failed outranks even those.
@@ -53,17 +53,30 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
         with go_on_if_observing(policy):
             session = await state.io.run(state.database.read, session_history.read, state)
     now = state.database.clock and state.database.clock()
+    plan = confinement.plan(state)
+    state.needs = plan.needs
+    if plan.question:
+        said = [_question(state, plan.question), *said]
+
+    confined = replace(session, confined=True) if plan.assured else session
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
         decide = partial(policy.decide, seen=state.after_seen, granted=granted, now=now, session=session)
         decision = decide(
-            state.call, extra=said, protected=_protected(state), sightings=state.origins.sightings
+            state.call,
+            extra=said,
+            session=confined,
+            protected=confinement.protected_files(state),
+            sightings=state.origins.sightings,
         )
         for command in inner:
-            decision = _stricter(decision, decide(command, protected=_protected(state)))
+            decision = _stricter(decision, decide(command, protected=confinement.protected_files(state)))
         return decision
 
     decision = ask_policy(())
+    if doubt := confinement.question_in_doubt(state, plan, decision):
+        said = [_question(state, doubt), *said]
+        decision = ask_policy(())
     if decision.effect == "ask" and store:
         granted, by = await state.io.run(standing.that_apply, state, decision)
         if granted:
@@ -71,7 +84,7 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
             state.approval.approver = by if decision.effect == "allow" else None
     if fault is not None and decision.effect == "deny":
         decision = decision.replace(rule=said[-1][0], reason=said[-1][1])
-    return ceiling.apply(state, decision), fault
+    return ceiling.apply(state, confinement.apply(plan, decision)), fault
 
 
 def _stricter(first: Decision, second: Decision) -> Decision:
@@ -79,15 +92,6 @@ def _stricter(first: Decision, second: Decision) -> Decision:
     strictest = max(first, second, key=lambda it: (STRICTNESS[it.effect], it.observed is not None))
     asking = host_default.distinct((*first.asking, *second.asking)) if strictest.effect == "ask" else ()
     return strictest.replace(findings=(*first.findings, *second.findings), asking=asking)
-
-
-def _protected(state: CallState) -> Iterator[str]:
-    """The files that no call may touch. The policy reads this only for a call that names a path."""
-    yield from state.database.files
-    yield key_file()
-    yield daemon_folder()
-    yield trust_folder()
-    yield from state.options.protected
 
 
 async def _ask_functions(state: CallState) -> tuple[list[tuple[Rule, str]], Exception | None]:
@@ -115,8 +119,12 @@ async def _ask_functions(state: CallState) -> tuple[list[tuple[Rule, str]], Exce
             for approvers, self_approve in restrictions:
                 restricted = rule.replace(approvers=approvers, self_approve=self_approve)
                 said.append((_with_own_id(restricted, said), reason))
-    said += [_as_rule(name, tool, Decision("ask", reason)) for name, reason in state.options.questions]
+    said += [_question(state, question) for question in state.options.questions]
     return said, None
+
+
+def _question(state: CallState, question: Question) -> tuple[Rule, str]:
+    return _as_rule(question.name, state.call.tool, Decision("ask", question.reason))
 
 
 def _restrictions(answer: Decision | None) -> list[tuple[tuple[str, ...], bool]]:

@@ -82,6 +82,7 @@ def _first_entry(state: CallState, tx: Transaction, effect: str, outcome: dict[s
         ("roles", call.scope.roles),
         ("allow", [mask_text(pattern) for pattern in call.scope.allow]),
         ("label", state.options.label),
+        ("confined", decision is not None and decision.confined),
         ("request", state.approval.request and state.approval.request.id),
         ("approver", state.approval.approver),
     ):

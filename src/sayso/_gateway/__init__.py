@@ -6,6 +6,8 @@ outcomes.py     `Admitted`, `Held` and `Refusal`
 pause.py        finding a call's request again after a framework has paused it
 definitions.py  the accepted definitions of an MCP server's tools
 resident.py     the gateway of a hook, which the daemon keeps open between calls
+sandbox.py      the gateway of a session's sandbox, which records what its proxy decides
+hosted_sandbox.py  wrapping a host's command, and telling what the sandbox stopped
 event_loop.py   waiting on an event loop; it is imported apart, because asyncio is slow to import
 
 The ways in may import nothing that lies behind the gateway, so the types that they need are named here.
@@ -16,7 +18,7 @@ from sayso._call.run import NO_RUN, Run
 from sayso._call.settings import Approver, Settings
 from sayso._call.signals import GoesOnElsewhere
 from sayso._call.step_key import StepKey
-from sayso._call.submission import Invoke, Options, Question, Tool, ToolKind
+from sayso._call.submission import CONFINING, Invoke, Options, Question, Tool, ToolKind, Wrapping
 from sayso._controls.approval.answers import Answer, rejection_text
 from sayso._controls.approval.terminal import describe
 from sayso._controls.deadline import TooLate
@@ -36,6 +38,7 @@ from sayso._store.requests import LIFETIME, Request, objection
 
 __all__ = [
     "BLOCKING",
+    "CONFINING",
     "IO",
     "LIFETIME",
     "NO_RUN",
@@ -61,6 +64,7 @@ __all__ = [
     "Tool",
     "ToolKind",
     "Watched",
+    "Wrapping",
     "complete",
     "describe",
     "error_text",

@@ -32,7 +32,9 @@ async def outcome_of(state: CallState, work: Awaitable[Any]) -> Outcome:
             return Held(error, request)
         return Refusal(error)
     host_asks, left_to_host = "host_asks" in state.carried, "left_to_host" in state.carried
-    return Admitted(result, state.id, state.decision, state.approval.approver, host_asks, left_to_host)
+    return Admitted(
+        result, state.id, state.decision, state.approval.approver, host_asks, left_to_host, state.launch
+    )
 
 
 class GuardedCall:

@@ -70,9 +70,9 @@ class Gateway:
         submission = Submission(self.settings, call, tool, invoke, run or Run(call.scope), options)
         return GuardedCall(CallState(submission, io))
 
-    def decide(self, call: Call, tool: Tool, run: Run) -> Decision:
+    def decide(self, call: Call, tool: Tool, run: Run, options: Options = NO_OPTIONS) -> Decision:
         """The decision alone. Nothing is run, spent or recorded, and no limit is looked at."""
-        decision: Decision = complete(dry_run.decide(self._state(call, run, tool=tool)))
+        decision: Decision = complete(dry_run.decide(self._state(call, run, options, tool)))
         return decision
 
     async def begin(
@@ -109,10 +109,13 @@ class Gateway:
         """How this call was begun. None if it wasn't, or is finished."""
         return hosted.standing(self._state(call, Run(call.scope), options))
 
-    def finish(self, call: Call, options: Options, result: Any, seconds: float | None) -> Any:
+    def finish(
+        self, call: Call, options: Options, result: Any, seconds: float | None, **notes: object
+    ) -> Any:
         """Settle a call that a host has run, and return what the model may see of its result.
 
         If `result` is a HostFailure, that is raised, masked. If a check blocks the result, CheckFailed is.
+        `notes` are recorded with its end.
         """
 
         def report(args: object) -> Any:
@@ -121,7 +124,9 @@ class Gateway:
             return result
 
         submission = Submission(self.settings, call, _REPORT, report, Run(call.scope), options)
-        return complete(hosted.finish(CallState(submission, BLOCKING), seconds))
+        state = CallState(submission, BLOCKING)
+        state.ending.update(notes)
+        return complete(hosted.finish(state, seconds))
 
     def end_session(self, scope: Scope, reason: str | None) -> None:
         """Record that a host's session has ended. A later call opens it again."""

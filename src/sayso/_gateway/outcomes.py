@@ -26,6 +26,8 @@ class Admitted(NamedTuple):
     host_asks: bool
     #: Whether the host's own rules decide if it runs.
     left_to_host: bool
+    #: For a confined command that a host runs, the words that launch it.
+    launch: list[str] | None = None
 
     def unwrap(self) -> Any:
         return self.result

@@ -22,6 +22,8 @@ from sayso._gateway import (
     mask_text,
     prompt_for,
 )
+from sayso._gateway.hosted_sandbox import HostedSandbox
+from sayso._hook.confining import Confining
 from sayso._hosts import HOSTS
 from sayso._hosts.hook_event import HookEvent, SessionEnd
 from sayso._hosts.host import Host, Reply
@@ -70,6 +72,8 @@ class Responder:
     run: Run | None = None
     #: False if the host runs inside the user's own program, where `default = "host"` asks.
     is_hook: bool = True
+    #: Whether this process runs beside the host's commands, so that it can have them confined.
+    can_confine: bool = False
 
     def answer(self, event: HookEvent) -> Reply:
         """Decide a call that is about to run, or settle one that has run, and return the host's reply."""
@@ -87,6 +91,8 @@ class Responder:
         return reply
 
     def end_session(self, end: SessionEnd) -> None:
+        if self.can_confine:
+            HostedSandbox(end.session).end()
         self.gateway.end_session(self._scope_of(end.session), end.reason)
         self.gateway.take_last_snapshot(end.session, workspace_of(self.project, self.gateway.policy().root))
 
@@ -104,7 +110,17 @@ class Responder:
             policy = self.gateway.policy()
             scope = self._scope_of(event.session)
             workspace = policy.root if policy.layers else workspace_of(self.project, policy.root)
-            call = Call(event.tool, event.args, scope, cwd=event.cwd, workspace=workspace)
+            has_sandbox = self.can_confine and policy.sandbox.enabled and not policy.observe
+            confining = (
+                Confining(self.host, event, workspace) if has_sandbox and event.tool == "shell" else None
+            )
+            call = Call(
+                event.tool,
+                confining.args if confining else event.args,
+                scope,
+                cwd=event.cwd,
+                workspace=workspace,
+            )
             options = replace(self.options, label=event.label)
             # A policy that only observes must not change what the host would do.
             may_allow = not (policy.observe or event.keeps_prompt)
@@ -112,20 +128,38 @@ class Responder:
                 says_so = standing == "admitted" and may_allow and not self.silent_allow
                 return self.host.allow(event, "sayso: admitted already") if says_so else None
             if event.before:
-                return await self._begin(event, call, options, may_allow, io)
-            output = self.gateway.finish(call, options, event.outcome, event.seconds)
-            return None if output is event.outcome else self.host.replace_output(event, output)
-        except HostFailure:
-            return None
+                return await self._begin(event, call, options, may_allow, io, confining)
+            if has_sandbox:
+                HostedSandbox(event.session).note_approved_writes(policy, call)
+            return self._finish(event, call, options, confining)
         except SaysoError as error:
             return refusal(self.host, event, error)
 
+    def _finish(self, event: HookEvent, call: Call, options: Options, confining: Confining | None) -> Reply:
+        notes = confining.notes() if confining else {}
+        try:
+            output = self.gateway.finish(call, options, event.outcome, event.seconds, **notes)
+            reply = None if output is event.outcome else self.host.replace_output(event, output)
+        except HostFailure as failure:
+            output, reply = failure, None
+        return confining.advising(reply, output) if confining else reply
+
     async def _begin(
-        self, event: HookEvent, call: Call, options: Options, may_allow: bool, io: IO
+        self,
+        event: HookEvent,
+        call: Call,
+        options: Options,
+        may_allow: bool,
+        io: IO,
+        confining: Confining | None,
     ) -> Reply | Held:
         host_reviews = partial(self.host.reviews, event) if self.is_hook else None
         options = replace(
-            options, commands=event.commands, background=event.background, host_reviews=host_reviews
+            options,
+            commands=event.commands,
+            background=event.background,
+            host_reviews=host_reviews,
+            wrapping=confining.wrapping() if confining else None,
         )
         if event.doubt is not None:
             options = replace(options, questions=(Question(_NOT_UNDERSTOOD, event.doubt),))
@@ -141,6 +175,10 @@ class Responder:
         )
         if not isinstance(outcome, Admitted):
             return outcome if isinstance(outcome, Held) else refusal(self.host, event, outcome.error)
+        reply = self._admitting(event, call, outcome, may_allow)
+        return confining.launching(reply, outcome.launch) if confining and outcome.launch else reply
+
+    def _admitting(self, event: HookEvent, call: Call, outcome: Admitted, may_allow: bool) -> Reply:
         decision, approver = outcome.decision, outcome.approver
         assert decision is not None
         reason = f"sayso: {visible(mask_text(decision.reason))}"

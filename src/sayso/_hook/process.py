@@ -127,7 +127,9 @@ class Hook:
                 )
             self._gateway.before_call()
             options = Options(on_hold=lambda: set_deadline(DEADLINE + self._wait))
-            responder = Responder(self._host, self._gateway, project, options, flags.silent_allow)
+            responder = Responder(
+                self._host, self._gateway, project, options, flags.silent_allow, can_confine=True
+            )
             if isinstance(event, SessionEnd):
                 responder.end_session(event)
                 return Response(0)

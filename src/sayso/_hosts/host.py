@@ -109,6 +109,11 @@ class Host(ABC):
     #: For a host that sends no such id, how its name as an MCP client begins.
     mcp_client_prefix: str | None = None
 
+    #: Its own name for its shell tool.
+    shell_tool = "Bash"
+    #: Whether a hook's reply puts the launcher in a command's place. Otherwise the host's settings do.
+    rewrites_commands = True
+
     #: Whether its settings files may hold comments.
     allows_comments = False
     #: The encodings in which it can read a settings file.
@@ -191,6 +196,27 @@ class Host(ABC):
     def read_turn(self, line: dict[str, Any]) -> Turn:
         """Read a line of the host's transcript, for a review. Tokens that limits can count are left out."""
         return Turn()
+
+    # The sandbox
+
+    def sandbox_obstacle(self, event: HookEvent, project: Path) -> str | None:
+        """Say why this call's command can't be started in sayso's sandbox, with the fix."""
+        return None
+
+    def hook_files(self, project: Path) -> list[Path]:
+        """Every file from which the host may take hooks, sayso's or others'."""
+        return self.settings_files(project)
+
+    def with_command(self, event: HookEvent, reply: Reply, command: str) -> Reply:
+        """Add to a reply that the host is to run `command` in place of the call's own."""
+        raise NotImplementedError
+
+    def with_advice(self, event: HookEvent, reply: Reply, advice: str) -> Reply:
+        """Add to the reply after a call that the model is to be told `advice`."""
+        if reply and "reason" in reply:
+            return {**reply, "reason": f"{reply['reason']}\n{advice}"}
+        own = (reply or {}).get("hookSpecificOutput", {"hookEventName": event.payload["hook_event_name"]})
+        return {"hookSpecificOutput": {**own, "additionalContext": advice}}
 
     # Setting up
 

@@ -53,7 +53,8 @@ class Decision(Value):
     `rule` is the rule that decided, or None if the policy's default did. `rules` are all that matched.
     `findings` has a decision for each part of the call. `asking` lists the rules that an approval must
     satisfy, including placeholders for the default and for an unknown command. In observe mode,
-    `observed` is the stricter decision that would have been enforced.
+    `observed` is the stricter decision that would have been enforced. `confined` says whether the
+    call's command runs in the sandbox.
     """
 
     effect: Effect
@@ -64,6 +65,7 @@ class Decision(Value):
     findings: tuple[Finding, ...] = ()
     asking: tuple[Rule, ...] = ()
     observed: Decision | None = None
+    confined: bool = False
 
     def __post_init__(self) -> None:
         if self.effect not in STRICTNESS:

@@ -27,3 +27,8 @@ def trust_folder() -> str:
 def daemon_folder() -> str:
     """The folder of the daemons' sockets. Whoever can write there can answer hooks, so no agent may."""
     return os.path.join(state_folder(), "daemon")
+
+
+def sandbox_folder() -> str:
+    """The folder of the sandbox's tickets, sessions and caches. Whoever can write there can leave it."""
+    return os.path.join(state_folder(), "sandbox")

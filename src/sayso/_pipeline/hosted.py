@@ -40,6 +40,19 @@ async def begin(state: CallState, mcp_label: str | None) -> None:
             with suppress(StoreError):
                 unpriced.leave_turn_open(state, refusal)
         raise
+    if state.options.wrapping:
+        _leave_ticket(state)
+
+
+def _leave_ticket(state: CallState) -> None:
+    # Only a policy with a sandbox needs it.
+    from sayso._run.sandbox.tickets import THE_HOST, Tickets  # noqa: PLC0415
+
+    tickets, command = Tickets(state.call.scope.session or ""), state.call.args["command"]
+    if state.needs is None:
+        tickets.note_free(command)
+    else:
+        state.launch = tickets.issue(state, THE_HOST, command)
 
 
 def _end_turn_if_spent(state: CallState, refusal: Refused) -> None:

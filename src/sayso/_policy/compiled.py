@@ -11,6 +11,7 @@ from sayso._model.call import Scope
 from sayso._policy.match.index import RuleIndex
 from sayso._policy.origins.table import Origin
 from sayso._policy.precedence import Floor, Ranking
+from sayso._policy.sandbox import Sandbox
 from sayso._policy.schema import Default, Effect
 from sayso._policy.undo import UndoSettings
 
@@ -82,6 +83,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     ranking: Ranking
     floors: list[Floor]
     workspace: list[str]
+    sandbox: Sandbox
     tools: dict[str, Tool]
     tests: list[PolicyTest]
     undo: UndoSettings

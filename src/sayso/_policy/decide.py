@@ -22,6 +22,7 @@ DEFAULT = Rule("default", "*", "ask", "the policy's default")
 UNKNOWN = Rule("unknown", "*", "ask", "built in")
 LARGE = Rule("large-read", "read", "ask", "built in")
 UNREADABLE = Rule("unreadable-file", "write", "ask", "built in")
+CONFINED = Rule("sandbox:confined", "shell", "allow", "built in")
 SELF_PROTECTION = Rule("self-protection", "*", "deny", "built in")
 _VERBS = {"allow": "is allowed by", "ask": "needs approval under", "deny": "is denied by"}
 _DEFAULTS = {
@@ -91,7 +92,8 @@ class Judge:
         for matches in matched:
             subject, sure, possible = matches.subject, matches.sure, matches.possible
             if subject.guessed:
-                self._judge_guess(subject, sure + possible)
+                if not subject.contained:
+                    self._judge_guess(subject, sure + possible)
                 continue
             forbidden = self.protection and self.protection.forbids(subject)
             sure = [compiled for compiled in sure if self._counts(compiled, subject, any_needs_rule)]
@@ -147,6 +149,9 @@ class Judge:
         best = precedence.winner(sure, self.ranking) if sure else None
         optional = not subject.needs_rule or self._is_covered(subject)
         effect: Effect = best.rule.effect if best else "allow" if optional else self.default or "deny"
+        needs_no_prompt = subject.contained and best is None and effect == "ask"
+        if needs_no_prompt:
+            effect = "allow"
         if isinstance(subject, Command) and _covers_files(subject, effect, sure):
             self.covering.add(subject)
         doubtful = possible or subject.unknown or subject.resolved
@@ -176,6 +181,10 @@ class Judge:
             )
         if questions:
             self._ask(subject, questions)
+        elif needs_no_prompt:
+            self._note(
+                subject, effect, f"{quoted(text)} needs no rule, since the sandbox confines it", CONFINED
+            )
         elif not optional:
             self._note(subject, effect, reason, best.rule if best else None)
 
@@ -203,6 +212,9 @@ class Judge:
         found: list[Question] = []
         text = quoted(subject.text)
         unknown = subject.unknown or (self.protection and self.protection.endangers(subject))
+        if subject.contained:
+            # Mounts enforce the rules for paths, but nothing enforces those for commands.
+            unknown, possible = None, possible if isinstance(subject, Command) else []
         if unknown:
             cause = subject.cause() if subject.kind != "shell" else "unknown command"
             found.append(Question(UNKNOWN, f"{text} can't be judged before it runs: {unknown}", cause))

@@ -24,6 +24,7 @@ from sayso._model.text import shorten, visible
 from sayso._model.values import plain
 from sayso._policy import conditions, host_default, patterns, precedence
 from sayso._policy.compiled import CompiledPolicy, Tool
+from sayso._policy.confinement import mark_contained
 from sayso._policy.decide import SELF_PROTECTION, Judge, at_least, extends_to
 from sayso._policy.kinds import KINDS, Kind
 from sayso._policy.match.index import Matches
@@ -69,6 +70,7 @@ class Policy:
     """
 
     def __init__(self, compiled: CompiledPolicy, programs: Callable[[], Any] = _load_programs) -> None:
+        self.compiled = compiled
         self.path = compiled.path
         self.root = os.path.dirname(self.path)
         self.sources = compiled.sources
@@ -81,6 +83,7 @@ class Policy:
         self.digest = compiled.digest
         self.default = compiled.default
         self.observe = compiled.observe
+        self.sandbox = compiled.sandbox
         self.tools = Tools(compiled.tools)
         self.tests = compiled.tests
         self.undo = compiled.undo
@@ -139,7 +142,7 @@ class Policy:
         extra      The verdicts of Python rules on the whole call, each with its reason.
         granted    Standing approvals, as (id of the rule that asked, pattern, id of the approval).
         protected  Files and folders that the agent may neither read nor write.
-        session    What the session has done. It matters only if `needs_session` says so.
+        session    Whether the call is confined and, if `needs_session` says so, what the session has done.
         sightings  Where the session has seen the values of the call's `requirements`.
         """
         try:
@@ -173,6 +176,8 @@ class Policy:
     ) -> Decision:
         scope = call.scope
         subjects, resolver = self._split(call)
+        if session.confined:
+            mark_contained(subjects)
         functions = [CompiledRule.for_function(rule, reason) for rule, reason in extra]
         run = [CompiledRule.for_run(text) for text in scope.allow]
         matched: list[Matches] = []
@@ -233,6 +238,11 @@ class Policy:
         denies = (it for it in self.index.rules if it.strictness == DENY and it.pattern.form == "read")
         return tuple(it.pattern.text for it in denies if not self.ranking.files[it.file].preset)
 
+    def decide_subject(self, subject: Subject, scope: Scope, seen: Collection[str]) -> Decision:
+        """Decide one subject by the files' enforced rules alone."""
+        matched = _only([self.index.find(subject, scope, seen, None)], lambda compiled: not compiled.observe)
+        return self._judge(matched, (), None)
+
     def secret_files(self) -> Iterable[str]:
         return (file_of(secret, self.root) for secret in self.secrets if secret.source == "file")
 
@@ -244,7 +254,7 @@ class Policy:
                 raise InputError("its arguments are not a mapping of names to values")
         if name not in self._uses:
             return [Subject(call.tool, (name,), args)], None
-        resolver = self._resolver(call)
+        resolver = self.resolver(call)
         dialect = self.tools[name].dialect if name in self.tools else None
         splitter = Splitter(name, args, resolver, lambda line: self._analyse(call, line, resolver), dialect)
         for use in self._uses[name]:
@@ -252,13 +262,13 @@ class Policy:
             KINDS[use.kind].split(splitter, use.kind, use.value(args))
         return splitter.found, resolver
 
-    def _resolver(self, call: Call) -> PathResolver:
+    def resolver(self, call: Call) -> PathResolver:
         return PathResolver(call.cwd, call.workspace or self.root, self._workspace, self._starts)
 
     def parts(self, call: Call) -> list[Part]:
         """Return the simple commands in all of a call's command lines."""
         lines = [value for kind, value in self.targets(call) if kind == "shell" and isinstance(value, str)]
-        return [part for line in lines for part in self._analyse(call, line, self._resolver(call))]
+        return [part for line in lines for part in self._analyse(call, line, self.resolver(call))]
 
     def needs_session(self, call: Call) -> bool:
         """Whether the decision may depend on what the session has done, as that on an install does."""

@@ -22,6 +22,11 @@ _COPIERS = frozenset(
     | {"tar", "gtar", "bsdtar", "jar", "unzip", "unrar", "cpio", "7z", "7za", "7zz"}
 )
 
+#: Globs for the last name of every path that is protected wherever it lies.
+PROTECTED_NAMES = {_SERVERS}.union(
+    *({*files.names, *files.globs, *files.folder.split("/")} for files in PROTECTED_FILES.values())
+)
+
 _POLICY = "the policy's own files"
 _HOOKS = "the host's hook settings"
 _STORE = "sayso's store"
@@ -81,6 +86,10 @@ class Protection:
                 if resolved.contains(names):
                     return f"it could overwrite {what}"
         return None
+
+    def read_only_paths(self) -> list[str]:
+        """Return the files that may not be changed, whether they exist or not."""
+        return [os.sep + os.sep.join(names) for names, _, _ in self._read_only_files()]
 
     def _uses(self, resolved: ResolvedPath, files: Iterable[str], endings: tuple[str, ...]) -> bool:
         for path in files:

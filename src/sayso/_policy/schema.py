@@ -8,6 +8,7 @@ import msgspec
 
 from sayso._analysis.sql.model import DialectName
 from sayso._policy.kinds import KINDS
+from sayso._policy.sandbox import SandboxTable
 from sayso._policy.servers import SERVERS
 from sayso._policy.undo import UndoTable
 
@@ -35,6 +36,7 @@ class Settings(msgspec.Struct):
     ask: Strings | None = None
     deny: Strings | None = None
     undo: UndoTable | None = None
+    sandbox: SandboxTable | None = None
 
 
 class RuleTable(msgspec.Struct):

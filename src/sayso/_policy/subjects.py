@@ -32,6 +32,7 @@ class Subject:
     needs_rule  False if it needs no allow rule, so that only ask and deny rules matter.
     vague       True if the index can't narrow down the ask and deny rules that may match it.
     unknown     Why it can't be known before it runs, if so.
+    contained   True if the sandbox will hold it to the path and fetch rules, so that only a rule can ask.
     guesses     For a command, the files that it might use. They have `guessed` set, and can only ask.
     replaces    For a write or deletion of a file that exists, the reading of that file.
     mode        For a path, "list", "read", "write" or "delete".
@@ -45,6 +46,7 @@ class Subject:
     needs_rule = True
     vague = False
     unknown: str | None = None
+    contained = False
     guesses: tuple[Path, ...] = ()
     guessed = False
     replaces: Path | None = None

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
-from sayso._call.state import CallState, running
-from sayso._controls import halt
+from sayso._call.state import running
+from sayso._run.sandbox.advice import explain
+from sayso._run.shell import Command, Output, wait_for
 
 #: How much is kept of the end of the output, where test runners put their summary.
 TAIL = 8000
@@ -31,8 +29,6 @@ class Verification:
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        self._tail = b""
-        self._cut = False
 
     def __str__(self) -> str:
         return {
@@ -46,56 +42,24 @@ class Verification:
         """The tool itself."""
         state = running.get()
         assert state is not None
+        command = Command(os.getpid(), ends_whole=True)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         try:
-            process = self._start(state, args["command"])
+            process = command.start(state, args["command"], start_new_session=True, **streams)
         except OSError as error:
             return {"exit_code": None, "output": str(error)}
-        reader = threading.Thread(target=self._read, args=(process.stdout,), daemon=True)
-        reader.start()
+        output = Output(process.stdout, TAIL)
         try:
-            await self._wait(state, process)
+            code = self.exit_code = await wait_for(state, process, self._timeout)
+            self.kind = "timeout" if code is None else "exit" if code >= 0 else "signal"
         finally:
-            await state.io.run(_end, process, reader)
-        tail = self._tail.decode("utf-8", "replace")
-        if self._cut:
-            # Drop the word that was cut, since half of a secret would not be recognised and masked.
-            tail = "…" + "".join(tail.split(maxsplit=1)[1:])
-        return {"exit_code": self.exit_code, "output": tail}
-
-    def _start(self, state: CallState, command: str) -> subprocess.Popen[bytes]:
-        # The command was judged as bash, so no other shell may read it.
-        bash = shutil.which("bash")
-        if bash is None:
-            raise OSError("bash is not on the PATH")
-        return subprocess.Popen(
-            [bash, "-c", "--", command],
-            bufsize=0,
-            cwd=state.call.cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-
-    def _read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            while chunk := pipe.read(65536):
-                self._cut = self._cut or len(self._tail) + len(chunk) > TAIL
-                self._tail = (self._tail + chunk)[-TAIL:]
-
-    async def _wait(self, state: CallState, process: subprocess.Popen[bytes]) -> None:
-        deadline, delay = time.monotonic() + self._timeout, 0.002
-        while (code := process.poll()) is None:
-            if time.monotonic() >= deadline:
-                self.kind = "timeout"
-                return
-            await state.io.sleep(delay)
-            delay = min(delay * 1.5, halt.INTERVAL)
-            await halt.look(state)
-        self.kind, self.exit_code = "exit" if code >= 0 else "signal", code
+            await state.io.run(_end, process, output)
+        text = output.text()
+        advice = explain(text) if state.needs is not None else None
+        return {"exit_code": code, "output": f"{text}{advice}" if advice else text}
 
 
-def _end(process: subprocess.Popen[bytes], reader: threading.Thread) -> None:
+def _end(process: subprocess.Popen[bytes], output: Output) -> None:
     """End the command and all that it started."""
     with suppress(OSError):
         if sys.platform == "win32":
@@ -103,5 +67,4 @@ def _end(process: subprocess.Popen[bytes], reader: threading.Thread) -> None:
         else:
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    # A daemon that left the group may keep the pipe open for ever.
-    reader.join(1)
+    output.drain()

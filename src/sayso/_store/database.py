@@ -99,6 +99,8 @@ class Database:
     """
 
     location: str
+    #: What `connect` takes to open this store again, password included.
+    url: str
     files: tuple[str, ...]
     folder: str
     local = False

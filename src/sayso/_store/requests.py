@@ -40,6 +40,7 @@ class Request(Report):
     status  "pending", "approved", "rejected", "used" or "expired".
     reason  Why it was held. `rules` are the rules that ask, and `parts` are the parts of the call.
     always  Whether it may be approved for more than this once.
+    confined  Whether its command would run in the sandbox.
     answer  Once decided: `by`, `roles`, `reason` and `time`.
     """
 
@@ -54,6 +55,7 @@ class Request(Report):
     rules: list[dict[str, Any]]
     parts: list[dict[str, Any]]
     always: bool
+    confined: bool
     run: str | None
     session: str | None
     agent: str | None
@@ -80,6 +82,7 @@ def _request(tx: Transaction, row: Row) -> Request:
         tool=question["tool"],
         args=decode(question["args"]),
         **{name: question[name] for name in shown},
+        confined=question.get("confined", False),
         answer=answer and {**answer, "time": moment(answer["time"])},
         _question=question,
     )

@@ -92,7 +92,7 @@ class SQLite(Database):
 
     def __init__(self, path: str, *, read_only: bool = False) -> None:
         super().__init__()
-        self.location = path
+        self.location = self.url = path
         self._find_files()
         self._never_writes = self._read_only = read_only
         self._connection: sqlite3.Connection | None = None

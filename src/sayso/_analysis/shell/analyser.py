@@ -39,7 +39,7 @@ def analyse(
     except Exception as error:  # A bug here must lead to an ask, never to an allow or a crash.
         why = f"it could not be analysed ({type(error).__name__}: {error})"
     if why:
-        context.parts.append(Part(command, cwd))
+        context.parts.append(Part(command, cwd, name="unparsed"))
         context.parts[-1].unknown = why
     for part in context.parts:
         if part.unknown:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sayso._call.state import CallState
+from sayso._controls.confinement import ONE_UNCONFINED_RUN
 from sayso._controls.entries import rule_data
 from sayso._model.decision import Decision
 from sayso._store import requests
@@ -39,10 +40,15 @@ def of_call(state: CallState, arguments: str) -> str:
     scope, options = state.call.scope, state.options
     whose = (scope.agent, scope.user, scope.tenant, scope.session)
     waived = state.carried.get("over", ())
-    return options.pause + state.arguments.digest(arguments, *whose, *waived, *options.approval_terms)
+    # Whoever approves a confined run has not approved one outside the sandbox.
+    terms = (*options.approval_terms, *(["confined"] if state.needs else []))
+    return options.pause + state.arguments.digest(arguments, *whose, *waived, *terms)
 
 
 def is_once_only(state: CallState, decision: Decision) -> bool:
-    """Whether "always" is ruled out, because the call costs money, passes a limit or isn't understood."""
+    """Whether "always" is ruled out.
+
+    It is for a call that costs money, passes a limit, isn't understood or asks to leave the sandbox.
+    """
     costly = "intent" in state.carried or "over" in state.carried
-    return costly or any(rule.id == "unknown" for rule in decision.asking)
+    return costly or any(rule.id in ("unknown", f"python:{ONE_UNCONFINED_RUN}") for rule in decision.asking)

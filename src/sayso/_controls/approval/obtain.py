@@ -167,6 +167,7 @@ def _question(state: CallState, decision: Decision, arguments: str) -> dict[str,
             for part in decision.findings
         ],
         "always": not binding.is_once_only(state, decision),
+        "confined": decision.confined,
         "policy": state.policy.path,
         **({"layers": state.policy.layers.start} if state.policy.layers else {}),
         "exact": arguments,

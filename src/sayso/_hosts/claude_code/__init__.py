@@ -51,6 +51,7 @@ class ClaudeCode(Host):
     marks_project = True
     http_path = HTTP_PATH
     mcp_label_key = "claudecode/toolUseId"
+    rewrites_commands = False
     encodings = ("utf-8", "utf-8-sig")
 
     def read(self, payload: dict[str, Any]) -> HookEvent | None:
@@ -129,6 +130,18 @@ class ClaudeCode(Host):
         text = text_in(field(line, "message", "content")) if is_typed else ""
         # The host also files its own notes, such as a slash command's output, as the user's.
         return Turn(None if text.startswith(("<command-", "<local-command-")) else text)
+
+    def sandbox_obstacle(self, event: HookEvent, project: Path) -> str | None:
+        # Imported late, because only a policy with a sandbox needs them.
+        from sayso._hosts.claude_code import problems, shell_prefix  # noqa: PLC0415
+
+        is_prefixed = os.environ.get(shell_prefix.VARIABLE) == shell_prefix.path()
+        # The prefix finds a command's ticket by this variable.
+        if not is_prefixed or os.environ.get("CLAUDE_CODE_SESSION_ID") != event.session:
+            return f"this session's {shell_prefix.VARIABLE} is not sayso's; run `sayso doctor`"
+        if event.payload["tool_name"] == "PowerShell":
+            return "only bash and zsh can be confined"
+        return problems.own_sandbox(self, project, MANAGED)
 
     def project_file(self, project: Path) -> Path:
         # This file isn't committed, which suits a hook line that holds this machine's paths.

@@ -5,8 +5,10 @@ Its replies must have exactly the keys that it knows. It discards any other repl
 
 from __future__ import annotations
 
+import mmap
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,6 +106,27 @@ class Codex(Host):
         # A count is sometimes repeated, and the running total tells which request it is about.
         return Turn(id=str(field(total, "total_tokens")), tokens=tokens)
 
+    def sandbox_obstacle(self, event: HookEvent, project: Path) -> str | None:
+        if event.payload.get("tool_target_is_remote"):
+            return "it runs on another machine"
+        if _own_sandbox(str(event.payload.get("transcript_path"))) not in (None, b"danger-full-access"):
+            return (
+                "sayso's sandbox can't start inside Codex's own; run `codex -s danger-full-access` to use it"
+            )
+        return None
+
+    def hook_files(self, project: Path) -> list[Path]:
+        files = self.settings_files(project)
+        return [*files, *(path.with_name("config.toml") for path in files)]
+
+    def with_command(self, event: HookEvent, reply: Reply, command: str) -> Reply:
+        # Only with an allow does Codex take the new input.
+        said = {
+            "permissionDecision": "allow",
+            "updatedInput": {**event.payload["tool_input"], "command": command},
+        }
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}}
+
     def project_file(self, project: Path) -> Path:
         return project / ".codex" / "hooks.json"
 
@@ -141,6 +164,19 @@ class Codex(Host):
     def write_request(self, path: str, session: str, transcript: str) -> dict[str, Any]:
         patch = f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch"
         return self._request("apply_patch", {"command": patch}, session, transcript)
+
+
+def _own_sandbox(transcript: str) -> bytes | None:
+    """The kind of sandbox that Codex uses in this turn. Its events don't say, but its transcript does."""
+    mark = b'"sandbox_policy":{"type":"'
+    with (
+        suppress(OSError, ValueError),
+        open(transcript, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
+    ):
+        if (start := text.rfind(mark)) >= 0:
+            return text[start + len(mark) : start + len(mark) + 40].partition(b'"')[0]
+    return None
 
 
 def _would_prompt(event: HookEvent) -> bool:

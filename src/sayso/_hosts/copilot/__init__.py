@@ -40,6 +40,7 @@ class Copilot(Host):
     prompt_advice = "`copilot -p` denies what it would have to ask. To approve such calls, add --ask queue."
     bypass_switch = '"permissions": {"disableBypassPermissionsMode": "disable"} in ~/.copilot/settings.json'
     mcp_client_prefix = "copilot"
+    shell_tool = "bash"
     allows_comments = True
     can_fail_closed = False
     groups_handlers = False
@@ -108,6 +109,25 @@ class Copilot(Host):
         if payload["hook_event_name"] != "PreToolUse":
             return _result(reason)
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **_verdict("deny", reason)}}
+
+    def sandbox_obstacle(self, event: HookEvent, project: Path) -> str | None:
+        is_bash = event.payload["toolName"] == "bash" and isinstance(event.payload["toolArgs"], dict)
+        return None if is_bash else "only a call of its bash tool can be confined"
+
+    def hook_files(self, project: Path) -> list[Path]:
+        folders = [path.parent for path in (self.user_file(), self.project_file(project))]
+        settings = [*project.glob(".claude/settings*.json"), *project.glob(".github/copilot/settings*.json")]
+        return [
+            *(path for folder in folders for path in folder.glob("*.json")),
+            *settings,
+            Path(home(), "settings.json"),
+        ]
+
+    def with_command(self, event: HookEvent, reply: Reply, command: str) -> Reply:
+        return {**(reply or {}), "modifiedArgs": {**event.payload["toolArgs"], "command": command}}
+
+    def with_advice(self, event: HookEvent, reply: Reply, advice: str) -> Reply:
+        return {**(reply or {}), "additionalContext": advice}
 
     def project_file(self, project: Path) -> Path:
         return project / ".github" / "hooks" / "sayso.json"

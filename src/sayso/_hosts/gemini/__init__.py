@@ -29,6 +29,7 @@ class Gemini(Host):
     prompt_advice = "`gemini -p` hangs when it has to ask. For such runs, add --ask queue or --ask deny."
     bypass_switch = '"security": {"disableYoloMode": true} in ~/.gemini/settings.json'
     mcp_client_prefix = "gemini"
+    shell_tool = "run_shell_command"
     allows_comments = True
     can_fail_closed = False
     timeout_units_per_second = 1000
@@ -97,6 +98,14 @@ class Gemini(Host):
             "output_tokens": used["output"] + used["thoughts"],
         }
         return Turn(model=text_in(line.get("model")), id=str(line.get("id")), tokens=tokens)
+
+    def hook_files(self, project: Path) -> list[Path]:
+        extensions = self.user_file().parent.glob("extensions/*/hooks/hooks.json")
+        return [*self.settings_files(project), Path("/etc/gemini-cli/settings.json"), *extensions]
+
+    def with_command(self, event: HookEvent, reply: Reply, command: str) -> Reply:
+        given = {**event.payload["tool_input"], "command": command}
+        return {**(reply or {}), "hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": given}}
 
     def project_file(self, project: Path) -> Path:
         return project / ".gemini" / "settings.json"

@@ -188,8 +188,10 @@ class Reader:
         return self._add_file(path, key)
 
     def _settings(self, document: Document, settings: Settings, observe: bool) -> list[Entry]:
+        if settings.sandbox and settings.sandbox.required and settings.sandbox.enabled is False:
+            raise document.error(("sandbox",), "the sandbox can't be required and also turned off")
         given: list[str] = [
-            key for key in ("default", "precedence", "locked", "undo") if key in document.data
+            key for key in ("default", "precedence", "locked", "undo", "sandbox") if key in document.data
         ]
         if not observe and (settings.locked or ("mode" in document.data and not self._open)):
             given.append("mode")

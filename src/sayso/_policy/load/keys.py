@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from sayso._model.call import LEVELS
 from sayso._model.digest import digest
-from sayso._policy import undo
+from sayso._policy import sandbox, undo
 from sayso._policy.compiled import Tool
 from sayso._policy.kinds import KINDS
 from sayso._policy.match.rules import CompiledRule
@@ -130,6 +130,7 @@ KEYS = {
         names=lambda rules: {compiled.rule.id for compiled in rules},
         apart=_rules_apart,
     ),
+    "sandbox": Merge(sandbox.join, loosens=lambda table, lock: sandbox.loosens(table, lock.all("sandbox"))),
     "tool": Merge(_join_tools, loosens=_redefines_tool),
     "test": Merge(tightens=_always, loosens=_never),
     # Each origin is judged by itself, so none can lift another.

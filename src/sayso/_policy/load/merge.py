@@ -66,6 +66,7 @@ def merge(layers: list[Layer], path: str, sources: dict[str, str]) -> CompiledPo
         ranking=ranking,
         floors=floors,
         workspace=joined("workspace"),
+        sandbox=joined("sandbox"),
         tools=joined("tool"),
         tests=joined("test"),
         after=tuple(

@@ -55,6 +55,7 @@ _FIXES = {
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__()
+        self.url = url
         self.location, self._address, self.schema, self._secrets = _read_url(url)
         self.folder = os.path.join(state_folder(), f"postgres-{digest(self.location.encode())[:16]}")
         self.files = (self.folder,)

@@ -115,8 +115,8 @@ class Checkout:
                 home + "/.gitconfig",
                 common + "/config",
             ):
-                _add_settings(settings, path, home, 0)
-            _add_settings(settings, folder + "/config.worktree", home, 0)
+                add_settings(settings, path, home, 0)
+            add_settings(settings, folder + "/config.worktree", home, 0)
             # `git checkout name` restores a file where no branch has that name.
             ref = "refs/heads/" + switched
             exists = followed and (
@@ -134,7 +134,7 @@ def _read(path: str) -> str:
     return read_text(path, _MAX_FILE) if os.path.isfile(path) or lookup_fails(path) else ""
 
 
-def _add_settings(settings: dict[str, str], path: str, home: str, depth: int) -> None:
+def add_settings(settings: dict[str, str], path: str, home: str, depth: int) -> None:
     """Read a git configuration file, and those that it includes, into `settings`."""
     section = ""
     for line in _read(path).splitlines():
@@ -152,7 +152,7 @@ def _add_settings(settings: dict[str, str], path: str, home: str, depth: int) ->
             target = (
                 home + value[1:] if value.startswith("~/") else os.path.join(os.path.dirname(path), value)
             )
-            _add_settings(included, target, home, depth + 1)
+            add_settings(included, target, home, depth + 1)
             if section != "include" and any(
                 name.startswith(("push.default", "branch.")) for name in included
             ):

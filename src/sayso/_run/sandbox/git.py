@@ -1,0 +1,132 @@
+"""Keeping git from being a way out of the sandbox, and keeping it working inside.
+
+Git runs what a repository's settings and hooks name, and a later `git status` is not confined. So a git
+folder is read-only unless the line changes that repository, and then its *controls* are still read-only,
+and are compared afterwards.
+"""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+
+from sayso._analysis.repository import git_folders
+
+#: The files of a git folder that can make git run a program, or use another folder's settings.
+_CONTROLS = ("config", "config.worktree", "commondir", "gitdir", "hooks", "info", "objects/info/alternates")
+#: What `git init` and `git clone` write, and a name and address. Anything else could name a program.
+_HARMLESS_SETTING = re.compile(
+    r"""\s*(?:\[(?:core|user|extensions|(?:remote|branch)\ "[\w./@+-]+")\]
+    | (?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|precomposeunicode
+        |name|email|objectformat|refstorage|remote|merge|fetch|tagopt)\ ?=[^\\\r]*
+    | url\ ?=\ ?(?:https?://|git@|ssh://|/)[^\\\r]* )?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LARGEST_COMPARED = 2**24
+
+
+def _run(top: str, *arguments: str) -> bytes:
+    """Run git in one of the project's own repositories. A failure gives no output."""
+    command = ["git", "-C", top, "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
+    try:
+        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return b""
+
+
+def controls(folder: str) -> Iterator[str]:
+    """Yield the controls that exist in a git folder, and in those of its worktrees and submodules."""
+    yield from filter(os.path.lexists, (f"{folder}/{name}" for name in _CONTROLS))
+    for below in (f"{folder}/worktrees", f"{folder}/modules"):
+        yield from _controls_below(below)
+
+
+def _controls_below(folder: str) -> Iterator[str]:
+    if os.path.islink(folder):
+        yield folder
+    elif os.path.lexists(f"{folder}/HEAD"):
+        yield from controls(folder)
+    else:
+        for name in glob.glob("*", root_dir=folder, include_hidden=True):
+            yield from _controls_below(f"{folder}/{name}")
+
+
+def dangers_in(path: str) -> list[str]:
+    """Return what must go from a `.git` that confined code may have made, for git to run nothing of it."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        return [path]
+    found = []
+    for control in controls(path):
+        name = os.path.basename(control)
+        if os.path.islink(control):
+            found.append(control)
+        elif name == "hooks":
+            found += [it for it in glob.glob(f"{glob.escape(control)}/*") if not it.endswith(".sample")]
+        elif name != "info" and not (name == "config" and _is_harmless(control)):
+            found.append(control)
+    return found
+
+
+def _is_harmless(config: str) -> bool:
+    if not os.path.isfile(config) or os.path.getsize(config) > 2**16:
+        return False
+    with open(config, encoding="latin-1", newline="") as file:
+        return all(map(_HARMLESS_SETTING.fullmatch, file.read().split("\n")))
+
+
+def submodules(top: str) -> set[str]:
+    """The folders that the index names as repositories, which `git status` enters."""
+    entries = _run(top, "ls-files", "-z", "--stage").split(b"\0")
+    names = (entry.partition(b"\t")[2] for entry in entries if entry.startswith(b"160000 "))
+    return {f"{top}/{os.fsdecode(name)}" for name in names}
+
+
+def unchanged(top: str, paths: list[str]) -> list[str]:
+    """Return those of the files whose very content is in the repository, where `git show` reads it anyway."""
+    found = []
+    for entry in filter(
+        None, _run(top, "ls-files", "-z", "--stage", "--", *paths).split(b"\0") if paths else ()
+    ):
+        terms, _, name = entry.partition(b"\t")
+        path, known = f"{top}/{os.fsdecode(name)}", terms.split()[1].decode()
+        if path in paths and os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_COMPARED:
+            with open(path, "rb") as file:
+                data = file.read()
+            blob = hashlib.new("sha1" if len(known) == 40 else "sha256", b"blob %d\0%b" % (len(data), data))
+            found += [path] if blob.hexdigest() == known else []
+    return found
+
+
+def was_checked_out(top: str, path: str) -> bool:
+    """Whether git itself wrote all that is at `path`, as it does when a person changes branches."""
+    tracked = _run(top, "ls-files", "--", path)
+    return bool(tracked) and not (
+        _run(top, "ls-files", "--others", "--", path) or _run(top, "diff-files", "--name-only", "--", path)
+    )
+
+
+def excludes(top: str, hidden: list[str]) -> tuple[str, bytes]:
+    """Return the repository's list of ignored files, and a text for it that adds the hidden ones.
+
+    Otherwise `git add -A` would stop at a file that it can't read.
+    """
+    path = f"{git_folders(top).common}/info/exclude"
+    added = [
+        "/" + re.sub(r"([][*?\\ ])", r"\\\1", os.path.relpath(it, top)) for it in hidden if "\n" not in it
+    ]
+    with open(path, "rb") as file:
+        return path, file.read() + os.fsencode("\n".join(["", *added, ""]))
+
+
+def identity(top: str) -> dict[str, str]:
+    """Variables that give git the person's name and address, which may be set in a hidden file."""
+    listed = _run(top, "config", "-z", "--get-regexp", r"^(user\.(name|email)|commit\.gpgsign)$")
+    settings = dict(os.fsdecode(it).partition("\n")[::2] for it in listed.split(b"\0") if it)
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value or "true"}
+    return variables
