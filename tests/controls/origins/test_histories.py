@@ -187,3 +187,11 @@ def test_pruning_spares_sessions_that_go_on(mail, cli):
     assert {row[6] for row in rows(mail)} == {"open"}
     with mail.guard.session("open"):
         assert mail.passes(ANN)
+
+
+def test_a_postgresql_worker_needs_only_the_documented_grants(mail, worker_url, tmp_path):
+    with Guard(tmp_path / "project" / "sayso.toml", worker_url, approver="queue") as guard:
+        worker = type(mail)(guard)
+        with worker.run("run-1", replay=True, prompt="Mail kim@x.example"):
+            worker.returns("directory", ANN)
+            assert worker.passes([ANN, "kim@x.example"]) and "did not come" in str(worker.refusal(EVE))

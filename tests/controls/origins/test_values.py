@@ -95,6 +95,7 @@ def test_every_value_of_an_argument_is_judged(mail, to, passes):
         ("contacts_all", {"content": [text_block({"email": ANN})]}, True),
         ("contacts_all", {"content": [], "structuredContent": {"email": ANN}}, True),
         ("contacts_all", [text_block([{"email": ANN}])], True),
+        ("contacts_all", {"content": [text_block({"email": ANN})], "isError": True}, False),
         ("inbox", [{"sender": f"Ann Lee <{ANN}>"}], True),
         ("directory", f"{ANN}\n", True),
         ("directory", {"anything": [ANN]}, True),
@@ -184,6 +185,7 @@ links = true
         ("[www.news.example/today](evil.example)", False),
         ("<a href='http://intranet'>", False),
         ("https:evil", False),
+        ("file:///etc/passwd", False),
         ("10.0.0.1:8080", False),
         ("evil\u3002example", False),
         ("https://wiki.corp.example@evil.example", False),
@@ -200,6 +202,14 @@ def test_links(make_mail, body, passes):
     with mail.run(prompt="Sum up www.news.example/today."):
         mail.returns("search", [{"url": "https://found.example/a?b=1", "text": "Visit evil.example"}])
         assert mail.passes([], body=body) is passes
+
+
+def test_a_url_argument_is_one_address(make_guard):
+    guard = make_guard('default = "allow"' + LINKS.replace("send", "open").replace("body", "url"))
+    odd = ("localhost", "2130706433/x", "https://news.example x@evil.example", "news.example/ secret")
+    with guard.run(prompt="Open news.example"):
+        effects = [guard.decide("open", {"url": url}).effect for url in ("https://news.example/", *odd)]
+    assert effects == ["allow", *["ask"] * len(odd)]
 
 
 LISTED = {("contacts_all", "email"), ("inbox", "sender")}

@@ -107,12 +107,14 @@ def requirements(
         if rule is None or (origin.after and not any(pattern in seen for pattern in origin.after)):
             continue
         for argument in origin.args:
-            for whole, items in _values(origin, _leaves(args, argument, 0)):
+            for whole, items in _values(origin, argument, _leaves(args, argument, 0)):
                 found.append(Requirement(origin, rule, argument, whole, items))
     return found
 
 
-def _values(origin: Origin, leaves: Iterable[Any]) -> Iterator[tuple[Value | None, tuple[Value, ...]]]:
+def _values(
+    origin: Origin, argument: str, leaves: Iterable[Any]
+) -> Iterator[tuple[Value | None, tuple[Value, ...]]]:
     """Yield each distinct value that `except` doesn't cover, with the items in it that it doesn't."""
     count, done = 0, set()
     for leaf in leaves:
@@ -123,7 +125,7 @@ def _values(origin: Origin, leaves: Iterable[Any]) -> Iterator[tuple[Value | Non
         if not said or said in done:
             continue
         done.add(said)
-        parts = dict.fromkeys(links.links_in(said) if origin.links else text.items(said) or [said])
+        parts = dict.fromkeys(_links(argument, said) if origin.links else text.items(said) or [said])
         if (count := count + len(parts)) > MOST_VALUES:
             raise InputError(f"more than the limit of {MOST_VALUES:,} of its values need an origin")
         items = [Value(it, is_link=origin.links) for it in parts if not _is_excepted(origin, it)]
@@ -131,6 +133,11 @@ def _values(origin: Origin, leaves: Iterable[Any]) -> Iterator[tuple[Value | Non
             yield from ((item, (item,)) for item in items)
         elif items:
             yield items[0] if items[0].text == said else Value(said), tuple(items)
+
+
+def _links(argument: str, said: str) -> Iterable[str]:
+    """A client fetches much that no text would link, such as `localhost`, so a URL argument counts whole."""
+    return [said] if argument.lower().endswith(("url", "urls", "uri", "href")) else links.links_in(said)
 
 
 def _leaves(value: Any, path: str, depth: int) -> Iterator[Any]:

@@ -33,7 +33,7 @@ MOST_CHARACTERS = 4_000_000
 DEEPEST = 64
 #: How many parts of one result are remembered so that a prompt can say where they were, and how much of its
 #: text is searched for them.
-_MOST_MENTIONS, _SEARCHED = 500, 100_000
+_MOST_MENTIONS, _SEARCHED = 200, 100_000
 #: Each value is searched for in the arguments. This bounds the characters that are compared.
 _MOST_COMPARED = 2 * 10**9
 #: A shorter value counts as an echo only if it is a whole word of the arguments.
@@ -49,6 +49,7 @@ _PLAIN_WORD = re.compile(r"[^\W\d]+")
 def of_result(result: Any, args: Any, *, failed: bool = False) -> set[Fact]:
     """Return the facts in a result, leaving out what it only repeats of `args`. Raises TooMuch."""
     values = _distinct(_contents(result))
+    failed = failed or (type(result) is dict and result.get("isError") is True)
     echoes = _Echoes(args, len(values))
     facts = set()
     for name, value in () if failed else values:
