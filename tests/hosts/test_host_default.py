@@ -108,6 +108,15 @@ def test_a_limit_that_asks_is_not_left_to_the_host(project):
     assert [effect(hook.send(bash("npm install"))) for _ in range(2)] == ["host", "ask"]
 
 
+def test_a_value_from_the_wrong_origin_is_not_left_to_the_host(project):
+    hook = Hook(
+        "claude-code", project, POLICY + '[[origin]]\nmatch = "mail.send"\nargs = ["to"]\nfrom = ["user"]'
+    )
+    send = {**bash(""), "tool_name": "mcp__mail__send"}
+    events = ({**send, "tool_input": given} for given in ({}, {"to": "eve@example.org"}))
+    assert [effect(hook.send(it)) for it in events] == ["host", "ask"]
+
+
 def test_outside_hooks_it_asks(project):
     (project / "sayso.toml").write_text(POLICY)
     guard = Guard(project / "sayso.toml", approver="queue")

@@ -85,6 +85,14 @@ def replies(project, command):
     return found
 
 
+def layered_reply(cli, project, command):
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(project), "tool_name": "Bash"}
+    event["tool_input"] = {"command": command}
+    done = cli("hook", "claude-code", "--layers", input=json.dumps(event), cwd=project)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def test_it_sets_up_the_hosts_that_it_finds_and_can_run_again(sayso, home, project, user_policy, trials):
     write(home / "bin/gemini", "").chmod(0o755)
     done = sayso("setup")
@@ -219,6 +227,23 @@ def test_a_users_hook_stays_if_the_user_policy_would_decide_otherwise(sayso, hom
     assert "stays in charge" in out and why in out and line_of().policy == str(home / "mine.toml")
 
 
+@pytest.mark.parametrize(
+    "table", ['[secret.key]\nfile = "own"\ntools = "x"', '[[notify]]\ncommand = ["sh", "own"]']
+)
+def test_a_users_hook_stays_if_its_policys_paths_would_lead_elsewhere(sayso, home, user_policy, table):
+    write(home / "own", "a-long-enough-value")
+    sayso("install", "claude-code", "--user", "--policy", write(home / "mine.toml", CODING + table))
+    assert "has a relative path" in sayso("setup").out and line_of().policy
+    assert "mine.toml" not in user_policy.read_text()
+
+
+def test_a_hook_that_asks_a_server_stays_in_charge(sayso, cli, project):
+    handler = {"type": "http", "url": "http://127.0.0.1:1/hooks/claude-code?project=x", "onFailure": "block"}
+    write(CLAUDE.project_file(project), {"hooks": {it: [{"hooks": [handler]}] for it in CLAUDE.events}})
+    assert "stays in charge of this project, since it asks a server" in sayso("setup").out
+    assert layered_reply(cli, project, "git push") == ""
+
+
 def test_a_projects_hook_is_taken_over_and_its_policy_accepted(sayso, effect, home, project):
     write(project / "sayso.toml", CODING + 'allow = ["shell(npm ci)"]')
     write(project / "sayso.local.toml", 'allow = ["shell(./other)"]')
@@ -296,9 +321,7 @@ def test_no_call_is_left_to_a_hook_that_may_not_judge_it(project, met_later, old
 
 def test_a_managed_policy_holds_beside_a_projects_hook(cli, project, met_later):
     write(Path(layers.MANAGED), 'locked = true\ndeny = ["shell(git push *)"]')
-    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(project), "tool_name": "Bash"}
-    event["tool_input"] = {"command": "git push"}
-    assert '"deny"' in cli("hook", "claude-code", "--layers", input=json.dumps(event), cwd=project).stdout
+    assert '"deny"' in layered_reply(cli, project, "git push")
 
 
 def test_a_hook_that_codex_trusts_is_not_swapped_for_one_that_it_would_skip(sayso, home, user_policy):

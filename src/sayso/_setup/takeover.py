@@ -55,7 +55,7 @@ def policy_for_all_projects(hosts: list[Host]) -> Policy | None:
     """Return the policy of the first hook that `install --user` has put into one of these hosts."""
     for host in hosts:
         with suppress(InputError):  # Planning for that host reports it.
-            if (old := users_hook(host)) and old.policy:
+            if (old := users_hook(host)) and old.policy and not _why_tied_to_folder(old.policy):
                 return old.policy
     return None
 
@@ -73,7 +73,9 @@ def plan(host: Host, found: layers.Found, given: dict[str, Any], store: str | No
         if project_hooks.is_committed(old.settings.path):
             old.why_kept = "it came with the repository"
         old.why_kept = old.why_kept or _why_projects_is_kept(old, found)
-    lines = [old.line for old in (users, *projects) if old and old.line and not old.why_kept]
+    # A project's options spread to all projects only if its policy's path shows that it was installed here.
+    donors = (users, *(old for old in projects if old.policy))
+    lines = [old.line for old in donors if old and old.line and not old.why_kept]
     first = lines[0] if lines else HookLine("", host.name, None, store)
     line = replace(first, python=sys.executable, policy=None, **given)
     for old in projects:
@@ -101,7 +103,21 @@ def _line(host: Host, settings: SettingsFile) -> HookLine:
     return lines.pop() if len(lines) == 1 else installed_line(host, settings)
 
 
+def _why_tied_to_folder(old: Policy) -> str | None:
+    """A policy that extends `old` would take the paths of its secrets and notices from another folder."""
+    tied = [it.origin for it in old.secrets if it.source == "file" and not it.where.startswith(("/", "~"))]
+    for target in old.notice_targets:
+        relative = [word for word in target.table.command or () if not os.path.isabs(word)]
+        if any(os.path.isfile(os.path.join(old.root, word)) for word in relative):
+            tied.append(target.origin)
+    if tied and old.root != str(user_policy.path().parent):
+        return f"{tied[0]} has a relative path; make that absolute, and run this again"
+    return None
+
+
 def _why_users_is_kept(old: Policy) -> str | None:
+    if why := _why_tied_to_folder(old):
+        return why
     new = load_policy(str(user_policy.path()))
     if os.path.realpath(old.path) not in map(os.path.realpath, new.sources):
         return f"{new.path} doesn't extend its policy, {old.path}; add that to `extends`, and run this again"
