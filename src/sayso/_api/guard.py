@@ -42,6 +42,7 @@ from sayso._policy.watch import Watched
 from sayso._run.sandbox.tickets import Tickets
 from sayso._run.shell import Shell
 
+C = TypeVar("C")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _UNDECLARED = Tool("function")
@@ -153,6 +154,18 @@ class Guard:
             return self._gateway.submit(Call(name, flat, run.scope), tool, invoke, run=run, io=io)
 
         return wrap.wrap(function, tool.kind, submit)
+
+    def client(self, client: C, /) -> C:
+        """A guarded copy of an OpenAI, Anthropic or Google client, whose requests are the tool `model`.
+
+        A request that may spend money, and whose usage can't be read, is refused.
+        """
+        # These import asyncio, which is slow.
+        from sayso._clients.http import Binding  # noqa: PLC0415
+        from sayso._clients.sdks import guarded_client  # noqa: PLC0415
+
+        guarded: C = guarded_client(client, Binding(self._gateway, self._current.get))
+        return guarded
 
     def run(
         self,

@@ -27,6 +27,7 @@ from sayso._controls.limits.metering import report_usage
 from sayso._gateway.call import GuardedCall
 from sayso._gateway.gateway import Gateway
 from sayso._gateway.outcomes import Admitted, Held, Outcome, Refusal
+from sayso._metering.replies import MOVED_TEXT
 from sayso._metering.responses import Reading
 from sayso._pipeline.drivers import complete
 from sayso._policy.policy import Policy
@@ -41,6 +42,7 @@ __all__ = [
     "CONFINING",
     "IO",
     "LIFETIME",
+    "MOVED_TEXT",
     "NO_RUN",
     "Admitted",
     "Answer",

@@ -19,6 +19,8 @@ _USAGE = (
     ("meta", "billed_units"),  # Cohere.
 )
 _MODEL = (("model",), ("model_version",), ("model_name",), ("response_metadata", "model_name"))
+#: Where the text of a stream's event is, if it was moved out of its place for checks to see it.
+MOVED_TEXT = "sayso.text"
 _LAST_EVENTS = (
     "message_stop",
     "response.completed",
@@ -65,6 +67,7 @@ def new_text(item: Any) -> int:
 
 def _texts(item: Any) -> Iterator[Any]:
     yield item
+    yield field(item, MOVED_TEXT)
     delta = field(item, "delta") or field(item, "content_block_delta", "delta")
     if isinstance(delta, str):
         yield None if field(item, "type") in _NOT_NEW_TEXT else delta
