@@ -13,9 +13,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from sayso._api.guard import Guard
 from sayso._frameworks.conversation import ModelsCall, Position, position_in
 from sayso._frameworks.langchain_model import current_run
-from sayso._frameworks.user_input import Role, user_contents
 from sayso._gateway import IO
 from sayso._model.text import warn
+from sayso._model.user_input import Role, user_contents
 
 #: The most seconds to wait for a checkpoint.
 _PATIENCE = 10.0

@@ -1,4 +1,4 @@
-"""Picking the user's own messages out of a framework's conversation, for origins."""
+"""Picking the user's own messages out of a conversation, for origins."""
 
 from __future__ import annotations
 

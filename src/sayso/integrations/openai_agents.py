@@ -25,11 +25,11 @@ from sayso._frameworks.calls import Review, ToolCall, run_of
 from sayso._frameworks.conversation import ModelsCall, Position
 from sayso._frameworks.openai_model import GuardedModel, charge_unwrapped, judge_unwrapped
 from sayso._frameworks.openai_tools import calls_in, guarded_tool
-from sayso._frameworks.user_input import Role, user_contents
 from sayso._gateway import BLOCKING, IO, Request, Run, complete, rejection_text
 from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import InputError
 from sayso._model.lookup import field
+from sayso._model.user_input import Role, user_contents
 
 __all__ = ["from_queue", "guard_agent", "request_of"]
 

@@ -27,10 +27,10 @@ from sayso._api.guard import Guard
 from sayso._frameworks.calls import Paused, Review, ToolCall, edit_note, run_of
 from sayso._frameworks.conversation import ModelsCall, position_in
 from sayso._frameworks.pydantic_model import GuardedModel
-from sayso._frameworks.user_input import Role, user_contents
 from sayso._gateway import Request, Run
 from sayso._gateway.event_loop import ASYNC
 from sayso._model.errors import InDoubt, Refused
+from sayso._model.user_input import Role, user_contents
 from sayso._model.values import readable
 
 __all__ = ["GuardCapability", "from_queue"]
