@@ -1,5 +1,6 @@
 """The ports on which this user's sayso servers listen, so that no preset lets an agent reach them."""
 
+import atexit
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,14 @@ def add(port: int) -> None:
     with suppress(OSError):
         make_private_folder(daemon_folder())
         _file(port).write_text(str(os.getpid()))
+        atexit.register(_remove, _file(port), os.getpid())
+
+
+def _remove(file: Path, owner: int) -> None:
+    # A forked child inherits the call at exit, and another server may have taken the port since.
+    with suppress(OSError):
+        if os.getpid() == owner and file.read_text() == str(owner):
+            file.unlink()
 
 
 def includes(port: int) -> bool:

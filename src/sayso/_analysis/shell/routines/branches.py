@@ -66,13 +66,18 @@ def worktree(form: Form, session: Session) -> None:
 def fetch(form: Form, session: Session) -> None:
     """Check a fetch from a remote that the repository names. A refspec without `+` only fast-forwards."""
     folder = _repository(form)
-    remote, refspecs = form.options.operands[:1], form.options.operands[1:]
-    if remote and (not _REMOTE.fullmatch(remote[0]) or os.path.isfile(f"{folder}/{remote[0]}/HEAD")):
-        raise Objection(f"fetches from what is not a named remote ({shown(remote[0])})")
+    operands = form.options.operands
+    count = len(operands) if form.name.startswith("git remote ") else 1
+    refspecs = operands[count:]
+    for remote in operands[:count]:
+        if not _REMOTE.fullmatch(remote) or os.path.isfile(f"{folder}/{remote}/HEAD"):
+            raise Objection(f"fetches from what is not a named remote ({shown(remote)})")
     if form.name != "git ls-remote":
         _require_revisions([name for refspec in refspecs for name in refspec.split(":", 1)])
     if form.options.has("-p", "--prune") and any(":" in refspec for refspec in refspecs):
         raise Objection("may delete a local branch")
+    if any(re.search(r":refs/(?!heads/|remotes/)", refspec) for refspec in refspecs):
+        raise Objection("may overwrite what is not a branch, such as the stash")
 
 
 def stash(form: Form, session: Session) -> None:

@@ -120,7 +120,7 @@ def _is_own(form: Form, session: Session, process: Process) -> bool:
             if started < session.began - _EARLY:
                 break
             marks = list(_servers_started(session, started))
-            words = re.split(r"[\s/'\"]+", " ".join(it.cmdline()))
+            words = [word.strip("'\"").rpartition("/")[2] for word in " ".join(it.cmdline()).split()]
             if any(mark in words for mark in marks) and form.context.in_workspace(it.cwd()):
                 return True
     return False

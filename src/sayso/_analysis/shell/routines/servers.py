@@ -28,7 +28,8 @@ def is_server_task(form: Form) -> bool:
         return False
     pieces, lists = name_words(words[0]), form.context.lists("tasks")
     usual = form.entry.tasks.split()
-    named = bool(pieces) and (pieces[0] in usual or pieces[-1] in ("dev", "serve"))
+    # `web:dev` is a server, but after most words `dev` names an environment, as in `migrate:dev`.
+    named = next((piece for piece in pieces if piece not in lists["served"] or piece in usual), "") in usual
     return named and (lists["risky"] | lists["not_servers"]).isdisjoint(set(pieces) - set(usual))
 
 
