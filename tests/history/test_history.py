@@ -185,6 +185,7 @@ def test_nothing_is_proposed_that_would_run_any_code(cli, write_policy, tmp_path
         ["aws s3 cp a s3://b", "aws s3 cp c s3://d", "fly deploy -a a", "fly deploy -a b"],
         ["make docs site A=1", "make docs site A=2", "./gradlew site a", "./gradlew site b"],
         ["vault kv get a", "vault kv get b", "kubectl get secret a", "kubectl get secret b"],
+        ["git show --textconv a", "git show --textconv b"],
         ["frob twiddle 1", "frob twiddle 2", "bun run cli.ts task set 1", "bun run cli.ts task set 2"],
     ],
 )
@@ -200,6 +201,8 @@ def test_nothing_destructive_is_proposed_however_often_it_was_approved(make_guar
     commands += [
         "gh api repos/a/b -X DELETE",
         "docker system prune",
+        "git checkout gone.py",
+        "git read-tree HEAD",
         "rm ../notes.txt",
         "gh workflow run a.yml",
     ]
@@ -220,6 +223,9 @@ def test_a_rule_for_posting_comments_allows_nothing_else(cli, write_policy, tmp_
         "gh pr comment 3 -b c": "allow",
         "gh api repos/a/b/pulls/3/merge -X PUT -f a=/comments/4/replies -f b=c": "ask",
         "gh api repos/a/other/pulls/3/comments/4/replies -f body=Fixed": "ask",
+        "gh api repos/a/b/pulls/3/reviews -f a=/comments/4/replies -f event=APPROVE": "ask",
+        "gh api 'repos/a/b/pulls/3/reviews?/comments/4/replies' -f event=APPROVE": "ask",
+        "gh api repos/a/b/pulls/3/comments/4/replies -f body=a --hostname example.com": "ask",
         "gh pr comment 3 --repo=a/other -b c": "ask",
         "gh pr comment 3 --delete-last": "ask",
     }

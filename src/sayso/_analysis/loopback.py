@@ -12,7 +12,9 @@ from sayso._model import own_ports
 
 _HOST = r"localhost|127(\.(0|[1-9]\d{0,2})){3}|\[::1\]"
 #: Only plain spellings count, since clients disagree on odd ones. A request to 0.0.0.0 stays here too.
-_URL = re.compile(rf"(https?://)?({_HOST}|0\.0\.0\.0)(:\d{{1,5}})?([/?#][^\t-\r\\]*)?", re.ASCII | re.IGNORECASE)
+_URL = re.compile(
+    rf"(https?://)?({_HOST}|0\.0\.0\.0)(:\d{{1,5}})?([/?#][^\t-\r\\]*)?", re.ASCII | re.IGNORECASE
+)
 _LISTENING = re.compile(rf"({_HOST})(:\d{{1,5}})?|::1", re.ASCII)
 #: Services that run code or hand out secrets for whoever can reach them, and proxies, by their usual ports.
 _CONTROL_PORTS = {

@@ -13,12 +13,14 @@ from itertools import takewhile
 from typing import Any
 
 from sayso._analysis.shell.parts import Part
+from sayso._analysis.shell.routines.session import NEW_SESSION
 from sayso._history.tool_conditions import is_destructive
 
 Analyse = Callable[[str], list[Part]]
 
 #: Kinds of command that are never allowed by a suggestion: approving one says nothing about the next.
 _NEVER = ("inline", "govern", "credentials", "discard", "rewrite")
+_HARMLESS = ("read", "edit", "run", "commit")
 #: Kinds that get only exact patterns, since another branch or package is a different decision.
 _EXACT = ("push", "rewrite", "discard", "install")
 #: Programs and subcommands whose operands are code, tasks, or a command for somewhere else.
@@ -44,6 +46,7 @@ _POSTS = {
     re.compile(r"gh api /?repos/[\w.-]+/[\w.-]+/(pulls|issues)/(\d+/)?comments(/\d+/replies)?"): (
         "-X",
         "--method",
+        "--hostname",
     ),
 }
 _BARE_WORD = re.compile(r"[a-z][a-z0-9:-]*")
@@ -82,8 +85,14 @@ def _posting_exceptions(words: list[str]) -> list[str] | None:
     """If the command only posts text to this repository, return patterns for the forms that do more."""
     for start, flags in _POSTS.items():
         if start.fullmatch(" ".join(words[:3])) and not any(word.startswith(flags) for word in words):
-            return [f"shell(* {flag}* *)" for flag in flags]
+            return [*(f"shell(* {flag}* *)" for flag in flags), *_other_endpoints(words)]
     return None
+
+
+def _other_endpoints(words: list[str]) -> list[str]:
+    """Return patterns for the ways in which the `*` for a number could lead `gh api` somewhere else."""
+    last = words[2].rpartition("/")[2]
+    return [f"shell(gh api *{text}*/{last} *)" for text in ("?", "#", "%", "..", "/* ") if words[1] == "api"]
 
 
 def _open_ended_head(part: Part, words: list[str]) -> list[str]:
@@ -104,7 +113,7 @@ def _open_ended_head(part: Part, words: list[str]) -> list[str]:
         return []
     if any(map(_CHANGES.fullmatch, names if is_script else [*words[1:named], *names])):
         return []
-    length = next((at + 1 for at, name in enumerate(names, start) if _LOOKS.fullmatch(name)), 0)
+    length = max((at + 1 for at, name in enumerate(names, start) if _LOOKS.fullmatch(name)), default=0)
     if _LOOKS.fullmatch(words[named - 1]) and named > 1 and not is_script:
         # The remote is as much a part of `git fetch` as its verb.
         length = named + (part.name == "git fetch")
@@ -123,7 +132,9 @@ def _destroys(part: Part) -> bool:
         *(word for word in words[1:] if " " not in word and "/" not in word),
     ]
     deletes = any(access.mode == "delete" for access in part.accesses)
-    return bool(part.hazard) or deletes or any(map(is_destructive, names))
+    # The file that a checkout overwrote may be gone by now, so only a plain change of branch is harmless.
+    overwrites = part.name == "git checkout" and (not part.routine or part.routine.objection(NEW_SESSION))
+    return bool(part.hazard or overwrites) or deletes or any(map(is_destructive, names))
 
 
 def terms_for(
@@ -145,11 +156,16 @@ def terms_for(
         shared = [*head, *(_literal(it[0]) for it in takewhile(lambda it: len(set(it)) == 1, columns))]
         if allow and _runs_its_arguments(lines, len(head), len(shared), analyse):
             return None
+        # If the command is harmless without them, its arguments are what the person was asked about.
+        bare = analyse(shlex.join(lines[0][: len(head)]))[-1]
+        exceptions = _posting_exceptions(lines[0])
+        if allow and not exceptions and kind not in _HARMLESS and bare.kind in _HARMLESS:
+            return None
         shared.append("*")
         # Further arguments could make it another kind of command.
         if allow and kind in ("network", "other") and parts[0].level is not None:
             terms["when"] = {"kind": kind}
-        if allow and (exceptions := _posting_exceptions(lines[0])):
+        if allow and exceptions:
             terms["except"] = exceptions
     pattern = " ".join(shared)
     if len(pattern) > _LONGEST or not pattern.isprintable():

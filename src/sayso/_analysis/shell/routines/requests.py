@@ -14,7 +14,9 @@ from sayso._analysis.shell.values import HOLE, Content, origin_of, shown
 _KNOWN_START = re.compile(rf"(\w+://)?[^/?{HOLE}]+(/[^/?{HOLE}]+/|/?[^/?{HOLE}]*\?)")
 _SENDS = ("-d", "--data", "--data-binary", "--json", "-H", "--header")
 #: A form's field with plain text or one file, and its type or name. Other forms can name further files.
-_FIELD = re.compile(rf"[^=@<{HOLE}]+=([^@<;{HOLE}][^;{HOLE}]*|[@<][^,;\"{HOLE}]+)?(;(type|filename)=[\w.+/-]+)*")
+_FIELD = re.compile(
+    rf"[^=@<{HOLE}]+=([^@<;{HOLE}][^;{HOLE}]*|[@<][^,;\"{HOLE}]+)?(;(type|filename)=[\w.+/-]+)*"
+)
 #: A header, a query parameter or a field for HTTPie. With `@`, an item names a file.
 _ITEM = re.compile(rf"[\w.\[\]-]+(==|:=|=|:)(?!=*@)[^{HOLE}]*")
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
