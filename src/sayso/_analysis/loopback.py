@@ -22,7 +22,6 @@ _CONTROL_PORTS = {
     **dict.fromkeys((2379, 6443, 10250, 16443), "Kubernetes"),
     **dict.fromkeys((9222, 9229), "a debugger"),
     **dict.fromkeys((1080, 3128, 8118), "a proxy"),
-    **dict.fromkeys((25, 6379, 11211), "a service that can take a request's text for commands"),
     2019: "Caddy's admin API",
     4646: "Nomad",
     8200: "Vault",
