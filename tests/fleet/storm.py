@@ -3,15 +3,19 @@
     python tests/fleet/storm.py CALLS [SEED]
 
 Each worker appends what it did to one file: `ran` from inside a tool, `acked` once the call returned.
+A log shipper follows `sayso events` all along, and is killed and started again too.
 """
 
 import collections
+import json
 import multiprocessing
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -55,6 +59,55 @@ def worker(policy, url, log, seed):
             pass
 
 
+class Shipper:
+    """Appends `sayso events --follow` to a file, and goes on from that file's last whole line."""
+
+    def __init__(self, url, file):
+        self._url, self._file, self._process = url, file, None
+        file.touch()
+
+    def _whole_lines(self):
+        data = self._file.read_bytes()
+        return data[: data.rfind(b"\n") + 1]
+
+    def start(self):
+        self.stop()
+        os.truncate(self._file, len(lines := self._whole_lines()))
+        after = ["--after", json.loads(lines.splitlines()[-1])["cursor"]] if lines else []
+        command = [sys.executable, "-m", "sayso", "events", "--follow", "--store", self._url, *after]
+        self._began_at = len(lines)
+        with self._file.open("ab") as output:
+            self._process = subprocess.Popen(command, stdout=output)
+
+    def is_under_way(self):
+        return self._file.stat().st_size > self._began_at
+
+    def keep_running(self):
+        """It exits if the server is down when it starts, and a supervisor would then start it again."""
+        if self._process.poll() is not None:
+            self.start()
+
+    def stop(self):
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+
+    def check(self, store):
+        recorded = store._database.read(lambda tx: tx.rows("SELECT seq, hash FROM entries ORDER BY seq"))
+        deadline = time.monotonic() + 60
+        while self._whole_lines().count(b"\n") < len(recorded) and time.monotonic() < deadline:
+            self.keep_running()
+            time.sleep(0.2)
+        events = [json.loads(line) for line in self._whole_lines().splitlines()]
+        assert sorted((it["seq"], it["hash"]) for it in events) == recorded, "an event was missed or repeated"
+        begun, highest, late = set(), 0, 0
+        for event in events:
+            assert event["kind"] != "end" or event["call"] in begun, "a call ended before it began"
+            begun.add(event.get("call"))
+            late, highest = late + (event["seq"] < highest), max(highest, event["seq"])
+        return {"shipped": len(events), "shipped late": late}
+
+
 def storm(calls, seed, workers=16, between=1.0):
     """Run until `calls` are acknowledged and each fault has struck, check every guarantee, and count."""
     chance, budget, counts = random.Random(seed), calls // 2, collections.Counter()
@@ -63,7 +116,7 @@ def storm(calls, seed, workers=16, between=1.0):
     processes.set_forkserver_preload(
         ["sayso._api.guard", "sayso._store.postgres.database", "sayso._policy.load"]
     )
-    with servers.Postgres() as server, tempfile.TemporaryDirectory() as folder:
+    with servers.Postgres() as server, tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         policy, log = Path(folder, "sayso.toml"), Path(folder, "log")
         policy.write_text(POLICY.format(budget=budget))
         log.touch()
@@ -72,6 +125,11 @@ def storm(calls, seed, workers=16, between=1.0):
             "cut" if b"COMMIT" in data and chance.random() < 0.002 else None
         )
         urls = [server.url, server.url.replace(f":{server.port}/", f":{relay.port}/")]
+
+        stack.callback(relay.close)
+        shipper = Shipper(urls[1], Path(folder, "events"))
+        stack.callback(shipper.stop)
+        shipper.start()
 
         def hire(slot):
             counts["workers"] += 1
@@ -94,7 +152,7 @@ def storm(calls, seed, workers=16, between=1.0):
         crew, order = [hire(slot) for slot in range(workers)], []
         try:
             while (acked := log.read_bytes().count(b"acked")) < calls or not all(
-                counts[name] for name in faults
+                counts[name] for name in (*faults, "shipper kills")
             ):
                 time.sleep(chance.uniform(0, between))
                 try:
@@ -106,12 +164,16 @@ def storm(calls, seed, workers=16, between=1.0):
                     order = order or chance.sample(["kills"] * 4 + ["cuts"] * 2 + ["crashes"], 7)
                     faults[name := order.pop()]()
                     counts[name] += 1
+                    if name == "kills" and shipper.is_under_way():
+                        shipper.start()
+                        counts["shipper kills"] += 1
+                shipper.keep_running()
         finally:
             for process in crew:
                 process.kill()
                 process.join()
-            relay.close()
-        return {**counts, **check(store, [line.split() for line in log.read_text().splitlines()], budget)}
+        figures = check(store, [line.split() for line in log.read_text().splitlines()], budget)
+        return {**counts, **figures, **shipper.check(store)}
 
 
 def check(store, lines, budget):

@@ -14,3 +14,4 @@ def test_sixteen_workers_keep_every_guarantee_through_crashes_cuts_and_kills(mis
     assert done.returncode == 0, done.stderr
     counts = ast.literal_eval(done.stdout)
     assert counts["reserved"] > counts["budget"] - 5 and counts["approvals"] > 0
+    assert counts["shipped"] >= counts["entries"]

@@ -105,6 +105,20 @@ def test_a_models_tokens_and_cost_are_counted(watched):
     assert watched.spans[0].name == "sayso model"
 
 
+@pytest.mark.parametrize("tenant", [False, True])
+def test_cost_says_who_spent_it(make_guard, tenant):
+    watched = Watched(make_guard, tenant=tenant)
+    model = watched.guard.tool(
+        lambda model: {"usage": {"input_tokens": 10, "output_tokens": 5}}, name="model"
+    )
+    with watched.guard.run(agent="support", tenant="acme", user="u7"):
+        model("house-model")
+    spender = {"gen_ai.tool.name": "model", "sayso.model": "house-model", "gen_ai.agent.name": "support"}
+    spender |= {"sayso.tenant": "acme"} if tenant else {}
+    assert [dict(it.attributes) for it in watched.points["sayso.cost"]] == [spender]
+    assert dict(watched.points["sayso.tokens"][0].attributes) == {**spender, "sayso.token.type": "input"}
+
+
 def test_there_is_no_second_execute_tool_span_inside_a_frameworks_own(watched):
     with watched.tracer.start_as_current_span("execute_tool shell"):
         watched.shell("echo hello")

@@ -6,7 +6,7 @@ They may not import the store or the controls, so the reports' types and wording
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from sayso._api.access_tokens import Token
@@ -20,6 +20,7 @@ from sayso._model.values import decode
 from sayso._policy.policy import Policy
 from sayso._scan.detector import utf8
 from sayso._scan.record import mask_text
+from sayso._store import feed
 from sayso._store.calls import SHORT_ID, RecordedCall, at_most
 from sayso._store.contents import Content
 from sayso._store.corrections import Correction
@@ -47,6 +48,7 @@ __all__ = [
     "content_text",
     "decision_data",
     "describe",
+    "every_entry",
     "last",
     "limit_usage",
     "mask_text",
@@ -81,6 +83,11 @@ def store_files(store: Store) -> tuple[str, ...]:
 def limit_usage(store: Store, policy: Policy) -> list[LimitUsage]:
     """`Store.usage`, for a policy that is loaded already."""
     return store._database.read(standing, policy)
+
+
+def every_entry(store: Store, after: str | None, follow: bool) -> Iterator[dict[str, Any]]:
+    """The record's entries after a cursor, each with its own. With `follow`, it never ends."""
+    return feed.entries(store._database, after, follow)
 
 
 def short_id(call_id: str) -> str:

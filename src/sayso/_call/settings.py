@@ -19,6 +19,8 @@ from sayso._store.requests import Request
 #: function.
 Approver: TypeAlias = Literal["terminal", "queue", "deny-all", "host"] | Callable[[Request], Any]
 
+Listener: TypeAlias = Callable[[Event], object]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -35,7 +37,7 @@ class Settings:
     rewrites: tuple[Callable[[Call], Any], ...] = ()
     checks: tuple[CompiledCheck, ...] = ()
     middleware: tuple[Callable[..., Any], ...] = ()
-    listeners: tuple[Callable[[Event], object], ...] = ()
+    listeners: tuple[Listener, ...] = ()
     halt_when: Callable[[Call], Any] | None = None
     resolver: Callable[[str, Scope], Any] | None = None
     #: For `after` rules, calls outside any run share a history under this name.

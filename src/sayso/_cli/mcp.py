@@ -20,6 +20,7 @@ from sayso._model.system import user_name
 from sayso._model.text import name_of
 from sayso._policy.load import load_policy
 from sayso._policy.watch import Watched
+from sayso._telemetry import process as telemetry
 
 #: Under the 60 seconds after which most clients give up on a call.
 DEFAULT_WAIT = 45.0
@@ -91,6 +92,7 @@ def _serve(args: argparse.Namespace) -> int:
         args.store,
         approver="deny-all" if args.ask == "deny" else None,
         wait=DEFAULT_WAIT if args.wait is None else args.wait,
+        listeners=telemetry.listeners(),
     )
     connect = (
         start.to_url(args.url, args.header, args.name, gateway)

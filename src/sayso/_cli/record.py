@@ -1,11 +1,11 @@
-"""`log`: listing the recorded calls."""
+"""`log` and `events`: listing the recorded calls, and every entry."""
 
 from __future__ import annotations
 
 import argparse
 import sys
 
-from sayso._api.records import short_id, with_whole_ids
+from sayso._api.records import every_entry, short_id, with_whole_ids
 from sayso._cli.flags import add_project, add_scope_flags, add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import (
@@ -33,6 +33,17 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--limit", type=int, metavar="N", help=f"the last N (default: {_SHOWN}, or all with --json)"
     )
+    parser = commands.add("events", events, "Print every entry of the record, as JSON Lines.", policy=False)
+    parser.add_argument("--after", metavar="CURSOR", help="go on after the event that has this cursor")
+    parser.add_argument("--follow", action="store_true", help="wait for new entries")
+
+
+def events(args: argparse.Namespace) -> int:
+    for entry in every_entry(open_store(args), args.after, args.follow):
+        print_json([entry])
+        if args.follow:
+            sys.stdout.flush()
+    return 0
 
 
 def log(args: argparse.Namespace) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sayso._call.io import BLOCKING, IO
 from sayso._call.run import Run
-from sayso._call.settings import Approver, Settings
+from sayso._call.settings import Approver, Listener, Settings
 from sayso._call.state import CallState
 from sayso._call.submission import HOST_TOOL, NO_OPTIONS, Invoke, Options, Submission, Tool
 from sayso._controls import undo
@@ -48,9 +48,10 @@ class Gateway:
         *,
         approver: Approver | None = None,
         wait: float = 0,
+        listeners: tuple[Listener, ...] = (),
     ) -> Gateway:
         """A gateway with its own connection to the store at this path or URL."""
-        return cls(Settings(policy.current, connect(store), approver, wait))
+        return cls(Settings(policy.current, connect(store), approver, wait, listeners=listeners))
 
     def policy(self, fresh: bool = False) -> Policy:
         """The policy in force. With `fresh`, its files are looked at first."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from sayso._call.settings import Approver, Settings
+from sayso._call.settings import Approver, Listener, Settings
 from sayso._controls.approval import notices
 from sayso._gateway.gateway import Gateway
 from sayso._model.digest import digest
@@ -30,9 +30,16 @@ class ResidentGateway(Gateway):
     """
 
     def __init__(
-        self, path: str, store: str | None, approver: Approver, wait: float, *, layered: bool = False
+        self,
+        path: str,
+        store: str | None,
+        approver: Approver,
+        wait: float,
+        *,
+        layered: bool = False,
+        listeners: tuple[Listener, ...] = (),
     ) -> None:
-        super().__init__(Settings(self._load, connect(store), approver, wait))
+        super().__init__(Settings(self._load, connect(store), approver, wait, listeners=listeners))
         self._path = os.path.abspath(path)
         self._layered = layered
         self._found: layers.Found | None = None

@@ -27,6 +27,7 @@ from sayso._hosts.project_hooks import in_charge
 from sayso._hosts.prompts import Prompt
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
+from sayso._telemetry import process as telemetry
 from sayso._text.files import decode_text
 from sayso._text.jsontext import dump, parse
 
@@ -123,7 +124,12 @@ class Hook:
                 return Response(0)
             if self._gateway is None:
                 self._gateway = ResidentGateway(
-                    path, flags.store, self._approver, self._wait, layered=flags.policy is None
+                    path,
+                    flags.store,
+                    self._approver,
+                    self._wait,
+                    layered=flags.policy is None,
+                    listeners=telemetry.listeners(),
                 )
             self._gateway.before_call()
             options = Options(on_hold=lambda: set_deadline(DEADLINE + self._wait))
@@ -176,6 +182,7 @@ def serve(arguments: list[str], started: float) -> NoReturn:
     watchdog.start()
     status = show(*hook.respond(sys.stdin.buffer.read(LONGEST_INPUT + 1), watchdog.set_deadline))
     hook.finish_call()
+    telemetry.finish()
     # This comes last, so that the daemon's imports don't compete with the decision.
     start_daemon()
     # Skip the interpreter's clean-up, for which the host would wait.

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from sayso._hook import client
 from sayso._hook.process import Flags, Hook
+from sayso._telemetry import process as telemetry
 
 #: A worker ends after this many seconds without a call, and with it its secrets and connections.
 IDLE_SECONDS = 300
@@ -41,6 +42,8 @@ def serve(channel: socket.socket) -> NoReturn:
                 reusable = _answer(hook, connection, channel)
             os.chdir("/")  # An idle worker must not keep the project's disk from being unmounted.
     finally:
+        channel.close()  # No call may be passed to a worker that is only waiting for a collector.
+        telemetry.finish()
         os._exit(0)
 
 

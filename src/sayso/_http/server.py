@@ -10,6 +10,7 @@ import uvicorn
 from sayso._http.incoming import Receive, Scope, Send
 from sayso._model import own_ports
 from sayso._model.system import allow_open_files
+from sayso._telemetry import process as telemetry
 
 #: uvicorn ticks ten times a second, so this is ten seconds.
 _TICKS_PER_SWEEP = 100
@@ -90,3 +91,5 @@ class _Server(uvicorn.Server):
             server.close()
         await self._application.stop()
         await super().shutdown(sockets)
+        # Uvicorn now raises the signal that stopped it again, and after SIGTERM no other clean-up runs.
+        telemetry.finish()

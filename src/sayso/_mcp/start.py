@@ -18,6 +18,7 @@ from sayso._mcp.server import Server
 from sayso._mcp.wire import Deliver
 from sayso._model.errors import Denied, InputError, SaysoError
 from sayso._model.text import install_extra
+from sayso._telemetry import process as telemetry
 
 Connect = Callable[[Deliver, Callable[[], None]], Server]
 
@@ -56,3 +57,4 @@ def serve(proxy: Proxy, listen: str | None, require_token: bool) -> None:
             raise SaysoError(failure)
     finally:
         proxy.gateway.close()
+        telemetry.finish()

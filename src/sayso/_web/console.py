@@ -11,6 +11,7 @@ from sayso._api.records import store_with_policy
 from sayso._api.store import Store
 from sayso._gateway import Gateway, Watched
 from sayso._http.origins import origin_of
+from sayso._telemetry import process as telemetry
 from sayso._web.background import Indexer, SpendCounter, Verifier
 from sayso._web.logins import Logins
 
@@ -34,7 +35,9 @@ class Console:
         self.queries = ConsoleQueries(self.store)
         self.queries.open()
         # Calls have their own connection and threads, so that they and the pages never wait on each other.
-        self.gateway = Gateway.open(self.watched, store) if self.watched else None
+        self.gateway = (
+            Gateway.open(self.watched, store, listeners=telemetry.listeners()) if self.watched else None
+        )
         self.call_threads = ThreadPoolExecutor(_CALL_THREADS, "sayso-call")
         self.page_threads = ThreadPoolExecutor(16, "sayso-page")
         self.is_stopping = False

@@ -58,7 +58,8 @@ class _Bill:
 
     def charge(
         self, tx: Transaction, counts: Counts, usd: int | None, at: float | None, **notes: Any
-    ) -> None:
+    ) -> dict[str, Any]:
+        """Charge the meters, and return the usage as it was recorded."""
         for claim in {claim.meter: claim for claim in self.claims}.values():
             unit, meter = claim.limit.unit, budget.open_meter(tx, claim.meter, claim.holder)
             amount = usd if unit.quantity == "usd" else tokens(counts, unit)
@@ -71,6 +72,7 @@ class _Bill:
         if usd is not None:
             usage["usd"] = write(usd)
         record.append(tx, "usage", usage, scope=self.state.call.scope)
+        return usage
 
 
 def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExceeded | None:
@@ -82,13 +84,16 @@ def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExce
     bills = [(_Bill(state, spend.model or model, spend.tier), spend) for spend in spends_of(usage)]
     claims = [claim for bill, _ in bills for claim in bill.claims]
 
+    charged: list[dict[str, Any]] = []
+
     def commit(tx: Transaction) -> BudgetExceeded | None:
         state.limits.warnings = {}
+        charged.clear()
         meters.lock(tx, [claim.meter for claim in claims])
         for bill, spend in bills:
             counts = spend.priced_counts()
             usd = spend.usd if spend.usd is not None else bill.cost(counts) if counts else 0
-            bill.charge(tx, counts, usd, None)
+            charged.append(bill.charge(tx, counts, usd, None))
         for claim in sorted(claims, key=plan.breadth):
             meter = budget.open_meter(tx, claim.meter, claim.holder)
             refusal = budget.unpriced_breach(claim, meter) or budget.breach(claim, meter, 0)
@@ -97,6 +102,8 @@ def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExce
         return None
 
     refusal = state.database.write(commit)
+    for each in charged:
+        events.tell(state, "usage", usage=each)
     events.tell_warnings(state)
     return refusal
 
@@ -137,7 +144,8 @@ def _catch_up(state: CallState, path: str) -> None:
         reached.setdefault(_FIRST, next(iter(spends)))
         reached[_LATEST] = max([places.get(_LATEST, 0), *filter(None, times.values())])
 
-    def commit(tx: Transaction) -> None:
+    def commit(tx: Transaction) -> list[dict[str, Any] | None]:
+        charged = []
         meters.lock(tx, [place, *(claim.meter for bill in bills.values() for claim in bill.claims)])
         pruned = _FIRST in places and meters.recall(tx, places[_FIRST]) is None
         for key in sorted(spends, key=lambda key: times[key] or tx.now):
@@ -145,26 +153,32 @@ def _catch_up(state: CallState, path: str) -> None:
             # A prune forgets which messages were counted, so then their times have to tell.
             if not (pruned and message.reread and written and written <= places[_LATEST]):
                 # Only a first reading can hold old messages, as when a limit is new to a long session.
-                _charge_message(tx, bills[spend.model, spend.tier], key, spend, None if places else written)
+                bill = bills[spend.model, spend.tier]
+                charged.append(_charge_message(tx, bill, key, spend, None if places else written))
         meters.note(tx, place, reached)
+        return charged
 
-    state.database.write(commit)
+    for usage in filter(None, state.database.write(commit)):
+        events.tell(state, "usage", usage=usage)
 
 
-def _charge_message(tx: Transaction, bill: _Bill, key: str, spend: Spend, at: float | None) -> None:
+def _charge_message(
+    tx: Transaction, bill: _Bill, key: str, spend: Spend, at: float | None
+) -> dict[str, Any] | None:
     """Charge what a message has grown by. A resumed or forked session repeats its old ones."""
     before: Counts = meters.recall(tx, key) or {}
     stated = spend.counts or {}
     grown = {
         kind: count - before.get(kind, 0) for kind, count in stated.items() if count > before.get(kind, 0)
     }
-    if grown:
-        now = {**before, **{kind: stated[kind] for kind in grown}}
-        usd = bill.cost(now)
-        if usd is not None and before:
-            usd = max(0, usd - (bill.cost(before) or 0))
-        bill.charge(tx, grown, usd, at, approximate=True)
-        meters.note(tx, key, now, prunable=True)
+    if not grown:
+        return None
+    now = {**before, **{kind: stated[kind] for kind in grown}}
+    usd = bill.cost(now)
+    if usd is not None and before:
+        usd = max(0, usd - (bill.cost(before) or 0))
+    meters.note(tx, key, now, prunable=True)
+    return bill.charge(tx, grown, usd, at, approximate=True)
 
 
 def unmeasurable(policy: Policy, host: Host) -> list[str]:
