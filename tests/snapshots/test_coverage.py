@@ -124,6 +124,7 @@ def test_the_cap_warns_and_small_files_are_still_held(make_workspace, caplog):
     with work.call():
         work.write({"video": b"v" * 2 * MB, "notes": "lost"})
     assert "past their cap of 0.5 MB" in caplog.text and "past their cap" in work.sayso("review")
+    assert "past their cap" in work.sayso("doctor", "--policy", work.policy)
     assert "no room" in work.undo()["left"]["video"] and (work.root / "notes").read_text() == "n"
 
 

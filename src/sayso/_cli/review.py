@@ -14,14 +14,13 @@ from decimal import Decimal
 from sayso._api.records import short_id
 from sayso._api.store import Store
 from sayso._cli.main import Commands
-from sayso._cli.terminal import Cell, hanging, local_time, open_store, policy_path_if_any, print_json, say
+from sayso._cli.terminal import Cell, chosen_policy, hanging, local_time, open_store, print_json, say
 from sayso._history.review import CallNote, HostContact, Review, review
 from sayso._history.session_changes import FileChange, diffs
 from sayso._history.session_usage import SessionUsage
 from sayso._history.undo import Undo, Undoing
-from sayso._model.errors import InputError, PolicyError
+from sayso._model.errors import InputError
 from sayso._model.text import counted, shorten, visible
-from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
 from sayso._setup.install import find_project
 
@@ -78,10 +77,9 @@ def _latest(store: Store) -> str:
 
 def _policy(args: argparse.Namespace) -> Policy | None:
     """The policy is needed only for its prices and tools, so a session that broke it is still reviewed."""
-    path = policy_path_if_any(args)
     try:
-        return load_policy(path) if path else None
-    except PolicyError:
+        return chosen_policy(args)
+    except InputError:
         if args.policy:
             raise
         return None
@@ -165,8 +163,8 @@ def _print_review(found: Review, whole: bool) -> None:
         ("Failed", found.failed),
     ):
         _section(title, [((short_id(it.id), "dim"), _call(it, whole)) for it in notes], most)
-    unpriced = [f"Cost: {why}" for why in found.usage.unpriced] if found.usage else []
-    _section("Not covered", [("", note) for note in (*found.not_covered, *unpriced)], most)
+    _section("Not covered by undo", [("", note) for note in found.not_covered], most)
+    _section("Not in the cost", [("", why) for why in found.usage.unpriced] if found.usage else [], most)
     if found.undos:
         say((f"\nIt was undone by {', '.join(found.undos)}.", "dim"))
     elif found.changed:

@@ -97,7 +97,7 @@ def review(database: Database, session_id: str, policy: Policy | None = None) ->
     if tally.outside:
         more = f" and {len(tally.outside) - 3:,} more" if len(tally.outside) > 3 else ""
         not_covered.append(f"{', '.join(list(tally.outside)[:3])}{more}: written outside the workspace")
-    task, usages = _task_and_usage(database, session, tally.transcript, not_covered)
+    task, usages = _task_and_usage(database, session, tally.transcript)
     return Review(
         session=session.id,
         project=session.project,
@@ -139,7 +139,7 @@ def failed_snapshots(database: Database, session: str) -> list[str]:
 
 
 def _task_and_usage(
-    database: Database, session: RecordedSession, transcript: str | None, not_covered: list[str]
+    database: Database, session: RecordedSession, transcript: str | None
 ) -> tuple[str | None, list[dict[str, Any]]]:
     """The transcript has all of a host's usage. The record has only what a limit has counted of it."""
     recorded = list(sessions.bodies(database, session.id, "usage"))
@@ -149,7 +149,6 @@ def _task_and_usage(
     try:
         task, usages = session_usage.read_transcript(host, transcript)
     except OSError:
-        not_covered.append(f"The task and the tokens: the transcript {transcript} can't be read")
         return session.task, recorded
     return session.task or task, usages or recorded
 

@@ -175,6 +175,11 @@ def gaps(archive: Archive, history: History) -> list[str]:
             f"{counted(len(unended), 'call')} reported no end. What changed in the next"
             f" {LONGEST_CALL // 60} minutes, up to the session's next call, counts as the session's."
         )
+    if len(unended) < len(history.unended) and history.net_changes("file")[1]:
+        notes.append(
+            "A call that the host asked about reported no end, so it counts as not run. If it did run,"
+            " `sayso undo` with --force and --path reverts what changed meanwhile."
+        )
     return notes + list(filter(None, [archive.over_cap()]))
 
 

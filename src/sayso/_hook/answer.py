@@ -30,7 +30,7 @@ from sayso._hosts.host import Host, Reply
 from sayso._hosts.line import is_hook_line
 from sayso._hosts.prompts import Prompt
 from sayso._model.call import Call, Scope
-from sayso._model.errors import HostFailure, Refused, SaysoError
+from sayso._model.errors import HostFailure, PolicyError, Refused, SaysoError
 from sayso._model.system import user_name
 from sayso._model.text import visible
 
@@ -94,7 +94,11 @@ class Responder:
         if self.can_confine:
             HostedSandbox(end.session).end()
         self.gateway.end_session(self._scope_of(end.session), end.reason)
-        self.gateway.take_last_snapshot(end.session, workspace_of(self.project, self.gateway.policy().root))
+        # A broken policy has blocked the session's calls already, and there is no call to block now.
+        with suppress(PolicyError):
+            self.gateway.take_last_snapshot(
+                end.session, workspace_of(self.project, self.gateway.policy().root)
+            )
 
     async def hear(self, prompt: Prompt, io: IO) -> None:
         """Keep the user's words. A broken policy must not keep them from talking to their agent."""

@@ -25,6 +25,7 @@ from sayso._policy.policy import Policy
 from sayso._setup import http_hook, model_prices, spanning_rules
 from sayso._setup.install import reads_layers, why_both_judge
 from sayso._setup.trial import try_hook
+from sayso._snapshots import archive
 from sayso._store.connect import connect
 from sayso._store.probe import try_write
 
@@ -123,6 +124,8 @@ class _Doctor:
                 faults.append(str(error))
         for fault in faults:
             yield Finding("problem", "store", fault)
+        for trouble in archive.troubles(database):
+            yield Finding("warning", "store", trouble)
         if not faults:
             state = (
                 f"is sound; entries verified: {entries:,}" if database.exists() else "is made on first use"

@@ -70,6 +70,17 @@ def opened(path: str) -> Iterator[Archive]:
         raise SnapshotError(f"{error.filename or path}: {error.strerror}") from error
 
 
+def troubles(database: Database) -> Iterator[str]:
+    """Say which of a store's archives are past their cap, or can't be used."""
+    for path in paths(database):
+        try:
+            with opened(path) as archive:
+                trouble = archive.over_cap()
+        except SnapshotError as error:
+            trouble = str(error)
+        yield from filter(None, [trouble])
+
+
 class Archive:
     """The snapshots of one workspace."""
 

@@ -18,6 +18,8 @@ from sayso._snapshots.tables import Change, Window
 
 #: A call whose end was never reported is taken to have run for this many seconds, as hosts allow at most.
 LONGEST_CALL = 600
+#: A session that reported no end is taken to be over this many seconds after its last call.
+_LONGEST_SILENCE = 3600
 
 SHARED = "someone else changed it too"
 _OVERLAP = "a call of another session was running when it changed"
@@ -72,6 +74,9 @@ class History:
 
         With `differing`, a path that ended as it began is left out.
         """
+        if not self.windows:
+            return [], []
+        silent_from = self.windows[-1].at + _LONGEST_SILENCE
         covering: dict[int, list[Window]] = defaultdict(list)
         reach, until = spans(self._all), self.first
         latest, background = self._archive.latest, set[int]()
@@ -88,7 +93,8 @@ class History:
         for change in self._archive.tables.changes(kind, self.first):
             makers = _makers(change, kind, covering[change.snapshot], named)
             mine = [window for window in makers if window.id in self._own]
-            if mine or (not makers and change.snapshot in background):
+            is_over = change.snapshot > self.windows[-1].first and change.at > silent_from
+            if mine or (not makers and not is_over and change.snapshot in background):
                 _add(own, change, self._doubt(change, mine, makers))
             elif any(window.undoes for window in makers):
                 if (
@@ -97,7 +103,7 @@ class History:
                     and change.after in net.states
                 ):
                     net.expected = change.after
-            elif change.snapshot <= until:
+            elif change.snapshot <= until and not is_over:
                 _add(others, change, None)
         return (_differing(own), _differing(others)) if differing else ([*own.values()], [*others.values()])
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from sayso._snapshots import archive as archives
 from sayso._snapshots.archive import Archive
 from sayso._snapshots.attribution import History, spans
-from sayso._snapshots.entry import Entry
+from sayso._snapshots.entry import Entry, SnapshotError
 from sayso._snapshots.tables import Known, Window
 from sayso._store.database import Database
 
@@ -41,18 +41,25 @@ def erase_sessions(database: Database, sessions: Collection[str]) -> int:
 
 
 def _remove(database: Database, choose: Callable[[list[Window]], set[str]], *, erases: bool) -> int:
-    removed = set()
+    removed: set[str] = set()
+    faults = []
     for path in archives.paths(database):
-        with archives.opened(path) as archive:
-            windows = archive.tables.windows()
-            sessions = choose(windows)
+        try:
+            with archives.opened(path) as archive:
+                windows = archive.tables.windows()
+                sessions = choose(windows)
+                if all(window.session in sessions for window in windows):
+                    for file in (path, path + "-journal"):
+                        with suppress(FileNotFoundError):
+                            os.unlink(file)
+                elif sessions:
+                    _remove_from(archive, windows, sessions, erases)
+        except SnapshotError as error:
+            faults.append(str(error))
+        else:
             removed |= {it.session for it in windows if it.session in sessions and not it.undoes}
-            if all(window.session in sessions for window in windows):
-                for file in (path, path + "-journal"):
-                    with suppress(FileNotFoundError):
-                        os.unlink(file)
-            elif sessions:
-                _remove_from(archive, windows, sessions, erases)
+    if faults:
+        raise SnapshotError(f"all else is done, but some snapshots were not removed: {'; '.join(faults)}")
     return len(removed)
 
 

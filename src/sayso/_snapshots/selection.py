@@ -77,7 +77,8 @@ class IgnoreRules:
     def add(self, folder: str, text: str) -> IgnoreRules:
         digest = content_digest(self.digest + os.fsencode(f"{folder}\0{text}"))
         texts = (*self.texts, (os.path.join(folder, ""), text))
-        return IgnoreRules(self.repository, texts, digest) if text else self
+        has_patterns = re.search(r"(?m)^[^#\r\n]", text)
+        return IgnoreRules(self.repository, texts, digest) if has_patterns else self
 
     def ignores(self, path: str) -> bool:
         """Whether the patterns ignore an absolute path. A folder's path ends with a slash."""

@@ -39,8 +39,8 @@ CREATE INDEX calls_by_session ON calls (session);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-#: Larger files are mostly media and archives, which would take long to compress and gain little.
-_LARGEST_PACKED = 8 * 1024 * 1024
+#: Compressing gains little for smaller files, or for larger ones, which are mostly media and archives.
+_SMALLEST_PACKED, _LARGEST_PACKED = 2048, 8 * 1024 * 1024
 #: A large file is not stored if that would leave less than this of the disk.
 _SPARE_DISK = 512 * 1024 * 1024
 
@@ -171,7 +171,7 @@ class Tables:
             cap - self.size(), shutil.disk_usage(self.path).free - _SPARE_DISK
         ):
             return None
-        packed = 200 < len(data) <= _LARGEST_PACKED
+        packed = _SMALLEST_PACKED <= len(data) <= _LARGEST_PACKED
         self._run(
             "INSERT INTO contents VALUES (?, ?, ?)",
             (digest, packed, zlib.compress(data, 1) if packed else data),
