@@ -165,10 +165,10 @@ def test_a_damaged_archive_is_named_with_its_fix(work, caplog):
 
 
 def test_an_ordinary_user_is_told_of_unreadable_files_and_gets_read_only_folders_back(work):
-    if os.geteuid() == 0:
-        pytest.skip("root can read and write everything")
     work.write({"closed": "c", "shut/a": "a", "fixed/a": "a"})
     work.shell("chmod 0 closed shut; chmod 555 fixed")
+    if os.access(work.root / "closed", os.R_OK):
+        pytest.skip("root can read and write everything")
     work.agent("rm -f closed; chmod 755 fixed; rm fixed/a; touch fixed/b; chmod 555 fixed")
     assert "shut/: it can't be read" in work.review()["not_covered"]
     assert "can't be read" in work.undo()["left"]["closed"]
