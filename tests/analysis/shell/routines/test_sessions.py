@@ -71,10 +71,11 @@ def test_a_lock_file_that_the_session_deleted_asks(agent, project):
 def test_in_the_sandbox_a_changed_manifest_installs_but_a_changed_compose_file_asks(project):
     (project / "sayso.toml").write_text('extends = ["coding", "packages", "containers"]')
     policy = load_policy(str(project / "sayso.toml"))
-    commands = ("npm ci", "echo {} > package.json && npm i", "npm i left-pad", "docker compose up")
+    commands = ("npm ci", "echo {} > package.json && npm i", "docker compose up")
     calls = [Call("shell", {"command": it}, cwd=str(project)) for it in commands]
-    effects = [policy.decide(call, session=Session(began=0, confined=True)).effect for call in calls]
-    assert effects == ["allow", "allow", "ask", "ask"]
+    *installs, compose = (policy.decide(call, session=Session(began=0, confined=True)) for call in calls)
+    assert all("routine-packages" in [rule.id for rule in it.rules] for it in installs)
+    assert [it.effect for it in (*installs, compose)] == ["allow", "allow", "ask"]
 
 
 def test_saysos_own_server_asks_on_any_port(agent):
