@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
+import tomlkit
 from hosts.claude_code import ClaudeCode
 from hosts.codex import Codex
 from hosts.copilot import Copilot
@@ -31,6 +32,11 @@ def commit(client, policy):
 
 def set_up(client, *flags):
     client.sayso("setup", "--host", client.host, "--yes", *flags)
+    # `./act` stands for a command that no rule matches. In the sandbox it would need none.
+    file = client.home / ".config/sayso/policy.toml"
+    policy = tomlkit.parse(file.read_text())
+    policy.pop("sandbox", None)
+    file.write_text(tomlkit.dumps(policy))
     if client.host == "codex":
         # `setup` has had Codex trust the hook.
         client.flags = tuple(flag for flag in client.flags if flag != "--dangerously-bypass-hook-trust")

@@ -188,7 +188,7 @@ def test_the_other_hosts_rules_are_imported(sayso, effect, home, user_policy):
         "make test": "allow",
         "npm ci": "allow",
         "ssh box": "deny",
-        "./other": "ask",
+        "git push": "ask",
         "curl http://bad.example": "deny",
     }
     assert {command: effect(command) for command in expected} == expected
@@ -246,12 +246,12 @@ def test_a_hook_that_asks_a_server_stays_in_charge(sayso, cli, project):
 
 def test_a_projects_hook_is_taken_over_and_its_policy_accepted(sayso, effect, home, project):
     write(project / "sayso.toml", CODING + 'allow = ["shell(npm ci)"]')
-    write(project / "sayso.local.toml", 'allow = ["shell(./other)"]')
+    write(project / "sayso.local.toml", 'allow = ["shell(git push *)"]')
     sayso("install", "claude-code", "--store", home / "s.db", "--wait", "7")
     assert "Took over" in sayso("setup").out
     assert line_of().options == ["--store", str(home / "s.db"), "--wait", "7"]
     assert replies(project, "npm ci") == ["allow"]
-    assert (effect("make deploy"), effect("./other")) == ("deny", "ask")
+    assert (effect("make deploy"), effect("git push")) == ("deny", "ask")
     assert layers.load_layers(str(project)).default == "ask"
 
 
