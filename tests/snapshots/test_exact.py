@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import time
 
 import pytest
 from snapshots.workspace import Workspace
@@ -104,6 +105,8 @@ def test_random_changes(work, seed):
         work.shell("git init -q && git add -A", check=False)
     before = work.tree()
     for _ in range(draw.randrange(1, 5)):
+        # Once the file system's clock has moved on, a snapshot trusts the times of files and folders.
+        time.sleep(draw.choice([0, 0.03]))
         with work.call():
             for _ in range(draw.randrange(1, 12)):
                 change_at_random(work.root, draw)

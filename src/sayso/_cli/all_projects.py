@@ -104,8 +104,10 @@ def _agrees(args: argparse.Namespace, question: str) -> bool:
 def _write_policy(hosts: list[Host]) -> None:
     path = user_policy.path()
     if os.path.lexists(path):
-        load_policy(str(path))
+        has_undo = load_policy(str(path)).undo.enabled
         say(f"Your policy for all projects is {path}.")
+        if not has_undo:
+            say("It takes no snapshots for `sayso undo`. To take them, add [undo] with `enabled = true`.")
     elif old := takeover.policy_for_all_projects(hosts):
         user_policy.create(user_policy.standing_in_for(old))
         say(f"Wrote {path}, your policy for all projects. It extends {old.path}, and keeps its default.")

@@ -29,11 +29,12 @@ def imported_file(host: Host) -> Path:
 
 
 def standing_in_for(old: Policy) -> str:
-    """Return the text of a user policy that decides as `old` does."""
+    """Return the text of a user policy that decides as `old` does, and has undo on."""
     # Both are spelt out, since a layer without them would take the default and the mode of another.
     settings = {"extends": [for_config(old.path)], "default": old.default or "deny"}
     mode = {"mode": "observe"} if old.observe else {}
-    return "# The policy that sayso's hook read before `sayso setup`.\n" + tomlkit.dumps({**settings, **mode})
+    heading = "# The policy that sayso's hook read before `sayso setup`.\n"
+    return heading + tomlkit.dumps({**settings, **mode, "undo": {"enabled": True}})
 
 
 def create(text: str) -> None:

@@ -1,7 +1,7 @@
 """Comparing a workspace with its archive, and bringing the archive up to date.
 
-This is on the path of every call that can change a file, so an unchanged folder costs only its listing and
-one `lstat` for each entry. Those are reduced to a digest. Only if that differs from the last one are the
+This is on the path of every call that can change a file, so an unchanged folder costs only one `lstat`
+for each entry. Those are reduced to a digest. Only if that differs from the last one are the
 folder's entries loaded and compared one by one, and only a file whose `lstat` differs is read.
 """
 
@@ -94,7 +94,13 @@ class Scan:
             os.close(descriptor)
 
     def _visit(self, folder: _Folder) -> None:
-        names, stats = _listing(folder.descriptor)
+        summary = self._summaries.get(os.fsencode(folder.path))
+        stamp = self._folder_stamp(folder.descriptor)
+        has_same_names = summary is not None and stamp is not None and summary.stamp == stamp
+        known = (
+            os.fsdecode(summary.names).split("/") if summary and summary.names and has_same_names else None
+        )
+        names, stats = _listing(folder.descriptor, known)
         self._entries += len(names)
         if self._entries > MOST_ENTRIES:
             raise SnapshotError(f"it has more than the limit of {MOST_ENTRIES:,} files; have git ignore some")
@@ -105,25 +111,34 @@ class Scan:
             text = read_small(".gitignore", folder.descriptor)
             folder.rules = folder.rules.add(self._base + folder.path, text)
         context = self._settings + folder.rules.digest + folder.standing.encode()
-        listing = content_digest(_encode(list(map(_stamp_of, stats))) + os.fsencode("/".join(names)))
-        summary = self._summaries.get(os.fsencode(folder.path))
+        joined = os.fsencode("/".join(names))
+        listing = content_digest(_encode((stamp, joined, list(map(_stamp_of, stats)))))
         uncompared: set[bytes] = set()
         if summary is None or summary.listing != listing or not self._still_applies(summary, folder, context):
             found = dict(zip(names, stats, strict=True))
-            summary = self._compare(folder, found, summary, listing, context, uncompared)
+            old, summary = summary, Summary(listing, context, joined, stamp)
+            uncompared = self._compare(folder, found, old, summary)
         for name, standing in summary.subfolders.items():
             try:
                 descriptor = os.open(name, OPEN_FOLDER, dir_fd=folder.descriptor)
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue  # It has changed since it was listed, which the next snapshot will find.
             try:
-                path, compared = (
-                    f"{folder.path}{os.fsdecode(name)}/",
-                    folder.compared and name not in uncompared,
-                )
+                path = f"{folder.path}{os.fsdecode(name)}/"
+                compared = folder.compared and name not in uncompared
                 self._visit(_Folder(descriptor, path, folder.rules, standing, compared))
             finally:
                 os.close(descriptor)
+
+    def _folder_stamp(self, descriptor: int) -> tuple[int, int] | None:
+        """A value that stays the same only while a folder's names do, or None if there is no such value.
+
+        The file systems that may not note when a folder changes, such as FAT and those over object stores,
+        are those that keep whole seconds or hundredths.
+        """
+        status = os.fstat(descriptor)
+        is_exact = status.st_ctime_ns % 1_000_000 and is_settled(status.st_ctime_ns, self._began)
+        return (status.st_ctime_ns, status.st_ino) if is_exact else None
 
     def _still_applies(self, summary: Summary, folder: _Folder, context: bytes) -> bool:
         """Whether nothing has changed that decided which of the folder's entries are held."""
@@ -139,16 +154,17 @@ class Scan:
         folder: _Folder,
         found: dict[str, os.stat_result],
         old: Summary | None,
-        listing: bytes,
-        context: bytes,
-        uncompared: set[bytes],
-    ) -> Summary:
-        """Log how the folder's entries have changed, and store them. This fills `uncompared`."""
+        summary: Summary,
+    ) -> set[bytes]:
+        """Log how the folder's entries have changed, and store them with `summary`, which this completes.
+
+        Returns the names of the folders in it that were skipped until now.
+        """
         known = self._tables.entries(folder.path) if old else {}
-        same_rules = old is not None and old.context == context
+        same_rules = old is not None and old.context == summary.context
         same_index = old is not None and old.index_time in (None, _index_time(folder))
         chooser = Selection(self._root, self._coverage, folder.rules, folder.standing)
-        summary, entries = Summary(listing, context), {}
+        entries, uncompared = {}, set()
         for name, status in found.items():
             key, path = os.fsencode(name), folder.path + name
             was = known.pop(key, None)
@@ -183,7 +199,7 @@ class Scan:
         for key, was in known.items():
             self._replace(folder, folder.path + os.fsdecode(key), was, None, changed)
         self._tables.put_folder(folder.path, summary, entries)
-        return summary
+        return uncompared
 
     def _replace(self, folder: _Folder, path: str, was: Known | None, now: Known | None, at: float) -> None:
         """Log that an entry has come, gone or changed."""
@@ -293,8 +309,8 @@ def _index_time(folder: _Folder) -> int:
     return folder.rules.repository.index_time if folder.rules.repository else 0
 
 
-def _listing(folder: int) -> tuple[list[str], list[os.stat_result]]:
-    names, lstat = os.listdir(folder), os.lstat
+def _listing(folder: int, known: list[str] | None) -> tuple[list[str], list[os.stat_result]]:
+    names, lstat = known or os.listdir(folder), os.lstat
     with suppress(FileNotFoundError):
         return names, [lstat(name, dir_fd=folder) for name in names]
     found = {}

@@ -62,6 +62,7 @@ class Summary(msgspec.Struct, array_like=True):
 
     listing     A digest of its entries' names and stamps. Empty if one of them must be looked at again.
     context     What decided which entries are held: the settings, the ignore rules and its own standing.
+    names       Its entries' names, joined by slashes. They hold as long as its own `stamp` does.
     index_time  When git's index had last changed, if an entry is skipped only as long as it is untracked.
     subfolders  The standing of each folder in it that is held.
     counted     For each ignored folder in it, whether that is small.
@@ -69,6 +70,8 @@ class Summary(msgspec.Struct, array_like=True):
 
     listing: bytes
     context: bytes
+    names: bytes
+    stamp: tuple[int, int] | None
     index_time: int | None = None
     subfolders: dict[bytes, Standing] = {}
     counted: dict[bytes, bool] = {}
