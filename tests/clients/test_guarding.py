@@ -2,14 +2,17 @@
 
 import asyncio
 import gc
+import json
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import openai
 import pytest
+from clients.provider import chat
 from clients.test_forms import CHAT, CLAUDE, FORMS, GEMINI, HELLO, INPUT, POLICY, use_up
 from google import genai
 
@@ -106,9 +109,9 @@ def test_rules_and_rewrites_see_the_same_names_for_every_provider(make_guard, pr
     connect(guard, "anthropic").messages.create(**CLAUDE)
     config = {"max_output_tokens": 100, "seed": 7}
     connect(guard, "google").models.generate_content(**GEMINI, config=config)
-    chat, responses, claude, gemini = (body for _, body in provider.requests)
+    chats, responses, claude, gemini = (body for _, body in provider.requests)
     assert seen == [("house", 100, 1)] * 4
-    assert chat == {**CHAT, "max_completion_tokens": 50} and claude == {**CLAUDE, "max_tokens": 50}
+    assert chats == {**CHAT, "max_completion_tokens": 50} and claude == {**CLAUDE, "max_tokens": 50}
     assert responses == {"model": "house", "input": HELLO, "max_output_tokens": 50}
     assert gemini["generationConfig"] == {"maxOutputTokens": 50, "seed": 7}
 
@@ -148,6 +151,34 @@ def test_the_providers_errors_and_headers_reach_the_caller(make_guard, provider,
     assert last.usage.prompt_tokens == provider.billed[-1][0]
 
 
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_stream_may_come_a_byte_at_a_time(make_guard, end):
+    events = chat({**CHAT, "stream_options": {"include_usage": True}}, ["né", "e"], False, 1000, 70)[1][:-1]
+    lines = [": hello", *(f"data: {json.dumps(it, ensure_ascii=False)}" for it in events), "data: [DONE]"]
+    body = b"".join(line.encode() + end * 2 for line in lines)
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=(bytes([it]) for it in body)))
+    guard = make_guard(TOKENS.format(9000))
+    client = guard.client(openai.OpenAI(api_key="not-a-key", http_client=httpx.Client(transport=transport)))
+    chunks = client.chat.completions.create(**CHAT, stream=True)
+    assert "".join(it.choices[0].delta.content or "" for it in chunks) == "née" and used(guard) == 1070
+
+
+def test_requests_made_at_once_stay_within_each_tenants_budget(make_guard, provider, connect):
+    guard = make_guard('allow = ["model"]\n[[limit]]\nper = "tenant"\ntokens = 5000\n')
+    client = connect(guard, "openai", True)
+
+    async def ask(tenant):
+        with guard.run(tenant=tenant), suppress(BudgetExceeded):
+            await use_up(client.responses.create(**INPUT, max_output_tokens=2000, stream=True))
+
+    async def crowd():
+        await asyncio.gather(*map(ask, "ab" * 10))
+
+    asyncio.run(crowd())
+    spent = [row.used for row in guard.store.usage(guard.store._policy)]
+    assert len(spent) == 2 and max(spent) <= 5000 and sum(spent) == sum(map(sum, provider.billed)) > 4000
+
+
 def test_a_stream_that_is_closed_or_dropped_is_settled(make_guard, connect):
     guard = make_guard(TOKENS.format(9000))
     with connect(guard, "anthropic").messages.stream(**CLAUDE) as stream:
@@ -173,6 +204,8 @@ UNCOVERED = {
     "realtime": ("openai", lambda c: c.realtime.connect(model="house")),
     "beta realtime": ("openai", lambda c: c.copy().beta.realtime.connect(model="house")),
     "responses on a socket": ("openai", lambda c: c.responses.connect()),
+    "live": ("openai", lambda c: c.live.connect()),
+    "translations": ("openai", lambda c: c.realtime.translations.connect(model="house")),
     "azure realtime": ("azure", lambda c: c.realtime.connect(model="house")),
     "batches": ("anthropic", lambda c: c.messages.batches.create(requests=[])),
     "videos": ("vertex", lambda c: c.models.generate_videos(model="house", source={"prompt": "A cat"})),
@@ -191,8 +224,15 @@ def test_what_may_spend_and_is_not_covered_is_refused(make_guard, provider, conn
 
 def test_googles_live_connections_are_refused(make_guard, connect):
     client = connect(make_guard(POLICY), "google", True)
-    with pytest.raises(Denied, match="live connection"):
-        run(lambda c: c.live.connect(model="house"), client)
+    for form in (lambda c: c.live.connect(model="house"), lambda c: c.interactions.connect("i1")):
+        with pytest.raises(Denied, match="live connection"):
+            run(form, client)
+
+
+def test_a_reply_with_no_usage_counts_at_its_estimate(make_guard, provider, connect, caplog):
+    guard = make_guard(TOKENS.format(9000))
+    connect(guard, "google").models.embed_content(model="house", contents="word " * 80)
+    assert statuses(guard) == ["ok"] and 100 <= used(guard) < 120 and "counts at its estimate" in caplog.text
 
 
 def test_a_refused_request_is_recorded_and_an_observing_policy_only_warns(make_guard, connect, caplog):

@@ -63,10 +63,10 @@ def _openai(client: Any, binding: Binding, **options: Any) -> Any:
 
 def _as_anthropic_error(refusal: Refused) -> Refused:
     """Anthropic's SDK takes any error but its own for a broken connection, and would retry."""
-    anthropics = sys.modules["anthropic"].AnthropicError
-    if isinstance(refusal, anthropics):
+    if is_a(refusal, "anthropic", "AnthropicError"):
         return refusal
-    both = _with_base(type(refusal), anthropics)
+    kind: Any = type(refusal)
+    both = _with_base(kind, sys.modules["anthropic"].AnthropicError)
     made: Refused = both.__new__(both, *refusal.args)
     made.__dict__.update(refusal.__dict__)
     return made
@@ -103,6 +103,7 @@ def _google(client: Any, binding: Binding) -> Any:
     # With these set, the SDK uses no other transport, such as aiohttp, and leaves them open.
     given = {"httpx_client": api._httpx_client, "httpx_async_client": api._async_httpx_client}
     api._http_options = plain._http_options.model_copy(update=given)
+    api._aiohttp_sessions = {}  # Otherwise the copy would close those of the plain client.
     api._websocket_base_url, api._websocket_ssl_ctx = _refuse_websocket, _NoWebSockets()
     # The plain client closes its connections when it is collected.
     api._plain_client = client
