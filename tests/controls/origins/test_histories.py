@@ -110,6 +110,27 @@ def test_a_replayed_run_decides_the_same(mail):
         assert mail.passes(ANN)
 
 
+@pytest.mark.parametrize("effect", ["ask", "deny"])
+def test_a_call_that_passed_after_a_lookup_is_not_repeated(make_mail, effect):
+    mail = make_mail(f'effect = "{effect}"')
+
+    def work():
+        with mail.run("run-1", replay=True):
+            first = type(mail.refusal(ANN))
+            mail.returns("directory", ANN)
+            return first, mail.passes(ANN)
+
+    assert work() == work() and mail.sent == [ANN]
+
+
+def test_an_approved_step_is_served(mail):
+    with mail.run("run-1", replay=True):
+        mail.guard.store.approve(mail.refusal(EVE).id)
+    for _ in range(2):
+        with mail.run("run-1", replay=True):
+            assert mail.passes(EVE) and mail.sent == [EVE]
+
+
 @pytest.mark.both_stores
 def test_it_is_checked_again_on_admission(make_mail):
     def erase_after_the_decision(event):

@@ -23,6 +23,7 @@ class Contact:
     ("prompt", "value", "passes"),
     [
         (f"Mail {ANN}.", ANN, True),
+        (f"\ufeff{ANN}\r\nis the one", ANN, True),
         ("Mail ANN@Partner.example, please", ANN, True),
         (f"to:'{ANN}'; (cc nobody)", ANN.upper(), True),
         (f"Mail Ann <{ANN}>!", f"Ann Lee <{ANN}>", True),

@@ -11,15 +11,18 @@ from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
 from sayso._controls.origins import histories
 from sayso._controls.origins.histories import Digests, History
-from sayso._model.errors import InputError
+from sayso._model.errors import ApprovalRequired, Denied, InputError
 from sayso._model.text import warn
 from sayso._policy.origins import judge
 from sayso._policy.origins.facts import MENTIONED, USER, Fact, Memory
 from sayso._policy.origins.judge import Doubt, Requirement
 from sayso._policy.origins.lint import missing_arguments
 from sayso._policy.policy import Policy
-from sayso._store import origins
+from sayso._store import calls, origins
 from sayso._store.database import Transaction
+
+#: Goes before a step's mark, once an equal call has taken the step again and found the value known.
+_LIFTED = "!"
 
 
 def histories_of(state: CallState, *, writing: bool = False) -> list[History]:
@@ -55,7 +58,8 @@ async def look_up(state: CallState, store: bool) -> None:
 def _read(state: CallState, keys: set[str]) -> None:
     own, journal = state.origins, state.run.journal
     marks = {_mark(state, it): it for it in own.required} if journal and state.step else {}
-    own.sought = Digests(state.database).sought(histories_of(state), keys | marks.keys())
+    keys = {*keys, *marks, *(_LIFTED + mark for mark in marks)}
+    own.sought = Digests(state.database).sought(histories_of(state), keys)
     own.rows = state.database.read(origins.find, own.sought)
     own.sightings = histories.by_key(own.sought, own.rows)
     # This step doubted the value when the run first came here. What the run learned afterwards is in the
@@ -81,13 +85,36 @@ async def note_doubts(state: CallState) -> None:
     if (around := histories_of(state)) != [histories.of_scope(state.call.scope)]:
         state.notes["histories"] = list(map(list, around))
     doubts = judge.doubts(state.origins.required, state.origins.sightings)
-    if not doubts:
-        return
-    state.notes["origins"] = [_as_data(doubt) for doubt in doubts[: judge.MOST_KEPT]]
+    if doubts:
+        state.notes["origins"] = [_as_data(doubt) for doubt in doubts[: judge.MOST_KEPT]]
     if state.run.journal and state.step:
-        marks = {_mark(state, doubt.requirement) for doubt in doubts} - state.origins.sightings.keys()
+        known = state.origins.sightings.keys()
+        marks = {_mark(state, doubt.requirement) for doubt in doubts}
+        lifted = ({_mark(state, it) for it in state.origins.required} & known) - marks
         with go_on_if_observing(state.policy):
-            await state.io.run(_keep_marks, state, marks)
+            await state.io.run(_keep_marks, state, {*marks, *(_LIFTED + it for it in lifted)} - known)
+
+
+async def repeat_refusal(state: CallState) -> None:
+    """Before a step is served: raise its first refusal again, if the run has yet to learn what lifted it.
+
+    A call that is refused, and made again after a lookup, is one step. If the first of the two were served,
+    the second would be a new step, and run again.
+    """
+    if not (state.policy.origins and state.run.journal):
+        return
+    # Only values that this step has doubted matter here, whatever `after` says.
+    seen, state.after_seen = state.after_seen, frozenset(state.policy.after)
+    await look_up(state, True)
+    state.after_seen, found = seen, state.origins.sightings
+    for doubt in judge.doubts(state.origins.required, found):
+        if _LIFTED + (mark := _mark(state, doubt.requirement)) in found and mark in found:
+            for first in await state.io.run(state.database.read, calls.page, {"id": found[mark][0].call}, 1):
+                if first.status == "held":
+                    raise ApprovalRequired(
+                        f"This call waited for approval. {doubt}", first.details["request"]
+                    )
+            raise Denied(f"{doubt} ({doubt.requirement.rule.origin})")
 
 
 def _keep_marks(state: CallState, marks: set[str]) -> None:

@@ -10,6 +10,7 @@ from sayso._call.phases import Phase
 from sayso._call.signals import Abandoned, GoesOnElsewhere, Thrown, ToolStopped, own_error
 from sayso._call.state import CallState, Next
 from sayso._controls import events
+from sayso._controls.origins.lookup import repeat_refusal
 from sayso._controls.replay import copies, identity
 from sayso._controls.replay.exact import Reviver, Unfit
 from sayso._model.errors import ApprovalRequired, Denied, Halted, InDoubt, RateLimited, Refused, StoreError
@@ -41,6 +42,7 @@ async def replay(state: CallState, next: Next) -> Any:
                 f"This step was removed from the run {journal.run}; restore the store from a backup."
             )
         if step.state in ("done", "erased"):
+            await repeat_refusal(state)
             return await _serve(state, taken, step, copy)
         state.attempts.repeated |= state.tool.retried_outside and step.state != "unrun"
         if step.state == "started" and idempotent and step.idempotent:

@@ -113,6 +113,7 @@ def is_sentence(message: str) -> bool:
 
 def of_words(message: str) -> set[Fact]:
     """Return the facts in one message of the user's. Raises TooMuch."""
+    message = message.removeprefix("\ufeff")
     said = text.phrase(message) if len(message) <= 20 * MOST_WORDS else None
     if said is None or len(spans := text.word_spans(said)) > MOST_WORDS:
         raise TooMuch(f"has more than the limit of {MOST_WORDS:,} words or {20 * MOST_WORDS:,} characters")

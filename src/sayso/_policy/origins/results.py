@@ -111,6 +111,7 @@ def _is_block(block: Any) -> bool:
 def _parsed(said: str) -> Any:
     if len(said) > MOST_CHARACTERS:
         raise TooMuch(f"has more than the limit of {MOST_CHARACTERS:,} characters")
+    said = said.removeprefix("\ufeff")
     if said.startswith(_OPENING):
         said = said.removeprefix(_OPENING).removesuffix(_CLOSING)
     try:
