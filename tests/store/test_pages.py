@@ -14,14 +14,14 @@ CALLS, SIZE = 60, 50_000
 
 @pytest.fixture
 def store(make_guard, monkeypatch):
-    """A record of 3 MB, and pages of 100 KB."""
+    """A record of 3 MB, and pages of 100 KB. Half of a call is in its entry, and half in shared pieces."""
     for module in (sqlite.__name__, browsing.__name__, record.__name__, "sayso._store.postgres.transaction"):
         monkeypatch.setattr(f"{module}.PAGE_BYTES", 2 * SIZE)
     guard = make_guard('default = "allow"')
-    work = guard.tool(lambda n, text: None, name="work")
+    work = guard.tool(lambda n, text, **short: None, name="work")
     with guard.run(session="s"):
         for n in range(CALLS):
-            work(n, "word " * (SIZE // 5))
+            work(n, "word " * (SIZE // 10), **{f"part{i}": "word " * 100 for i in range(SIZE // 1000)})
     guard.close()
     return guard.store
 
@@ -60,4 +60,4 @@ def test_every_reader_is_bounded_and_complete(store):
         finally:
             tracemalloc.stop()
     sql = "SELECT count(*) FROM entries WHERE kind = 'prune'"
-    assert store._database.read(lambda tx: tx.rows(sql))[0][0] >= CALLS / 3 and store.verify().ok
+    assert store._database.read(lambda tx: tx.rows(sql))[0][0] >= CALLS / 5 and store.verify().ok

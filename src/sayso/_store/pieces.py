@@ -25,7 +25,7 @@ from sayso._model.call import Scope
 from sayso._model.errors import StoreError
 from sayso._model.memo import LARGE, Memo, is_large
 from sayso._store.batches import among
-from sayso._store.database import Database, Row, Transaction
+from sayso._store.database import PAGE_BYTES, Database, Row, Transaction
 from sayso._text.jsontext import dump
 
 #: How the text of an entry that has references begins, and the same as a pattern for LIKE.
@@ -225,14 +225,14 @@ def sweep(database: Database, whose: Mapping[str, str]) -> None:
         return int(page[-1][0]) if page else last
 
     def listed(tx: Transaction, after: str) -> list[Row]:
-        sql = f"SELECT height, digest FROM pieces WHERE digest > ?{where} ORDER BY digest LIMIT 5000"
+        sql = f"SELECT height, digest, length(body) FROM pieces WHERE digest > ?{where} ORDER BY digest LIMIT 5000"
         return tx.rows(sql, after, *values)
 
     def remove(tx: Transaction, after: int, batch: list[Row]) -> int:
         last = latest(tx)
         while after < last:
             after = mark(tx, after, last)
-        for _, digest in batch:
+        for _, digest, _ in batch:
             if digest not in used:
                 tx.send("DELETE FROM pieces WHERE digest = ?", digest)
         return last
@@ -245,6 +245,11 @@ def sweep(database: Database, whose: Mapping[str, str]) -> None:
     while page := database.read(listed, after):
         unused += [row for row in page if row[1] not in used]
         after = page[-1][1]
-    unused.sort(reverse=True)
-    for start in range(0, len(unused), _BATCH):
-        marked = database.write(remove, marked, unused[start : start + _BATCH])
+    unused.sort()
+    while unused:
+        # A batch is bounded in bytes too, since SQLite logs all that it deletes.
+        batch, size = [], 0
+        while unused and len(batch) < _BATCH and size < PAGE_BYTES:
+            batch.append(unused.pop())
+            size += batch[-1][2]
+        marked = database.write(remove, marked, batch)
