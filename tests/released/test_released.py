@@ -4,16 +4,18 @@ import decimal
 import gzip
 import json
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
 from released import write_store
 
 from sayso import BudgetExceeded, Halted, InDoubt, RateLimited, Store
+from sayso._store.schema import FORMAT
+from sayso._store.tables import TABLES
 
 HERE = Path(__file__).parent
-RELEASED = range(1, len(list(HERE.glob("store-*.db.gz"))) + 1)
-formats = pytest.mark.parametrize("format", RELEASED)
+formats = pytest.mark.parametrize("format", range(1, FORMAT + 1))
 
 #: The fields of each listing's JSON lines. More may come; none may go.
 JSON_FIELDS = {
@@ -51,9 +53,13 @@ def test_all_that_is_public_is_pinned_and_in_the_references(reference):
 @pytest.fixture
 def folder(format, tmp_path, monkeypatch):
     monkeypatch.setenv("SAYSO_KEY", write_store.KEY)
-    folder = tmp_path / "project"
+    source, folder = HERE, tmp_path / "project"
+    if format == FORMAT and not (HERE / f"store-{format}.db.gz").exists():
+        # A format gets its file on its release. Until then, these tests try the script that will make it.
+        write_store.write(tmp_path / "writing", source := tmp_path)
     folder.mkdir()
-    (folder / "store.db").write_bytes(gzip.decompress((HERE / f"store-{format}.db.gz").read_bytes()))
+    (folder / "store.db").write_bytes(gzip.decompress((source / f"store-{format}.db.gz").read_bytes()))
+    shutil.copy(source / f"checkpoint-{format}.txt", folder / "checkpoint.txt")
     return folder
 
 
@@ -61,8 +67,9 @@ def folder(format, tmp_path, monkeypatch):
 def test_a_released_store_opens_whole(folder, format):
     guard, tools, ran = write_store.open_guard(folder)
     store = guard.store
-    assert store.verify((HERE / f"checkpoint-{format}.txt").read_text()).ok
-    assert [call.tool for call in store.calls()] == ["refund", "crash", "report", *["publish"] * 3]
+    assert store.verify((folder / "checkpoint.txt").read_text()).ok
+    tools_called = [call.tool for call in store.calls() if call.tenant != "format-2"]
+    assert tools_called == ["refund", "crash", "report", *["publish"] * 3]
     with guard.run("run-1", tenant="acme", replay=True):
         assert tools["refund"](80) == write_store.Receipt(decimal.Decimal(80), "4111 1111 1111 1111")
         with pytest.raises(InDoubt):
@@ -85,13 +92,32 @@ def test_a_released_store_opens_whole(folder, format):
     assert store.verify().ok
 
 
+@pytest.mark.parametrize("format", range(2, FORMAT + 1))
+def test_what_format_2_added_opens_whole(folder):
+    with write_store.open_guard_2(folder) as guard:
+        calls = list(guard.store.calls(tenant="format-2"))
+        assert [call.args for call in calls] == [{"messages": write_store.CONVERSATION}, {}, {}, {}]
+        assert ["erased" in call.details for call in calls] == [False, False, True, True]
+        for user, effect in (("kept", "allow"), ("erased", "ask")):
+            with guard.run(tenant="format-2", user=user, session=user):
+                assert guard.decide("mail", {"to": "ann@example.com"}).effect == effect
+
+
+@formats
+def test_a_released_store_gets_every_table(folder):
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    with Store(folder / "store.db") as store:
+        found = {name for (name,) in store._database.read(lambda tx: tx.rows(sql))}
+    assert set(TABLES) - found == {"receipts"}, "a released format never changes; open the next"
+
+
 @formats
 def test_a_released_store_moves_to_postgresql(folder, postgres_url):
     moved = Store(folder / "store.db").move(postgres_url)
     assert moved > 10 and list(Store(postgres_url).calls()) == list(Store(folder / "store.db").calls())
 
 
-@pytest.mark.parametrize("format", [RELEASED[-1]])
+@pytest.mark.parametrize("format", [1])
 @pytest.mark.parametrize("command", JSON_FIELDS)
 def test_listings_keep_their_json_fields(folder, command, capsys, monkeypatch):
     from sayso._cli.main import run

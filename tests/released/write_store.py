@@ -1,6 +1,7 @@
 """Writes a store that uses every control, for later versions to open: write_store.py FOLDER.
 
-Run it once for each new format, and commit the file that it leaves as store-FORMAT.db.gz.
+Run it when a format is released, with a FOLDER that doesn't exist yet and whose path may be published.
+Commit the two files that it leaves beside this one, store-FORMAT.db.gz and checkpoint-FORMAT.txt.
 """
 
 import contextlib
@@ -33,6 +34,16 @@ match = "report"
 per = "global"
 rate = "1/h"
 """
+#: What format 2 added is used under a policy and in a tenant of its own.
+POLICY_2 = """
+default = "allow"
+tool.private.record = "metadata"
+[[origin]]
+match = "mail"
+args = ["to"]
+from = ["user"]
+"""
+CONVERSATION = [{"role": "user", "content": f"Message {number}. " * 20} for number in range(40)]
 
 
 @dataclasses.dataclass
@@ -63,8 +74,24 @@ def open_guard(folder):
     return guard, {name: guard.tool(tool, name=name) for name, tool in tools.items()}, ran
 
 
-def write(folder):
-    os.environ["SAYSO_KEY"] = KEY
+def open_guard_2(folder):
+    (folder / "format-2.toml").write_text(POLICY_2)
+    guard = Guard(folder / "format-2.toml", folder / "store.db", approver="queue")
+    guard.store._database.clock = lambda: NOW
+    return guard
+
+
+def write_format_2(folder):
+    with open_guard_2(folder) as guard:
+        for user in ("kept", "erased"):
+            with guard.run(tenant="format-2", user=user, session=user, prompt="Write to ann@example.com"):
+                guard.tool(lambda messages: "Done", name="model")(CONVERSATION)
+                guard.tool(lambda text: text, name="private")("Not recorded")
+        guard.store.erase_subject(user="erased", by="operator")
+
+
+def write(folder, target):
+    folder.mkdir(parents=True)
     guard, tools, _ = open_guard(folder)
     store = guard.store
     store._database.clock = lambda: NOW - 10**8
@@ -90,12 +117,13 @@ def write(folder):
     store.correct(**fields, scope="this_persona", actor_id="corrected")
     store.add_token("viewer-1", kind="viewer", user="operator", by="operator")
     store.set_secret("api", "a value in the vault", by="operator")
+    write_format_2(folder)
     checkpoint = store.checkpoint()
     guard.close()
-    here = Path(__file__).parent
-    (here / f"store-{FORMAT}.db.gz").write_bytes(gzip.compress((folder / "store.db").read_bytes(), mtime=0))
-    (here / f"checkpoint-{FORMAT}.txt").write_text(checkpoint + "\n")
+    (target / f"store-{FORMAT}.db.gz").write_bytes(gzip.compress((folder / "store.db").read_bytes(), mtime=0))
+    (target / f"checkpoint-{FORMAT}.txt").write_text(checkpoint + "\n")
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    os.environ["SAYSO_KEY"] = KEY
+    write(Path(sys.argv[1]), Path(__file__).parent)

@@ -50,6 +50,8 @@ class Check:
             common = compile_common(msgspec.convert(given, CheckTable), name)
         except ValueError as error:
             raise InputError(f"the Check {id or name} is malformed: {error}") from None
+        if "record" in common.on:
+            raise InputError('only a policy\'s [[check]] can have on = "record"')
         self._compiled = replace(common, schema=schema, find=find)
 
 

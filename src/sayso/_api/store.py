@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from sayso._api.erasure import erase_subject, subject_of
 from sayso._api.run import names
 from sayso._controls.approval import answers
 from sayso._controls.corrections.operating import correct, find, import_file, lift
@@ -237,6 +238,22 @@ class Store:
         count = self._database.write(contents.erase, digest, mask_text(reason), _person(by), durable=True)
         self._database.scrub()
         return count
+
+    def erase_subject(
+        self,
+        *,
+        user: str | None = None,
+        tenant: str | None = None,
+        session: str | None = None,
+        reason: str = "",
+        by: str | None = None,
+    ) -> int:
+        """Erase the content of a user, tenant or session for good, and count the entries that had any.
+
+        Given several names, it erases only what has them all. An unknown subject raises InputError.
+        """
+        subject = subject_of(user=user, tenant=tenant, session=session)
+        return erase_subject(self._database, subject, reason, _person(by))
 
     def calls(
         self,

@@ -18,7 +18,7 @@ GROUPS = (
     *("all_projects", "setup", "run", "check", "exec", "trust", "mcp", "serve"),  # Getting started.
     *("approvals", "halts", "corrections"),  # Answering and stopping agents.
     *("record", "sessions", "review", "usage", "contents", "history"),  # Seeing what they did.
-    *("tokens", "secrets", "recovery", "backup", "move", "daemon"),  # Upkeep.
+    *("tokens", "secrets", "recovery", "erase", "backup", "move", "daemon"),  # Upkeep.
     *("editors", "hook"),  # For other programs.
 )
 

@@ -68,7 +68,7 @@ def log(args: argparse.Namespace) -> int:
             (f"{call.effect:<5}  ", STYLES.get(call.effect, "")),
             f"{call.status:<9}  ",
         )
-        hanging(lead, gist(call.tool, call.args, 60))
+        hanging(lead, f"{call.tool} ({call._withheld})" if call._withheld else gist(call.tool, call.args, 60))
         notes = [f"approved by {call.approver}"] if call.approver else []
         if call.details.get("left_to_host"):
             notes.append("left to the coding agent's own rules")

@@ -44,7 +44,9 @@ def _seen_by(tx: Transaction, state: CallState, kind: str, name: str) -> set[str
         start = min(known.get(pattern, (False, 0))[1] for pattern in sought)
         for past in calls_since(tx, kind, name, start):
             call = Call(past.tool, past.args, state.call.scope, cwd=past.cwd, workspace=past.workspace)
-            found.update(pattern for pattern in sought - found if state.policy.matches(pattern, call))
+            # If the record lacks a call's arguments, it counts as any call of its tool.
+            known = not past._withheld
+            found.update(it for it in sought - found if state.policy.matches(it, call, args_known=known))
     return found
 
 

@@ -83,6 +83,19 @@ def masking_output(state: CallState) -> CheckSet:
     )
 
 
+def masking_record(state: CallState) -> CheckSet | None:
+    """The checks that mask only what is stored of the call. They stop nothing, so observing keeps them on."""
+    policy = state.policy
+    chosen = tuple(
+        check
+        for check in policy.checks
+        if "record" in check.on
+        and not check.observe
+        and any(policy.matches(pattern, state.call) for pattern in check.match)
+    )
+    return _compiled(chosen) if chosen else None
+
+
 def args_to_record(state: CallState) -> Any:
     """The arguments of a call that ended before its input checks ran, such as one that was halted."""
     sets = covering(state, "input")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._call.state import CallState
+from sayso._controls import privacy
 from sayso._controls.check_sets import args_to_record
 from sayso._model.decision import Rule
 from sayso._model.errors import ApprovalRequired, InputError
@@ -29,6 +30,15 @@ def rule_data(rule: Rule) -> dict[str, Any]:
 
 def shown_args(state: CallState) -> Any:
     """The arguments as they may be stored and shown."""
+    return {} if privacy.keeps_only_metadata(state) else masked_args(state)
+
+
+def masked_args(state: CallState) -> Any:
+    """As `shown_args`, but also for a tool of which only metadata is stored."""
+    return privacy.masked(state, _without_secrets(state))
+
+
+def _without_secrets(state: CallState) -> Any:
     if not state.input_checks.done and (args := args_to_record(state)) is not state.call.args:
         return stored_form(args)
     try:
@@ -89,7 +99,8 @@ def _first_entry(state: CallState, tx: Transaction, effect: str, outcome: dict[s
         if value:
             body[name] = value
     body.update(state.notes, **outcome)
-    record.append(tx, "call", body, call=state.id, tool=call.tool, scope=call.scope, effect=effect)
+    kept = privacy.for_entry(state, body)
+    record.append(tx, "call", kept, call=state.id, tool=call.tool, scope=call.scope, effect=effect)
 
 
 def start(state: CallState, tx: Transaction) -> None:
@@ -117,4 +128,4 @@ def orphan(state: CallState, tx: Transaction) -> None:
 
 def end(state: CallState, tx: Transaction) -> None:
     """A settlement step."""
-    record.append(tx, "end", state.ending, call=state.id)
+    record.append(tx, "end", privacy.for_entry(state, state.ending), call=state.id)

@@ -6,6 +6,7 @@ from typing import Any
 
 from sayso._call.control_state import LargeResult
 from sayso._call.state import CallState, Next
+from sayso._controls import privacy
 from sayso._controls.entries import stored_form
 from sayso._model.digest import digest
 from sayso._model.errors import Denied, InputError
@@ -33,7 +34,7 @@ def text_of(value: Any) -> str:
 
 def note_result(state: CallState, result: Any) -> None:
     """Put a result into the call's last entry or, if it is large, into `state.large_results`."""
-    data = stored_form(result)
+    data = privacy.masked(state, stored_form(result))
     # No character has more than four bytes.
     body = "" if type(data) is str and len(data) * 4 <= LARGEST_INLINE else dump(data)
     if len(body) > LARGEST_INLINE // 2:
@@ -43,7 +44,7 @@ def note_result(state: CallState, result: Any) -> None:
         if size > LARGEST_INLINE:
             address = digest(body.encode())
             state.ending["content"] = {"digest": address, "size": size, "preview": text[:PREVIEW]}
-            if size <= LARGEST:
+            if size <= LARGEST and not privacy.keeps_only_metadata(state):
                 state.large_results.append(LargeResult(address, size, body))
             else:
                 state.ending["content"]["dropped"] = True

@@ -61,6 +61,8 @@ def is_masked(value: Any) -> bool:
 def _unjudged(call: RecordedCall) -> str | None:
     """Return why a policy alone can't decide this call again, or None if it can."""
     rule = call.rule or {"id": ""}
+    if call._withheld:
+        return f"their arguments were {call._withheld}"
     if is_masked(call.args):
         return MASKED
     if not call.reason or call.status == "orphan":

@@ -10,7 +10,7 @@ from sayso._call.obstacles import JudgeAgain, Obstacle, OverLimits
 from sayso._call.phases import Phase
 from sayso._call.state import CallState, Next, TransactionStep
 from sayso._call.store_failure import go_on_if_observing
-from sayso._controls import events
+from sayso._controls import events, privacy
 from sayso._controls.approval.obtain import obtain, require_current_policy
 from sayso._controls.checks.stages import check_input
 from sayso._controls.limits.admission import ask_to_waive
@@ -117,7 +117,7 @@ class Admission(NamedTuple):
         """Commit the admission of a further attempt, with its `entry` in the record."""
 
         def note(state: CallState, tx: Transaction) -> None:
-            record.append(tx, "attempt", entry, call=state.id)
+            record.append(tx, "attempt", privacy.for_entry(state, entry), call=state.id)
 
         return _transact(state, (*self.retry_steps, note))
 

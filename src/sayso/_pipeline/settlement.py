@@ -9,7 +9,7 @@ from sayso._call.io import BLOCKING, result_of
 from sayso._call.phases import Phase
 from sayso._call.signals import GoesOnElsewhere, own_error
 from sayso._call.state import CallState, Next, TransactionStep
-from sayso._controls import entries, events, offload
+from sayso._controls import entries, events, offload, privacy
 from sayso._model.errors import ApprovalRequired, Denied, InputError, Refused, StoreError
 from sayso._model.text import warn
 from sayso._scan.record import mask_text
@@ -86,7 +86,7 @@ class Settlement(NamedTuple):
             if await state.io.finish(write):
                 events.tell_warnings(state)
         finally:
-            events.tell(state, "ended", **state.ending)
+            events.tell(state, "ended", **privacy.for_entry(state, state.ending))
 
 
 async def _refuse(state: CallState, error: BaseException) -> BaseException:

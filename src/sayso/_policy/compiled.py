@@ -27,6 +27,7 @@ class Tool(msgspec.Struct):
     billable: str | None = None
     dialect: str | None = None
     ready: tuple[tuple[str, str], ...] = ()
+    record: str = "full"
 
 
 class PolicyTest(msgspec.Struct, frozen=True):

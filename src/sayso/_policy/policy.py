@@ -303,7 +303,7 @@ class Policy:
         uses = self._uses.get(tool_name(call.tool), ())
         return [(use.kind, use.value(call.args)) for use in uses]
 
-    def matches(self, pattern: str, call: Call) -> bool:
+    def matches(self, pattern: str, call: Call, *, args_known: bool = True) -> bool:
         """Whether any part of the call might match the pattern. This is how a deny rule matches."""
         parsed = patterns.cached(pattern)
         if parsed.names_tool((tool_name(call.tool),)):
@@ -311,6 +311,8 @@ class Policy:
         for_other_tool = parsed.form == NAME and not parsed.names_tool(KINDS)
         if for_other_tool or tool_name(call.tool) not in self._uses:
             return False
+        if not args_known:
+            return True
         try:
             subjects, _ = self._split(call)
         except Exception:

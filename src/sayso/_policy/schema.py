@@ -82,6 +82,7 @@ ToolTable: Any = msgspec.defstruct(
         ("server", Literal[*SERVERS] | None, None),
         ("level", Level | None, None),
         ("billable", str | None, None),
+        ("record", Literal["full", "metadata"], "full"),
     ],
 )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import sqlite3
@@ -143,6 +144,22 @@ def _keep(files: StoreFiles) -> str | None:
             system.sync(copy)
     system.sync(files.folder)
     return kept
+
+
+def replaced_stores(database: Database) -> list[str]:
+    """Return the paths of the stores that restores have replaced and kept."""
+    return sorted(glob.glob(os.path.join(glob.escape(database.folder), "replaced-*.db")))
+
+
+@contextmanager
+def opened_copy(path: str) -> Iterator[Database]:
+    """Open a replaced store for writing, and leave it as the one file that it was."""
+    copy = SQLite(path)
+    try:
+        yield copy
+    finally:
+        copy.close()
+        shutil.rmtree(copy.folder, ignore_errors=True)
 
 
 def _make_whole(path: str) -> None:

@@ -13,7 +13,7 @@ from sayso._model.projects import is_within
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
-from sayso._store import pieces, prefixes, record
+from sayso._store import blanks, pieces, prefixes, record
 from sayso._store.database import Database, Row, Transaction, size_of
 from sayso._text.jsontext import dump, parse
 
@@ -86,6 +86,13 @@ class RecordedCall(Report):
     details: dict[str, Any]
     # A copy that an earlier release pickled has none, and must still equal the call.
     project: str | None = field(default=None, compare=False)
+
+    @property
+    def _withheld(self) -> str | None:
+        """Why the record has none of the call's content, if that is so."""
+        if blanks.ERASED in self.details:
+            return "erased"
+        return "not recorded" if self.details.get("record") == "metadata" else None
 
 
 _OPTIONAL = ("rule", "policy", "approver", "content", "error", "seconds", "usage", "cwd", "workspace")

@@ -101,6 +101,11 @@ def erase(tx: Transaction, start: str, reason: str, by: str) -> int:
     return len(calls)
 
 
+def erase_uses(tx: Transaction, call: str) -> None:
+    """Give up a call's contents. `drop_unused` removes those that no other call has."""
+    tx.send("UPDATE content_uses SET erased = 1 WHERE call_id = ?", call)
+
+
 def forget_call(tx: Transaction, call: str) -> None:
     tx.send("DELETE FROM content_uses WHERE call_id = ?", call)
 

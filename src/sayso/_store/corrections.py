@@ -122,6 +122,21 @@ def lift(tx: Transaction, correction_id: str, lifted: Mapping[str, Any]) -> Corr
     return correction
 
 
+def erase(tx: Transaction, correction_id: str, stand_in: str) -> None:
+    """Remove all that may quote the call that a correction is about. It stays in force."""
+    tx.lock(f"correction:{correction_id}")
+    old = get(tx, correction_id)
+    new = old.replace(
+        from_decision=stand_in,
+        to_decision="deny" if old.replace(lifted=None)._objects else "allow",
+        reason=stand_in,
+        evidence_refs=[],
+        metadata={},
+        lifted=old.lifted and {**old.lifted, "reason": stand_in},
+    )
+    tx.send("UPDATE corrections SET body = ? WHERE id = ?", dump(new._fields()), correction_id)
+
+
 def find(tx: Transaction, filters: Mapping[str, str], limit: int) -> list[Correction]:
     """Return the last `limit` corrections that pass `filters`, ordered by time and then id."""
     where = "".join(f" AND {_FILTERS[name]}" for name in filters)

@@ -164,6 +164,9 @@ class Database:
     def scrub(self) -> None:
         """Make deleted data unreadable in the store's files, as far as the dialect can."""
 
+    def compact(self) -> None:
+        """As `scrub`, but leave no byte of deleted data, or raise StoreError. Writers wait meanwhile."""
+
     def close(self) -> None:
         raise NotImplementedError
 

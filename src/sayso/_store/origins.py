@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sayso._model.call import Scope
 from sayso._store.batches import among, padded
 from sayso._store.database import Row, Transaction
 
-_ERASE_BY = {"session": "session", "user": "user_name", "tenant": "tenant"}
 _STALE = """
 SELECT id FROM origin_lessons l WHERE at < ?
 AND NOT EXISTS (SELECT 1 FROM origin_lessons x WHERE x.kind = l.kind AND x.name = l.name AND x.at >= ?
@@ -66,9 +65,10 @@ def has_words(tx: Transaction, kind: str, name: str) -> bool:
     return tx.row(sql, kind, name) is not None
 
 
-def erase(tx: Transaction, by: str, name: str) -> int:
-    """Delete all that was learned in one "session", or for one "user" or "tenant". Count the lessons."""
-    return _delete(tx, tx.rows(f"SELECT id FROM origin_lessons WHERE {_ERASE_BY[by]} = ?", name))
+def erase(tx: Transaction, whose: Mapping[str, str], most: int) -> int:
+    """Delete some lessons, chosen by the columns `session`, `user_name` and `tenant`, and count them."""
+    where = " AND ".join(f"{column} = ?" for column in whose)
+    return _delete(tx, tx.rows(f"SELECT id FROM origin_lessons WHERE {where} LIMIT ?", *whose.values(), most))
 
 
 def prune(tx: Transaction, before: float, most: int) -> int:

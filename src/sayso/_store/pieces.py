@@ -42,6 +42,10 @@ _SELECT = "SELECT digest, tenant, user_name, height, body FROM pieces"
 _BATCH = 200
 
 
+class Damaged(StoreError):
+    """A piece that an entry needs was changed or removed."""
+
+
 class Piece(NamedTuple):
     digest: str
     tenant: str
@@ -166,7 +170,7 @@ def joined(tx: Transaction, text: str) -> str:
         ]
         known.update((piece.digest, piece) for piece in found)
         if not wanted <= known.keys():
-            raise StoreError("shared content of the record was changed or removed; run `sayso verify`")
+            raise Damaged("shared content of the record was changed or removed; run `sayso verify`")
         wanted = _below(found) - known.keys()
     return "{" + _expanded(text.removeprefix(_MARK), known)
 
@@ -225,8 +229,8 @@ def sweep(database: Database, whose: Mapping[str, str]) -> None:
         return int(page[-1][0]) if page else last
 
     def listed(tx: Transaction, after: str) -> list[Row]:
-        sql = f"SELECT height, digest, length(body) FROM pieces WHERE digest > ?{where} ORDER BY digest LIMIT 5000"
-        return tx.rows(sql, after, *values)
+        sql = f"SELECT height, digest, length(body) FROM pieces WHERE digest > ?{where}"
+        return tx.rows(f"{sql} ORDER BY digest LIMIT 5000", after, *values)
 
     def remove(tx: Transaction, after: int, batch: list[Row]) -> int:
         last = latest(tx)

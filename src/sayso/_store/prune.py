@@ -1,7 +1,7 @@
 """Removing old entries from the record, in short transactions so that live calls can go on.
 
-These are kept whatever their age: each policy's text; a call that is open, is in doubt, or has a newer
-entry; and the history of a session that is open or has a newer entry.
+These are kept whatever their age: each policy's text; each erasure, on which its blanks rely; a call that
+is open, is in doubt, or has a newer entry; and the history of a session that is open or has a newer entry.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _PAUSE = 0.005
 #: Bodies and replay copies are read just to bound a batch in bytes, since SQLite logs all that it deletes.
 _PAGE = """
 SELECT e.seq, e.chain, e.n, e.hash, e.kind, e.call_id, e.session,
-    CASE WHEN e.at >= ? OR e.kind = 'policy'
+    CASE WHEN e.at >= ? OR e.kind IN ('policy', 'erasure')
         OR EXISTS (SELECT 1 FROM open_calls o WHERE o.id = e.call_id)
         OR EXISTS (SELECT 1 FROM entries x WHERE x.call_id = e.call_id AND (x.at >= ? OR x.seq > ?))
     THEN 1 ELSE 0 END,

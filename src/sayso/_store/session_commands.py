@@ -15,6 +15,8 @@ _COLUMNS = {"session": "session", "run": "run"}
 
 
 class Command(NamedTuple):
+    """`command` is empty if the record doesn't have it."""
+
     command: str
     at: float
     seconds: float | None
@@ -34,6 +36,6 @@ def latest(tx: Transaction, scope: str, name: str) -> Iterator[Command]:
     seqs = [row[0] for row in tx.rows(f"{sql} ORDER BY seq DESC LIMIT ?", name, MAX_COMMANDS)]
     for start in range(0, len(seqs), 100):
         for call, _ in calls.among(tx, seqs[start : start + 100], {}, 100):
-            command = call.args.get("command")
+            command = "" if call._withheld else call.args.get("command")
             if isinstance(command, str) and call.status not in ("refused", "held"):
                 yield Command(command, call.time.timestamp(), call.seconds, call.cwd, call.workspace)

@@ -19,7 +19,7 @@ from sayso._model.projects import is_within
 from sayso._model.times import moment
 from sayso._model.value import Report
 from sayso._model.values import decode
-from sayso._store import calls, record
+from sayso._store import blanks, calls, record
 from sayso._store.database import Database, Row, Transaction
 from sayso._text.jsontext import dump, parse
 
@@ -164,7 +164,7 @@ def bodies(database: Database, session: str, kind: str) -> Iterator[dict[str, An
     database.read(get, session)
     after = 0
     while rows := database.read(page, after):
-        yield from (decode(parse(body)) for _, body in rows)
+        yield from (it for _, body in rows if blanks.ERASED not in (it := decode(parse(body))))
         after = rows[-1][0]
 
 

@@ -150,17 +150,37 @@ class SQLite(Database):
         self._close_if_idle()
 
     def scrub(self) -> None:
-        def empty_log(connection: sqlite3.Connection) -> None:
+        self._empty_log()
+
+    def _empty_log(self) -> bool:
+        def empty_log(connection: sqlite3.Connection) -> bool:
             self._take_file_lock()
             try:
                 # Wait for readers, since the WAL can't be emptied under them.
                 connection.execute(f"PRAGMA busy_timeout = {int(TIMEOUT * 1000)}")
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
                 connection.execute("PRAGMA busy_timeout = 0")
+                return not busy
             finally:
                 system.unlock(self._lock_file)
 
-        without_reentry(self._use, empty_log)
+        return bool(without_reentry(self._use, empty_log))
+
+    def compact(self) -> None:
+        # Deleted rows are overwritten, but moving a row between pages can leave an earlier copy behind.
+        def rewrite(connection: sqlite3.Connection) -> None:
+            self._take_file_lock()
+            try:
+                connection.execute("VACUUM")
+            finally:
+                system.unlock(self._lock_file)
+
+        without_reentry(self._use, rewrite)
+        if not self._empty_log():
+            raise StoreError(
+                f"another process is reading {self.location}, so its log still holds deleted data;"
+                " end that, and try again"
+            )
 
     def copy_to(self, path: str) -> None:
         """Write one snapshot of the store into an empty file. Writers don't wait for it."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sayso._model.digest import digest
 from sayso._model.value import Report
-from sayso._store import checkpoints, gaps, pieces
+from sayso._store import blanks, checkpoints, gaps, pieces
 from sayso._store.database import Database, Row, Transaction
 from sayso._store.record import COLUMNS, link
 from sayso._text.jsontext import parse
@@ -35,17 +35,22 @@ class _Damage(Exception):
 
 
 class _Page(NamedTuple):
-    """Entries, and from the same snapshot, the pieces that they refer to and that aren't there."""
+    """Entries, and what the same snapshot shows of them."""
 
     rows: list[Row]
+    #: The pieces that they refer to and that aren't there.
     lost: set[str]
+    #: The `seq` of each that is a blank which an erasure entry names.
+    erased: set[int]
 
 
 def _page(tx: Transaction, after: int) -> _Page:
     sql = f"SELECT seq, hash, body, {COLUMNS} FROM entries WHERE seq > ? ORDER BY seq LIMIT ?"
     rows = tx.page(sql, after, _PAGE)
     wanted = {digest for row in rows if type(row[2]) is str for digest in pieces.references(row[2])}
-    return _Page(rows, pieces.missing(tx, wanted))
+    check = blanks.Check(tx)
+    erased = {seq for seq, _, body, chain, n, kind, *_ in rows if check.accepts(seq, chain, n, kind, body)}
+    return _Page(rows, pieces.missing(tx, wanted), erased)
 
 
 def _snapshot(tx: Transaction) -> tuple[list[Row], int, list[gaps.Gap]]:
@@ -101,7 +106,8 @@ class ChainCheck:
                 f" number {n} (seq {seq}) is in its place"
             )
         try:
-            if digest(body.encode()) != row[-1] or link(previous, row[3:]) != stored:
+            is_whole = seq in page.erased or digest(body.encode()) == row[-1]
+            if not is_whole or link(previous, row[3:]) != stored:
                 raise ValueError
             if kind == "prune":
                 said = parse(body)

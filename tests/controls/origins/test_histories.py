@@ -135,7 +135,7 @@ def test_an_approved_step_is_served(mail):
 def test_it_is_checked_again_on_admission(make_mail):
     def erase_after_the_decision(event):
         if event.kind == "decision" and event.call.tool == "send":
-            mail.guard.store._database.write(origins.erase, "session", "s")
+            mail.guard.store._database.write(origins.erase, {"session": "s"}, 100)
 
     mail = make_mail(listeners=[erase_after_the_decision])
     with mail.run(session="s", prompt=f"Mail {ANN}"):
@@ -193,7 +193,7 @@ def test_erasing(mail, by):
         with mail.run(session=name, user=name, tenant=name, prompt=f"Mail {EVE}"):
             mail.returns("directory", ANN)
     before = len(rows(mail))
-    assert mail.guard.store._database.write(origins.erase, by, "one") == 2
+    assert mail.guard.store._database.write(origins.erase, {by.replace("user", "user_name"): "one"}, 100) == 2
     assert len(rows(mail)) == before / 2 and all("one" not in row for row in rows(mail))
 
 

@@ -10,15 +10,16 @@ from typing import Any
 from sayso._call.obstacles import JudgeAgain, Obstacle
 from sayso._call.settings import Approver
 from sayso._call.state import CallState
-from sayso._controls import events
+from sayso._controls import events, privacy
 from sayso._controls.approval import answers, binding, notices, terminal
 from sayso._controls.approval.answers import Answer
-from sayso._controls.entries import shown_args
+from sayso._controls.entries import masked_args, shown_args
 from sayso._model.call import scope_names
 from sayso._model.decision import Decision
 from sayso._model.errors import ApprovalRequired, Denied, NotAllowed
 from sayso._model.system import user_name
 from sayso._model.unattended import is_unattended
+from sayso._model.values import decode
 from sayso._policy.host_default import may_be_left_to_host
 from sayso._policy.prompt import prompt_for
 from sayso._scan.record import mask_text
@@ -155,23 +156,26 @@ def _open_request(
 
 def _question(state: CallState, decision: Decision, arguments: str) -> dict[str, Any]:
     """What a request stores and shows of its call."""
-    return {
-        "tool": state.call.tool,
-        "args": shown_args(state),
-        "cwd": binding.folder(state),
+    quoting = {
         "reason": mask_text(decision.reason),
         "prompt": mask_text(prompt_for(state.policy, state.call, decision)),
-        "rules": binding.asking_rules(decision),
         "parts": [
             {"text": mask_text(part.subject), "effect": part.effect, "reason": mask_text(part.reason)}
             for part in decision.findings
         ],
+        "origins": state.notes.get("origins", []),
+    }
+    return {
+        "tool": state.call.tool,
+        "args": shown_args(state),
+        **privacy.for_question(state, decision, quoting),
+        "cwd": binding.folder(state),
+        "rules": binding.asking_rules(decision),
         "always": not binding.is_once_only(state, decision),
         "confined": decision.confined,
         "policy": state.policy.path,
         **({"layers": state.policy.layers.start} if state.policy.layers else {}),
         "exact": arguments,
-        "origins": state.notes.get("origins", []),
         **scope_names(state.call.scope),
     }
 
@@ -184,6 +188,9 @@ async def _hold(state: CallState, decision: Decision, request: Request, approver
     events.tell(state, "held", request=request.id)
     at_terminal = approver == "terminal" or (approver is None and terminal.is_present())
     answer = None
+    if privacy.keeps_only_metadata(state):
+        # An approver in this process can be shown what the store doesn't have.
+        request = request.replace(args=decode(masked_args(state)), reason=mask_text(decision.reason))
     if callable(approver):
         answer = await _ask_function(state, approver, request)
     elif at_terminal and binding.may_approve(state, decision, user_name()):

@@ -9,6 +9,7 @@ from sayso._call.claims import Claim
 from sayso._call.control_state import Plan
 from sayso._call.run import Run
 from sayso._call.state import CallState
+from sayso._controls import privacy
 from sayso._metering import estimates, prices
 from sayso._metering.tally import tokens
 from sayso._model.amounts import ONE, amount_of, write
@@ -24,6 +25,7 @@ from sayso._scan.record import mask_data
 from sayso._text.jsontext import canonical
 
 _BROADEST_FIRST = ("global", "tenant", "user", "agent", "session", "run")
+_FIRST_ITEMS = 100
 
 
 def covering(state: CallState) -> list[Limit]:
@@ -116,9 +118,27 @@ def claims_on(state: CallState, limit: Limit, call: Call, parents: list[Scope]) 
         key = b"" if path is None else state.database.key()
         meter = limit.identity + digest(name.encode("utf-8", "surrogatepass"), key)[:32]
         if path is not None:
-            (masked,) = mask_data({path.rpartition(".")[2]: name}).values()
-            name = visible(shorten(masked, 80))
+            field = path.rpartition(".")[2]
+            (masked,) = mask_data({field: name}).values()
+            hidden = privacy.keeps_only_metadata(state)
+            name = privacy.NOT_RECORDED if hidden else _shown(privacy.masked(state, masked, field))
         yield Claim(limit, meter, name)
+
+
+def _shown(holder: str) -> str:
+    return visible(shorten(holder, 80))
+
+
+def holder_names(value: Any) -> Iterator[str]:
+    """Each name under which a limit that counts per argument may have stored a part of recorded arguments.
+
+    Only a list's first items are tried. A limit names an item by its number, and a conversation is long.
+    """
+    if isinstance(value, list):
+        value = value[:_FIRST_ITEMS]
+    yield _shown(_spelling(value))
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from holder_names(part)
 
 
 def _spelling(value: Any) -> str:

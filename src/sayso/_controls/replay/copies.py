@@ -9,12 +9,13 @@ notes      An adapter's own data.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from sayso._controls.privacy import WHY_NOT_KEPT
 from sayso._controls.replay.exact import Reviver, Unfit, write_error, write_value
 from sayso._model.values import unwrap, wrapper
-from sayso._scan.record import mask_data, mask_text
+from sayso._scan.record import mask_data
 from sayso._store.sealing import SealError, seal, unseal
 from sayso._text.jsontext import dump, parse
 
@@ -63,14 +64,15 @@ class Draft:
     def abandon(self) -> None:
         self._data["abandoned"] = True
 
-    def close(self, call: str) -> str:
-        """The copy, for the call with this id."""
+    def close(self, call: str, mask_more: Callable[[Any], Any] = lambda data: data) -> str:
+        """The copy, for the call with this id. It is sealed also if `mask_more` would change it."""
         if self._fault is not None:
             raise self._fault
         data, text = self._data, dump(self._data)
         if len(text) > LARGEST:
             raise Unfit(_TOO_LARGE)
-        if mask_data(data) is data and all(mask_text(it) is it for it in _joined(data.get("items", []))):
+        parts = [data, *_joined(data.get("items", []))]
+        if all(mask_data(part) is part and mask_more(part) is part for part in parts):
             return text
         try:
             return seal(text.encode(), f"replay {call}")
@@ -84,6 +86,8 @@ def lost(reason: str) -> str:
 
 def of_report(ending: dict[str, Any]) -> str:
     """The copy of a call that a host ran: what the record keeps of its outcome, which is masked already."""
+    if ending.get("record") == "metadata":
+        return lost(WHY_NOT_KEPT)
     outcome = ending.get("error") or ending.get("content", {}).get("preview") or ending.get("result")
     return dump({"result": outcome if isinstance(outcome, str) else dump(outcome)})
 

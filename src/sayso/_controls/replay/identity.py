@@ -11,6 +11,7 @@ from sayso._call.journal import Journal, TakenStep
 from sayso._call.phases import Phase
 from sayso._call.state import CallState, Next, running
 from sayso._call.step_key import StepKey
+from sayso._controls import privacy
 from sayso._controls.check_sets import masks_input
 from sayso._controls.replay import copies
 from sayso._model.digest import digest
@@ -151,7 +152,9 @@ def end(state: CallState, tx: Transaction) -> None:
     step = state.step
     if step is None:
         if "step" in state.carried:
-            _finish(state, tx, state.carried["step"], copies.of_report(state.ending))
+            _finish(
+                state, tx, state.carried["step"], copies.of_report(privacy.for_entry(state, state.ending))
+            )
     elif step.failed:
         steps.fail(tx, step.place.id, state.id)
     elif step.copy is None:

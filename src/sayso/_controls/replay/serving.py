@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from sayso._call.journal import Progress, TakenStep
 from sayso._call.phases import Phase
 from sayso._call.signals import Abandoned, GoesOnElsewhere, Thrown, ToolStopped, own_error
 from sayso._call.state import CallState, Next
-from sayso._controls import events
+from sayso._controls import events, privacy
 from sayso._controls.origins.lookup import repeat_refusal
 from sayso._controls.replay import copies, identity
 from sayso._controls.replay.exact import Reviver, Unfit
@@ -188,7 +189,9 @@ async def _run(state: CallState, next: Next, taken: TakenStep) -> Any:
 
 def _keep(state: CallState, taken: TakenStep, draft: copies.Draft) -> None:
     try:
-        taken.copy = draft.close(state.id)
+        if privacy.keeps_only_metadata(state):
+            raise Unfit(privacy.WHY_NOT_KEPT)
+        taken.copy = draft.close(state.id, partial(privacy.masked, state))
     except Unfit as fault:
         if not taken.journal.own:
             warn(f"this call of {state.call.tool} won't replay: {fault}")

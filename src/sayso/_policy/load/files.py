@@ -287,7 +287,7 @@ def _tools(document: Document) -> list[Entry]:
                 raise document.error((*at, kind), f'"{kind}" takes the name of an argument')
         if given.dialect and not given.sql:
             raise document.error((*at, "dialect"), '"dialect" goes with "sql", which names the argument')
-        tools = {name: Tool(arguments, given.level, given.billable, given.dialect)}
+        tools = {name: Tool(arguments, given.level, given.billable, given.dialect, record=given.record)}
         if given.server:
             if len(table) > 1:
                 raise document.error(at, f'"server" stands alone; put other keys in [tool."{name}.TOOL"]')

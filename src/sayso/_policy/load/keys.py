@@ -98,14 +98,19 @@ def _join_tools(tables: list[tuple[str, Tool]]) -> dict[str, Tool]:
         merged.ready = tuple(dict.fromkeys(merged.ready + tool.ready))
         merged.dialect = merged.dialect or tool.dialect
         merged.billable = tool.billable or merged.billable
+        merged.record = "metadata" if "metadata" in (tool.record, merged.record) else "full"
     return tools
 
 
 def _redefines_tool(table: tuple[str, Tool], lock: Lock) -> bool:
-    """Whether the locked file has a say on the tool. The table changes which rules and limits meet it."""
+    """Whether the locked file has a say on the tool. The table changes which rules and limits meet it.
+
+    Every locked file relies on the record, so no other file may keep a tool's content out of it.
+    """
     name, tool = table
     return (
         name in KINDS
+        or tool.record == "metadata"
         or lock.default == "deny"
         or name in dict(lock.all("tool"))
         or any(it.strict and it.pattern.names_tool((name,)) for rules in lock.all("rule") for it in rules)
@@ -140,7 +145,11 @@ KEYS = {
         names=lambda origin: {rule.id for rule in origin.rules},
         apart=lambda origin, tag: origin.tagged(tag),
     ),
-    "check": Merge(tightens=lambda check: not check.observe, loosens=_never),
+    # A check that masks only the record can hide what an agent did.
+    "check": Merge(
+        tightens=lambda check: not check.observe and "record" not in check.on,
+        loosens=lambda check, _: "record" in check.on,
+    ),
     "limit": Merge(
         tightens=lambda limits: not limits[0].observe,
         loosens=_never,

@@ -17,7 +17,7 @@ from sayso._scan.detectors import NAMES
 from sayso._scan.scanner import HOLD_BACK, Scanner
 from sayso._scan.schemas import validator
 
-Phase = Literal["input", "output"]
+Phase = Literal["input", "output", "record"]
 
 
 class CheckTable(msgspec.Struct):
@@ -82,6 +82,8 @@ def compile_check(table: CheckTable, origin: str) -> CompiledCheck:
         raise ValueError('a [[check]] needs "detect", "patterns" or "schema"')
     if table.schema is not None and table.action == "mask":
         raise Fault("a schema can only block; give it a [[check]] of its own", "action")
+    if table.schema is not None and "record" in listed(table.on):
+        raise Fault("a schema can't mask the record; give it a [[check]] of its own", "on")
     schema = None if table.schema is None else _schema(table.schema)
     return replace(compile_common(table, origin), detect=detect, patterns=patterns, schema=schema)
 

@@ -46,6 +46,10 @@ def require_unchanged(form: Form, session: Session, paths: Collection[str]) -> N
             raise Danger(f"depends on {_short(form, path)}, and that changed during this session")
     names = {os.path.basename(path) for path in absent}
     for command in session.commands:
+        if absent and not command.text:
+            raise Danger(
+                f"depends on {_short(form, absent[0])}, and an unrecorded command may have deleted that"
+            )
         if any(name in command.text for name in names):
             for target in (it for part in command.parts() for it in _targets(part, ("delete",))):
                 if target in absent:
