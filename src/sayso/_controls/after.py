@@ -45,8 +45,8 @@ def _seen_by(tx: Transaction, state: CallState, kind: str, name: str) -> set[str
         for past in calls_since(tx, kind, name, start):
             call = Call(past.tool, past.args, state.call.scope, cwd=past.cwd, workspace=past.workspace)
             # If the record lacks a call's arguments, it counts as any call of its tool.
-            known = not past._withheld
-            found.update(it for it in sought - found if state.policy.matches(it, call, args_known=known))
+            whole = not past._withheld
+            found.update(it for it in sought - found if state.policy.matches(it, call, args_known=whole))
     return found
 
 

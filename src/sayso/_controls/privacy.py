@@ -25,7 +25,9 @@ from sayso._store import blanks
 NOT_RECORDED = "[not recorded]"
 WHY_NOT_KEPT = 'its tool has record = "metadata"'
 #: The fields of an entry that come from the policy or say where the call was made. All others may quote it.
-_METADATA = blanks.FACTS | {"rule", "rules", "allow", "cwd", "workspace", "project", "histories", "copy"}
+_METADATA = blanks.FACTS.union(
+    ("rule", "rules", "allow", "intent", "histories", "copy"), ("cwd", "workspace", "project", "transcript")
+)
 _REFUSALS = "|".join(name for name, it in vars(errors).items() if isinstance(it, type))
 _ERROR_TYPE = re.compile(rf"(?:[A-Z][A-Za-z]{{0,40}}(?:Error|Exception)|{_REFUSALS})(?=: |$)")
 #: These are masked when they are made.

@@ -25,7 +25,7 @@ IS_BLANK = f"LIKE '{_START}%'"
 #: The fields of a body that can't quote a call or a message. Only these stay, so a new field is erased.
 FACTS = frozenset(
     {"status", "seconds", "usage", "over_estimate", "attempt", "attempts", "items", "buffered"}
-    | {"policy", "decided", "left_to_host", "unattended", "roles", "label", "request", "record"}
+    | {"policy", "decided", "left_to_host", "confined", "unattended", "roles", "label", "request", "record"}
     | {"approver", "rejected_by", "settled_by", "by", "event", "id", "step", "outcome", "correction_id"}
 )
 

@@ -252,7 +252,7 @@ def sweep(database: Database, whose: Mapping[str, str]) -> None:
     unused.sort()
     while unused:
         # A batch is bounded in bytes too, since SQLite logs all that it deletes.
-        batch, size = [], 0
+        batch, size = list[Row](), 0
         while unused and len(batch) < _BATCH and size < PAGE_BYTES:
             batch.append(unused.pop())
             size += batch[-1][2]

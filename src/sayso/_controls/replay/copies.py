@@ -9,7 +9,7 @@ notes      An adapter's own data.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from sayso._controls.privacy import WHY_NOT_KEPT
@@ -84,7 +84,7 @@ def lost(reason: str) -> str:
     return dump({"lost": reason})
 
 
-def of_report(ending: dict[str, Any]) -> str:
+def of_report(ending: Mapping[str, Any]) -> str:
     """The copy of a call that a host ran: what the record keeps of its outcome, which is masked already."""
     if ending.get("record") == "metadata":
         return lost(WHY_NOT_KEPT)

@@ -82,10 +82,11 @@ def compile_check(table: CheckTable, origin: str) -> CompiledCheck:
         raise ValueError('a [[check]] needs "detect", "patterns" or "schema"')
     if table.schema is not None and table.action == "mask":
         raise Fault("a schema can only block; give it a [[check]] of its own", "action")
-    if table.schema is not None and "record" in listed(table.on):
+    common = compile_common(table, origin)
+    if table.schema is not None and "record" in common.on:
         raise Fault("a schema can't mask the record; give it a [[check]] of its own", "on")
     schema = None if table.schema is None else _schema(table.schema)
-    return replace(compile_common(table, origin), detect=detect, patterns=patterns, schema=schema)
+    return replace(common, detect=detect, patterns=patterns, schema=schema)
 
 
 def _detect(table: CheckTable) -> tuple[str, ...]:
