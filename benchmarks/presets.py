@@ -14,7 +14,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from sayso import Guard
+from sayso._api.fixed_guard import FixedGuard
+from sayso._policy.load import load_policy
 
 PROJECTS = Path(__file__).resolve().parents[2] / "shared/data/projects"
 POLICIES = {
@@ -22,6 +23,8 @@ POLICIES = {
     "as `init` writes": ["coding", "branches", "localhost"],
     "all five": ["coding", "branches", "localhost", "containers", "packages"],
 }
+CONFINED = "all five, with the sandbox"
+POLICIES[CONFINED] = POLICIES["all five"]
 TOOL_FILES = [".venv/pyvenv.cfg", ".venv/bin/activate", "node_modules/.bin/tsc", ".git/refs/heads/main"]
 
 
@@ -40,8 +43,10 @@ def decisions(log):
         guards = {}
         for number, (name, presets) in enumerate(POLICIES.items()):
             policy = Path(scratch, f"{number}.toml")
-            policy.write_text(f"extends = {json.dumps(presets)}")
-            guards[name] = Guard(policy, Path(scratch, "store.db"))
+            policy.write_text(
+                f"extends = {json.dumps(presets)}\nsandbox.enabled = {json.dumps(name == CONFINED)}"
+            )
+            guards[name] = FixedGuard(load_policy(policy), f"{scratch}/store.db")
         for line in log.read_text(encoding="utf-8").replace("/home/user", str(project.parent)).split("\n"):
             if line:
                 row = json.loads(line)
@@ -64,7 +69,11 @@ def main():
     everything = []
     for project in args.projects:
         rows = [
-            {"command": command, "reason": decided["all five"].reason}
+            {
+                "command": command,
+                "reason": decided["all five"].reason,
+                "confined reason": decided[CONFINED].reason,
+            }
             | {name: decision.effect for name, decision in decided.items()}
             for command, decided in decisions(PROJECTS / f"{project}.jsonl")
         ]

@@ -49,6 +49,8 @@ class Client:
     prompt = "go"
     #: The project's file that gets the hook.
     settings_name = None
+    #: The Python that has sayso, and the words that start a program as the person.
+    python, as_person = sys.executable, ()
     #: The folder that the host's user has trusted, if that is not the project.
     trusted = None
     #: Whether it is started by `sayso run --unattended`.
@@ -82,7 +84,7 @@ class Client:
 
     def sayso(self, *args, code=0):
         done = subprocess.run(
-            [sys.executable, "-m", "sayso", *args],
+            [*self.as_person, self.python, "-m", "sayso", *args],
             cwd=self.project,
             env=self.environment(),
             stdin=subprocess.DEVNULL,
@@ -130,7 +132,7 @@ class Client:
         if self.unattended:
             command = [sys.executable, "-m", "sayso", "run", "--unattended", "--", *command]
         with subprocess.Popen(
-            [command[0], *arguments] if arguments else command,
+            [*self.as_person, *([command[0], *arguments] if arguments else command)],
             cwd=self.project,
             env=self.variables(url),
             stdin=stdin,

@@ -113,8 +113,10 @@ def _write_policy(hosts: list[Host]) -> None:
         say(f"Wrote {path}, your policy for all projects. It extends {old.path}, and keeps its default.")
         say('To leave what no rule matches to the coding agent, set `default = "host"` there.')
     else:
-        user_policy.create(starter.text())
+        text, about_sandbox = starter.for_this_machine()
+        user_policy.create(text)
         say(f"Wrote {path}, your policy for all projects.")
+        say(visible(about_sandbox))
 
 
 def _offer_import(args: argparse.Namespace, host: Host) -> None:

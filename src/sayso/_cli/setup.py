@@ -59,10 +59,10 @@ def _add_target(parser: argparse.ArgumentParser) -> None:
 
 def init(args: argparse.Namespace) -> int:
     path = os.path.expanduser(args.policy or "sayso.toml")
-    text = starter.text().encode()
+    text, about_sandbox = starter.for_this_machine()
     try:
         with open(path, "xb") as file:
-            file.write(text)
+            file.write(text.encode())
     except FileExistsError:
         raise InputError(f"{path} exists already, and was left as it is") from None
     except OSError as error:
@@ -72,6 +72,7 @@ def init(args: argparse.Namespace) -> int:
     else:
         say(f"Wrote {path}. For a coding agent, run `sayso setup` and then `sayso trust`.")
         say(f"Or for this project alone, run `sayso install HOST`, where HOST is one of: {', '.join(HOSTS)}.")
+    say(visible(about_sandbox))
     return 0
 
 

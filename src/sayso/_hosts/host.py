@@ -203,6 +203,13 @@ class Host(ABC):
         """Say why this call's command can't be started in sayso's sandbox, with the fix."""
         return None
 
+    def sandbox_gaps(self, project: Path) -> Iterator[str]:
+        """Say which of its settings keep every command out of sayso's sandbox, each with its fix."""
+        return iter(())
+
+    def set_up_sandbox(self, settings: SettingsFile, wanted: bool) -> None:  # noqa: B027
+        """Put into its settings, or take out of them, what it needs besides the hook to use the sandbox."""
+
     def hook_files(self, project: Path) -> list[Path]:
         """Every file from which the host may take hooks, sayso's or others'."""
         return self.settings_files(project)

@@ -99,6 +99,22 @@ class SettingsFile:
             if event not in placed:
                 self._append(event, self._group(handler))
 
+    def set_variable(self, name: str, value: str | None) -> None:
+        """Set a variable under "env", or with None remove it, and "env" too if that leaves it empty."""
+        variables = self.data.get("env", {})
+        if not isinstance(variables, dict):
+            raise InputError(f'{self.path}: "env" must be a JSON object; repair the file first')
+        if variables.get(name) == value:
+            return
+        if value is None:
+            self._set_text(jsonedit.remove(self.text, ("env", name) if len(variables) > 1 else ("env",)))
+        elif name in variables:
+            self._set_text(jsonedit.replace(self.text, ("env", name), value))
+        elif "env" in self.data:
+            self._set_text(jsonedit.append(self.text, ("env",), value, name))
+        else:
+            self._set_text(jsonedit.append(self.text, (), {name: value}, "env"))
+
     def _group(self, handler: dict[str, Any]) -> dict[str, Any]:
         return {"hooks": [handler]} if self._host.groups_handlers else handler
 

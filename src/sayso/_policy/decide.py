@@ -214,7 +214,8 @@ class Judge:
         unknown = subject.unknown or (self.protection and self.protection.endangers(subject))
         if subject.contained:
             # Mounts enforce the rules for paths, but nothing enforces those for commands.
-            unknown, possible = None, possible if isinstance(subject, Command) else []
+            runs_program = isinstance(subject, Command) and subject.part.spellings
+            unknown, possible = None, possible if runs_program else []
         if unknown:
             cause = subject.cause() if subject.kind != "shell" else "unknown command"
             found.append(Question(UNKNOWN, f"{text} can't be judged before it runs: {unknown}", cause))

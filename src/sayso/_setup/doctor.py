@@ -22,7 +22,7 @@ from sayso._policy import lint
 from sayso._policy.layers import Found, compile_layers, find
 from sayso._policy.load import load_policy
 from sayso._policy.policy import Policy
-from sayso._setup import http_hook, model_prices, spanning_rules
+from sayso._setup import http_hook, model_prices, sandbox, spanning_rules
 from sayso._setup.install import reads_layers, why_both_judge
 from sayso._setup.trial import try_hook
 from sayso._snapshots import archive
@@ -37,7 +37,7 @@ class Finding(NamedTuple):
     """One line of the report."""
 
     level: Literal["ok", "warning", "problem"]
-    #: "policy", "store", "hooks" or a host's name.
+    #: "policy", "store", "sandbox", "hooks" or a host's name.
     topic: str
     text: str
 
@@ -103,6 +103,8 @@ class _Doctor:
             yield Finding("warning", "policy", warning)
         if policy.observe:
             yield Finding("warning", "policy", f'{path} has mode = "observe", so its rules stop nothing')
+        for level, text in sandbox.examine(policy, self.project):
+            yield Finding(level, "sandbox", text)
 
     def check_store(self, location: str | None) -> Iterator[Finding]:
         database = connect(location)
@@ -199,6 +201,8 @@ class _Doctor:
                 "problem", host.name, f"{settings.path}: the hook blocks every call until its policy loads"
             )
             return
+        for level, text in sandbox.examine_host(host, policy, self.project):
+            yield Finding(level, host.name, text)
         unpriced, unchecked = model_prices.examine(host, policy, line.store, self.project)
         for warning in unchecked:
             yield Finding("warning", host.name, warning)

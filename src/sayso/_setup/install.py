@@ -16,6 +16,7 @@ from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError
 from sayso._policy import layers
 from sayso._policy.load import load_policy
+from sayso._setup import sandbox
 from sayso._setup.trial import try_hook
 from sayso._store.connect import connect
 from sayso._text.files import for_config
@@ -53,11 +54,21 @@ def store_for_line(given: str | None) -> str | None:
 
 def install(host: Host, line: HookLine, path: Path, project: Path) -> bool:
     """Try `line`, then write it into the settings at `path`. Return False if it was there already."""
-    if line.policy:
-        load_policy(line.policy)
+    has_sandbox = load_policy(line.policy).sandbox.enabled if line.policy else _layers_have_sandbox(project)
     settings = with_line(host, line, path)
     try_hook(host, line, project)
+    if has_sandbox:
+        host.set_up_sandbox(settings, True)
     return settings.save()
+
+
+def _layers_have_sandbox(project: Path) -> bool:
+    """Whether the sandbox is on here, or where only the user's policy and those above it hold."""
+    for start in (str(project), os.sep):
+        with suppress(InputError):
+            if layers.load_layers(start).sandbox.enabled:
+                return True
+    return False
 
 
 def with_line(host: Host, line: HookLine, path: Path) -> SettingsFile:
@@ -78,7 +89,8 @@ def gaps(host: Host, line: HookLine, path: Path, project: Path) -> list[str]:
     """List what keeps the installed hook from enforcing all of its policy."""
     try:
         policy = load_policy(line.policy) if line.policy else layers.load_layers(str(project))
-        return [*host.problems(path, project), *unmeasurable(policy, host)]
+        unconfined = [text[0].lower() + text[1:] for _, text in sandbox.examine_host(host, policy, project)]
+        return [*host.problems(path, project), *unmeasurable(policy, host), *unconfined]
     except InputError as error:
         return [str(error)]
 
@@ -96,6 +108,7 @@ def uninstall(host: Host, path: Path) -> bool:
     if not settings.hooks():
         return False
     settings.put({})
+    host.set_up_sandbox(settings, False)
     return settings.save()
 
 

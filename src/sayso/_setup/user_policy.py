@@ -74,7 +74,9 @@ def files() -> list[Path]:
 def remove_if_unedited() -> bool:
     """Remove the policy if it is still the starter, so that nothing of the person's own is lost."""
     with suppress(OSError):
-        if path().is_symlink() or path().read_bytes() != starter.text().encode():
+        if path().is_symlink() or path().read_bytes() not in [
+            starter.text(sandbox=on).encode() for on in (True, False)
+        ]:
             return False
         try:
             path().unlink()

@@ -5,15 +5,20 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sayso._hosts.claude_code import shell_prefix
 from sayso._hosts.claude_code.skills import Effects
 from sayso._hosts.claude_code.tools import translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
 from sayso._hosts.host import Host, Metering, ProtectedFiles, Reply, Turn
 from sayso._model.errors import HostFailure, InputError
 from sayso._model.lookup import field, text_in
+
+if TYPE_CHECKING:
+    from sayso._hosts.settings_file import SettingsFile
 
 #: Where `sayso serve` answers this host's HTTP hooks.
 HTTP_PATH = "/hooks/claude-code"
@@ -132,16 +137,31 @@ class ClaudeCode(Host):
         return Turn(None if text.startswith(("<command-", "<local-command-")) else text)
 
     def sandbox_obstacle(self, event: HookEvent, project: Path) -> str | None:
-        # Imported late, because only a policy with a sandbox needs them.
-        from sayso._hosts.claude_code import problems, shell_prefix  # noqa: PLC0415
-
         is_prefixed = os.environ.get(shell_prefix.VARIABLE) == shell_prefix.path()
         # The prefix finds a command's ticket by this variable.
         if not is_prefixed or os.environ.get("CLAUDE_CODE_SESSION_ID") != event.session:
             return f"this session's {shell_prefix.VARIABLE} is not sayso's; run `sayso doctor`"
         if event.payload["tool_name"] == "PowerShell":
             return "only bash and zsh can be confined"
-        return problems.own_sandbox(self, project, MANAGED)
+        return shell_prefix.own_sandbox(self._all_settings(project))
+
+    def sandbox_gaps(self, project: Path) -> Iterator[str]:
+        settings = self._all_settings(project)
+        return filter(None, (shell_prefix.fault(settings), shell_prefix.own_sandbox(settings)))
+
+    def set_up_sandbox(self, settings: SettingsFile, wanted: bool) -> None:
+        shell_prefix.set_up(settings, wanted)
+
+    def _all_settings(self, project: Path) -> list[SettingsFile]:
+        """The settings that can be read, strongest first."""
+        # That module imports the list of hosts, and so this one.
+        from sayso._hosts.settings_file import SettingsFile  # noqa: PLC0415
+
+        found = []
+        for path in filter(Path.is_file, (MANAGED, *reversed(self.settings_files(project)))):
+            with suppress(InputError):
+                found.append(SettingsFile(self, path))
+        return found
 
     def project_file(self, project: Path) -> Path:
         # This file isn't committed, which suits a hook line that holds this machine's paths.

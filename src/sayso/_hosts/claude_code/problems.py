@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
 from sayso._hosts.settings_file import SettingsFile
-from sayso._model.errors import InputError
 
 
 def find_problems(host: Host, project: Path, managed_file: Path) -> Iterator[str]:
@@ -27,19 +24,6 @@ def find_problems(host: Host, project: Path, managed_file: Path) -> Iterator[str
     for settings in _deciding([*managed, *others], "disableAllHooks"):
         if settings.data["disableAllHooks"]:
             yield f'{settings.path} sets "disableAllHooks"; remove that'
-
-
-def own_sandbox(host: Host, project: Path, managed_file: Path) -> str | None:
-    """Say which settings turn on the host's own sandbox, inside which sayso's can't start."""
-    for path in (managed_file, *reversed(host.settings_files(project))):
-        with suppress(InputError):
-            if (enabled := nested_value(SettingsFile(host, path).data, "sandbox", "enabled")) is not None:
-                return (
-                    f"{path} turns on Claude Code's own sandbox; keep only one of the two"
-                    if enabled
-                    else None
-                )
-    return None
 
 
 def _deciding(strongest_first: list[SettingsFile], key: str) -> Iterator[SettingsFile]:

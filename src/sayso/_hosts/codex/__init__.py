@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import mmap
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,12 @@ _TOKEN_FIELDS = {
     "cache_read_tokens": "cached_input_tokens",
     "output_tokens": "output_tokens",
 }
+
+
+_OWN_SANDBOX = (
+    "sayso's sandbox can't start inside Codex's own; to use it, run `codex -s danger-full-access`, "
+    'or set sandbox_mode = "danger-full-access"'
+)
 
 
 class Codex(Host):
@@ -110,10 +117,18 @@ class Codex(Host):
         if event.payload.get("tool_target_is_remote"):
             return "it runs on another machine"
         if _own_sandbox(str(event.payload.get("transcript_path"))) not in (None, b"danger-full-access"):
-            return (
-                "sayso's sandbox can't start inside Codex's own; run `codex -s danger-full-access` to use it"
-            )
+            return _OWN_SANDBOX
         return None
+
+    def sandbox_gaps(self, project: Path) -> Iterator[str]:
+        mode = None
+        for path in self.settings_files(project):
+            with suppress(OSError, ValueError):
+                mode = tomllib.loads(path.with_name("config.toml").read_text("utf-8")).get(
+                    "sandbox_mode", mode
+                )
+        if mode != "danger-full-access":
+            yield _OWN_SANDBOX
 
     def hook_files(self, project: Path) -> list[Path]:
         files = self.settings_files(project)

@@ -101,10 +101,18 @@ def unchanged(top: str, paths: list[str]) -> list[str]:
     return found
 
 
+def tracked(top: str, paths: list[str]) -> list[str]:
+    """Return the names of the repository's files that are at or below these paths."""
+    return (
+        [os.fsdecode(name) for name in _run(top, "ls-files", "-z", "--", *paths).split(b"\0") if name]
+        if paths
+        else []
+    )
+
+
 def was_checked_out(top: str, path: str) -> bool:
     """Whether git itself wrote all that is at `path`, as it does when a person changes branches."""
-    tracked = _run(top, "ls-files", "--", path)
-    return bool(tracked) and not (
+    return bool(tracked(top, [path])) and not (
         _run(top, "ls-files", "--others", "--", path) or _run(top, "diff-files", "--name-only", "--", path)
     )
 
