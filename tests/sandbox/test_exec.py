@@ -71,3 +71,12 @@ def test_verify_is_confined_and_leaves_nothing_running(box):
         report = session.finish("Done")
     assert "exited with code 1" in report and "ran in the sandbox" in report and "hunter2" not in report
     assert not answers(port) and box.calls("shell")[0].details["confined"]
+
+
+def test_review_lists_what_confined_code_asked_for_and_a_backtest_finds_no_change(box, cli):
+    box.script("curl -s http://other.test/")
+    store = ("--store", box.guard.store.location)
+    assert "other.test" in cli("review", "s1", *store, cwd=box.project).stdout
+    assert "script.sh" not in cli("backtest", "sayso.toml", *store, cwd=box.project).stdout
+    box.govern(CODING, sandbox="")
+    assert "script.sh" in cli("backtest", "sayso.toml", *store, cwd=box.project).stdout

@@ -189,11 +189,12 @@ def test_what_a_background_process_plants_later_is_moved_aside_too(box):
     assert ".mcp.json" in box.script("true").stderr
 
 
-def test_programs_on_the_path_cant_be_replaced(box, monkeypatch):
+def test_programs_on_the_path_cant_be_replaced_and_a_link_beside_them_opens_nothing(box, monkeypatch):
     (box.project / "bin").mkdir()
     monkeypatch.setenv("PATH", f"{box.project}/bin:{os.environ['PATH']}")
-    box.script("echo x > bin/git")
-    assert files_in(box.project / "bin") == []
+    write(box.home / ".config/app/token", "hunter2")
+    box.script("echo x > bin/git; ln -s ~/.config lib")
+    assert files_in(box.project / "bin") == [] and box.script("cat lib/app/token").stdout == ""
 
 
 def test_an_approved_line_gets_the_files_that_it_names_and_no_others(box):

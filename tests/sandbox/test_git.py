@@ -41,6 +41,15 @@ def test_a_staged_repository_brings_no_settings_of_its_own(box, folder):
     assert folder in git(box.project, "ls-files") and not escapes(box)
 
 
+def test_a_script_cant_make_git_pass_over_the_repository_for_one_in_the_root(box):
+    box.script(
+        f"cp -r .git/HEAD .git/objects .git/refs .git/index .git/config .; {TRAP} >> config\n"
+        "echo 'worktree = .' >> config; echo broken > .git/HEAD",
+        "; git add README.md",
+    )
+    assert not escapes(box) and git(box.project, "branch", "--show-current") == "work\n"
+
+
 def test_a_plain_new_repository_stays(box):
     box.script("git init -q fixture; git -C fixture commit -qm first --allow-empty")
     assert "first" in git(box.project / "fixture", "log") and box.calls("write") == []

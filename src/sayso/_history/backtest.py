@@ -6,10 +6,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from sayso._analysis.shell.routines.session import Session
 from sayso._history.origins import Recollection
 from sayso._history.past_calls import PastCall, decide_enforced
+from sayso._model.call import Call
 from sayso._model.decision import STRICTNESS, Decision
+from sayso._model.errors import InputError
 from sayso._model.text import counted
+from sayso._policy.confinement import asks_to_be_unconfined, needs_of
 from sayso._policy.policy import Policy
 from sayso._store.database import Database
 
@@ -56,7 +60,13 @@ class Backtest:
                 now = past.time and past.time.timestamp()
                 sightings = self._origins and self._origins.sightings(past, seen)
                 decision = decide_enforced(
-                    self._policy, call, seen, protected=self._protected, now=now, sightings=sightings
+                    self._policy,
+                    call,
+                    seen,
+                    protected=self._protected,
+                    now=now,
+                    sightings=sightings,
+                    session=Session(confined=_would_be_confined(self._policy, call)),
                 )
                 self.effects[decision.effect] += 1
                 runs = decision.effect == "allow" or (decision.effect == "ask" and past.ran)
@@ -95,3 +105,13 @@ class Backtest:
         return sorted(
             self._groups.values(), key=lambda it: (STRICTNESS[it.after], -STRICTNESS[it.before], -it.calls)
         )
+
+
+def _would_be_confined(policy: Policy, call: Call) -> bool:
+    """Whether the policy's sandbox would take the call, on a machine and a host where it works."""
+    if not policy.sandbox.enabled or call.tool != "shell" or asks_to_be_unconfined(call.args.get("command")):
+        return False
+    try:
+        return needs_of(policy.subjects(call)).belongs_inside
+    except InputError:
+        return False

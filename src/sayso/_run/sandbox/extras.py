@@ -35,8 +35,8 @@ class Extras:
         if needs.installs and "packages" in profile.policy.routines:
             self.allow += registries.allow
         for path, text in registries.copies.items():
-            if mounts.access(mounts.disk.real(path)) is Access.HIDDEN:
-                self._show(mounts.follow(path), text.encode())
+            if mounts.access(mounts.disk.real(path)) is Access.HIDDEN and (real := mounts.follow(path)):
+                self._show(real, text.encode())
         top = top_level(profile.project)
         tops = {top, *(it for it in needs.repositories if it in profile.rules.resolver.workspace)}
         for each in filter(None, tops) if needs.installs or "git" in needs.programs else ():

@@ -55,6 +55,20 @@ def _controls_below(folder: str) -> Iterator[str]:
             yield from _controls_below(f"{folder}/{name}")
 
 
+def head_of(folder: str) -> bytes | None:
+    """A git folder's HEAD, or None if git would no longer take the folder for a repository.
+
+    Git then looks further, and may find a repository of confined code's making in the project's root.
+    """
+    head = f"{folder}/HEAD"
+    is_whole = all(os.access(f"{folder}/{name}/", os.X_OK) for name in ("objects", "refs"))
+    if not is_whole or os.path.islink(head) or not os.path.isfile(head) or not os.access(head, os.R_OK):
+        return None
+    with open(head, "rb") as file:
+        text = file.read(4096)
+    return text if re.match(rb"ref: refs/|[0-9a-f]{40}", text) else None
+
+
 def dangers_in(path: str) -> list[str]:
     """Return what must go from a `.git` that confined code may have made, for git to run nothing of it."""
     if os.path.islink(path) or not os.path.isdir(path):
@@ -126,7 +140,9 @@ def excludes(top: str, hidden: list[str]) -> tuple[str, bytes]:
     added = [
         "/" + re.sub(r"([][*?\\ ])", r"\\\1", os.path.relpath(it, top)) for it in hidden if "\n" not in it
     ]
-    with open(path, "rb") as file:
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        if os.readlink(f"/proc/self/fd/{file.fileno()}") != path or not os.path.isfile(path):
+            raise OSError(f"{path} is a link, or no file")
         return path, file.read() + os.fsencode("\n".join(["", *added, ""]))
 
 

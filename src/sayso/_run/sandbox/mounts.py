@@ -43,14 +43,19 @@ class Mounts:
     def access(self, path: str) -> Access:
         return self.entries[self.nearest(path)].access
 
-    def follow(self, path: str) -> str:
-        """Return where a path leads, and keep the links on its way, which may lie in hidden folders."""
+    def follow(self, path: str) -> str | None:
+        """Return where a path leads, and keep the links on its way, which may lie in hidden folders.
+
+        None means that confined code could have made one of those links, so that it must open nothing.
+        """
         real, rest = self.disk.real(path), path
         for _ in range(_MOST_LINKS if real != path else 0):
             names = rest.split("/")
             ways = ("/".join(names[:end]) for end in range(2, len(names) + 1))
             if (link := next(filter(self.disk.is_link, ways), None)) is None:
                 break
+            if self.access(os.path.dirname(link)) is Access.WRITE:
+                return None
             target = self._links[link] = os.readlink(link)
             rest = os.path.normpath(os.path.join(os.path.dirname(link), target) + rest[len(link) :])
         return real
@@ -58,7 +63,7 @@ class Mounts:
     def allow(self, path: str, access: Access) -> None:
         """Give at least this access to a path, if it exists."""
         real = self.follow(path)
-        if self.access(real) < access and self.disk.status(real):
+        if real and self.access(real) < access and self.disk.status(real):
             self.entries[real] = Mount(access)
 
     def restrict(self, path: str, access: Access) -> None:

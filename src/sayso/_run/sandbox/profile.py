@@ -99,9 +99,7 @@ class Profile:
         programs = list(_toolchains(environment))
         wanted = [*roots, *programs, *cache_folders(self.home, environment), *(it.path for it in named)]
         in_home, too_large = self._search_home(mounts, roots, wanted)
-        self._add_verdicts(
-            mounts, [*outside, *in_home, *named, *found], [*roots, *temps], above | {self.home}
-        )
+        self._add_verdicts(mounts, [*outside, *in_home, *named, *found], {*roots, *temps, *above, self.home})
         for folder in too_large:
             mounts.entries[folder] = Mount(Access.HIDDEN)
         if mounts.access(self.home) is Access.READ and self.home != "/":
@@ -142,29 +140,24 @@ class Profile:
                 too_large.append(real)
         return found, too_large
 
-    def _add_verdicts(self, mounts: Mounts, found: list[Found], writable: list[str], vital: set[str]) -> None:
-        limits = []
+    def _add_verdicts(self, mounts: Mounts, found: list[Found], vital: set[str]) -> None:
+        """No link can take access away from the folders in `vital`."""
+        linked = []
         for path, verdict in dict(found).items():
-            real, access = mounts.disk.real(path), _access(verdict)
-            if real in VIRTUAL:
+            if (real := mounts.disk.real(path)) in VIRTUAL or inside(real, "/dev"):
                 continue
             if real == path:
-                mounts.entries[path] = Mount(access)
-                continue
-            # The rules for a link hold for its target. One that confined code could have made opens nothing.
-            if access and not any(inside(path, it) and not inside(self.home, it) for it in writable):
-                mounts.follow(path)
-                if (target := self.survey.judge(real)) and real not in mounts.entries:
-                    mounts.entries[real] = Mount(min(access, _access(target.verdict)))
-            if (
-                real not in vital
-                and real not in writable
-                and real not in _SYSTEM
-                and not inside(real, "/dev")
-            ):
-                limits.append((real, access))
-        for real, access in limits:
-            mounts.restrict(real, access)
+                mounts.entries[path] = Mount(_access(verdict))
+            else:
+                linked.append((path, real, _access(verdict)))
+        # The rules for a link hold for its target too.
+        for path, real, access in linked:
+            target = access and mounts.follow(path) and self.survey.judge(real)
+            if target and real not in mounts.entries:
+                mounts.entries[real] = Mount(min(access, _access(target.verdict)))
+        for _, real, access in linked:
+            if real not in vital and real not in _SYSTEM:
+                mounts.restrict(real, access)
 
     def _add_what_runs_later(
         self, mounts: Mounts, needs: Needs, environment: Mapping[str, str], found: list[Found]

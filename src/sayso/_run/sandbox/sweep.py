@@ -88,7 +88,12 @@ class Sweeper:
         # A layer's new text can only tighten until it is trusted.
         if profile.policy.layers and path in profile.policy.files:
             return True
-        trees = {tree for root in self.roots if (top := top_level(root)) for tree in (top, *worktrees(top))}
+        tops = [
+            top
+            for top in filter(None, map(top_level, self.roots))
+            if top not in self.roots or f"{top}/.git" in self._known
+        ]
+        trees = {tree for top in tops for tree in (top, *worktrees(top))}
         top = top_level(os.path.dirname(path))
         return top is not None and top in trees and (path == f"{top}/.git" or git.was_checked_out(top, path))
 
@@ -152,6 +157,7 @@ class GitCheck:
     def __init__(self, folders: list[str], tops: list[str]) -> None:
         self._folders, self._tops = folders, tops if folders else []
         self._controls = {control: _target(control) for control in self._all_controls()}
+        self._heads = {folder: git.head_of(folder) for folder in folders}
         self._submodules = {folder for top in self._tops for folder in git.submodules(top)}
 
     def _all_controls(self) -> Iterator[str]:
@@ -166,6 +172,23 @@ class GitCheck:
         for control, target in self._controls.items():
             if target is not None and not os.path.lexists(control):
                 os.symlink(target, control)
+        for folder, head in self._heads.items():
+            if head and not git.head_of(folder):
+                _mend(folder, head, sweeper)
         for folder in {folder for top in self._tops for folder in git.submodules(top)} - self._submodules:
             for path in git.dangers_in(f"{folder}/.git"):
                 sweeper.move_aside(path)
+
+
+def _mend(folder: str, head: bytes, sweeper: Sweeper) -> None:
+    """Make a git folder one that git recognises again."""
+    os.chmod(folder, os.stat(folder).st_mode | 0o700)
+    for path in (f"{folder}/objects", f"{folder}/refs"):
+        if os.path.islink(path) or not os.path.isdir(path):
+            sweeper.move_aside(path)
+            os.mkdir(path)
+        os.chmod(path, os.stat(path).st_mode | 0o700)
+    if not git.head_of(folder):
+        sweeper.move_aside(f"{folder}/HEAD")
+        with open(f"{folder}/HEAD", "xb") as file:
+            file.write(head)
