@@ -32,7 +32,7 @@ def test_the_inbox_shows_who_asks_why_and_exactly_what_will_run(agent, approver)
         "allowls askgit push origin main",
     ):
         assert words in page.words
-    assert "<span>same\n</span><del>old\n</del><ins>\tnew\n</ins>" in page.text
+    assert re.search("<span>same\n</span> *<del>old\n</del> *<ins>\tnew\n</ins>", page.text)
     assert "replace_all true" in page.words
 
 

@@ -18,7 +18,7 @@ from sayso._controls.offload import text_of
 from sayso._model.decision import Decision
 from sayso._model.values import decode
 from sayso._policy.policy import Policy
-from sayso._scan.detector import utf8
+from sayso._scan.detector import MASK_OPENING, utf8
 from sayso._scan.record import mask_text
 from sayso._store import feed
 from sayso._store.calls import SHORT_ID, RecordedCall, at_most
@@ -32,6 +32,7 @@ from sayso._store.sessions import STATUSES, TERMS, RecordedSession
 from sayso._store.steps import StepInDoubt
 
 __all__ = [
+    "MASK_OPENING",
     "SPANS",
     "STATUSES",
     "TERMS",

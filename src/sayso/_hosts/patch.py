@@ -35,3 +35,19 @@ def patch_arguments(text: str) -> tuple[dict[str, Any], str | None]:
         # A move is judged only as writes, so it could carry an unreadable file to a readable place.
         doubt = doubt or "the patch moves a file, and so its contents"
     return args, doubt
+
+
+def files_of(text: str) -> list[tuple[str, str, list[str]]]:
+    """Split a patch into each file's verb ("Add", "Update" or "Delete"), path and lines.
+
+    Lines before the first header have no verb or path. An indented header may be a change's context, so it
+    stays among the lines.
+    """
+    files: list[tuple[str, str, list[str]]] = [("", "", [])]
+    for line in text.removesuffix("\n").split("\n"):
+        header, _, name = line.removesuffix("\r").partition(": ")
+        if header in _FILE_HEADERS and header.endswith("File") and name:
+            files.append((header.split()[1], name, []))
+        elif line.rstrip() not in ("*** Begin Patch", "*** End Patch"):
+            files[-1][2].append(line)
+    return files if files[0][2] else files[1:]

@@ -36,7 +36,8 @@ def check_csrf(request: HttpRequest, route: Route) -> None:
     """Refuse a signed-in browser's form unless it has the secret that the console's own pages put in it."""
     login = request.login if route.method != "GET" else None
     if login and not hmac.compare_digest(request.field("csrf").encode(), login.csrf_token.encode()):
-        raise forbidden("this form is from another site or an earlier sign-in; reload the page")
+        message = "nothing was done, because this form is from an earlier sign-in or another site"
+        raise Problem(403, "stale_form", message)
 
 
 def authorise(request: HttpRequest, route: Route) -> None:

@@ -13,6 +13,7 @@ from sayso._gateway import Gateway, Watched
 from sayso._http.origins import origin_of
 from sayso._telemetry import process as telemetry
 from sayso._web.background import Indexer, SpendCounter, Verifier
+from sayso._web.forms import SentForms
 from sayso._web.logins import Logins
 
 #: How many calls are worked on at once. One that waits for a person or a limit takes no thread.
@@ -42,6 +43,7 @@ class Console:
         self.page_threads = ThreadPoolExecutor(16, "sayso-page")
         self.is_stopping = False
         self.logins = Logins()
+        self.sent_forms = SentForms()
         secret, self._link_token = new_link_token()
         self.link_secret = secret if link else None
         # A Store has its own connection, so background work never keeps a page waiting.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -12,10 +13,12 @@ from starlette.types import Receive, Scope, Send
 
 from sayso._gateway.event_loop import run_in_pool
 from sayso._http.incoming import BodyTooLarge, Disconnected, declared_size, read_body, wait_for_disconnect
+from sayso._model.digest import digest
 from sayso._model.errors import SaysoError
 from sayso._web import render
 from sayso._web.authentication import authorise, check_csrf, check_host, check_origin
 from sayso._web.console import Console
+from sayso._web.forms import Draft, Outcome
 from sayso._web.problem import Problem, not_found, problem_of
 from sayso._web.request import AGENTS, HttpRequest, Route
 
@@ -56,7 +59,10 @@ class Dispatcher:
         except Exception as error:
             problem = _as_problem(error, request)
             speaks_json = route.operation if route else scope["path"].startswith(("/api/", "/hooks/"))
-            response = render.problem_json(problem) if speaks_json else render.problem_page(request, problem)
+            if speaks_json or request.script:
+                response = render.problem_json(problem)
+            else:
+                response = render.problem_page(request, problem, route and _draft(request, route, problem))
         response.raw_headers.extend(_RAW_HEADERS)
         await response(scope, receive, send)
 
@@ -96,6 +102,20 @@ def _as_problem(error: Exception, request: HttpRequest) -> Problem:
     return problem
 
 
+def _draft(request: HttpRequest, route: Route, problem: Problem) -> Draft | None:
+    """The refused form, if correcting it or sending it again could help."""
+    is_post = route.method == "POST"
+    can_help = problem.status == 400 or (
+        is_post and problem.code in ("unauthorized", "stale_form", "halted", "unavailable")
+    )
+    if can_help and route.kinds and route.path != "/sign-out":
+        with suppress(SaysoError, Problem):
+            if fields := request.form if is_post else request.query:
+                name = route.handler.__name__.replace("_", " ").capitalize() if is_post else "Try again"
+                return Draft(name, route.method, request.raw.scope["raw_path"].decode("latin-1"), fields)
+    return None
+
+
 async def _check_and_run(request: HttpRequest, route: Route) -> Response:
     """Check a request's origin, read its body, and run its handler in a thread.
 
@@ -132,8 +152,24 @@ async def _run_handler(request: HttpRequest, route: Route) -> Response:
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise Problem(415, "bad_request", "the body must not be compressed")
     check_csrf(request, route)
+    if request.login and route.method == "POST" and route.path != "/sign-out" and request.field("once"):
+        return render.outcome(request, _act_once(request, route, request.login.secret))
     response = route.handler(request)
+    if isinstance(response, Outcome):
+        return render.outcome(request, response)
     return response if isinstance(response, Response) else await response
+
+
+def _act_once(request: HttpRequest, route: Route, sender: str) -> Outcome:
+    def act() -> Outcome:
+        outcome = route.handler(request)
+        assert isinstance(outcome, Outcome), "a form's handler ends with request.redirect"
+        return outcome
+
+    # The CSRF token is left out, since it changes when the same person signs in again.
+    fields = sorted(item for item in request.form.items() if item[0] != "csrf")
+    key = digest(ascii((sender, request.raw.scope["path"], fields)).encode())
+    return request.console.sent_forms.act_once(key, act)
 
 
 async def _read_body(request: HttpRequest, limit: int) -> bytes:

@@ -2,46 +2,38 @@
 
 from __future__ import annotations
 
-import difflib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from markupsafe import Markup, escape
-
+from sayso._api.records import MASK_OPENING
+from sayso._hosts.patch import files_of
 from sayso._model.brief import in_brief
 from sayso._model.call import ARGUMENTS
-from sayso._model.text import shorten, visible
+from sayso._model.text import shorten
 from sayso._model.values import readable
+from sayso._text.diff import diff, lines_of
 
-#: Diffing takes quadratic time or worse, so a change with more lines than this is shown whole.
-_LONGEST_MATCHED = 400
-#: Each highlight is an HTML element. A text that needs more is shown escaped, with no highlights.
-_MOST_MARKS = 1000
+#: Text that would pass for a number, a list or another value if it were shown without quotes.
+_MISLEADING = re.compile(r"""(?i)([-+]?\.?\d[\d.]*(e[-+]?\d+)?|true|false|null|\[.*]|\{.*}|".*")?""")
+#: The names that hosts give to an edit's two texts.
+_EDITS = (("old_string", "new_string"), ("old_str", "new_str"))
+_PATCH_VERBS = {"Add": "create", "Update": "update", "Delete": "delete"}
+
+#: Runs of lines, each "same", "removed", "added" or "folded", or a "note" about them.
+Change = Sequence[Sequence[str]]
 
 
 class Block(NamedTuple):
-    """An argument's `text`, or a change as runs of lines that are "same", "removed" or "added"."""
+    """An argument's `text`, or a `change`. `note` stands above either."""
 
     label: str
     text: str = ""
-    change: list[tuple[str, str]] | None = None
-
-
-def code(text: str) -> Markup:
-    """Escape text for HTML, keeping its lines and tabs.
-
-    Other invisible characters are spelt out and highlighted, so that they can't be confused with text that
-    merely looks like an escape.
-    """
-    if text.replace("\n", "").replace("\t", "").isprintable():
-        return escape(text)
-    runs = [(seen, "".join(run)) for seen, run in groupby(text, lambda it: it.isprintable() or it in "\n\t")]
-    if len(runs) > 2 * _MOST_MARKS:
-        return escape("".join(run if seen else visible(run) for seen, run in runs))
-    mark = Markup('<mark title="unseen characters">{}</mark>')
-    return Markup().join(run if seen else mark.format(visible(run)) for seen, run in runs)
+    change: Change | None = None
+    note: str = ""
+    is_prose: bool = False
 
 
 def text_of(value: Any) -> str:
@@ -54,47 +46,80 @@ def gist(tool: str, args: Mapping[str, Any], length: int = 140) -> str:
     return shorten(in_brief(tool, args, length + 1), length)
 
 
-def diff(old: str, new: str) -> list[tuple[str, str]]:
-    before, after = (text.split("\n") if text else [] for text in (old, new))
-    if max(len(before), len(after)) > _LONGEST_MATCHED:
-        runs = [("removed", before), ("added", after)]
-    else:
-        runs = []
-        for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
-            taken, given = before[start:end], after[new_start:new_end]
-            runs += [("same", taken)] if tag == "equal" else [("removed", taken), ("added", given)]
-    return [(kind, "\n".join(lines)) for kind, lines in runs if lines]
+def _edit(old: str, new: str) -> Change:
+    if old == new and MASK_OPENING in old:
+        return [("same", old), ("note", "Nothing differs here but, perhaps, a masked value.")]
+    return [(kind, "\n".join(lines)) for kind, lines in diff(lines_of(old), lines_of(new))]
 
 
-def _patch(text: str) -> list[tuple[str, str]]:
+def annotated(change: Change) -> Iterator[tuple[str, str]]:
+    """A change's runs, with what was replaced by something that looks the same made plain."""
+    runs = [(kind, text) for kind, text in change]
+    for n, (kind, text) in enumerate(runs):
+        pair = runs[n : n + 2] if kind == "removed" else runs[max(n - 1, 0) : n + 1]
+        if [it[0] for it in pair] != ["removed", "added"]:
+            yield kind, text
+            continue
+        old, new = (it[1].split("\n") for it in pair)
+        squeezed = [{"".join(line.split()) for line in lines} for lines in (old, new)]
+        alike = (squeezed[0] & squeezed[1]).intersection("".join(it.split()) for it in set(old) ^ set(new))
+        lines = [_with_blanks(it) if "".join(it.split()) in alike else it for it in text.split("\n")]
+        yield kind, "\n".join(lines)
+        if kind == "added" and alike:
+            yield "note", "White space changes: · is a space, and → a tab."
+        if kind == "added" and any(MASK_OPENING in line for line in set(old) & set(new)):
+            yield "note", "A masked value changes." if old == new else "A masked value may change."
+
+
+def _with_blanks(line: str) -> str:
+    return line.replace(" ", "·").replace("\t", "→\t")
+
+
+def _patch(text: str) -> list[Block]:
+    """A block for each file of a patch, which says what becomes of that file."""
     kinds = {"+": "added", "-": "removed"}
-    runs = groupby(text.split("\n"), lambda line: kinds.get(line[:1], "same"))
-    return [
-        (kind, "\n".join(line[1:] if line[:1] in "+- " else line for line in lines)) for kind, lines in runs
-    ]
+    found = []
+    for verb, path, lines in files_of(text):
+        runs = groupby(lines, lambda line: kinds.get(line[:1], "same"))
+        change = [(kind, "\n".join(it[1:] if it[:1] in "+- " else it for it in run)) for kind, run in runs]
+        found.append(Block(_PATCH_VERBS.get(verb, "patch"), change=change, note=path))
+    return found
 
 
-def _is_edit(value: Any) -> bool:
-    return isinstance(value, dict) and all(
-        isinstance(value.get(it), str) for it in ("old_string", "new_string")
-    )
+def _edit_names(value: Any) -> tuple[str, ...]:
+    """The names of the old and the new text, if these arguments are an edit."""
+    given = value if isinstance(value, dict) else {}
+    return next((pair for pair in _EDITS if all(isinstance(given.get(it), str) for it in pair)), ())
+
+
+def _plain(label: str, value: Any, is_main: bool) -> Block:
+    value = readable(value)
+    if isinstance(value, str) and not (is_main and value.strip()):
+        is_masked = value.startswith(MASK_OPENING)
+        if not is_masked and "\n" not in value.strip() and _is_misleading(value):
+            return Block(label, json.dumps(value, ensure_ascii=False))
+    return Block(label, text_of(value), is_prose=not is_main)
+
+
+def _is_misleading(text: str) -> bool:
+    return text != text.strip() or _MISLEADING.fullmatch(text) is not None
 
 
 def blocks(tool: str, args: Mapping[str, Any], prefix: str = "") -> list[Block]:
     """Lay out a call's arguments, the main one first, with edits and patches shown as diffs."""
     found = []
-    main, is_edit = ARGUMENTS.get(tool), _is_edit(args)
+    main, edit = ARGUMENTS.get(tool), _edit_names(args)
+    patch = _patch(args["patch"]) if tool == "write" and isinstance(args.get("patch"), str) else []
     for name in sorted(args, key=lambda name: name != main):
         value, label = args[name], f"{prefix}{name}"
-        if is_edit and name in ("old_string", "new_string"):
-            if name == "new_string":
-                found.append(Block(f"{prefix}edit", change=diff(args["old_string"], value)))
-        elif name == "edits" and isinstance(value, list) and value and all(map(_is_edit, value)):
-            found += [
-                block for n, edit in enumerate(value, 1) for block in blocks("", edit, f"{prefix}{n}. ")
-            ]
-        elif tool == "write" and name in ("content", "patch") and isinstance(value, str) and value:
-            found.append(Block(label, change=_patch(value) if name == "patch" else diff("", value)))
-        else:
-            found.append(Block(label, text_of(value) or '""'))
+        if name in edit:
+            if name == edit[1]:
+                found.append(Block(f"{prefix}edit", change=_edit(args[edit[0]], value)))
+        elif name == "edits" and isinstance(value, list) and value and all(map(_edit_names, value)):
+            found += [block for n, it in enumerate(value, 1) for block in blocks("", it, f"{prefix}{n}. ")]
+        elif patch and name == "patch":
+            found += patch
+        # A patch's `delete` only says that some file goes, and its blocks say which.
+        elif not (name == "delete" and any(block.label == "delete" for block in patch)):
+            found.append(_plain(label, value, name == main))
     return found

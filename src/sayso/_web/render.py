@@ -13,19 +13,22 @@ from urllib.parse import urlencode
 import jinja2
 import msgspec
 from markupsafe import Markup, escape
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from sayso._http.incoming import CHALLENGE
 from sayso._model.text import shorten, visible
 from sayso._text.jsontext import dump
-from sayso._web import display
+from sayso._web import display, forms, prose
+from sayso._web.forms import Draft, Outcome
 from sayso._web.problem import Problem
 from sayso._web.request import HttpRequest
 
-# The style and script are inlined in each page, so they need no route that is open without a token.
+# Styles and scripts are inlined in each page, so they need no route that is open without a token. They are
+# joined in the order of their names, so the others can build on console.css and console.js.
+_FILES = sorted(resources.files("sayso._web").joinpath("templates").iterdir(), key=lambda file: file.name)
 _STYLE, _SCRIPT = (
-    resources.files("sayso._web").joinpath("templates", name).read_text("utf-8")
-    for name in ("console.css", "console.js")
+    "".join(file.read_text("utf-8") for file in _FILES if file.name.endswith(kind))
+    for kind in (".css", ".js")
 )
 
 
@@ -72,8 +75,10 @@ _PAGES = jinja2.Environment(
     auto_reload=False,
 )
 _PAGES.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), address=address, display=display)
+_PAGES.globals.update(forms=forms, urlencode=urlencode)
+_PAGES.filters.update(when=_when, sentence=_sentence, shorten=shorten, number=lambda count: f"{count:,}")
 _PAGES.filters.update(
-    when=_when, sentence=_sentence, code=display.code, shorten=shorten, number=lambda count: f"{count:,}"
+    code=prose.code, one_line=prose.one_line, prose=prose.prose, error_message=prose.error_message
 )
 
 
@@ -91,7 +96,7 @@ def fragment(request: HttpRequest, template: str, /, **values: Any) -> str:
 def page(request: HttpRequest, template: str, /, **values: Any) -> Response:
     """Render a whole page, with the notice, halts and warnings that appear at the top of each."""
     notice = None
-    if request.login is not None:
+    if request.login is not None and not request.script:
         notice, request.login.notice = request.login.notice, None
     frame = {"notice": notice, "halts": request.access.halts(), "is_behind": request.access.is_behind}
     frame["policy_fault"] = request.access.policy_fault()
@@ -100,18 +105,46 @@ def page(request: HttpRequest, template: str, /, **values: Any) -> Response:
     )
 
 
-def sign_in_page(request: HttpRequest, next: str, complaint: str | None, status: int) -> Response:
-    text = fragment(request, "sign-in", next=next, complaint=complaint)
+def status(request: HttpRequest) -> dict[str, Any]:
+    """What every open page keeps up to date."""
+    halts = fragment(request, "halted", halts=request.access.halts())
+    return {"halts": halts, "csrf": request.login and request.login.csrf_token}
+
+
+def outcome(request: HttpRequest, outcome: Outcome) -> Response:
+    """The answer to a form that was acted on."""
+    if request.login is not None and request.script != "stay":
+        request.login.notice = outcome.notice
+    if request.script:
+        return json({"notice": outcome.notice, "path": outcome.path})
+    return RedirectResponse(outcome.path, 303)
+
+
+def sign_in_page(
+    request: HttpRequest, next: str, complaint: str | None, status: int, draft: Draft | None = None
+) -> Response:
+    """`draft` is a form that was sent while signed out. It is offered again after the sign-in."""
+    if request.script and complaint:
+        return problem_json(Problem(status, "unauthorized", complaint))
+    text = fragment(request, "sign-in", next=next, complaint=complaint, draft=draft)
     return HTMLResponse(text, status, _challenge(status))
 
 
-def problem_page(request: HttpRequest, problem: Problem) -> Response:
+def message_page(
+    request: HttpRequest, title: str, message: str, draft: Draft | None, status: int
+) -> Response:
+    return HTMLResponse(fragment(request, "problem", title=title, message=message, draft=draft), status)
+
+
+def problem_page(request: HttpRequest, problem: Problem, draft: Draft | None) -> Response:
     if problem.status == 401:
         scope = request.raw.scope
         wanted = (scope["raw_path"] + b"?" + scope["query_string"]).decode("latin-1").rstrip("?")
-        return sign_in_page(request, wanted if scope["method"] == "GET" else "/", None, 401)
+        return sign_in_page(request, wanted if scope["method"] == "GET" else "/", None, 401, draft)
     title = "Already decided" if problem.code == "already_decided" else HTTPStatus(problem.status).phrase
-    return HTMLResponse(fragment(request, "problem", title=title, message=problem.message), problem.status)
+    return message_page(
+        request, "That didn't work" if draft else title, problem.message, draft, problem.status
+    )
 
 
 def json(data: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:

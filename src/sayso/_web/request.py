@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 
 from sayso._api.access_tokens import Token
 from sayso._api.console_queries import END
@@ -18,6 +18,7 @@ from sayso._model.errors import InputError
 from sayso._text.files import decode_text
 from sayso._text.jsontext import parse
 from sayso._web.console import Console
+from sayso._web.forms import Outcome
 from sayso._web.logins import Login
 from sayso._web.problem import Problem
 from sayso._web.tenant_access import TenantAccess
@@ -49,7 +50,7 @@ class Route:
 
     method: str
     path: str
-    handler: Callable[[HttpRequest], Response | Awaitable[Response]]
+    handler: Callable[[HttpRequest], Response | Outcome | Awaitable[Response]]
     kinds: tuple[str, ...]
     operation: Operation | None = None
     largest_body: int = 256 * 1024
@@ -78,6 +79,11 @@ class HttpRequest:
     def cookie_name(self) -> str:
         """The name includes the port, because browsers share cookies among all the ports of a host."""
         return f"sayso-{self.raw.url.port or 0}"
+
+    @property
+    def script(self) -> str | None:
+        """Set if the console's script sent this: "go" if it will then load another page, or else "stay"."""
+        return self.headers.get("sayso-script")
 
     @cached_property
     def query(self) -> dict[str, str]:
@@ -115,11 +121,9 @@ class HttpRequest:
         """Where the wanted page of a list starts. The default is the newest page."""
         return self.number("before", END, END)
 
-    def redirect(self, notice: str | None, path: str) -> Response:
+    def redirect(self, notice: str | None, path: str) -> Outcome:
         """End an action by sending the browser to a page, which shows `notice` once."""
-        if self.login is not None:
-            self.login.notice = notice
-        return RedirectResponse(path, 303)
+        return Outcome(notice, path)
 
 
 def _fields(data: bytes, where: str) -> dict[str, str]:

@@ -20,7 +20,9 @@ _FILE_TOOLS = {
 def translate(name: str, given: dict[str, Any], cwd: str) -> tuple[str, dict[str, Any]]:
     """Return sayso's tool and arguments for a call. Other tools keep their names and arguments."""
     if name in ("Bash", "PowerShell") or (name == "Monitor" and "command" in given):
-        return "shell", {"command": text_field(given, "command")}
+        # As an argument, leaving the host's sandbox is shown and recorded, and an approval is bound to it.
+        outside = {"dangerouslyDisableSandbox": True} if given.get("dangerouslyDisableSandbox") else {}
+        return "shell", {"command": text_field(given, "command"), **outside}
     if name in _FILE_TOOLS:
         tool, key = _FILE_TOOLS[name]
         # Drop the arguments that mean something to sayso, or the model could disguise a read as a listing.

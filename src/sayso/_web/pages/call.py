@@ -5,6 +5,7 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
+from sayso._web.forms import Outcome
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 
@@ -12,7 +13,7 @@ def call(request: HttpRequest) -> Response:
     return render.page(request, "call", call=request.access.call(request.id))
 
 
-def correct(request: HttpRequest) -> Response:
+def correct(request: HttpRequest) -> Outcome:
     correction = request.access.correct(
         request.id, request.field("reason"), request.field("scope") or "this_run"
     )

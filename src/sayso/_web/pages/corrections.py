@@ -5,6 +5,7 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
+from sayso._web.forms import Outcome
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 _SHOWN = 50
@@ -17,7 +18,7 @@ def corrections(request: HttpRequest) -> Response:
     return render.page(request, "corrections", corrections=found[:_SHOWN], older=older)
 
 
-def lift(request: HttpRequest) -> Response:
+def lift(request: HttpRequest) -> Outcome:
     # The id is in the form and not the path, since an imported correction's id may be any text.
     request.access.lift(request.field("id"))
     return request.redirect("Lifted. The correction stays listed.", "/corrections")

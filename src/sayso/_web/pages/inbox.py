@@ -8,6 +8,7 @@ from sayso._api.records import SPANS, Request, StepInDoubt, why_cannot_answer
 from sayso._model.errors import InputError
 from sayso._text.jsontext import parse
 from sayso._web import display, render
+from sayso._web.forms import Outcome
 from sayso._web.problem import Problem
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
@@ -55,8 +56,7 @@ def changes(request: HttpRequest) -> Response:
     ended = {card: _ending(request, card) for card in have if card not in waiting}
     room = max(_SHOWN - len(have) + len(ended), 0)
     cards = [_card(request, waiting[card]) for card in [it for it in waiting if it not in have][:room]]
-    halts = render.fragment(request, "halted", halts=request.access.halts())
-    return render.json({"count": len(waiting), "cards": cards, "ended": ended, "halts": halts})
+    return render.json({"count": len(waiting), "cards": cards, "ended": ended, **render.status(request)})
 
 
 def _ending(request: HttpRequest, card: str) -> str:
@@ -66,14 +66,14 @@ def _ending(request: HttpRequest, card: str) -> str:
         return "Settled" if card.startswith("step-") else "Gone"
 
 
-def approve(request: HttpRequest) -> Response:
+def approve(request: HttpRequest) -> Outcome:
     always, pattern = request.field("always") or None, request.field("pattern") or None
     approved = request.access.approve(request.id, always, pattern)
     span = SPANS[always]
     return request.redirect(f"Approved {span}: {pattern or _named(approved)}", "/")
 
 
-def reject(request: HttpRequest) -> Response:
+def reject(request: HttpRequest) -> Outcome:
     return request.redirect(
         f"Rejected: {_named(request.access.reject(request.id, request.field('reason')))}", "/"
     )
@@ -83,7 +83,7 @@ def _named(request: Request) -> str:
     return f"{request.tool}({display.gist(request.tool, request.args, 80)})"
 
 
-def settle(request: HttpRequest) -> Response:
+def settle(request: HttpRequest) -> Outcome:
     try:
         result = parse(request.field("result") or "null")
     except InputError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
+from sayso._web.forms import Outcome
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 _SHOWN = 50
@@ -16,7 +17,7 @@ def standing(request: HttpRequest) -> Response:
     return render.page(request, "standing", approvals=approvals[skip : skip + _SHOWN], older=older)
 
 
-def revoke(request: HttpRequest) -> Response:
+def revoke(request: HttpRequest) -> Outcome:
     request.access.revoke(request.id)
     return request.redirect("Revoked. Such calls will ask again.", "/standing")
 

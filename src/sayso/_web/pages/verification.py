@@ -5,6 +5,7 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sayso._web import render
+from sayso._web.forms import Outcome
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 
@@ -13,7 +14,7 @@ def verification(request: HttpRequest) -> Response:
     return render.page(request, "verification", verdict=verdict, is_running=is_running)
 
 
-def verify(request: HttpRequest) -> Response:
+def verify(request: HttpRequest) -> Outcome:
     request.access.verify()
     return request.redirect(None, "/verification")
 
