@@ -5,7 +5,7 @@ from hosts.hook import Hook
 from scenarios.drivers import INTEGRATIONS, CodingAgent, OnClaudeAgent
 from web.serving import Client, Server, eventually
 
-from sayso import Store
+from sayso import BudgetExceeded, Guard, Store, StoreError
 
 POLICY = """
 default = "allow"
@@ -59,3 +59,18 @@ def test_the_http_api_and_doctor(write_policy, cli, postgres_url, worker_url):
         eventually(lambda: operator._database.read(lambda tx: tx.rows("SELECT 1 FROM activity")))
     assert outcomes(postgres_url) == ["ok"]
     assert "is sound; entries" in cli("doctor", "--store", worker_url).stdout
+
+
+def test_a_worker_is_held_to_its_own_amount_and_cannot_raise_it(write_policy, postgres_url, worker_url):
+    policy = write_policy('default = "allow"\n[[limit]]\nid = "plan"\ncalls = 5')
+    with Store(postgres_url) as operator:
+        operator.set_limit("plan", 1, policy=policy)
+    with Guard(policy, store=worker_url) as guard:
+        store = guard.store
+        for change, amount in ((store.set_limit, 9), (store.set_limit, None), (store.credit_limit, 9)):
+            with pytest.raises(StoreError, match="permission denied"):
+                change("plan", amount, policy=policy)
+        act = guard.tool(lambda: "ran", name="act")
+        assert act() == "ran"
+        with pytest.raises(BudgetExceeded):
+            act()

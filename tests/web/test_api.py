@@ -164,3 +164,27 @@ def test_only_the_health_check_answers_to_any_host(server):
         assert server.stranger.send("GET", "/health", host=host).status == 200
         assert server.stranger.send("GET", "/health", host=host, origin=f"http://{host}").status == 200
         assert server.stranger.send("GET", "/api/v1/requests", host=host).status == 400
+
+
+@pytest.mark.both_stores
+def test_an_operators_token_sets_an_amount_and_gives_credit(store_url, write_policy):
+    base = write_policy('locked = true\n[[limit]]\nid = "cap"\ncalls = 9')
+    base = base.rename(base.with_name("base.toml"))
+    text = f'extends = "{base.name}"\ndefault = "allow"\n[[limit]]\nid = "plan"\nper = "tenant"\ncalls = 0'
+    with Server(store_url, write_policy(text)) as server:
+
+        def client(name, **terms):
+            return Client(server.port, {"Authorization": f"Bearer {server.store.add_token(name, **terms)}"})
+
+        billing, bot = client("billing", kind="approver"), client("bot", tenant="acme")
+        for other in (bot, client("own", kind="approver", tenant="acme"), client("eyes", kind="viewer")):
+            for action in ("set", "credit"):
+                assert other.post(f"/api/v1/limits/plan/{action}", holder="acme", amount=9).status == 403
+        assert billing.post("/api/v1/limits/plan/set", holder="acme", amount=1).json["amount"] == "1"
+        row = billing.post("/api/v1/limits/plan/credit", holder="acme", amount="1").json
+        assert (row["amount"], row["credit"], row["policy_amount"]) == ("2", "1", "0")
+        assert [bot.begin("act", {}).status for _ in range(3)] == [201, 201, 403]
+        assert billing.post("/api/v1/limits/plan/set", holder="acme").status == 400
+        assert billing.post("/api/v1/limits/plan/set", holder="acme", amount=-1).status == 400
+        assert billing.post("/api/v1/limits/none/set", amount=1).status == 404
+        assert billing.post("/api/v1/limits/cap/set", amount=10).status == 403

@@ -13,6 +13,7 @@ from sayso._api.access_tokens import Token
 from sayso._api.store import Store
 from sayso._controls.approval.terminal import describe
 from sayso._controls.entries import rule_data, stored_form
+from sayso._controls.limits.operating import Amount, Change, give_credit, set_amount
 from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._controls.offload import text_of
 from sayso._model.decision import Decision
@@ -36,6 +37,8 @@ __all__ = [
     "SPANS",
     "STATUSES",
     "TERMS",
+    "Amount",
+    "Change",
     "Correction",
     "Halt",
     "LimitUsage",
@@ -47,6 +50,7 @@ __all__ = [
     "ToolProfile",
     "content_bytes",
     "content_text",
+    "credit_limit",
     "decision_data",
     "describe",
     "every_entry",
@@ -54,6 +58,7 @@ __all__ = [
     "limit_usage",
     "mask_text",
     "masked_args",
+    "set_limit",
     "short_id",
     "store_exists",
     "store_files",
@@ -84,6 +89,16 @@ def store_files(store: Store) -> tuple[str, ...]:
 def limit_usage(store: Store, policy: Policy) -> list[LimitUsage]:
     """`Store.usage`, for a policy that is loaded already."""
     return store._database.read(standing, policy)
+
+
+def set_limit(store: Store, policy: Policy, change: Change, amount: Amount | None) -> LimitUsage:
+    """`Store.set_limit`, for a policy that is loaded already."""
+    return set_amount(store._database, policy, change, amount)
+
+
+def credit_limit(store: Store, policy: Policy, change: Change, amount: Amount) -> LimitUsage:
+    """`Store.credit_limit`, for a policy that is loaded already."""
+    return give_credit(store._database, policy, change, amount)
 
 
 def every_entry(store: Store, after: str | None, follow: bool) -> Iterator[dict[str, Any]]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Literal, Self
 
 from sayso._api.erasure import erase_subject, subject_of
 from sayso._api.run import names
 from sayso._controls.approval import answers
 from sayso._controls.corrections.operating import correct, find, import_file, lift
+from sayso._controls.limits.operating import Change, give_credit, set_amount
 from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._controls.replay.settling import settle
 from sayso._controls.secrets.sources import put_in_vault
@@ -288,6 +290,36 @@ class Store:
     def usage(self, policy: str | os.PathLike[str] = "sayso.toml") -> list[LimitUsage]:
         """Where each of a policy's limits stands now, for each session, tenant or other holder."""
         return self._database.read(standing, load_policy(policy))
+
+    def set_limit(
+        self,
+        id: str,
+        amount: int | float | Decimal | str | None,
+        *,
+        holder: str | None = None,
+        unit: str | None = None,
+        policy: str | os.PathLike[str] = "sayso.toml",
+        reason: str = "",
+        by: str | None = None,
+    ) -> LimitUsage:
+        """Give one holder an amount of its own. None puts it back on the policy's, with no credit."""
+        change = Change(id, holder, unit, reason, _person(by))
+        return set_amount(self._database, load_policy(policy), change, amount)
+
+    def credit_limit(
+        self,
+        id: str,
+        amount: int | float | Decimal | str,
+        *,
+        holder: str | None = None,
+        unit: str | None = None,
+        policy: str | os.PathLike[str] = "sayso.toml",
+        reason: str = "",
+        by: str | None = None,
+    ) -> LimitUsage:
+        """Let one holder use `amount` more, for the limit's current window."""
+        change = Change(id, holder, unit, reason, _person(by))
+        return give_credit(self._database, load_policy(policy), change, amount)
 
     def profile(self, *, since: datetime | str | None = None) -> list[ToolProfile]:
         """Each tool's calls, failures, times and peak concurrency."""

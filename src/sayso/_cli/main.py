@@ -16,7 +16,7 @@ from sayso._model.text import visible
 #: The modules that have an `add_commands`, in the order of the help text.
 GROUPS = (
     *("all_projects", "setup", "run", "check", "exec", "trust", "mcp", "serve"),  # Getting started.
-    *("approvals", "halts", "corrections"),  # Answering and stopping agents.
+    *("approvals", "halts", "limits", "corrections"),  # Answering and stopping agents.
     *("record", "sessions", "review", "usage", "contents", "history"),  # Seeing what they did.
     *("tokens", "secrets", "recovery", "erase", "backup", "move", "daemon"),  # Upkeep.
     *("editors", "hook"),  # For other programs.

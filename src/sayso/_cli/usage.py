@@ -54,7 +54,7 @@ def usage(args: argparse.Namespace) -> int:
     return 0
 
 
-def _figure(amount: Decimal, unit: str) -> str:
+def figure(amount: Decimal, unit: str) -> str:
     if unit == "usd":
         return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.4f}"
     return f"{amount:,.1f}" if unit == "seconds" and amount % 1 else f"{amount:,f}"
@@ -74,7 +74,9 @@ def _show_limits(limits: list[LimitUsage]) -> None:
         rows = list(group)
         for row in rows[:_KEYS_SHOWN]:
             lacking = "" if row.scope == "global" or not row.used else f"(no {row.scope})"
-            used = f"{_figure(row.used, row.unit)} of {_figure(row.amount, row.unit)}"
+            used = f"{figure(row.used, row.unit)} of {figure(row.amount, row.unit)}"
+            if row.amount != row.policy_amount:
+                used += f" (others: {figure(row.policy_amount, row.unit)})" if row.key else " (changed)"
             lines.append((name if row is rows[0] else "", row.key or lacking, _bar(row), used))
         if len(rows) > _KEYS_SHOWN:
             lines.append(("", f"and {len(rows) - _KEYS_SHOWN:,} more; see --json", "", ""))

@@ -321,6 +321,16 @@ class Policy:
             parsed.touches(subject) for subject in subjects if not (subject.owner and subject.mode == "list")
         )
 
+    def meets_when(self, rule: CompiledRule, call: Call) -> bool:
+        """Whether a call that `matches` the rule's pattern might meet its `when`."""
+        try:
+            subjects = self._split(call)[0] if rule.terms.facts else ()
+            return conditions.all_hold(rule.terms.when, plain(call.args)) is not False and (
+                not subjects or any(rule.pattern.touches(it) and rule.has_facts(it) for it in subjects)
+            )
+        except Exception:
+            return True
+
     def covers(self, pattern: str, call: Call) -> bool:
         """Whether every part of the call surely matches the pattern. This is how an allow rule matches."""
         parsed = patterns.cached(pattern)

@@ -34,6 +34,7 @@ class Table(NamedTuple):
 
 TABLES = {
     "activity": Table(Workers.DELETE, Erasure.NO_CONTENT),
+    "allowances": Table(Workers.READ, Erasure.NO_CONTENT),
     "buckets": Table(Workers.DELETE, Erasure.COVERED),
     "chains": Table(Workers.UPDATE, Erasure.NO_CONTENT),
     "charges": Table(Workers.DELETE, Erasure.NO_CONTENT),

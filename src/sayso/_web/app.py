@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from sayso._http import server
 from sayso._model.errors import InputError
-from sayso._web.api import agents, approvers, hook, openapi
+from sayso._web.api import agents, approvers, hook, limits, openapi
 from sayso._web.console import Console
 from sayso._web.dispatch import Dispatcher
 from sayso._web.pages import (
@@ -25,7 +25,7 @@ from sayso._web.pages import (
 )
 
 _PAGES = (sign_in, inbox, sessions, record, export, call, usage, standing, corrections, halts, verification)
-_API = [*agents.ROUTES, *approvers.ROUTES, *hook.ROUTES]
+_API = [*agents.ROUTES, *approvers.ROUTES, *limits.ROUTES, *hook.ROUTES]
 ROUTES = [*_API, *openapi.routes(_API), *(route for page in _PAGES for route in page.ROUTES)]
 
 

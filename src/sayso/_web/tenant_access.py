@@ -7,12 +7,15 @@ and tools, so such a token can't halt by those names or lower an agent's ceiling
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 from sayso._api.access_tokens import Token
 from sayso._api.console_queries import END, Activity, HourlyCalls, TimelineEntry
 from sayso._api.records import (
+    Amount,
+    Change,
     Correction,
     Halt,
     LimitUsage,
@@ -20,7 +23,10 @@ from sayso._api.records import (
     Request,
     StandingApproval,
     StepInDoubt,
+    credit_limit,
+    set_limit,
 )
+from sayso._gateway import Policy
 from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of
@@ -178,9 +184,38 @@ class TenantAccess:
             return spend or "counting"
 
         def own(any_row: LimitUsage, rows: Mapping[str | None, LimitUsage]) -> LimitUsage:
-            return rows.get(self._tenant) or any_row.replace(key=self._tenant, used=Decimal(0), unpriced=[])
+            nothing, amount = Decimal(0), any_row.policy_amount
+            unused = any_row.replace(
+                key=self._tenant, used=nothing, amount=amount, credit=nothing, unpriced=[]
+            )
+            return rows.get(self._tenant) or unused
 
         return spend._replace(limits=[[own(*limit)] for limit in spend.tenants], tenants=[])
+
+    def set_limit(
+        self, id: str, amount: Amount | None, holder: str | None, unit: str | None = None, reason: str = ""
+    ) -> LimitUsage:
+        with self._changing_limit(id) as policy:
+            return set_limit(self._store, policy, Change(id, holder, unit, reason, self._token.user), amount)
+
+    def credit_limit(
+        self, id: str, amount: Amount, holder: str | None, unit: str | None = None, reason: str = ""
+    ) -> LimitUsage:
+        with self._changing_limit(id) as policy:
+            change = Change(id, holder, unit, reason, self._token.user)
+            return credit_limit(self._store, policy, change, amount)
+
+    @contextmanager
+    def _changing_limit(self, id: str) -> Iterator[Policy]:
+        if self._tenant is not None:
+            raise forbidden("a tenant's token can't change a limit, not even the tenant's own")
+        policy = self._console.watched and self._console.watched.current()
+        if policy is None or all(limit.id != id for limit in policy.limits):
+            raise not_found("limit")
+        try:
+            yield policy
+        except NotAllowed as error:
+            raise forbidden(str(error)) from None
 
     def policy_fault(self) -> str | None:
         """The error in the policy file, if an edit broke it and an older version is still in force."""

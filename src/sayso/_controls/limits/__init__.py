@@ -7,5 +7,6 @@ metering.py      measuring the tool, and settling the reservation; stream.py ext
 observed.py      charging for models that sayso doesn't call itself
 unpriced.py      letting a coding agent say that its model has no price
 intent.py        what a billable call buys
+own_amounts.py   a limit with one holder's own amount and credit; operating.py sets those
 standing.py      how much of each limit is used
 """

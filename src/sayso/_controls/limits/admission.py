@@ -12,6 +12,7 @@ from sayso._call.store_failure import go_on_if_observing
 from sayso._controls import events
 from sayso._controls.limits import budget, plan, rate, unknown_cost
 from sayso._controls.limits.budget import Budgets
+from sayso._controls.limits.own_amounts import in_force
 from sayso._controls.limits.subagents import SubagentCaps
 from sayso._model.decision import Rule
 from sayso._model.errors import Denied, RateLimited, Refused
@@ -60,7 +61,9 @@ def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
         return obstacle
     if planned.can_wait and first_attempt:
         for claim in budgeted:
-            if is_enforced(state, claim) and not unknown_cost.has_room(claim, budgets.meters[claim.meter]):
+            if is_enforced(state, claim) and not unknown_cost.has_room(
+                tx, claim, budgets.meters[claim.meter]
+            ):
                 return JudgeAgain(partial(unknown_cost.wait_for_room, state, claim))
     subagents.take()
     budgets.take()
@@ -148,7 +151,8 @@ def spent_budget(state: CallState) -> Refused | None:
 
     def find(tx: Transaction) -> Refused | None:
         for claim in claims:
-            refusal = budget.breach(claim, budget.open_meter(tx, claim.meter, claim.holder), claim.amount)
+            meter = budget.open_meter(tx, claim.meter, claim.holder)
+            refusal = budget.breach(in_force(tx, claim), meter, claim.amount)
             if refusal is not None and refusal._ends_turn:
                 return refusal
         return None

@@ -6,7 +6,8 @@ import os
 
 from sayso._call.claims import Claim, Reservation
 from sayso._call.state import CallState
-from sayso._controls.limits.plan import price_of
+from sayso._controls.limits import own_amounts
+from sayso._controls.limits.plan import is_for_caller, price_of
 from sayso._metering import prices
 from sayso._model.amounts import ONE, read, write
 from sayso._model.errors import BudgetExceeded
@@ -34,7 +35,7 @@ def used(meter: Meter, limit: Limit, adding: int) -> int:
 
 
 def breach(claim: Claim, meter: Meter, amount: int) -> BudgetExceeded | None:
-    """The refusal, if `amount` doesn't fit under the limit."""
+    """The refusal, if `amount` doesn't fit under the limit. `claim` comes from `own_amounts.in_force`."""
     limit = claim.limit
     before = used(meter, limit, amount)
     # A call whose cost is measured afterwards is sure to use something, even if it reserves nothing.
@@ -48,8 +49,9 @@ def breach(claim: Claim, meter: Meter, amount: int) -> BudgetExceeded | None:
 
 def charge(state: CallState, tx: Transaction, meter: Meter, amount: int, at: float | None = None) -> int:
     """Charge a meter, and return the charge's number. Warn of each limit whose `warn` share this reaches."""
-    for limit in state.policy.limits:
-        if limit.warn and meter.id.startswith(limit.identity):
+    for stated in state.policy.limits:
+        if stated.warn_share and meter.id.startswith(stated.identity) and is_for_caller(state, stated):
+            limit = own_amounts.limit_on(tx, stated, meter.id)
             before = used(meter, limit, amount)
             if before < limit.warn <= before + amount:
                 detail = {
@@ -94,14 +96,15 @@ class Budgets:
         for claim in claims:
             if claim.amount >= self._largest.get(claim.meter, claim).amount:
                 self._largest[claim.meter] = claim
+        own_amounts.expect(tx, claims)
         self.meters = {id: open_meter(tx, id, claim.holder) for id, claim in self._largest.items()}
         self._owing = {id for id, meter in self.meters.items() if meter.unpriced}
         for id in self._owing:
             _charge_what_is_owed(state, tx, self.meters[id])
         self.breaches = []
         for claim in claims:
-            meter = self.meters[claim.meter]
-            refusal = unpriced_breach(claim, meter) or breach(claim, meter, self._largest[claim.meter].amount)
+            meter, amount = self.meters[claim.meter], self._largest[claim.meter].amount
+            refusal = unpriced_breach(claim, meter) or breach(own_amounts.in_force(tx, claim), meter, amount)
             if refusal is not None:
                 self.breaches.append((claim, refusal))
 

@@ -12,6 +12,7 @@ from sayso._call.state import CallState
 from sayso._controls import events
 from sayso._controls.limits import budget, plan
 from sayso._controls.limits.admission import is_observed
+from sayso._controls.limits.own_amounts import in_force
 from sayso._hosts.host import Host
 from sayso._metering import prices, transcript
 from sayso._metering.responses import spends_of
@@ -46,7 +47,8 @@ class _Bill:
         call, parents = Call(MODEL, {"model": model}, state.call.scope), plan.lineage(state.run)
         self.claims: list[Claim] = []
         for limit in limits_on_the_model(state.policy):
-            self.claims += plan.claims_on(state, limit, call, parents)
+            if plan.covers(state, limit, call):
+                self.claims += plan.claims_on(state, limit, call, parents)
         self.price: Price | None = None
         if any(claim.limit.unit.quantity == "usd" for claim in self.claims):
             self.price = plan.price_of(state, self.model, tier)
@@ -96,7 +98,7 @@ def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExce
             charged.append(bill.charge(tx, counts, usd, None))
         for claim in sorted(claims, key=plan.breadth):
             meter = budget.open_meter(tx, claim.meter, claim.holder)
-            refusal = budget.unpriced_breach(claim, meter) or budget.breach(claim, meter, 0)
+            refusal = budget.unpriced_breach(claim, meter) or budget.breach(in_force(tx, claim), meter, 0)
             if refusal and not is_observed(state, claim):
                 return refusal
         return None
@@ -110,7 +112,7 @@ def charge(state: CallState, usage: Any, model: str | None = None) -> BudgetExce
 
 def charge_transcript(state: CallState, path: str) -> str | None:
     """Charge what a host's transcript has gained since the last call, or say why calls must stop."""
-    limits = limits_on_the_model(state.policy)
+    limits = [limit for limit in limits_on_the_model(state.policy) if plan.is_for_caller(state, limit)]
     if not limits:
         return None
     try:
@@ -145,6 +147,7 @@ def _catch_up(state: CallState, path: str) -> None:
         reached[_LATEST] = max([places.get(_LATEST, 0), *filter(None, times.values())])
 
     def commit(tx: Transaction) -> list[dict[str, Any] | None]:
+        state.limits.warnings = {}
         charged = []
         meters.lock(tx, [place, *(claim.meter for bill in bills.values() for claim in bill.claims)])
         pruned = _FIRST in places and meters.recall(tx, places[_FIRST]) is None
@@ -160,6 +163,7 @@ def _catch_up(state: CallState, path: str) -> None:
 
     for usage in filter(None, state.database.write(commit)):
         events.tell(state, "usage", usage=usage)
+    events.tell_warnings(state)
 
 
 def _charge_message(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, assert_never
 
 from sayso._call.claims import Claim
@@ -22,6 +22,7 @@ from sayso._model.values import Encoder
 from sayso._policy import conditions
 from sayso._policy.tables.limits import Limit, Price
 from sayso._scan.record import mask_data
+from sayso._store.database import Database
 from sayso._text.jsontext import canonical
 
 _BROADEST_FIRST = ("global", "tenant", "user", "agent", "session", "run")
@@ -30,18 +31,28 @@ _FIRST_ITEMS = 100
 
 def covering(state: CallState) -> list[Limit]:
     """The limits that this call counts towards."""
-    found = [limit for limit in state.policy.limits if _covers(state, limit, state.call)]
+    found = [limit for limit in state.policy.limits if covers(state, limit, state.call)]
     return [limit for limit in found if limit.unit.counts_repeats or not state.attempts.repeated]
 
 
-def _covers(state: CallState, limit: Limit, call: Call) -> bool:
-    intent = state.limits.intent
+def covers(state: CallState, limit: Limit, call: Call) -> bool:
+    if not is_for_caller(state, limit):
+        return False
+    intent, policy = state.limits.intent, state.policy
     for pattern in limit.match:
-        if pattern == "*" or state.policy.matches(pattern, call):
-            return True
-        if intent and state.policy.matches(pattern, call.replace(tool=intent.capability)):
+        matches = (
+            pattern == "*"
+            or policy.matches(pattern, call)
+            or (intent and policy.matches(pattern, call.replace(tool=intent.capability)))
+        )
+        if matches and (not limit.selection or policy.meets_when(limit.selection[pattern], call)):
             return True
     return False
+
+
+def is_for_caller(state: CallState, limit: Limit) -> bool:
+    """Whether the limit selects the caller, or a run above it. A sub-agent is no way out of a limit."""
+    return not limit.selection or any(map(limit.is_for, (*lineage(state.run), state.call.scope)))
 
 
 def is_slow(state: CallState, limits: list[Limit]) -> bool:
@@ -103,26 +114,39 @@ def lineage(run: Run) -> list[Scope]:
 
 def claims_on(state: CallState, limit: Limit, call: Call, parents: list[Scope]) -> Iterator[Claim]:
     """A claim for each holder that the call counts for. Calls that lack the scope share one allowance."""
+    scopes = list(filter(limit.is_for, (*parents, call.scope)))
+    if not scopes:
+        return
     path = limit.per_argument
     if path is not None:
         names = [] if (value := argument(call, path)) is None else [_spelling(value)]
     elif limit.per == "global":
         names = []
     else:
-        named = (getattr(scope, limit.per) for scope in (*parents, call.scope))
+        named = (getattr(scope, limit.per) for scope in scopes)
         names = [name for name in dict.fromkeys(named) if name is not None]
-    if not names:
-        yield Claim(limit, limit.identity + "0", None)
-    for name in names:
-        # An argument's value may be a secret, so its digest is keyed and its name is masked.
-        key = b"" if path is None else state.database.key()
-        meter = limit.identity + digest(name.encode("utf-8", "surrogatepass"), key)[:32]
-        if path is not None:
-            field = path.rpartition(".")[2]
-            (masked,) = mask_data({field: name}).values()
-            hidden = privacy.keeps_only_metadata(state)
-            name = privacy.NOT_RECORDED if hidden else _shown(privacy.masked(state, masked, field))
-        yield Claim(limit, meter, name)
+    for name in names or [None]:
+        claim = claim_for(state.database, limit, name, lambda text, key: privacy.masked(state, text, key))
+        if path is not None and name is not None and privacy.keeps_only_metadata(state):
+            claim.holder = privacy.NOT_RECORDED
+        yield claim
+
+
+def claim_for(
+    database: Database, limit: Limit, name: str | None, mask: Callable[[str, str], str] = lambda text, _: text
+) -> Claim:
+    """An empty claim on the meter of this holder. `mask` hides more of an argument's value, given its key."""
+    if name is None:
+        return Claim(limit, limit.identity + "0", None)
+    # An argument's value may be a secret, so its digest is keyed and its name is masked.
+    path = limit.per_argument
+    key = b"" if path is None else database.key()
+    meter = limit.identity + digest(name.encode("utf-8", "surrogatepass"), key)[:32]
+    if path is not None:
+        field = path.rpartition(".")[2]
+        (masked,) = mask_data({field: name}).values()
+        name = _shown(mask(masked, field))
+    return Claim(limit, meter, name)
 
 
 def _shown(holder: str) -> str:
@@ -163,7 +187,7 @@ def _on_the_hosts_model(state: CallState, matched: list[Limit], parents: list[Sc
     """sayso can't stop a host's model. So when that model's budget is spent, it stops the tools instead."""
     call = Call(MODEL, {}, state.call.scope)
     for limit in state.policy.limits:
-        if limit.unit.of_models and limit not in matched and _covers(state, limit, call):
+        if limit.unit.of_models and limit not in matched and covers(state, limit, call):
             yield from claims_on(state, limit, call, parents)
 
 

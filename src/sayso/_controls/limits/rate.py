@@ -9,6 +9,7 @@ from sayso._call.claims import Claim
 from sayso._call.obstacles import JudgeAgain
 from sayso._call.state import CallState
 from sayso._controls import halt
+from sayso._controls.limits import own_amounts
 from sayso._model.errors import RateLimited
 from sayso._store import buckets
 from sayso._store.database import Transaction
@@ -24,7 +25,8 @@ class Buckets:
         self._tx = tx
         self._buckets = []
         self.breaches = []
-        for claim in claims:
+        for planned in claims:
+            claim = own_amounts.in_force(tx, planned)
             limit = claim.limit
             bucket = buckets.load(tx, claim.meter, limit.refill, limit.period)
             bucket.holder = claim.holder
@@ -32,7 +34,7 @@ class Buckets:
             if seconds := bucket.wait(limit.amount):
                 message = f"Too many calls: the limit is {claim}. Try again in {seconds:g} s."
                 refusal = RateLimited(message, limit.id or limit.name, limit.per, claim.holder, seconds)
-                self.breaches.append((claim, refusal))
+                self.breaches.append((planned, refusal))
         self.breaches.sort(key=lambda breach: -breach[1].retry_after)
 
     def set_back(self) -> list[buckets.Bucket]:

@@ -8,7 +8,7 @@ from sayso._call.claims import Claim, Reservation
 from sayso._call.control_state import Attempt
 from sayso._call.state import CallState
 from sayso._controls import events
-from sayso._controls.limits import budget
+from sayso._controls.limits import budget, own_amounts
 from sayso._controls.limits.admission import is_enforced
 from sayso._model.amounts import write
 from sayso._model.errors import Denied, StoreError
@@ -67,7 +67,8 @@ def _extend(
     for reservation, used in outgrown:
         meter = budget.open_meter(tx, reservation.meter, reservation.holder)
         needed, ahead = used - reservation.amount, used
-        for claim in _enforced(state, reservation):
+        for planned in _enforced(state, reservation):
+            claim = own_amounts.in_force(tx, planned)
             left = claim.limit.amount - budget.used(meter, claim.limit, needed + ahead) - needed
             if left < 0:
                 message = f"The stream was cut at the limit of {claim} after using {write(used)}."

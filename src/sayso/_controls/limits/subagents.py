@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sayso._call.claims import Claim
 from sayso._call.state import CallState
-from sayso._controls.limits import budget
+from sayso._controls.limits import budget, own_amounts
 from sayso._controls.limits.plan import subagents
 from sayso._model.amounts import ONE
 from sayso._model.digest import digest
@@ -21,8 +21,8 @@ class SubagentCaps:
         self._new: dict[str, tuple[Meter, list[str]]] = {}
         self.breaches = []
         chain = subagents(state.run)
-        for claim in claims:
-            refusal = None
+        for planned in claims:
+            claim, refusal = own_amounts.in_force(tx, planned), None
             if claim.limit.unit.quantity == "subagents":
                 keys = dict.fromkeys(claim.meter + digest(f"{run.subagent}".encode()) for run in chain)
                 if new := [key for key in keys if meters.recall(tx, key) is None]:
@@ -35,7 +35,7 @@ class SubagentCaps:
             if refusal is not None:
                 # The parent's turn need not end, since it can go on without this sub-agent.
                 refusal._ends_turn = False
-                self.breaches.append((claim, refusal))
+                self.breaches.append((planned, refusal))
 
     def take(self) -> None:
         for meter, keys in self._new.values():

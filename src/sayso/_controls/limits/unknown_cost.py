@@ -12,18 +12,19 @@ import sys
 from sayso._call.claims import Claim
 from sayso._call.state import CallState, running
 from sayso._controls import halt
-from sayso._controls.limits import budget
+from sayso._controls.limits import budget, own_amounts
 from sayso._store import meters
 from sayso._store.database import Transaction
 from sayso._store.meters import Meter
 
 
-def has_room(claim: Claim, meter: Meter) -> bool:
+def has_room(tx: Transaction, claim: Claim, meter: Meter) -> bool:
     others = meter.unknown_cost_calls()
     if not others:
         return True
     needed = claim.amount + (others + bool(claim.likely_extra)) * max(meter.largest, claim.likely_extra)
-    return budget.used(meter, claim.limit, needed) + needed <= claim.limit.amount
+    limit = own_amounts.limit_on(tx, claim.limit, claim.meter)
+    return budget.used(meter, limit, needed) + needed <= limit.amount
 
 
 def can_wait(state: CallState) -> bool:
@@ -39,7 +40,9 @@ async def wait_for_room(state: CallState, claim: Claim) -> None:
     while True:
         await state.io.sleep(delay)
         delay = min(delay * 1.5, halt.INTERVAL)
-        if await state.io.run(state.database.read, lambda tx: has_room(claim, meters.load(tx, claim.meter))):
+        if await state.io.run(
+            state.database.read, lambda tx: has_room(tx, claim, meters.load(tx, claim.meter))
+        ):
             return
         await halts.look_if_due()
 

@@ -7,7 +7,7 @@ what its model says. So the first refusals leave the turn open, and ask the mode
 from __future__ import annotations
 
 from sayso._call.state import CallState
-from sayso._controls.limits import budget
+from sayso._controls.limits import budget, own_amounts
 from sayso._model.digest import digest
 from sayso._model.errors import Refused
 from sayso._store import meters
@@ -24,7 +24,10 @@ def leave_turn_open(state: CallState, refusal: Refused) -> None:
 
     def count_reply(tx: Transaction) -> bool:
         meters.lock(tx, [claim.meter for claim in claims])
-        opened = [(claim, budget.open_meter(tx, claim.meter, claim.holder)) for claim in claims]
+        opened = [
+            (own_amounts.in_force(tx, claim), budget.open_meter(tx, claim.meter, claim.holder))
+            for claim in claims
+        ]
         owing = next((meter for _, meter in opened if meter.unpriced), None)
         if owing is None or any(budget.breach(claim, meter, 0) for claim, meter in opened):
             return False

@@ -61,6 +61,7 @@ class Merge:
               file has this key.
     names     The names under which the store keeps something for a value, such as a limit's meter.
     apart     Gives a value other such names, with a tag, so that it can't affect another file's value.
+    locked    Marks a value that is in a locked file, or in one that it extends.
     """
 
     join: Callable[[list[Any]], Any] = list
@@ -68,6 +69,7 @@ class Merge:
     loosens: Callable[[Any, Lock], bool] | None = None
     names: Callable[[Any], set[str]] = lambda _: set()
     apart: Callable[[Any, str], Any] = lambda value, _: value
+    locked: Callable[[Any], Any] = lambda value: value
 
 
 def _is_looser_default(default: str, lock: Lock) -> bool:
@@ -155,6 +157,7 @@ KEYS = {
         loosens=_never,
         names=lambda limits: {limit.identity for limit in limits},
         apart=_limits_apart,
+        locked=lambda limits: [limit._replace(locked=True) for limit in limits],
     ),
     "price": Merge(
         loosens=lambda _, lock: any(it.unit.quantity == "usd" for t in lock.all("limit") for it in t)

@@ -117,6 +117,8 @@ class _Merger:
                     name in self._taken[entry.key] or (entry.key, name) in held for name in how.names(value)
                 ):
                     value = how.apart(value, layer.name or "unlocked")
+                if len(locks) < len(self.locks):
+                    value = how.locked(value)
                 names[entry.key] |= how.names(value)
                 self.values[entry.key].append(value)
                 self.origins[entry.key] = entry.origin

@@ -11,23 +11,20 @@ import msgspec
 from sayso._model.decision import Rule
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
-from sayso._policy import decide, patterns
+from sayso._policy import decide, patterns, selectors
 from sayso._policy.conditions import Hours, Moment
 from sayso._policy.document import Fault, show
 from sayso._policy.kinds import KINDS
-from sayso._policy.load.when import compile_when, means_current_branch, separate_facts
-from sayso._policy.match import globs
 from sayso._policy.match.pattern import Pattern
 from sayso._policy.match.rules import NO_TERMS, CompiledRule, Terms
 from sayso._policy.schema import Effect, RuleTable, Strings, listed
-from sayso._policy.subjects import CURRENT_BRANCH
+from sayso._policy.when import compile_when
 from sayso._policy.zones import zone_named
 
 RESERVED_IDS = {
     rule.id
     for rule in (decide.DEFAULT, decide.UNKNOWN, decide.LARGE, decide.UNREADABLE, decide.SELF_PROTECTION)
 }
-_SCOPE_FIELDS = {"agent": "agent", "user": "user", "role": "roles", "tenant": "tenant"}
 _HOURS = r"(\d\d?):([0-5]\d)\s*[-\u2013\u2014]\s*(\d\d?):([0-5]\d)\s+(\S+)"
 
 
@@ -53,10 +50,7 @@ def compile_item(pattern: Pattern, effect: Effect, origin: str, file: int, obser
 
 
 def compile_table(table: RuleTable, origin: str, file: int, observe: bool) -> list[CompiledRule]:
-    for key in ("match", "after", "approvers", *_SCOPE_FIELDS):
-        value = getattr(table, key)
-        if value is not None and not (listed(value) and all(item.strip() for item in listed(value))):
-            raise Fault(f'"{key}" is empty', key)
+    selectors.refuse_empty(table, "match", "after", "approvers", *selectors.SCOPE_FIELDS)
     if table.id is not None and (
         table.id in RESERVED_IDS or not table.id.strip() or not table.id.isprintable()
     ):
@@ -68,22 +62,15 @@ def compile_table(table: RuleTable, origin: str, file: int, observe: bool) -> li
     tests = compile_when(table.when or {})
     excepts = tuple(sorted(parse_all(table.except_, "except"), key=lambda pattern: pattern.text))
     after = tuple(sorted(pattern.text for pattern in parse_all(table.after, "after")))
-    scope = {
-        field: tuple(sorted({globs.parse(name.strip()) for name in listed(getattr(table, key))}))
-        for key, field in _SCOPE_FIELDS.items()
-        if getattr(table, key)
-    }
     hours = _hours(table.hours) if table.hours is not None else None
     expires = _expiry(table.expires) if table.expires is not None else None
     observe = (observe and table.effect != "allow") or table.mode == "observe"
     compiled = []
     for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):
-        when, facts = separate_facts(tests, pattern.tool())
-        terms = Terms(when, facts, excepts, scope, after, hours, expires)
+        selected = selectors.terms_for(table, tests, pattern)
+        terms = msgspec.structs.replace(selected, excepts=excepts, after=after, hours=hours, expires=expires)
         rule_id = table.id or _rule_id(pattern, table.effect, terms, approvers, table.self_approve)
-        if means_current_branch(pattern, facts):
-            facts = {CURRENT_BRANCH if name == "branch" else name: found for name, found in facts.items()}
-            terms = msgspec.structs.replace(terms, facts=facts)
+        terms = selectors.with_branch_resolved(terms, pattern)
         rule = Rule(
             rule_id, pattern.text, table.effect, origin, pattern.specificity(), approvers, table.self_approve
         )

@@ -103,6 +103,12 @@ class CompiledRule:
                 return False
         return True
 
+    def has_facts(self, subject: Subject) -> bool:
+        for name, tests in self.terms.facts.items():
+            if not conditions.fact_holds(tests, subject.fact(name), self.strict):
+                return False
+        return True
+
     def expired(self, now: float | None) -> bool:
         return self.terms.expires is not None and (time.time() if now is None else now) >= self.terms.expires
 
@@ -116,9 +122,8 @@ class CompiledRule:
             result = conditions.all_hold(self.terms.when, subject.args)
             if result is False or (result is None and not self.strict):
                 return False
-        for name, tests in self.terms.facts.items():
-            if not conditions.fact_holds(tests, subject.fact(name), self.strict):
-                return False
+        if self.terms.facts and not self.has_facts(subject):
+            return False
         for pattern in self.terms.excepts and self._likely_excepts(subject):
             if pattern.exempts(subject) if self.strict else pattern.touches(subject):
                 return False

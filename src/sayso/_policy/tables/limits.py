@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -11,16 +12,21 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import msgspec
 
 from sayso._model.amounts import ONE, amount_of, divide_up, write
-from sayso._model.call import SCOPE_NAMES
+from sayso._model.call import SCOPE_NAMES, Scope
+from sayso._model.decision import Rule
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.times import duration
 from sayso._model.windows import PERIODS
+from sayso._policy import selectors
 from sayso._policy.document import Fault, show, suggest
-from sayso._policy.patterns import check_pattern
+from sayso._policy.match import globs
+from sayso._policy.match.rules import NO_FILE, CompiledRule
+from sayso._policy.patterns import cached, check_pattern
 from sayso._policy.schema import Mode, Strings, listed
 from sayso._policy.tables.units import UNITS, Unit, sum_of
+from sayso._policy.when import compile_when
 from sayso._policy.zones import zone_named
 from sayso._text.jsontext import canonical
 
@@ -43,6 +49,11 @@ class LimitTable(msgspec.Struct):
     match: Strings = "*"
     id: str | None = None
     per: str | None = None
+    agent: Strings | None = None
+    user: Strings | None = None
+    role: Strings | None = None
+    tenant: Strings | None = None
+    when: dict[str, Any] | None = None
     window: str | None = None
     calls: int | None = None
     tokens: int | None = None
@@ -97,6 +108,20 @@ class Limit(NamedTuple):
     approvers: tuple[str, ...]
     self_approve: bool
     observe: bool
+    #: The share of the amount at which to warn, or 0.
+    warn_share: int
+    #: If it has selectors, a deny rule that has them too for each pattern in `match`.
+    selection: dict[str, CompiledRule]
+    #: Whether it is in a locked file, so that no holder can be given more.
+    locked: bool = False
+
+    def is_for(self, scope: Scope) -> bool:
+        return not self.selection or self.selection[self.match[0]].in_scope(scope)
+
+    def may_count_for(self, holder: str) -> bool:
+        """False if its selectors leave out the tenant, user or agent that `holder` names."""
+        choices = self.selection[self.match[0]].terms.scope.get(self.per) if self.selection else None
+        return not choices or any(globs.fits(choice, holder) for choice in choices)
 
     @property
     def per_argument(self) -> str | None:
@@ -113,6 +138,10 @@ def compile_limit(table: LimitTable, origin: str) -> list[Limit]:
         amounts[UNITS["rate"]] = _burst(table.burst, refill)
     _check_keys(table, list(amounts))
     window = None if table.window is None else _window(table.window)
+    selected = _selectors_in_words(table)
+    selection = _selection(table, match, origin) if selected else {}
+    # A limit with no selectors must keep the identity that stores already have for it.
+    known_by = [*sorted(match), [selected]] if selected else sorted(match)
     limits = []
     for unit, amount in amounts.items():
         per = _per(table.per, unit)
@@ -123,11 +152,12 @@ def compile_limit(table: LimitTable, origin: str) -> list[Limit]:
         name += "" if match == ("*",) else f" of {', '.join(match)}"
         name += "" if per == "global" or unit.quantity == "depth" else f" per {per}"
         name += "" if written is None else f" each {written}" if " " in (window or "") else f" in {written}"
+        name += selected
         name += "" if table.id is None else f' ("{name_of(table.id, "id")}")'
         estimate = None if table.estimate is None else _amount(table.estimate, "estimate")
-        warns = table.warn and unit.takes_window
+        warn_share = amount_of(table.warn, "warn") if table.warn and unit.takes_window else 0
         limit = Limit(
-            identity=digest(canonical([table.id or sorted(match), per, unit.name]))[:24],
+            identity=digest(canonical([table.id or known_by, per, unit.name]))[:24],
             id=table.id,
             name=name,
             origin=origin,
@@ -141,14 +171,32 @@ def compile_limit(table: LimitTable, origin: str) -> list[Limit]:
             window=window if unit.takes_window else None,
             written_window=written,
             estimate=estimate if unit.takes_estimate else None,
-            warn=divide_up(amount * amount_of(table.warn, "warn"), ONE) if warns else 0,
+            warn=divide_up(amount * warn_share, ONE),
             asks=table.effect == "ask",
             approvers=tuple(name_of(who, "an approver") for who in listed(table.approvers)),
             self_approve=table.self_approve,
             observe=table.mode == "observe",
+            warn_share=warn_share,
+            selection=selection,
         )
         limits.append(limit)
     return limits
+
+
+def _selectors_in_words(table: LimitTable) -> str:
+    """This is part of a stored identity, so its spelling must not change between releases."""
+    whose = " and ".join(f"{key} {' or '.join(names)}" for key, names in selectors.names(table).items())
+    when = json.dumps(table.when, ensure_ascii=False, sort_keys=True, default=str) if table.when else ""
+    return (whose and f" for {whose}") + (when and f" when {when}")
+
+
+def _selection(table: LimitTable, match: tuple[str, ...], origin: str) -> dict[str, CompiledRule]:
+    tests, selection = compile_when(table.when or {}), {}
+    for text in match:
+        pattern = cached(text)
+        terms = selectors.with_branch_resolved(selectors.terms_for(table, tests, pattern), pattern)
+        selection[text] = CompiledRule(Rule("limit", text, "deny", origin), pattern, NO_FILE, terms)
+    return selection
 
 
 def all_limits(tables: Iterable[list[Limit]]) -> tuple[Limit, ...]:

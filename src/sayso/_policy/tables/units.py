@@ -42,6 +42,11 @@ class Unit(NamedTuple):
         """For a sum, the path of the argument that is added up."""
         return self.name.removeprefix(_SUM)
 
+    @property
+    def shown(self) -> str:
+        """Its name in reports and on the command line."""
+        return self.name.replace(":", ".", 1)
+
 
 def _measured(name: str, quantity: Quantity, likely: int) -> Unit:
     words = "{} " + name.replace("_", " ")

@@ -132,6 +132,38 @@ class Calls(Struct):
     before: int | None
 
 
+class _LimitChange(Struct, forbid_unknown_fields=True, kw_only=True):
+    holder: Annotated[str | None, Meta(description="A tenant, user or the like; none if global.")] = None
+    unit: Annotated[str | None, Meta(description="Which amount, if the limit has several.")] = None
+    reason: str = ""
+
+
+class SetLimit(_LimitChange):
+    """An amount is a number, or one as text. null puts the holder back on the policy's, with no credit."""
+
+    amount: int | float | str | None
+
+
+class CreditLimit(_LimitChange):
+    """An amount is a number, or one as text."""
+
+    amount: int | float | str
+
+
+class LimitUsage(Struct):
+    """Where a limit stands for one holder, its `key`. Amounts are exact, as text."""
+
+    limit: str
+    unit: str
+    window: str | None
+    scope: str
+    key: str | None
+    used: str
+    amount: Annotated[str, Meta(description="What this holder may use, credit included.")]
+    policy_amount: str
+    credit: str
+
+
 class Health(Struct):
     ok: bool
 
@@ -158,6 +190,10 @@ def _public(report: Any, shape: type[T]) -> T:
 
 def request(found: records.Request) -> Request:
     return _public(found, Request)
+
+
+def limit_usage(found: records.LimitUsage) -> LimitUsage:
+    return _public(found, LimitUsage)
 
 
 def call(found: records.RecordedCall) -> Call:
