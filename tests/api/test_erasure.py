@@ -15,6 +15,7 @@ from store.traces import traces
 
 import sayso
 from sayso import ApprovalRequired, BudgetExceeded, InDoubt, InputError, Refused, Store, StoreError
+from sayso._run.sandbox.tickets import Tickets
 from sayso._store.tables import TABLES, Erasure
 
 both_stores = pytest.mark.both_stores
@@ -321,6 +322,14 @@ def test_a_coding_agents_session_and_its_snapshots(tmp_path, store_url):
     assert len(traces(store_url, ANN)) > 1
     Store(store_url).erase_subject(session="hers")
     assert not traces(store_url, ANN) and len(traces(store_url, BOB)) > 1
+
+
+def test_a_sandboxed_sessions_commands(guard):
+    folders = {name: Path(Tickets(f"chat-{name}").folder) for name in ("ann", "bob")}
+    for name in folders:
+        Tickets(f"chat-{name}").note_free(f"echo {name}")
+    guard.store.erase_subject(user="ann")
+    assert [name for name, folder in folders.items() if folder.exists()] == ["bob"]
 
 
 @both_stores

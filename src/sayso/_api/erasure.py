@@ -5,6 +5,7 @@ from __future__ import annotations
 from sayso._controls.limits.plan import holder_names
 from sayso._model.errors import InputError, StoreError
 from sayso._model.text import name_of
+from sayso._run.sandbox.tickets import Tickets
 from sayso._scan.record import mask_text
 from sayso._snapshots import retention
 from sayso._store import backup, erasure
@@ -49,9 +50,12 @@ def erase_subject(database: Database, subject: Subject, reason: str, by: str) ->
                 counts.append(erase_from(copy))
         except StoreError as error:
             faults.append(f"{path}, which a restore kept, may still hold it; delete that file ({error})")
-    if list(subject.names) == ["session"]:
-        sessions.add(subject.names["session"])
-    snapshots = retention.erase_sessions(database, sessions)
+    # Snapshots can outlast the entries of their session.
+    named = {subject.names["session"]} if list(subject.names) == ["session"] else set()
+    snapshots = retention.erase_sessions(database, sessions | named)
+    for session in sessions:
+        # The tickets of a sandboxed session hold its commands until it ends.
+        Tickets(session).end()
     if faults:
         raise StoreError(f"the content was erased from the store, but {'; '.join(faults)}")
     if not snapshots and all(count is None for count in counts):
