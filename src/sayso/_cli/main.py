@@ -13,21 +13,29 @@ from sayso import __version__
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
 
-#: The modules that have an `add_commands`, in the order of the help text.
-GROUPS = (
-    *("all_projects", "setup", "run", "check", "exec", "trust", "mcp", "serve"),  # Getting started.
-    *("approvals", "halts", "limits", "corrections"),  # Answering and stopping agents.
-    *("record", "sessions", "review", "usage", "contents", "history"),  # Seeing what they did.
-    *("tokens", "secrets", "recovery", "erase", "backup", "move", "daemon"),  # Upkeep.
-    *("editors", "hook"),  # For other programs.
-)
+#: The headings of the help text. Under each are the modules whose `add_commands` give its commands.
+GROUPS = {
+    "put agents under a policy": ("all_projects", "setup", "run", "exec", "mcp"),
+    "try and improve the policy": ("check", "trust", "history"),
+    "answer and stop agents": ("approvals", "serve", "halts", "limits", "corrections"),
+    "see what agents did": ("review", "record", "sessions", "usage", "contents"),
+    "manage tokens and secrets": ("tokens", "secrets"),
+    "look after the store": ("recovery", "erase", "backup", "move"),
+    "for editors, shells and hooks": ("editors", "hook", "daemon"),
+}
 
 Run = Callable[[argparse.Namespace], int]
 
 
 class Commands:
     def __init__(self, parser: argparse.ArgumentParser) -> None:
-        self._commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+        self._commands = parser.add_subparsers(
+            title="commands", metavar="COMMAND", parser_class=argparse.ArgumentParser
+        )
+
+    def descriptions(self) -> dict[str, str | None]:
+        """Return what each command so far does, by its name."""
+        return {name: parser.description for name, parser in self._commands.choices.items()}
 
     def add(
         self, name: str, run: Run, help: str, *, policy: bool = True, store: bool = True, json: bool = False
@@ -51,14 +59,34 @@ class Commands:
         return commands
 
 
+class _MainParser(argparse.ArgumentParser):
+    """argparse lists all commands under one heading, so the help comes from a parser that parses nothing."""
+
+    def __init__(self) -> None:
+        super().__init__("sayso", allow_abbrev=False)
+        self.overview = argparse.ArgumentParser(
+            usage="sayso [-h] [--version] COMMAND ...",
+            description="Decide, limit and record an AI agent's tool calls. To begin, run `sayso setup`.",
+            epilog="`sayso COMMAND --help` shows a command's options.",
+            add_help=False,
+        )
+
+    def format_help(self) -> str:
+        return self.overview.format_help()
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "sayso", description="Decide, limit and record an AI agent's tool calls.", allow_abbrev=False
-    )
+    parser = _MainParser()
     parser.add_argument("--version", action="version", version=f"sayso {__version__}")
     commands = Commands(parser)
-    for group in GROUPS:
-        importlib.import_module(f"sayso._cli.{group}").add_commands(commands)
+    for heading, modules in GROUPS.items():
+        earlier = commands.descriptions()
+        for module in modules:
+            importlib.import_module(f"sayso._cli.{module}").add_commands(commands)
+        section = parser.overview.add_argument_group(heading)
+        for name, description in commands.descriptions().items():
+            if name not in earlier:
+                section.add_argument(name, help=description)
     return parser
 
 
