@@ -52,7 +52,9 @@ def test_a_sound_set_up_passes_and_the_trial_leaves_no_record(sayso, home):
     sayso("init")
     sayso("install", "claude-code")
     done = sayso("doctor")
-    assert [line.split()[:2] for line in done.out.splitlines()] == [
+    # Whether `init` turns the sandbox on depends on the machine.
+    lines = [line for line in done.out.splitlines() if line.split()[:2] != ["ok", "sandbox:"]]
+    assert [line.split()[:2] for line in lines] == [
         ["ok", "policy:"],
         ["ok", "store:"],
         ["ok", "claude-code:"],
