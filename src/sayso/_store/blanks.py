@@ -27,6 +27,7 @@ FACTS = frozenset(
     {"status", "seconds", "usage", "over_estimate", "attempt", "attempts", "items", "buffered"}
     | {"policy", "decided", "left_to_host", "confined", "unattended", "roles", "label", "request", "record"}
     | {"approver", "rejected_by", "settled_by", "by", "event", "id", "step", "outcome", "correction_id"}
+    | {"limit", "unit", "scope", "amount", "credit", "used"}
 )
 
 
