@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
+from contextlib import closing
 from pathlib import Path
 
+from sayso._api.logins import open_logins
+from sayso._cli import mcp_login
 from sayso._cli.main import Commands
 from sayso._cli.terminal import open_store, policy_path, say
 from sayso._gateway import Gateway
@@ -31,7 +34,8 @@ def add_commands(commands: Commands) -> None:
     parser.usage = (
         "%(prog)s --name NAME [options] -- COMMAND...\n"
         "       %(prog)s --name NAME [options] --url URL\n"
-        "       %(prog)s [options] (--wrap FILE | --unwrap FILE)"
+        "       %(prog)s [options] (--wrap FILE | --unwrap FILE)\n"
+        "       %(prog)s (login | logout) NAME [--url URL]"
     )
     add = parser.add_argument
     add("command", nargs="*", metavar="COMMAND", help="the server's own command line, after --")
@@ -46,6 +50,7 @@ def add_commands(commands: Commands) -> None:
     )
     add("--listen", metavar="[HOST:]PORT", help="serve HTTP in place of stdio (default host: 127.0.0.1)")
     add("--require-token", action="store_true", help="need a named token on loopback too")
+    add("--forward-caller", action="store_true", help="tell the server each caller's user, tenant and agent")
     add(
         "--ask",
         choices=("client", "queue", "deny"),
@@ -59,9 +64,12 @@ def add_commands(commands: Commands) -> None:
         "--wrap", metavar="FILE", type=Path, help="put the proxy in front of the servers in a client's config"
     )
     add("--unwrap", metavar="FILE", type=Path, help="undo --wrap")
+    mcp_login.add_flags(parser)
 
 
 def mcp(args: argparse.Namespace) -> int:
+    if mcp_login.is_asked(args):
+        return mcp_login.run(args)
     if sum(map(bool, (args.command, args.url, args.wrap, args.unwrap))) != 1:
         raise InputError("give one of `-- COMMAND`, --url, --wrap and --unwrap; see `sayso mcp --help`")
     if args.wait is not None and not args.wait >= 0:
@@ -95,9 +103,9 @@ def _serve(args: argparse.Namespace) -> int:
         listeners=telemetry.listeners(),
     )
     connect = (
-        start.to_url(args.url, args.header, args.name, gateway)
+        start.to_url(args.url, args.header, args.name, gateway, args.forward_caller)
         if args.url
-        else start.to_command(args.command)
+        else start.to_command(args.command, args.forward_caller)
     )
     session = shared_session() if args.share_session else args.session
     scope = Scope(user=user_name(), agent=args.agent, session=session)
@@ -117,19 +125,23 @@ def _options(args: argparse.Namespace) -> list[str]:
         given["store"] = open_store(args, creates=True).location
     given = {"policy": load_policy(policy_path(args)).path, **given}
     flags = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
-    return flags + ["--share-session"] * args.share_session
+    return flags + ["--share-session"] * args.share_session + ["--forward-caller"] * args.forward_caller
 
 
 def _rewrite(args: argparse.Namespace) -> int:
+    def has_login(name: str, url: str) -> bool:
+        with closing(open_logins(args.store, name)) as logins:
+            return logins.has(url)
+
     outcomes = rewrite(
-        (args.wrap or args.unwrap).expanduser(), _options(args) if args.wrap else None, args.name
+        (args.wrap or args.unwrap).expanduser(), _options(args) if args.wrap else None, args.name, has_login
     )
     done, same = ("wrapped", "was wrapped already") if args.wrap else ("unwrapped", "was not wrapped")
     for one in outcomes:
         if one.skipped:
             say(f"{one.server}: ", ("left as it is", "yellow"), f", because {one.skipped}")
         else:
-            note = " (if it signs in with OAuth, it needs a header instead, or --unwrap)" * one.remote
+            note = f" (if it signs in with OAuth, run `sayso mcp login {one.server}`)" * one.remote
             say(f"{one.server}: {done if one.changed else same}{note}")
     if any(one.changed for one in outcomes):
         say("Restart the client for this to take effect.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from urllib.parse import urlsplit
 
 from sayso._http.origins import host_of
+from sayso._mcp.headers import with_variables
 from sayso._model.errors import InputError
 
 
@@ -13,6 +14,12 @@ def listening_address(text: str) -> tuple[str, int]:
     if not (port.isascii() and port.isdecimal() and len(port) <= 5 and int(port) < 65536):
         raise InputError(f"--listen is PORT or HOST:PORT, not {text!r}")
     return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def server_url(text: str) -> str:
+    """Fill in each `<env:NAME>` of a --url, and check it."""
+    check_url(url := with_variables(text, "--url"))
+    return url
 
 
 def check_url(url: str) -> None:

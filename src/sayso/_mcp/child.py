@@ -39,9 +39,15 @@ class Child(Server):
 
     _process: asyncio.subprocess.Process | None = None
 
-    def __init__(self, command: Sequence[str], unsolicited: Deliver, ended: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: dict[str, str] | None,
+        unsolicited: Deliver,
+        ended: Callable[[], None],
+    ) -> None:
         super().__init__(unsolicited, ended)
-        self._command = command
+        self._command, self._environment = command, environment
         self._waiting: dict[Any, _PendingRequest] = {}
         self._by_token: dict[Any, _PendingRequest] = {}
 
@@ -51,6 +57,7 @@ class Child(Server):
             self._process = await asyncio.create_subprocess_exec(
                 shutil.which(os.path.expanduser(program)) or program,
                 *arguments,
+                env=self._environment,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 limit=wire.LONGEST_FROM_SERVER,

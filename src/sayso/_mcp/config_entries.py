@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -23,11 +24,17 @@ Entry = dict[str, Any]
 # Clients start servers in the project. -P keeps its files, and -E its PYTHONPATH, from shadowing sayso.
 _START = ["-EP", "-m", "sayso", "mcp"]
 _URL_KEYS = ("httpUrl", "serverUrl", "url")
-_SIGN_IN = ("oauth", "auth", "authProviderType", "headersHelper", "scopes", "oauth_resource")
+#: Settings for the client's own OAuth, whose place `sayso mcp login` takes.
+_OAUTH = ("oauth", "auth", "scopes", "oauth_resource")
+_OTHER_SIGN_IN = ("authProviderType", "headersHelper")
 #: Headers move to the environment, because any user of the machine can read a command line.
 _HEADER = "SAYSO_MCP_HEADER_"
+#: So does an address that may hold a key, in its query or before its host.
+_ADDRESS = "SAYSO_MCP_URL"
+#: The vault's key is in the state folder, and clients pass their servers little of the environment.
+_STATE = "XDG_STATE_HOME"
 #: This variable has, as JSON, what `unwrap` can't work out from the rest: the entry's type, its empty keys,
-#: and the key of its URL.
+#: its OAuth settings, the key of its URL, and whether `wrap` added the state folder.
 _ORIGINAL = "SAYSO_MCP_WAS"
 _URL = "url in"
 _TRANSPORT_KEYS = ("type", "transport", "transportType")
@@ -57,21 +64,36 @@ def _check_remote(entry: Entry, url: str) -> None:
     named = {str(entry.get(key)).lower() for key in _TRANSPORT_KEYS}
     if named & {"sse", "ws", "websocket"} or _SSE_URL.search(url) or url.lower().startswith(("ws:", "wss:")):
         raise CannotRewrite("it uses a transport other than stdio and streamable HTTP")
-    if any(entry.get(word) for word in _SIGN_IN):
-        raise CannotRewrite("it signs in through the client, which the proxy can't do")
+    if any(entry.get(word) for word in _OTHER_SIGN_IN):
+        raise CannotRewrite("it signs in through the client in a way that the proxy can't")
     if not _CLIENT_VARIABLE.search(url):
         check_url(url)
     if find_spec("httpx2") is None:
         raise CannotRewrite(f"a server at a URL needs an extra; {install_extra('mcp')}")
 
 
+def url_of(entry: Entry) -> str | None:
+    """The address of an entry's server, wrapped or not, with the variables filled in as a client would."""
+    args = entry.get("args")
+    if isinstance(args, list) and "mcp" in args[:4] and "--url" in args[:-1] and "--" not in args:
+        url = args[args.index("--url") + 1]
+        url = part(entry, "env").get(_ADDRESS) if url == f"<env:{_ADDRESS}>" else url
+    else:
+        url = next((entry[key] for key in _URL_KEYS if key in entry), None)
+    return os.path.expandvars(url.replace("${env:", "${")) if isinstance(url, str) else None
+
+
 @dataclass(frozen=True)
 class Wrapper:
-    """Wraps and unwraps entries. `options` are the proxy's flags, and `codex` selects Codex's format."""
+    """Wraps and unwraps entries. `options` are the proxy's flags, and `codex` selects Codex's format.
+
+    `has_login` says whether there is a login for a server's name and URL.
+    """
 
     python: str
     options: tuple[str, ...]
     codex: bool
+    has_login: Callable[[str, str], bool]
 
     def wrap(self, name: str, entry: Entry) -> Entry:
         """The entry with the proxy in front. Wrapping a wrapped entry updates its options.
@@ -82,7 +104,7 @@ class Wrapper:
         entry = self.unwrap(entry)
         start = [*_START, f"--name={name}", *self.options]
         if "command" not in entry:
-            return self._wrap_url(entry, start)
+            return self._wrap_url(name, entry, start)
         command, args = entry["command"], entry.get("args", [])
         if not (isinstance(command, str) and command and isinstance(args, list)):
             raise CannotRewrite("its command must be text, and its args a list")
@@ -97,12 +119,15 @@ class Wrapper:
             new["env"] = {**part(entry, "env"), _ORIGINAL: dump(_empty(entry))}
         return new
 
-    def _wrap_url(self, entry: Entry, start: list[str]) -> Entry:
+    def _wrap_url(self, name: str, entry: Entry, start: list[str]) -> Entry:
         key = next((key for key in _URL_KEYS if isinstance(entry.get(key), str)), None)
         if key is None:
             raise CannotRewrite("it has neither a command nor a URL")
         _check_remote(entry, entry[key])
+        if any(entry.get(word) for word in _OAUTH) and not self.has_login(name, url_of(entry) or ""):
+            raise CannotRewrite(f"it signs in with OAuth; run `sayso mcp login {name}`, and wrap it again")
         new = dict(entry)
+        was = {word: new.pop(word) for word in _OAUTH if word in new}
         try:
             env, named = dict(new.pop("env", {})), dict(new.pop("env_http_headers", {}))
             given = dict(new.pop(self._headers, {}))
@@ -119,10 +144,15 @@ class Wrapper:
         for header in headers:
             header_name(header)
         flags = [f"--header={header}: {value}" for header, value in headers.items()]
+        url = new.pop(key)
+        if "?" in url or "@" in url:
+            env[_ADDRESS], url = url, f"<env:{_ADDRESS}>"
+        if os.environ.get(_STATE) and _STATE not in env:
+            env[_STATE], was[_STATE] = os.environ[_STATE], True
         env[_ORIGINAL] = dump(
-            {**_empty(entry), **({"type": new["type"]} if "type" in new else {}), _URL: key}
+            {**_empty(entry), **was, **({"type": new["type"]} if "type" in new else {}), _URL: key}
         )
-        new.update(command=self.python, args=[*start, *flags, "--url", new.pop(key)], env=env)
+        new.update(command=self.python, args=[*start, *flags, "--url", url], env=env)
         return {
             **new,
             **({"type": "stdio"} if "type" in new else {}),
@@ -146,7 +176,10 @@ class Wrapper:
         if "--url" not in args[:-1] or was.get(_URL) not in _URL_KEYS:
             raise CannotRewrite("it is not as sayso wrote it")
         old = {key: value for key, value in old.items() if key not in ("command", "env_vars", "type")}
-        old[was.pop(_URL)] = args[args.index("--url") + 1]
+        url = args[args.index("--url") + 1]
+        old[was.pop(_URL)] = env.pop(_ADDRESS, url) if url == f"<env:{_ADDRESS}>" else url
+        if was.pop(_STATE, False):
+            env.pop(_STATE, None)
         old = {**was, **old}
         for flag in (flag for flag in args if str(flag).startswith("--header=")):
             header, _, value = flag.removeprefix("--header=").partition(": ")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -98,12 +98,14 @@ def servers_in(path: Path, project: Path) -> Iterator[tuple[str, Entry]]:
             yield keys[-1], entry
 
 
-def rewrite(path: Path, options: Sequence[str] | None, only: str | None) -> list[Outcome]:
+def rewrite(
+    path: Path, options: Sequence[str] | None, only: str | None, has_login: Callable[[str, str], bool]
+) -> list[Outcome]:
     """Wrap each server, or the one called `only`, in a proxy with `options`. If None, unwrap them."""
     saved = read_bytes(str(path), SIZE_LIMIT)
     config = _open(decode_text(saved, str(path)), path)
     python, *flags = map(for_config, (os.path.abspath(sys.executable), *(options or ())))
-    wrapper = Wrapper(python, tuple(flags), isinstance(config, _Toml))
+    wrapper = Wrapper(python, tuple(flags), isinstance(config, _Toml), has_login)
     changes: list[Change] = []
     outcomes, wanted = [], dict(_servers(config.data))
     for keys, old in list(wanted.items()):

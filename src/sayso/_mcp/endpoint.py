@@ -12,16 +12,15 @@ import httpx2
 
 from sayso._http.origins import is_loopback
 from sayso._mcp import server_messages, wire
-from sayso._mcp.server import Unreachable
+from sayso._mcp.credentials import Credentials
+from sayso._mcp.server import ConnectionFailed, Unreachable
 from sayso._mcp.wire import Body, Deliver, Message, ProtocolError
 
 EVENTS = "text/event-stream"
 CONNECT_TIMEOUT = 10.0
 MOST_REDIRECTS = 5
 
-
-class ConnectionFailed(Unreachable):
-    """The network failed, so a later try may work."""
+Hide = Callable[[Message], Message]
 
 
 @dataclass
@@ -33,10 +32,15 @@ class StreamPosition:
 
 
 class Endpoint:
-    """The server's URL. `headers` is called for each request, to get the user's own headers."""
+    """The server's URL. `headers` is called for each request, to get the user's own headers.
 
-    def __init__(self, url: str, headers: Callable[[], Awaitable[dict[str, str]]]) -> None:
-        self._url = url
+    There are no `credentials` if those headers have an Authorization.
+    """
+
+    def __init__(
+        self, url: str, headers: Callable[[], Awaitable[dict[str, str]]], credentials: Credentials | None
+    ) -> None:
+        self._url, self._credentials = url, credentials
         self._own_headers = headers
         self._client = httpx2.AsyncClient(
             timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
@@ -53,14 +57,19 @@ class Endpoint:
             sent["content-type"] = "application/json"
         sent = {**await self._own_headers(), **sent}
         content = None if message is None else wire.encode(message)
-        try:
-            request = self._client.build_request(verb, self._url, headers=sent, content=content)
+
+        async def send(more: dict[str, str]) -> httpx2.Response:
+            request = self._client.build_request(verb, self._url, headers=sent | more, content=content)
             reply = await self._client.send(request, stream=True)
             for _ in range(MOST_REDIRECTS):
                 if reply.next_request is None or not _may_follow(reply.request, reply.next_request):
                     break
                 await reply.aclose()
                 reply = await self._client.send(reply.next_request, stream=True)
+            return reply
+
+        try:
+            reply = await (self._credentials.send(send) if self._credentials else send({}))
             async with aclosing(reply):
                 yield reply
         except (httpx2.HTTPError, UnicodeError) as error:
@@ -69,6 +78,10 @@ class Endpoint:
             cause = str(error) if plain else type(error).__name__
             kind = Unreachable if isinstance(error, httpx2.SSEError) else ConnectionFailed
             raise kind(f"the connection to the server failed: {cause}") from None
+
+    def hide(self, message: Any) -> Any:
+        """Mask a login's tokens in what the server said."""
+        return self._credentials.hide(message) if self._credentials else message
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -88,7 +101,7 @@ def _may_follow(sent: httpx2.Request, redirected: httpx2.Request) -> bool:
 
 
 async def read_stream(
-    reply: httpx2.Response, position: StreamPosition, deliver: Deliver, id: Any
+    reply: httpx2.Response, position: StreamPosition, deliver: Deliver, id: Any, hide: Hide
 ) -> Body | None:
     """Deliver a stream's messages until the answer to request `id` comes, and return that.
 
@@ -108,7 +121,7 @@ async def read_stream(
                 continue
             if message is None:
                 continue
-            if "method" in message:
+            if "method" in (message := hide(message)):
                 await deliver(message)
             elif id is not None and message.get("id") in (id, None):
                 # Only a connection that was read to its end can be used again.
@@ -123,7 +136,7 @@ def is_stream(reply: httpx2.Response) -> bool:
     return reply.is_success and reply.headers.get("content-type", "").lower().startswith(EVENTS)
 
 
-async def read_plain_response(reply: httpx2.Response) -> Body:
+async def read_plain_response(reply: httpx2.Response, hide: Hide) -> Body:
     """Read a response that isn't a stream.
 
     An error keeps its status and body, since clients work out a server's protocol revision from them.
@@ -142,7 +155,7 @@ async def read_plain_response(reply: httpx2.Response) -> Body:
             " origin is followed; give its final --url"
         )
     try:
-        body = wire.body_of(server_messages.read(bytes(data)) or {})
+        body = wire.body_of(hide(server_messages.read(bytes(data)) or {}))
     except ProtocolError:
         body = {}
     if not body and reply.is_success:

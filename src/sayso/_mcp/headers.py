@@ -14,10 +14,14 @@ _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 VARIABLE = re.compile(r"<env:([^<>=\0]+)>")
 
 
-def _variable(match: re.Match[str]) -> str:
-    if match[1] not in os.environ:
-        raise InputError(f"a --header needs the environment variable {match[1]}, which isn't set")
-    return os.environ[match[1]]
+def with_variables(text: str, flag: str) -> str:
+    """Fill in each `<env:NAME>` in the value of a flag."""
+    try:
+        return VARIABLE.sub(lambda match: os.environ[match[1]], text)
+    except KeyError as error:
+        raise InputError(
+            f"a {flag} needs the environment variable {error.args[0]}, which isn't set"
+        ) from None
 
 
 def header_name(text: str) -> str:
@@ -35,7 +39,7 @@ def read_headers(lines: Iterable[str]) -> dict[str, str]:
     headers = {}
     for line in lines:
         name, colon, value = line.partition(":")
-        headers[header_name(name if colon else "")] = VARIABLE.sub(_variable, value).strip()
+        headers[header_name(name if colon else "")] = with_variables(value, "--header").strip()
     return _checked(headers)
 
 

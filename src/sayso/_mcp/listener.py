@@ -21,6 +21,7 @@ from sayso._model.errors import InputError, StoreError
 from sayso._model.text import url_host, warn
 
 PATH = "/mcp"
+HEALTH_PATH = "/health"
 #: Each session can have a server process of its own. At this limit, the session that has been idle longest is
 #: ended to make room.
 MOST_SESSIONS = 128
@@ -41,6 +42,10 @@ class Listener:
     async def __call__(self, scope: incoming.Scope, receive: incoming.Receive, send: incoming.Send) -> None:
         headers = incoming.read_headers(scope)
         exchange = Exchange(headers, receive, send)
+        if scope["path"] == HEALTH_PATH and scope["method"] in ("GET", "HEAD"):
+            # A load balancer asks under any name and with no token. The answer tells it nothing else.
+            await exchange.reply(200, {"ok": True})
+            return
         try:
             self._check_origin(headers)
             if scope["path"].rstrip("/") != PATH:

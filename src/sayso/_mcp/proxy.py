@@ -14,6 +14,9 @@ from sayso._model.call import Call, Scope
 DATA = "structuredContent"
 _TOOL = Tool("coroutine", payload=DATA)
 
+#: Makes the connection to the server for one caller. The other arguments are those of `Server`.
+Connect = Callable[[Scope, Deliver, Callable[[], None]], Server]
+
 
 @dataclass(frozen=True)
 class Proxy:
@@ -22,7 +25,7 @@ class Proxy:
     name: str
     gateway: Gateway
     io: IO
-    connect: Callable[[Deliver, Callable[[], None]], Server]
+    connect: Connect
     scope: Scope
     dialogs: bool
 

@@ -40,7 +40,7 @@ class Relay:
     def __init__(self, proxy: Proxy, caller: Caller, unasked: Deliver, ended: Callable[[], None]) -> None:
         self.proxy, self.caller = proxy, caller
         self._unasked, self._ended = unasked, ended
-        self.server = proxy.connect(self._from_server, self._server_ended)
+        self.server = proxy.connect(caller.scope, self._from_server, self._server_ended)
         self.catalog = Catalog(proxy, self.server, self._from_server)
         self.tasks = tasks.Tasks(self)
         #: Calls that wait for a stateless client to come back, by the state that it was given.

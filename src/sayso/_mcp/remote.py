@@ -14,14 +14,13 @@ from typing import Any
 
 from sayso._mcp import routing_headers, wire
 from sayso._mcp.endpoint import (
-    ConnectionFailed,
     Endpoint,
     StreamPosition,
     is_stream,
     read_plain_response,
     read_stream,
 )
-from sayso._mcp.server import Server, Unreachable
+from sayso._mcp.server import ConnectionFailed, Server, Unreachable
 from sayso._mcp.wire import Body, Deliver, Message
 from sayso._model.errors import SaysoError
 from sayso._model.retry_after import retry_after
@@ -44,17 +43,16 @@ class _SessionLost(Unreachable):
 
 
 class Remote(Server):
-    """A server that is reached over HTTP. `headers` gives the user's own headers for each request."""
+    """A server that is reached over HTTP."""
 
     def __init__(
         self,
-        url: str,
-        headers: Callable[[], Awaitable[dict[str, str]]],
+        endpoint: Endpoint,
         unsolicited: Deliver,
         ended: Callable[[], None],
     ) -> None:
         super().__init__(unsolicited, ended)
-        self._endpoint = Endpoint(url, headers)
+        self._endpoint = endpoint
         self._session: Session = {}
         self._handshake = asyncio.Lock()
         #: The client's `initialize`, and its later requests whose effect lasts as long as the session.
@@ -159,8 +157,8 @@ class Remote(Server):
             if message["method"] == "initialize" and routing_headers.SESSION in reply.headers:
                 self._session[routing_headers.SESSION] = reply.headers[routing_headers.SESSION]
             if not is_stream(reply):
-                return await read_plain_response(reply)
-            body = await read_stream(reply, position, related, message["id"])
+                return await read_plain_response(reply, self._endpoint.hide)
+            body = await read_stream(reply, position, related, message["id"], self._endpoint.hide)
         if body is None and position.event and not wire.is_stateless(message):
             await asyncio.sleep(position.delay)
             body = await self._poll(headers, position, related, message["id"])
@@ -190,7 +188,8 @@ class Remote(Server):
                     if opened is not None:
                         opened.set()
                     if is_stream(reply):
-                        if (body := await read_stream(reply, position, deliver, id)) is not None:
+                        body = await read_stream(reply, position, deliver, id, self._endpoint.hide)
+                        if body is not None:
                             return body
                         failures, last_read = 0, time.monotonic()
                     elif reply.status_code in _TEMPORARY:

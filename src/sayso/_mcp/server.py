@@ -17,6 +17,10 @@ class Unreachable(ProtocolError):
         super().__init__(wire.INTERNAL_ERROR, message)
 
 
+class ConnectionFailed(Unreachable):
+    """The network failed, so a later try may work."""
+
+
 class Server:
     """A connection to an MCP server.
 

@@ -68,4 +68,5 @@ TABLES = {
     "tokens": Table(Workers.READ, Erasure.NO_CONTENT),
     "vault": Table(Workers.READ, Erasure.NO_CONTENT),
     "vault_fields": Table(Workers.UPDATE, Erasure.COVERED),
+    "vault_logins": Table(Workers.DELETE, Erasure.NO_CONTENT),
 }

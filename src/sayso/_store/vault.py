@@ -68,3 +68,20 @@ def get_field(tx: Transaction, name: str) -> str | None:
 
 def forget_call(tx: Transaction, call: str) -> None:
     tx.send("DELETE FROM vault_fields WHERE call_id = ?", call)
+
+
+def logins(tx: Transaction, owner: str) -> dict[str, str]:
+    """Return the sealed tokens of an owner's logins, by their addresses."""
+    rows = tx.rows("SELECT address, sealed FROM vault_logins WHERE owner = ?", owner)
+    return {str(address): str(sealed) for address, sealed in rows}
+
+
+def swap_login(tx: Transaction, owner: str, address: str, old: str | None, new: str | None) -> bool:
+    """Replace a login's sealed tokens if they are still `old`, and say whether they were. None is no row."""
+    if old is None:
+        insert = "INSERT INTO vault_logins (owner, address, sealed) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(tx.run(insert, owner, address, new))
+    unchanged = "WHERE owner = ? AND address = ? AND sealed = ?"
+    if new is None:
+        return bool(tx.run(f"DELETE FROM vault_logins {unchanged}", owner, address, old))
+    return bool(tx.run(f"UPDATE vault_logins SET sealed = ? {unchanged}", new, owner, address, old))
