@@ -163,8 +163,9 @@ def create(tx: Transaction, binding: str, question: Mapping[str, Any]) -> Reques
 
 
 def restate(tx: Transaction, request: Request, question: Mapping[str, Any]) -> Request:
-    """Replace a pending request's question, after the policy has changed."""
-    tx.run("UPDATE requests SET question = ? WHERE id = ?", dump(question), request.id)
+    """Replace a pending request's question, after the policy or its file has changed."""
+    sql = "UPDATE requests SET question = ?, expires = ? WHERE id = ? AND status = 'pending'"
+    tx.run(sql, dump(question), tx.now + LIFETIME, request.id)
     return get(tx, request.id)
 
 
@@ -201,8 +202,14 @@ def answer(
     reason: str,
     always: str | None = None,
     pattern: str | None = None,
+    *,
+    standing: str | None = None,
 ) -> Request:
-    """Approve or reject a pending request. With `always`, also create a standing approval."""
+    """Approve or reject a pending request. With `always`, also create a standing approval.
+
+    `standing` is the id of a standing approval that seems to cover the request. Such an answer only ends the
+    wait, and can't be used by itself.
+    """
     request = get(tx, request_id)
     if request.status != "pending":
         raise _too_late(request)
@@ -210,7 +217,7 @@ def answer(
     refusal = objection(request.rules, request.user, by, roles) if approve or by != request.user else None
     if refusal:
         raise NotAllowed(refusal)
-    given = {"by": by, "roles": list(roles), "reason": reason}
+    given = {"by": by, "roles": list(roles), "reason": reason, **({"standing": standing} if standing else {})}
     status = "approved" if approve else "rejected"
     sql = "UPDATE requests SET status = ?, expires = ?, answer = ? WHERE id = ? AND status = 'pending'"
     if not tx.run(sql, status, tx.now + LIFETIME, dump({**given, "time": tx.now}), request.id):

@@ -11,6 +11,7 @@ from sayso._web.api import agents, approvers, hook, limits, openapi
 from sayso._web.console import Console
 from sayso._web.dispatch import Dispatcher
 from sayso._web.pages import (
+    answers,
     call,
     corrections,
     export,
@@ -24,7 +25,20 @@ from sayso._web.pages import (
     verification,
 )
 
-_PAGES = (sign_in, inbox, sessions, record, export, call, usage, standing, corrections, halts, verification)
+_PAGES = (
+    sign_in,
+    inbox,
+    answers,
+    sessions,
+    record,
+    export,
+    call,
+    usage,
+    standing,
+    corrections,
+    halts,
+    verification,
+)
 _API = [*agents.ROUTES, *approvers.ROUTES, *limits.ROUTES, *hook.ROUTES]
 ROUTES = [*_API, *openapi.routes(_API), *(route for page in _PAGES for route in page.ROUTES)]
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sayso._api.access_tokens import Token, new_link_token
 from sayso._api.console_queries import ConsoleQueries
+from sayso._api.inbox_queries import InboxQueries
 from sayso._api.records import store_with_policy
 from sayso._api.store import Store
 from sayso._gateway import Gateway, Watched
@@ -35,6 +36,7 @@ class Console:
         self.store = store_with_policy(store, self.watched.path if self.watched else None)
         self.queries = ConsoleQueries(self.store)
         self.queries.open()
+        self.inbox = InboxQueries(self.store)
         # Calls have their own connection and threads, so that they and the pages never wait on each other.
         self.gateway = (
             Gateway.open(self.watched, store, listeners=telemetry.listeners()) if self.watched else None

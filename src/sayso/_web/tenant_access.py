@@ -228,10 +228,12 @@ class TenantAccess:
     def standing(self) -> list[StandingApproval]:
         return [approval for approval in self._store.standing() if self._can_see(approval)]
 
-    def revoke(self, id: str) -> None:
-        if not any(approval.id == id for approval in self.standing()):
+    def revoke(self, id: str) -> StandingApproval:
+        found = next((approval for approval in self.standing() if approval.id == id), None)
+        if found is None:
             raise not_found("standing approval")
         self._store.revoke(id, by=self._token.user)
+        return found
 
     def corrections(self, size: int) -> list[Correction]:
         """The latest `size` corrections, newest first."""
@@ -253,14 +255,42 @@ class TenantAccess:
         self._store.lift(id, by=self._token.user)
 
     def halts(self) -> list[Halt]:
-        """The halts in force. A tenant sees those of everything, of a tool, and of the tenant itself."""
+        """The halts in force. A tenant sees those that can stop it, and the reason of only its own."""
+        halts = self._store.halts()
+        if self._tenant is None:
+            return halts
         return [
-            halt
-            for halt in self._store.halts()
-            if self._tenant is None
-            or halt.scope in ("all", "tool")
-            or self._names_own_tenant(halt.scope, halt.name)
+            halt if self._names_own_tenant(halt.scope, halt.name) else halt.replace(reason="")
+            for halt in halts
+            if self._stops_own_tenant(halt)
         ]
+
+    def _stops_own_tenant(self, halt: Halt) -> bool:
+        if halt.scope not in ("agent", "session"):
+            return halt.scope != "tenant" or halt.name == self._tenant
+        if halt.scope == "agent":
+            agents = (it for it in self._store.tokens() if it.kind == "agent" and self._can_see(it))
+            if any((it.agent or it.name) == halt.name for it in agents):
+                return True
+        return self.is_used(halt.scope, halt.name or "")
+
+    def is_used(self, scope: str, name: str) -> bool:
+        """Whether a call that this token can see has had this agent, tenant, session or tool."""
+        self._catch_up()
+        return self._console.inbox.is_used(scope, name, self._tenant)
+
+    def whole_name(self, scope: str, name: str) -> tuple[str, str | None]:
+        """The name to halt, with the start of a session's id completed, and a doubt if no call has used it."""
+        if not self._halt_arguments(scope, name) or self._tenant is not None:
+            return name, None
+        queries, name = self._console.inbox, name_of(name, scope)
+        name = queries.whole_session_id(name) if scope == "session" else name
+        if self.is_used(scope, name):
+            return name, None
+        meant = queries.likely_meant(scope, name)
+        return name, f"no recorded call has the {scope} `{name}`" + f" (did you mean `{meant}`?)" * bool(
+            meant
+        )
 
     def _names_own_tenant(self, scope: str, name: str | None) -> bool:
         return (scope, name) == ("tenant", self._tenant)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from sayso._call.state import CallState
 from sayso._controls import halt
-from sayso._controls.approval import notices
+from sayso._controls.approval import coverage, notices
 from sayso._model.errors import Denied
 from sayso._policy.policy import Policy
 from sayso._scan.record import mask_text
@@ -40,8 +40,12 @@ def record(
     """
     masked = answer._replace(reason=mask_text(answer.reason))
     request = database.write(requests.answer, request_id, *masked)
-    if (policy := policy_of(request)) is not None:
-        notices.send(database, policy, "decided", request)
+    policy, decided = policy_of(request), [request]
+    if answer.always:
+        decided += coverage.release(database, policy, request, answer.always, answer.pattern)
+    if policy is not None:
+        for each in decided:
+            notices.send(database, policy, "decided", each)
     return request
 
 

@@ -11,7 +11,7 @@ from sayso._call.obstacles import JudgeAgain, Obstacle
 from sayso._call.settings import Approver
 from sayso._call.state import CallState
 from sayso._controls import events, privacy
-from sayso._controls.approval import answers, binding, notices, terminal
+from sayso._controls.approval import answers, binding, file_changes, notices, terminal
 from sayso._controls.approval.answers import Answer
 from sayso._controls.entries import masked_args, shown_args
 from sayso._model.call import scope_names
@@ -130,8 +130,11 @@ def _open_request(
             return request
         if request.status == "rejected":
             requests.retire(tx, request.id)
-        elif not binding.may_approve(state, decision, request.answer["by"], request.answer["roles"]):
-            # The policy has named other approvers since this was approved.
+        elif "standing" in request.answer or not binding.may_approve(
+            state, decision, request.answer["by"], request.answer["roles"]
+        ):
+            # The standing approval that released it doesn't cover the call after all, or the policy has
+            # named other approvers since.
             requests.retire(tx, request.id)
             return None
         return request
@@ -140,7 +143,9 @@ def _open_request(
         request = usable(tx)
         if request is None:
             return requests.create(tx, key, question), True
-        outdated = request.answer is None and request.rules != question["rules"]
+        outdated = request.answer is None and (
+            request.rules != question["rules"] or request._question.get("changes", []) != question["changes"]
+        )
         return requests.restate(tx, request, question) if outdated else request, False
 
     found = state.database.write(usable)
@@ -176,6 +181,8 @@ def _question(state: CallState, decision: Decision, arguments: str) -> dict[str,
         "policy": state.policy.path,
         **({"layers": state.policy.layers.start} if state.policy.layers else {}),
         "exact": arguments,
+        "changes": file_changes.of_call(state),
+        "workspace": state.call.workspace or state.policy.root,
         **scope_names(state.call.scope),
     }
 

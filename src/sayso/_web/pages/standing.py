@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from starlette.responses import Response
 
-from sayso._web import render
+from sayso._web import display, render
 from sayso._web.forms import Outcome
+from sayso._web.inbox_access import InboxAccess
+from sayso._web.problem import Problem
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 _SHOWN = 50
@@ -18,8 +22,15 @@ def standing(request: HttpRequest) -> Response:
 
 
 def revoke(request: HttpRequest) -> Outcome:
-    request.access.revoke(request.id)
-    return request.redirect("Revoked. Such calls will ask again.", "/standing")
+    revoked, given = request.access.revoke(request.id), None
+    with suppress(Problem):  # A prune removes old requests.
+        given = request.access.request(revoked.id)
+    if other := InboxAccess(request).still_covering(revoked, given):
+        what = other.pattern or f"{other.tool}({display.gist(other.tool, other.args, 80)})"
+        notice = f"Revoked, but another standing approval, given by {other.by}, still covers `{what}`."
+    else:
+        notice = "Revoked. Calls that no other standing approval covers will ask again."
+    return request.redirect(notice, "/standing")
 
 
 ROUTES = [

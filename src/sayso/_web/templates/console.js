@@ -23,6 +23,8 @@ function say(element, message) {
   element.replaceChildren(...message.split(/`([^`]+)`/).map((text, n) => (n % 2 ? code(text) : text)));
 }
 
+const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
 let toastTimer;
 function toast(message) {
   say(byId("toast"), message);
@@ -135,11 +137,10 @@ async function send(form, body) {
 
 function showRefusal(form, error) {
   const message = error.code ? error.message : "the server can't be reached, so this may not have been done; send it again";
-  const sentence = message[0].toUpperCase() + message.slice(1) + (/[.?]$/.test(message) ? "" : ".");
   const banner = Object.assign(document.createElement("p"), { className: "banner deny refusal", role: "alert" });
-  say(banner, sentence);
+  say(banner, sentence(message));
   if (form.isConnected) form.append(banner);
-  else toast(sentence);
+  else toast(sentence(message));
 }
 
 document.addEventListener("submit", async (event) => {
