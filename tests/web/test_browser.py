@@ -86,7 +86,7 @@ def test_a_request_is_rejected_by_keyboard_and_an_arrival_disturbs_no_typing(ser
     page = open_as()
     with start_agent(server) as waiting:
         expect(page.get_by_role("article")).to_be_visible()
-        for key in ("Tab", "Enter", "Tab", "Tab", "Tab"):
+        for key in "jr":
             page.keyboard.press(key)
         page.keyboard.type("Open a ")
         agent.ask("deploy")

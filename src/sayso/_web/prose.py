@@ -40,7 +40,11 @@ def code(text: str, phrases: bool = False) -> Markup:
     that a command's words are never reordered. With `phrases`, a run of such words reads as one.
     """
     html = _escaped(text)
-    return html if text.isascii() else Markup((_PHRASE if phrases else _WORD).sub(r"<bdi>\g<0></bdi>", html))
+    return (
+        html
+        if text.isascii()
+        else Markup((_PHRASE if phrases else _WORD).sub(r"<bdi>\g<0></bdi>", str(html)))
+    )
 
 
 def one_line(text: str) -> Markup:

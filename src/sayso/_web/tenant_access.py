@@ -280,7 +280,7 @@ class TenantAccess:
         return self._console.inbox.is_used(scope, name, self._tenant)
 
     def whole_name(self, scope: str, name: str) -> tuple[str, str | None]:
-        """The name to halt, with the start of a session's id completed, and a doubt if no call has used it."""
+        """The name to halt, with a session's id completed, and a doubt if no call has used it."""
         if not self._halt_arguments(scope, name) or self._tenant is not None:
             return name, None
         queries, name = self._console.inbox, name_of(name, scope)
