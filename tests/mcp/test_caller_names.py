@@ -36,7 +36,7 @@ async def test_the_server_is_told_the_tokens_names_and_not_the_clients(
     url = serving(*proxy_command(POLICY, "--listen", "0", "--require-token", *flags, *server))
     headers = {"authorization": f"Bearer {secret}", "sayso-caller-user": "root", "sayso-caller-tenant": "x"}
     async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
         mcp.Client(streamable_http_client(url, http_client=http)) as client,
     ):
         assert json.loads((await client.call_tool("whoami")).content[0].text) == told

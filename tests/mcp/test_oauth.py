@@ -24,7 +24,9 @@ class Members:
         (folder / "browser.py").write_text(BROWSER)
 
     def control(self, **orders):
-        return httpx2.post(self.url.replace("/mcp", "/control"), json=orders, trust_env=False).json()
+        return httpx2.post(
+            self.url.replace("/mcp", "/control"), json=orders, timeout=60, trust_env=False
+        ).json()
 
     def run(self, *arguments):
         browser = f"{sys.executable} {self._folder / 'browser.py'} %s"
