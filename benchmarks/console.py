@@ -1,20 +1,23 @@
 """Each page of the console at 1,000,000 recorded calls against 10,000, and a hook over HTTP.
 
-    python benchmarks/console.py [FOLDER]
+    python benchmarks/console.py [FOLDER | --inbox]
 
 The two stores take a few minutes and about 2 GB. They are kept in FOLDER, if one is given, for the next run.
 Both span 30 days, with a session for each 100 calls and a limit per session. Both have the same number of
-waiting requests, standing approvals and corrections, so that their pages show as much.
+waiting requests, standing approvals and corrections, so that their pages show as much. The inbox is also
+measured with 5,000 requests waiting against 50, which fill its first page as well. `--inbox` runs only that.
 """
 
 import http.client
 import json
 import random
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,10 +26,11 @@ from measure import in_turns
 from sayso import ApprovalRequired, Guard, Store
 from sayso._model.call import Scope
 from sayso._model.digest import new_id
-from sayso._store import record, rollups
+from sayso._store import record, requests, rollups
 
 SIZES = (10_000, 1_000_000)
 PAGE_TARGET, HOOK_TARGET = 2, 0.3
+WAITING = (50, 5_000)
 SESSION, SPAN, SHOWN = 100, 30 * 86400, 10
 POLICY = """
 extends = ["coding"]
@@ -165,13 +169,62 @@ def measure_pages(folder):
     with ExitStack() as stack:
         stores = [str(folder / f"{size}.db") for size in SIZES]
         small, large = (pages(stack.enter_context(serving(it, folder / "sayso.toml")), it) for it in stores)
-        ratios = []
-        for name in small:
-            times = in_turns({"small": small[name], "large": large[name]}, 60)
-            ratios.append(times["large"] / times["small"])
-            both = " ".join(f"{seconds * 1000:6.1f} ms" for seconds in times.values())
-            print(f"{name:<26} {both}  {ratios[-1]:.2f}x")
+        return compare(small, large)
+
+
+def compare(small, large):
+    ratios = []
+    for name in small:
+        times = in_turns({"small": small[name], "large": large[name]}, 60)
+        ratios.append(times["large"] / times["small"])
+        both = " ".join(f"{seconds * 1000:6.1f} ms" for seconds in times.values())
+        print(f"{name:<26} {both}  {ratios[-1]:.2f}x")
     return max(ratios) <= PAGE_TARGET
+
+
+def inbox_loads(client, guard, waiting):
+    """Fill an inbox with copies of a real request. The last 45 are the only ones for anyone to decide."""
+    with suppress(ApprovalRequired):
+        guard.tool(lambda command: "ok", name="shell")("npm test && git push")
+    question, database = guard.store.pending()[0]._question, guard.store._database
+    restricted = [{**rule, "approvers": ["role:finance"]} for rule in question["rules"]]
+
+    def add(tx, n):
+        whose = {"agent": f"agent-{n % 7}", "tenant": f"tenant-{n}", "rules": restricted}
+        tx.now += 1e-4
+        requests.create(tx, new_id(), question | (whose if 40 <= n < waiting - 45 else {"agent": "ci"}))
+
+    database.write(lambda tx: [add(tx, n) for n in range(1, waiting)])
+    send = client(kind="approver")
+    have = "+".join(map(".".join, re.findall(r'id="(request-\w+)" data-version="(\w+)"', send("/"))))
+
+    def after_a_change():
+        # The newest is answered and another comes, so that as many wait.
+        sql = "SELECT id FROM requests WHERE status = 'pending' ORDER BY expires DESC LIMIT 1"
+        database.write(lambda tx: (requests.retire(tx, tx.row(sql)[0]), add(tx, 0)))
+        send("/", expected="git push")
+
+    paths = {
+        "first page": "/",
+        "last page": f"/?skip={waiting - 40}",
+        "mine to decide": "/?mine=1",
+        "one agent": "/?agent=ci",
+    }
+    loads = {name: lambda path=path: send(path, expected="git push") for name, path in paths.items()}
+    poll = partial(send, f"/inbox/changes?have={have}", expected='"changed":{}')
+    return {**loads, "poll": poll, "after a change": after_a_change}
+
+
+def measure_inbox(scratch):
+    policy = scratch / "inbox.toml"
+    policy.write_text(POLICY)
+    with ExitStack() as stack:
+        loads = []
+        for waiting in WAITING:
+            store = str(scratch / f"waiting-{waiting}.db")
+            guard = stack.enter_context(Guard(policy, store, approver="queue"))
+            loads.append(inbox_loads(stack.enter_context(serving(store, policy)), guard, waiting))
+        return compare(*({f"inbox: {name}": load for name, load in it.items()} for it in loads))
 
 
 def measure_hook(scratch):
@@ -206,13 +259,15 @@ def measure_hook(scratch):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
+        if sys.argv[1:] == ["--inbox"]:
+            return measure_inbox(Path(scratch))
         folder = Path(sys.argv[1] if sys.argv[1:] else f"{scratch}/stores").resolve()
         folder.mkdir(exist_ok=True)
         (folder / "sayso.toml").write_text(POLICY)
         for size in SIZES:
             if not (folder / f"{size}.db").exists():
                 fill(folder, size)
-        return all([measure_pages(folder), measure_hook(Path(scratch))])
+        return all([measure_pages(folder), measure_inbox(Path(scratch)), measure_hook(Path(scratch))])
 
 
 if __name__ == "__main__":
