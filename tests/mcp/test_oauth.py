@@ -80,9 +80,9 @@ def test_proxies_share_one_rotating_refresh_token_and_show_no_token(members, pup
     send_echo(wires[0], progressToken=1)
     assert wires[0].read()["params"]["message"] == said(wires[0].read()) == ECHO
     state = members.control()
-    assert state["reuses"] == 0 and len(store.calls()) == 10 and store.verify().ok
+    assert state["reuses"] == 0 and len(list(store.calls())) == 10 and store.verify().ok
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    everything = b"".join([*files, shown.encode(), repr(store.calls()).encode()])
+    everything = b"".join([*files, shown.encode(), repr(list(store.calls())).encode()])
     assert not any(token.encode() in everything for token in state["issued"])
 
 
