@@ -125,14 +125,19 @@ def test_it_reaches_none_of_the_machines_sockets_but_has_its_own(box, monkeypatc
     )
     with tempfile.TemporaryDirectory(dir="/tmp") as temp:
         path = f"{temp}/engine.sock"
-        with socket.create_server(path, family=socket.AF_UNIX), socket.socket(socket.AF_UNIX) as abstract:
+        with (
+            socket.create_server(path, family=socket.AF_UNIX),
+            socket.socket(socket.AF_UNIX) as abstract,
+            socket.socket(socket.AF_UNIX) as others,
+        ):
             abstract.bind(f"\0{path}")
             abstract.listen()
-            assert box.script(f"{sys.executable} connect.py {path}").stdout.split() == [
-                "True",
-                "False",
-                "False",
-            ]
+            # Root sees another user's socket from outside, but can't put a mask on it from inside.
+            os.mkdir(closed := f"{temp}/closed", 0o700)
+            others.bind(f"{closed}/db.sock")
+            if os.geteuid() == 0:
+                os.chown(closed, 65534, 65534)
+            assert box.ok(f"{sys.executable} connect.py {path}").split() == ["True", "False", "False"]
 
 
 def test_caches_are_warm_and_keep_what_is_written_but_never_for_the_person(box):

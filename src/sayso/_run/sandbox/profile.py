@@ -21,7 +21,7 @@ from sayso._policy.policy import Policy
 from sayso._run.sandbox import git
 from sayso._run.sandbox.caches import cache_folders
 from sayso._run.sandbox.mounts import Access, Mount, Mounts
-from sayso._run.sandbox.survey import VIRTUAL, Found, Survey
+from sayso._run.sandbox.survey import VIRTUAL, Found, Survey, can_enter
 from sayso._run.sandbox.tickets import Ticket
 
 #: No program starts without these, so they can be read unless a rule says otherwise.
@@ -226,9 +226,11 @@ def _toolchains(environment: Mapping[str, str]) -> Iterator[str]:
 
 
 def _sockets() -> Iterator[str]:
-    """The Unix sockets that programs on this machine listen on now."""
+    """The Unix sockets that programs on this machine listen on now, if confined code could get to them."""
     with open("/proc/self/net/unix", "rb") as lines:
         paths = {os.fsdecode(line.rstrip(b"\n").split(maxsplit=7)[-1]) for line in lines}
     for path in filter(os.path.isabs, paths):
         if (found := status(path)) and stat.S_ISSOCK(found.st_mode) and not inside(path, "/dev"):
-            yield path
+            folders = map(status, _ancestors(os.path.realpath(path)))
+            if all(folder and can_enter(folder) for folder in folders):
+                yield path

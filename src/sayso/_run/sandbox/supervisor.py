@@ -96,7 +96,7 @@ class Supervisor:
         ticket = Ticket(**request[0])
         try:
             with self._lock:
-                command = self._prepare(ticket, _decoded(request[1]), request[2])
+                command = self._prepare_or_retry(ticket, _decoded(request[1]), request[2])
                 self._running += 1
                 self._is_unswept = True
                 self._owner = _host_of(launcher) if ticket.owner == THE_HOST else ticket.owner
@@ -108,6 +108,15 @@ class Supervisor:
         return threading.Thread(target=self._attend, args=(launcher, ticket, *command), daemon=True).start()
 
     # One command
+
+    def _prepare_or_retry(self, ticket: Ticket, outside: dict[str, str], shown: list[str]) -> tuple[Any, ...]:
+        """A file may go between the search and its mount, so a failure gets another try."""
+        try:
+            return self._prepare(ticket, outside, shown)
+        except OSError:
+            if self._namespaces is None:
+                raise
+        return self._prepare(ticket, outside, shown)
 
     def _prepare(self, ticket: Ticket, outside: dict[str, str], shown: list[str]) -> tuple[Any, ...]:
         needs = Needs(*ticket.needs) if ticket.needs else NO_NEEDS

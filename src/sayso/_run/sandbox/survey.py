@@ -96,7 +96,7 @@ class Survey:
         settled = abs(time.time_ns() - found.st_ctime_ns) > _TICK
         listing = self._listings[folder] = Listing(stamp if settled else None)
         try:
-            if _can_enter(found):
+            if can_enter(found):
                 with os.scandir(folder) as entries:
                     listing.names = {entry.name: entry for entry in entries}
         except PermissionError:
@@ -203,7 +203,7 @@ def _join(folder: str, names: Iterable[str]) -> list[str]:
     return [start + name for name in names]
 
 
-def _can_enter(folder: os.stat_result) -> bool:
+def can_enter(folder: os.stat_result) -> bool:
     """Root can list any folder here, but in the sandbox it has only the rights that modes give it."""
     if os.geteuid() or not folder.st_uid:
         return True
