@@ -5,6 +5,7 @@ import json
 import re
 import resource
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -14,6 +15,7 @@ import openapi_spec_validator
 import pytest
 from web.serving import POLICY, Client, Server, eventually
 
+from sayso import InputError
 from sayso._web.app import ROUTES
 
 FILE = Path(__file__).parents[2] / "docs" / "openapi.json"
@@ -188,3 +190,21 @@ def test_an_operators_token_sets_an_amount_and_gives_credit(store_url, write_pol
         assert billing.post("/api/v1/limits/plan/set", holder="acme", amount=-1).status == 400
         assert billing.post("/api/v1/limits/none/set", amount=1).status == 404
         assert billing.post("/api/v1/limits/cap/set", amount=10).status == 403
+
+
+@pytest.mark.both_stores
+def test_a_token_ends_when_it_expires(server):
+    store = server.store
+    lasting = store.add_token("lasting", kind="viewer", expires="1h")
+    store._database.clock = lambda: time.time() - 3601
+    ended = store.add_token("ended", kind="viewer", expires="1h")
+    store._database.clock = None
+    answers = [
+        Client(server.port, {"Authorization": f"Bearer {it}"}).get("/api/v1/requests")
+        for it in (lasting, ended)
+    ]
+    assert [it.status for it in answers] == [200, 401] and "expired" in answers[1].json["message"]
+    for bad in ("2020-01-01", "soon", "99999999w"):
+        with pytest.raises(InputError, match="expire"):
+            store.add_token("bad", expires=bad)
+    assert {it.name for it in store.tokens() if it.expires} == {"lasting", "ended"}

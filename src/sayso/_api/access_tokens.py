@@ -16,12 +16,12 @@ __all__ = ["KINDS", "Token", "any_token_can_call", "find_token", "new_link_token
 
 
 def find_token(database: Database, secret: str) -> Token | None:
-    """The token with this secret, or None if it is unknown or was revoked."""
+    """The token with this secret, or None if it is unknown, was revoked or has expired."""
     return database.read(tokens.identify, secret)
 
 
 def any_token_can_call(database: Database) -> bool:
-    return any(token.kind != "viewer" for token in database.read(tokens.tokens))
+    return any(token.kind != "viewer" for token in database.read(tokens.current))
 
 
 def tenant_scoped_name(token: Token, name: str | None, what: str) -> str | None:

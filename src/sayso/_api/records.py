@@ -10,18 +10,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from sayso._api.access_tokens import Token
-from sayso._api.store import Store
+from sayso._api.store import Store, check_always
 from sayso._controls.approval.terminal import describe
 from sayso._controls.entries import rule_data, stored_form
 from sayso._controls.limits.operating import Amount, Change, give_credit, set_amount
 from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._controls.offload import text_of
 from sayso._model.decision import Decision
+from sayso._model.up_to import UpTo
 from sayso._model.values import decode
 from sayso._policy.policy import Policy
 from sayso._scan.detector import MASK_OPENING, utf8
 from sayso._scan.record import mask_text
-from sayso._store import feed
+from sayso._store import feed, grants
 from sayso._store.calls import SHORT_ID, RecordedCall, at_most
 from sayso._store.contents import Content
 from sayso._store.corrections import Correction
@@ -63,6 +64,7 @@ __all__ = [
     "store_exists",
     "store_files",
     "store_with_policy",
+    "what_always_covers",
     "why_cannot_answer",
     "with_whole_ids",
 ]
@@ -125,6 +127,19 @@ def last(items: Iterable[T], limit: int | None) -> deque[T]:
 def why_cannot_answer(request: Request, token: Token) -> str | None:
     """Why this token's user may not answer the request, or None if they may."""
     return objection(request.rules, request.user, token.user, token.roles)
+
+
+def what_always_covers(
+    request: Request, always: str = "forever", pattern: str | None = None, up_to: UpTo | None = None
+) -> str:
+    """Say what `Store.approve` with these arguments would cover, or raise the InputError that it would.
+
+    The text quotes the agent's, so escape it before showing it.
+    """
+    check_always(always, pattern, up_to)
+    terms = grants.terms_for(request._question, always, pattern, up_to)
+    who = ", ".join(f"{name} {terms[name]}" for name in ("agent", "user", "tenant") if terms[name])
+    return f"Covers {grants.in_words(terms)}, {SPANS[always]}" + (who and f", for {who}") + "."
 
 
 def decision_data(decision: Decision) -> dict[str, Any]:

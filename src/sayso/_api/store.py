@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, Self
@@ -24,6 +24,7 @@ from sayso._model.references import checked_name
 from sayso._model.system import user_name
 from sayso._model.text import name_of, warn
 from sayso._model.times import instant
+from sayso._model.up_to import UpTo
 from sayso._policy.layers import load_layers
 from sayso._policy.load import load_policy
 from sayso._policy.patterns import check_pattern
@@ -60,6 +61,17 @@ def _person(by: str | None) -> str:
     return user_name() if by is None else name_of(by, "by")
 
 
+def check_always(always: str | None, pattern: str | None, up_to: UpTo | None) -> None:
+    if always not in (None, "session", "forever"):
+        raise InputError(f'always is "session" or "forever", not {always!r}')
+    if pattern is not None:
+        check_pattern(pattern)
+        if always is None:
+            raise InputError("a pattern is for a standing approval; give always as well")
+    if up_to is not None and pattern is None:
+        raise InputError("a bound on amounts is for a pattern; give one as well, such as the tool's name")
+
+
 class Store:
     """The approvals, halts and record at a path or URL. `by` is who acts; the default is the account."""
 
@@ -87,16 +99,15 @@ class Store:
         roles: Iterable[str] = (),
         always: Literal["session", "forever"] | None = None,
         pattern: str | None = None,
+        up_to: Mapping[str, int | float | Decimal | str] | Literal["any"] | None = None,
     ) -> requests.Request:
-        """Let a held call run. `always` also covers later calls: the same ones, or all like `pattern`."""
-        if always not in (None, "session", "forever"):
-            raise InputError(f'always is "session" or "forever", not {always!r}')
-        if pattern is not None:
-            check_pattern(pattern)
-            if always is None:
-                raise InputError("a pattern is for a standing approval; give always as well")
+        """Let a held call run. `always` also covers later calls: the same ones, or all like `pattern`.
+
+        A pattern covers no larger amount than this call's, unless `up_to` gives the most for that argument.
+        """
+        check_always(always, pattern, up_to)
         who = (_person(by), names(roles, "roles"))
-        return self._answer(id, Answer(True, *who, "", always, pattern))
+        return self._answer(id, Answer(True, *who, "", always, pattern, up_to))
 
     def reject(
         self, id: str, reason: str = "", *, by: str | None = None, roles: Iterable[str] = ()
@@ -198,16 +209,20 @@ class Store:
         roles: Iterable[str] = (),
         tenant: str | None = None,
         agent: str | None = None,
+        expires: datetime | str | None = None,
         by: str | None = None,
     ) -> str:
-        """Make a named token, and return its secret, which is not stored. `user` defaults to `name`."""
+        """Make a named token, and return its secret, which is not stored. `user` defaults to `name`.
+
+        `expires` is a time, or a length of time from now such as "90d".
+        """
         if kind not in tokens.KINDS:
             raise InputError(f"kind is one of {', '.join(tokens.KINDS)}, not {kind!r}")
         name, secret = name_of(name, "a token's name"), tokens.new_secret()
         whose = {"user": name if user is None else user, "tenant": tenant, "agent": agent}
         terms = {what: None if value is None else name_of(value, what) for what, value in whose.items()}
         more = {"kind": kind, "roles": list(names(roles, "roles")), "by": _person(by)}
-        self._database.write(tokens.add, name, secret, {**terms, **more}, durable=True)
+        self._database.write(tokens.add, name, secret, {**terms, **more}, expires, durable=True)
         return secret
 
     def tokens(self) -> list[Token]:

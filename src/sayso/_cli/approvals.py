@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 
-from sayso._api.records import SPANS, describe
+from sayso._api.records import SPANS, describe, what_always_covers
 from sayso._cli.flags import add_role
 from sayso._cli.main import Commands
 from sayso._cli.terminal import gist, local_time, open_store, print_json, say, table
+from sayso._model.up_to import ANY, UpTo
 
 
 def add_commands(commands: Commands) -> None:
@@ -25,6 +26,10 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--pattern", help='with --always: every call like this, such as "shell(npm install *)"'
     )
+    amounts = parser.add_mutually_exclusive_group()
+    about = "with --pattern: the most for an argument, in place of this call's own amount (repeatable)"
+    amounts.add_argument("--up-to", metavar="NAME=AMOUNT", action="append", type=_bound, help=about)
+    amounts.add_argument("--any-amount", action="store_true", help="with --pattern: put no bound on amounts")
 
     parser = commands.add("reject", reject, "Refuse a held call.", policy=False)
     _add_answer_flags(parser)
@@ -33,6 +38,13 @@ def add_commands(commands: Commands) -> None:
     commands.add("standing", standing, "List the standing approvals.", policy=False, json=True)
     parser = commands.add("revoke", revoke, "End a standing approval.", policy=False)
     parser.add_argument("id", help="as `sayso standing` shows it")
+
+
+def _bound(text: str) -> tuple[str, str]:
+    name, _, amount = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError("name the argument, as in amount=500")
+    return name.strip(), amount
 
 
 def _add_answer_flags(parser: argparse.ArgumentParser) -> None:
@@ -69,9 +81,13 @@ def pending(args: argparse.Namespace) -> int:
 
 def approve(args: argparse.Namespace) -> int:
     store = open_store(args)
-    request = store.approve(args.id, by=args.by, roles=args.role, always=args.always, pattern=args.pattern)
+    up_to: UpTo | None = ANY if args.any_amount else dict(args.up_to) if args.up_to else None
+    request = store.approve(
+        args.id, by=args.by, roles=args.role, always=args.always, pattern=args.pattern, up_to=up_to
+    )
     say(f"Approved {SPANS[args.always]}: {args.pattern or gist(request.tool, request.args)}")
     if args.always:
+        say(what_always_covers(request, args.always, args.pattern, up_to))
         say(f"To end that, run `sayso revoke {request.id}`.")
     return 0
 
@@ -92,7 +108,7 @@ def standing(args: argparse.Namespace) -> int:
         rows = [
             (
                 one.id,
-                one.pattern or gist(one.tool, one.args),
+                one.covers if one.pattern else gist(one.tool, one.args),
                 one.session or "any",
                 one.by,
                 local_time(one.time),

@@ -25,6 +25,7 @@ def add_commands(commands: Commands) -> None:
     add_role(parser)
     parser.add_argument("--tenant", metavar="NAME", help="the tenant that it is confined to")
     parser.add_argument("--agent", metavar="NAME", help="the agent that its calls are made by")
+    parser.add_argument("--expires", metavar="TIME", help="when it ends, such as 90d or 2030-01-31")
     actions.add("list", show, "List the tokens.", policy=False, json=True)
     parser = actions.add("revoke", revoke, "End a token, from its next use.", policy=False)
     parser.add_argument("name", help="as `sayso token list` shows it")
@@ -32,7 +33,13 @@ def add_commands(commands: Commands) -> None:
 
 def add(args: argparse.Namespace) -> int:
     secret = open_store(args, creates=True).add_token(
-        args.name, kind=args.kind, user=args.user, roles=args.role, tenant=args.tenant, agent=args.agent
+        args.name,
+        kind=args.kind,
+        user=args.user,
+        roles=args.role,
+        tenant=args.tenant,
+        agent=args.agent,
+        expires=args.expires,
     )
     print(secret)
     print("Keep this now: only its digest is stored.", file=sys.stderr)
@@ -47,10 +54,19 @@ def show(args: argparse.Namespace) -> int:
         say("There are no tokens.")
     else:
         rows = [
-            (t.name, t.kind, t.user, ", ".join(t.roles), t.tenant or "", t.agent or "", local_time(t.time))
+            (
+                t.name,
+                t.kind,
+                t.user,
+                ", ".join(t.roles),
+                t.tenant or "",
+                t.agent or "",
+                local_time(t.time),
+                local_time(t.expires) if t.expires else "",
+            )
             for t in found
         ]
-        table(("name", "kind", "user", "roles", "tenant", "agent", "since"), rows)
+        table(("name", "kind", "user", "roles", "tenant", "agent", "since", "expires"), rows)
     return 0
 
 

@@ -116,8 +116,8 @@ async def _ask_functions(state: CallState) -> tuple[list[tuple[Rule, str]], Exce
             return said, error
         if answer is not None:
             rule, reason = _as_rule(name, tool, answer)
-            for approvers, self_approve in restrictions:
-                restricted = rule.replace(approvers=approvers, self_approve=self_approve)
+            for approvers, self_approve, always in restrictions:
+                restricted = rule.replace(approvers=approvers, self_approve=self_approve, always=always)
                 said.append((_with_own_id(restricted, said), reason))
     said += [_question(state, question) for question in state.options.questions]
     return said, None
@@ -127,8 +127,8 @@ def _question(state: CallState, question: Question) -> tuple[Rule, str]:
     return _as_rule(question.name, state.call.tool, Decision("ask", question.reason))
 
 
-def _restrictions(answer: Decision | None) -> list[tuple[tuple[str, ...], bool]]:
-    """The `approvers` and `self_approve` of each rule that asks. An approval must satisfy them all."""
+def _restrictions(answer: Decision | None) -> list[tuple[tuple[str, ...], bool, bool]]:
+    """The `approvers`, `self_approve` and `always` of each rule that asks. All of them hold."""
     found = []
     if answer is not None and answer.effect == "ask":
         asking = answer.asking or [rule for rule in answer.rules if rule.effect == "ask"]
@@ -136,10 +136,11 @@ def _restrictions(answer: Decision | None) -> list[tuple[tuple[str, ...], bool]]
             approvers = tuple(rule.approvers)
             if isinstance(rule.approvers, str) or not all(isinstance(name, str) for name in approvers):
                 raise TypeError(f"approvers is a list of names, not {rule.approvers!r:.60}")
-            if not isinstance(rule.self_approve, bool):
-                raise TypeError(f"self_approve is True or False, not {rule.self_approve!r:.60}")
-            found.append((approvers, rule.self_approve))
-    return list(dict.fromkeys(found)) or [((), True)]
+            for key, value in (("self_approve", rule.self_approve), ("always", rule.always)):
+                if not isinstance(value, bool):
+                    raise TypeError(f"{key} is True or False, not {value!r:.60}")
+            found.append((approvers, rule.self_approve, rule.always))
+    return list(dict.fromkeys(found)) or [((), True, True)]
 
 
 def _with_own_id(rule: Rule, said: list[tuple[Rule, str]]) -> Rule:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._call.state import CallState
+from sayso._controls.approval import notices
 from sayso._controls.entries import shown_args
 from sayso._model.call import Call
 from sayso._model.errors import InputError
@@ -44,6 +45,7 @@ def tell_warnings(state: CallState) -> None:
     warnings, state.limits.warnings = state.limits.warnings, {}
     for detail in warnings.values():
         tell(state, "warning", **detail)
+        notices.send_warning(state, detail)
 
 
 def _shown_call(state: CallState) -> Call:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+from sayso._model.text import name_words
+
 #: Words that, in the name of a tool or of an argument, say that it runs what it is given.
 _RUNS_CODE = re.compile(
     r"\b(bash|sh|shell|powershell|terminal|cmd|commands?|exec|eval|evaluate|repl|script|sql|python|javascript"
@@ -29,13 +31,9 @@ _MOST_CHOICES, _MOST_TARGETS = 3, 10
 _LONGEST_CHOICE, _LONGEST_TARGET = 60, 200
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
-
-
 def is_destructive(name: str) -> bool:
     """Whether a name such as `deleteRepo`, `db:reset` or `--force` says that something is lost."""
-    return _DESTROYS.search(_words(name)) is not None
+    return _DESTROYS.search(name_words(name)) is not None
 
 
 def _leaves(args: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -65,10 +63,10 @@ def terms_for_tool(tool: str, calls: list[dict[str, Any]], allow: bool) -> dict[
     if allow and is_destructive(tool.rpartition(".")[2]):
         return None
     flat = [dict(_leaves(call)) for call in calls]
-    runs_code = _RUNS_CODE.search(_words(tool.rpartition(".")[2]))
+    runs_code = _RUNS_CODE.search(name_words(tool.rpartition(".")[2]))
     when: dict[str, Any] = {}
     for path in dict.fromkeys(path for call in flat for path in call):
-        name, values = _words(path.rpartition(".")[2]), [call.get(path) for call in flat]
+        name, values = name_words(path.rpartition(".")[2]), [call.get(path) for call in flat]
         given = [it for it in values if it is not None]
         is_text = any(isinstance(it, str | bytes | list | tuple) for it in given)
         if allow and is_text and (runs_code or _CODE_ARGUMENT.search(name)):

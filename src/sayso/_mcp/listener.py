@@ -87,7 +87,9 @@ class Listener:
             warn(str(error))
             raise HttpError(503, "tokens can't be checked just now", wire.INTERNAL_ERROR) from None
         if token is None:
-            raise HttpError(401, "send `Authorization: Bearer TOKEN`, with a token from `sayso token add`")
+            raise HttpError(
+                401, "send `Authorization: Bearer TOKEN`, with an unexpired token from `sayso token add`"
+            )
         if token.kind == "viewer":
             raise HttpError(403, "a viewer's token can't make calls")
         return token

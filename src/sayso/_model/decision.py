@@ -19,7 +19,7 @@ class Rule(Value):
 
     `id` changes only when the rule's meaning does, not when its line moves, because standing approvals
     refer to it. `origin` is a file and line, a preset, an approval or a function. `approvers` lists
-    user names and `role:NAME`; empty means anyone.
+    user names and `role:NAME`; empty means anyone. With `always` false, each call needs its own approval.
     """
 
     id: str
@@ -29,6 +29,7 @@ class Rule(Value):
     specificity: int = 0
     approvers: tuple[str, ...] = ()
     self_approve: bool = True
+    always: bool = True
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sayso._model.errors import InputError
 
 MAX_NAME = 512
@@ -64,3 +66,8 @@ def name_of(value: object, what: str) -> str:
         shown = shorten(ascii(value), 60)
         raise InputError(f"{what} must be printable text of 1 to {MAX_NAME} characters, not {shown}")
     return value
+
+
+def name_words(name: str) -> str:
+    """The words of a name such as `orderId` or `order_id`, in lower case and with spaces between."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()

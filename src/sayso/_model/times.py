@@ -28,11 +28,11 @@ def duration(text: str) -> float:
     return seconds
 
 
-def instant(value: datetime | str, name: str) -> float:
+def instant(value: datetime | str, name: str, after: float | None = None) -> float:
     """Convert a time that a user gave to seconds since 1970.
 
     `value` is a datetime, an ISO 8601 time (local unless it has an offset), or a duration, which means
-    that long ago.
+    that long ago, or that long `after` a given time.
     """
     try:
         if isinstance(value, datetime):
@@ -40,6 +40,6 @@ def instant(value: datetime | str, name: str) -> float:
         try:
             return datetime.fromisoformat(value.strip().upper()).timestamp()
         except ValueError:
-            return time.time() - duration(value)
+            return time.time() - duration(value) if after is None else after + duration(value)
     except (ValueError, AttributeError, OverflowError):
         raise InputError(f"{name}: {value!r} is not a time; write it like 2026-03-01T09:00Z or 2h") from None

@@ -76,6 +76,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True):
     """
 
     path: str
+    name: str | None
     sources: dict[str, str]
     texts: dict[str, str]
     digest: str

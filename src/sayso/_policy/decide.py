@@ -221,9 +221,9 @@ class Judge:
             found.append(Question(UNKNOWN, f"{text} can't be judged before it runs: {unknown}", cause))
         for compiled in sorted(possible, key=precedence.rank, reverse=True):
             rule = compiled.rule
-            # An unknown subject asks anyway. A rule that restricts who may approve is still listed, so
+            # An unknown subject asks anyway. A rule that restricts its approval is still listed, so
             # that hiding a word in a variable doesn't avoid the restriction.
-            if unknown and not (rule.approvers or not rule.self_approve):
+            if unknown and not rule.approvers and rule.self_approve and rule.always:
                 continue
             reason = (
                 f"{text} is partly unknown, and may match the rule {quoted(rule.pattern)} ({rule.origin})"

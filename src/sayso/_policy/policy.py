@@ -72,6 +72,7 @@ class Policy:
     def __init__(self, compiled: CompiledPolicy, programs: Callable[[], Any] = _load_programs) -> None:
         self.compiled = compiled
         self.path = compiled.path
+        self.name = compiled.name
         self.root = os.path.dirname(self.path)
         self.sources = compiled.sources
         self.layers = layers = compiled.layers

@@ -26,6 +26,7 @@ def listed(value: Strings | None) -> list[str]:
 
 
 class Settings(msgspec.Struct):
+    name: str | None = None
     extends: Strings | None = None
     default: Default | None = None
     precedence: Literal["strict", "specific"] | None = None
@@ -55,6 +56,7 @@ class RuleTable(msgspec.Struct):
     expires: Any = None
     approvers: Strings | None = None
     self_approve: bool = True
+    always: bool = True
     mode: Mode = "enforce"
 
 
@@ -70,6 +72,7 @@ class OriginTable(msgspec.Struct):
     reason: str = ""
     approvers: Strings | None = None
     self_approve: bool = True
+    always: bool = True
     mode: Mode = "enforce"
 
 

@@ -19,6 +19,7 @@ from sayso._model.call import SCOPE_NAMES, Scope, scope_names
 from sayso._model.digest import short_id
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.times import moment
+from sayso._model.up_to import UpTo
 from sayso._model.value import Report
 from sayso._model.values import decode
 from sayso._store import grants, record
@@ -202,6 +203,7 @@ def answer(
     reason: str,
     always: str | None = None,
     pattern: str | None = None,
+    up_to: UpTo | None = None,
     *,
     standing: str | None = None,
 ) -> Request:
@@ -222,10 +224,13 @@ def answer(
     sql = "UPDATE requests SET status = ?, expires = ?, answer = ? WHERE id = ? AND status = 'pending'"
     if not tx.run(sql, status, tx.now + LIFETIME, dump({**given, "time": tx.now}), request.id):
         raise _too_late(get(tx, request.id))
+    more = {}
     if always:
-        grants.create(tx, request.id, request._question, always, pattern, by, roles)
+        terms = grants.terms_for(request._question, always, pattern, up_to)
+        grants.create(tx, request.id, terms, by, roles)
+        more = {"up_to": terms["up_to"]} if terms["up_to"] else {}
     tx.announce()
-    _note(tx, request, status, **given, always=always, pattern=pattern)
+    _note(tx, request, status, **given, always=always, pattern=pattern, **more)
     return get(tx, request.id)
 
 

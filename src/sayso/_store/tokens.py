@@ -14,7 +14,7 @@ from typing import Any
 
 from sayso._model.digest import digest
 from sayso._model.errors import InputError
-from sayso._model.times import moment
+from sayso._model.times import instant, moment
 from sayso._model.value import Report
 from sayso._store import record
 from sayso._store.database import Row, Transaction
@@ -22,6 +22,7 @@ from sayso._text.jsontext import dump, parse
 
 KINDS = ("agent", "viewer", "approver")
 PREFIX = "sayso_"
+_LONGEST_LIFE = 100 * 366 * 86400
 _SELECT = "SELECT name, at, terms FROM tokens"
 
 
@@ -40,10 +41,16 @@ class Token(Report):
     roles: tuple[str, ...]
     by: str
     time: datetime
+    expires: datetime | None = None
+
+    def _has_expired(self, now: float) -> bool:
+        return self.expires is not None and self.expires.timestamp() <= now
 
 
 def _token(row: Row) -> Token:
     terms = parse(row[2])
+    if terms.get("expires") is not None:
+        terms["expires"] = moment(terms["expires"])
     return Token(name=row[0], **{**terms, "roles": tuple(terms["roles"])}, time=moment(row[1]))
 
 
@@ -61,8 +68,15 @@ def secret_in(authorization: str) -> str | None:
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
-def add(tx: Transaction, name: str, secret: str, terms: Mapping[str, Any]) -> None:
-    """Store a new token. `terms` has all of a Token's fields except its name and time."""
+def add(
+    tx: Transaction, name: str, secret: str, terms: Mapping[str, Any], expires: datetime | str | None = None
+) -> None:
+    """Store a new token. `terms` has all of a Token's fields except its name and times."""
+    if expires is not None:
+        end = instant(expires, "expires", after=tx.now)
+        if not tx.now < end < tx.now + _LONGEST_LIFE:
+            raise InputError("a token must expire in the future, and within 100 years")
+        terms = {**terms, "expires": end}
     sql = "INSERT INTO tokens (name, digest, at, terms) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
     if not tx.run(sql, name, _digest(secret), tx.now, dump(terms)):
         raise InputError(f"there is already a token {name!r}; revoke it first, or choose another name")
@@ -73,10 +87,14 @@ def tokens(tx: Transaction) -> list[Token]:
     return [_token(row) for row in tx.rows(f"{_SELECT} ORDER BY at, name")]
 
 
+def current(tx: Transaction) -> list[Token]:
+    return [token for token in tokens(tx) if not token._has_expired(tx.now)]
+
+
 def identify(tx: Transaction, secret: str) -> Token | None:
-    """Return the token with this secret, or None if it is unknown or was revoked."""
+    """Return the token with this secret, or None if it is unknown, was revoked or has expired."""
     row = tx.row(f"{_SELECT} WHERE digest = ?", _digest(secret))
-    return None if row is None else _token(row)
+    return None if row is None or (token := _token(row))._has_expired(tx.now) else token
 
 
 def revoke(tx: Transaction, name: str, by: str) -> None:

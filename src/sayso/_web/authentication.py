@@ -60,6 +60,6 @@ def _authenticate(request: HttpRequest, takes_cookie: bool) -> None:
         secret = login.secret if login and takes_cookie else ""
     token = request.console.identify(secret) if secret else None
     if token is None:
-        unknown = "that token is unknown, or was revoked"
+        unknown = "that token is unknown, or was revoked or has expired"
         raise Problem(401, "unauthorized", unknown if secret else "send a token as Authorization: Bearer")
     request.token, request.access, request.login = token, TenantAccess(request.console, token), login

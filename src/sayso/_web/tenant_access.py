@@ -31,6 +31,7 @@ from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of
 from sayso._model.times import instant
+from sayso._model.up_to import UpTo
 from sayso._web.background import Spend, Verdict
 from sayso._web.console import Console
 from sayso._web.problem import Problem, forbidden, not_found
@@ -88,11 +89,13 @@ class TenantAccess:
             raise not_found("request")
         return request
 
-    def approve(self, id: str, always: Any, pattern: str | None) -> Request:
+    def approve(self, id: str, always: Any, pattern: str | None, up_to: UpTo | None = None) -> Request:
         who = self._token
         try:
             found = self.request(id).id
-            return self._store.approve(found, by=who.user, roles=who.roles, always=always, pattern=pattern)
+            return self._store.approve(
+                found, by=who.user, roles=who.roles, always=always, pattern=pattern, up_to=up_to
+            )
         except NotAllowed as error:
             raise self._not_answered(id, error) from None
 

@@ -152,3 +152,40 @@ def test_a_failed_notice_changes_no_decision(make_guard, inbox, caplog, way):
 def test_a_bad_table_is_an_error_at_load(make_guard, table):
     with pytest.raises(PolicyError, match=r"sayso\.toml:\d"):
         make_guard(f"[[notify]]\n{table}")
+
+
+def slack(inbox, *lines):
+    return "\n".join(["\n[[notify]]", f'url = "{inbox.url}"', 'format = "slack"', *lines])
+
+
+def test_notices_are_routed_by_match_and_link_to_the_request(make_guard, inbox, cli):
+    finance = slack(inbox, 'match = ["pa*"]', 'console = "https://finance.example/"')
+    guard = make_guard('ask = ["pay"]' + finance + slack(inbox, 'match = "shell(git push *)"'))
+    request = hold(guard)
+    cli("approve", request, "--policy", "sayso.toml")
+    settle_threads()
+    texts = [json.loads(inbox.get_nowait()[0])["text"] for _ in range(2)]
+    assert inbox.empty() and all(it.endswith(f"\nhttps://finance.example/requests/{request}") for it in texts)
+
+
+def test_a_budgets_warning_is_sent_once_to_those_who_ask_for_it(make_guard, inbox):
+    limit = 'default = "allow"\n[[limit]]\nid = "plan"\nper = "tenant"\ncalls = 4\nwarn = 0.5\n'
+    table = f'[[notify]]\nurl = "{inbox.url}"\nkey_env = "NOTICE_KEY"\non = "warning"\nconsole = "http://c"'
+    guard = make_guard(limit + table + slack(inbox) + slack(inbox, 'on = "warning"', 'match = "other"'))
+    with guard.run(tenant="acme"):
+        for _ in range(4):
+            guard.tool(lambda: "ran", name="pay")()
+    settle_threads()
+    assert Webhook(KEY).verify(*inbox.get_nowait()) == {
+        "event": "warning",
+        "text": "Nearing the limit plan for tenant acme: 2 of 4 used\nhttp://c/usage",
+        "link": "http://c/usage",
+        "warning": {"limit": "plan", "scope": "tenant", "key": "acme", "used": "2", "amount": "4"},
+    }
+    assert inbox.empty()
+
+
+@pytest.mark.parametrize("line", ["match = []", 'match = "shell("', 'console = "sayso.example"'])
+def test_a_bad_route_or_link_is_an_error_at_its_line(make_guard, inbox, line):
+    with pytest.raises(PolicyError, match=":5: "):
+        make_guard('ask = ["pay"]' + slack(inbox, line))

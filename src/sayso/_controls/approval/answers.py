@@ -10,6 +10,7 @@ from sayso._call.state import CallState
 from sayso._controls import halt
 from sayso._controls.approval import coverage, notices
 from sayso._model.errors import Denied
+from sayso._model.up_to import UpTo
 from sayso._policy.policy import Policy
 from sayso._scan.record import mask_text
 from sayso._store import requests
@@ -29,6 +30,7 @@ class Answer(NamedTuple):
     reason: str = ""
     always: str | None = None
     pattern: str | None = None
+    up_to: UpTo | None = None
 
 
 def record(
@@ -42,7 +44,7 @@ def record(
     request = database.write(requests.answer, request_id, *masked)
     policy, decided = policy_of(request), [request]
     if answer.always:
-        decided += coverage.release(database, policy, request, answer.always, answer.pattern)
+        decided += coverage.release(database, policy, request, answer.always, answer.pattern, answer.up_to)
     if policy is not None:
         for each in decided:
             notices.send(database, policy, "decided", each)

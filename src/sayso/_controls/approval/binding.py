@@ -45,10 +45,19 @@ def of_call(state: CallState, arguments: str) -> str:
     return options.pause + state.arguments.digest(arguments, *whose, *waived, *terms)
 
 
+def forbids_always(decision: Decision) -> bool:
+    return not all(rule.always for rule in decision.asking)
+
+
 def is_once_only(state: CallState, decision: Decision) -> bool:
     """Whether "always" is ruled out.
 
-    It is for a call that costs money, passes a limit, isn't understood or asks to leave the sandbox.
+    It is if a rule says so, and for a call that costs money, passes a limit, isn't understood or asks to
+    leave the sandbox.
     """
     costly = "intent" in state.carried or "over" in state.carried
-    return costly or any(rule.id in ("unknown", f"python:{ONE_UNCONFINED_RUN}") for rule in decision.asking)
+    return (
+        costly
+        or forbids_always(decision)
+        or any(rule.id in ("unknown", f"python:{ONE_UNCONFINED_RUN}") for rule in decision.asking)
+    )

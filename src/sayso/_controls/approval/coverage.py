@@ -13,11 +13,12 @@ from functools import cache
 
 from sayso._model.call import Call
 from sayso._model.errors import InputError, NotAllowed
+from sayso._model.up_to import UpTo
 from sayso._policy import patterns
 from sayso._policy.decide import extends_to
 from sayso._policy.load import load_text
 from sayso._policy.policy import Policy
-from sayso._store import requests
+from sayso._store import grants, requests
 from sayso._store.database import Database, Transaction
 from sayso._store.halts import Halt
 from sayso._store.requests import Request
@@ -49,27 +50,46 @@ def parts_covered(policy: Policy | None, pattern: str, request: Request) -> dict
 
 
 def is_covered(
-    policy: Policy | None, given: Request, always: str, pattern: str | None, other: Request
+    policy: Policy | None, given: Request, always: str, pattern: str | None, said: UpTo | None, other: Request
 ) -> bool:
     """Whether a standing approval made from the request `given` would answer `other` too."""
-    same = ["policy", "agent", "user", "tenant", *["session"] * (always == "session")]
+    same = [
+        "policy_name" if given._question.get("policy_name") else "policy",
+        "agent",
+        "user",
+        "tenant",
+        *["session"] * (always == "session"),
+    ]
     same += ["exact"] * (pattern is None)
-    if not other.always or any(given._question[name] != other._question[name] for name in same):
+    if not other.always or any(given._question[name] != other._question.get(name) for name in same):
         return False
     if not {rule["id"] for rule in other.rules} <= {rule["id"] for rule in given.rules}:
+        return False
+    terms = grants.terms_for(given._question, always, pattern, said)
+    if not grants.bounds_hold(terms, other.tool, other.args):
         return False
     return pattern is None or all(parts_covered(policy, pattern, other).values())
 
 
 def waiting_covered(
-    database: Database, policy: Policy | None, given: Request, always: str, pattern: str | None
+    database: Database,
+    policy: Policy | None,
+    given: Request,
+    always: str,
+    pattern: str | None,
+    said: UpTo | None = None,
 ) -> list[Request]:
     others = (it for it in database.read(requests.pending) if it.id != given.id)
-    return [it for it in others if is_covered(policy, given, always, pattern, it)]
+    return [it for it in others if is_covered(policy, given, always, pattern, said, it)]
 
 
 def release(
-    database: Database, policy: Policy | None, given: Request, always: str, pattern: str | None
+    database: Database,
+    policy: Policy | None,
+    given: Request,
+    always: str,
+    pattern: str | None,
+    said: UpTo | None,
 ) -> list[Request]:
     """Answer the waiting requests that a new standing approval covers, and return them."""
     assert given.answer is not None
@@ -83,7 +103,7 @@ def release(
         return requests.answer(tx, id, True, by, roles, reason, standing=given.id)
 
     released = []
-    for request in waiting_covered(database, policy, given, always, pattern):
+    for request in waiting_covered(database, policy, given, always, pattern, said):
         with suppress(NotAllowed, InputError):  # Someone else has just answered or erased it.
             released.append(database.write(answer, request.id))
     return [request for request in released if request]

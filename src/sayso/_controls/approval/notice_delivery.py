@@ -14,6 +14,7 @@ import urllib.error
 import urllib.request
 from typing import Any
 
+from sayso._controls.approval.notices import LimitWarning
 from sayso._model.call import ARGUMENTS
 from sayso._model.retry_after import retry_after
 from sayso._model.text import shorten, visible, warn
@@ -28,16 +29,25 @@ _TRIES_IF_ASKED = 5
 _PATIENCE = 300.0
 
 
-def deliver(target: NoticeTarget, event: str, request: Request, folder: str, timeout: float) -> None:
+def deliver(
+    target: NoticeTarget, event: str, about: Request | LimitWarning, folder: str, timeout: float
+) -> None:
     """Send the notice. A failure only gives a warning."""
     table = target.table
     try:
-        text = _summary(event, request)
+        data: dict[str, Any]
+        if isinstance(about, Request):
+            text, page, data = _summary(event, about), f"/requests/{about.id}", {"request": readable(about)}
+        else:
+            text, page, data = _warning(about.detail), "/usage", {"warning": about.detail}
+        if table.console:
+            data["link"] = table.console.rstrip("/") + page
+            text += f"\n{data['link']}"
         if table.format == "slack":
             escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
             body = {"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
         else:
-            body = {"event": event, "text": text, "request": readable(request)}
+            body = {"event": event, "text": text, **data}
         if table.command:
             # A hook's stdout is its reply, so the command gets none of it.
             options: dict[str, Any] = {
@@ -47,12 +57,18 @@ def deliver(target: NoticeTarget, event: str, request: Request, folder: str, tim
             }
             subprocess.run(table.command, input=dump(body).encode(), timeout=timeout, check=True, **options)
         else:
-            _post(table, f"{request.id}-{event}", dump(body).encode(), timeout)
+            _post(table, f"{about.id}-{event}", dump(body).encode(), timeout)
     except Exception as error:
         # An error's own text may quote the URL, which for Slack is the credential.
         cause = error.reason if isinstance(error, urllib.error.URLError) else type(error).__name__
         cause = error if isinstance(error, _Unset | subprocess.SubprocessError) else cause
-        warn(f"the notice of request {request.id} was not delivered ({target.origin}): {cause}")
+        what = f"request {about.id}" if isinstance(about, Request) else "a limit's warning"
+        warn(f"the notice of {what} was not delivered ({target.origin}): {cause}")
+
+
+def _warning(detail: dict[str, Any]) -> str:
+    whose = "" if detail["key"] is None else f" for {detail['scope']} {detail['key']}"
+    return visible(f"Nearing the limit {detail['limit']}{whose}: {detail['used']} of {detail['amount']} used")
 
 
 def _summary(event: str, request: Request) -> str:

@@ -27,6 +27,9 @@ from sayso._store import requests
 from sayso._store.database import Transaction
 from sayso._store.requests import Request
 
+#: The fields of a question that go out of date if the policy, or a file that the call changes, is edited.
+_CHANGEABLE = ("rules", "always", "policy_name", "changes")
+
 
 async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | None]) -> Obstacle | None:
     """None if the call needs no approval or has one. Otherwise refuse it, or return the wait for one.
@@ -49,7 +52,9 @@ async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | No
         prompt = prompt_for(state.policy, state.call, decision)
         raise Denied(f"This needs approval, and there is nobody to ask. {prompt}", decision)
     # Over a network, the person at the host is the call's user, and not this process's account.
-    if approver == "host" and binding.may_approve(state, decision, state.call.scope.user or user_name()):
+    # A host's dialog may offer to remember the answer, which sayso can neither see nor prevent.
+    host_may_ask = approver == "host" and not binding.forbids_always(decision)
+    if host_may_ask and binding.may_approve(state, decision, state.call.scope.user or user_name()):
         state.carried["host_asks"] = True
         return None
     if state.arguments.opaque:
@@ -143,8 +148,8 @@ def _open_request(
         request = usable(tx)
         if request is None:
             return requests.create(tx, key, question), True
-        outdated = request.answer is None and (
-            request.rules != question["rules"] or request._question.get("changes", []) != question["changes"]
+        outdated = request.answer is None and any(
+            request._question.get(it) != question[it] for it in _CHANGEABLE
         )
         return requests.restate(tx, request, question) if outdated else request, False
 
@@ -183,6 +188,8 @@ def _question(state: CallState, decision: Decision, arguments: str) -> dict[str,
         "exact": arguments,
         "changes": file_changes.of_call(state),
         "workspace": state.call.workspace or state.policy.root,
+        "policy_name": state.policy.name,
+        "routes": notices.routes(state),
         **scope_names(state.call.scope),
     }
 

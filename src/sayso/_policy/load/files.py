@@ -195,6 +195,11 @@ class Reader:
         ]
         if not observe and (settings.locked or ("mode" in document.data and not self._open)):
             given.append("mode")
+        if settings.name is not None and not (settings.name.strip() and settings.name.isprintable()):
+            raise document.error(("name",), f"the name {show(settings.name)} can't be used; choose another")
+        # A file that many policies share must not make them share their standing approvals.
+        if settings.name and not self._open and self._layer in ("", "project", "local"):
+            given.append("name")
         values = {key: getattr(settings, key) for key in given}
         return [Entry(key, value, value, document.origin((key,))) for key, value in values.items()]
 

@@ -126,6 +126,7 @@ KEYS = {
     "mode": Merge(last, loosens=lambda mode, lock: mode == "observe" and "enforce" in lock.all("mode")),
     # Each layer ranks its own rules, and a locked file's rules are also ranked by themselves (precedence.py).
     "precedence": Merge(last, loosens=_never),
+    "name": Merge(last, loosens=_never),
     "locked": Merge(any, loosens=_never),
     # A further folder changes what is "outside", and where a pattern starts.
     "workspace": Merge(loosens=_always),

@@ -57,6 +57,7 @@ def merge(layers: list[Layer], path: str, sources: dict[str, str]) -> CompiledPo
     paths = [compiled.pattern for compiled in rules if isinstance(compiled.pattern, PathPattern)]
     return CompiledPolicy(
         path=path,
+        name=joined("name"),
         sources=dict(sources),
         texts=texts,
         # The names say which layer a text is in, and whether it is accepted.

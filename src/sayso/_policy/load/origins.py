@@ -31,7 +31,7 @@ def compile_origin(table: OriginTable, origin: str, observe: bool) -> Origin:
     if "" in excepts:
         raise Fault('"except" has an empty value', "except")
     # The keys that it shares with [[rule]] mean the same, and are checked in the same way.
-    shared = ("match", "effect", "id", "after", "approvers", "self_approve")
+    shared = ("match", "effect", "id", "after", "approvers", "self_approve", "always")
     compiled = compile_table(RuleTable(**{key: getattr(table, key) for key in shared}), origin, 0, False)
     meaning = ascii([sorted(args), sorted(given), sorted(excepts), table.links])
     rules = tuple(

@@ -55,7 +55,12 @@ def compile_table(table: RuleTable, origin: str, file: int, observe: bool) -> li
         table.id in RESERVED_IDS or not table.id.strip() or not table.id.isprintable()
     ):
         raise Fault(f"the id {show(table.id)} can't be used; choose another", "id")
-    for key, given in (("approvers", table.approvers), ("self_approve", not table.self_approve)):
+    of_asks = {
+        "approvers": table.approvers,
+        "self_approve": not table.self_approve,
+        "always": not table.always,
+    }
+    for key, given in of_asks.items():
         if given and table.effect != "ask":
             raise Fault(f'"{key}" needs effect = "ask"', key)
     approvers = tuple(name.strip() for name in listed(table.approvers))
@@ -69,10 +74,19 @@ def compile_table(table: RuleTable, origin: str, file: int, observe: bool) -> li
     for pattern in parse_all(table.match, "match", allow=table.effect == "allow"):
         selected = selectors.terms_for(table, tests, pattern)
         terms = msgspec.structs.replace(selected, excepts=excepts, after=after, hours=hours, expires=expires)
-        rule_id = table.id or _rule_id(pattern, table.effect, terms, approvers, table.self_approve)
+        rule_id = table.id or _rule_id(
+            pattern, table.effect, terms, approvers, table.self_approve, table.always
+        )
         terms = selectors.with_branch_resolved(terms, pattern)
         rule = Rule(
-            rule_id, pattern.text, table.effect, origin, pattern.specificity(), approvers, table.self_approve
+            rule_id,
+            pattern.text,
+            table.effect,
+            origin,
+            pattern.specificity(),
+            approvers,
+            table.self_approve,
+            table.always,
         )
         compiled.append(CompiledRule(rule, pattern, file, terms, reason=table.reason, observe=observe))
     return compiled
@@ -100,7 +114,12 @@ def _stable(value: Any) -> Any:
 
 
 def _rule_id(
-    pattern: Pattern, effect: str, terms: Terms, approvers: tuple[str, ...], self_approve: bool
+    pattern: Pattern,
+    effect: str,
+    terms: Terms,
+    approvers: tuple[str, ...],
+    self_approve: bool,
+    always: bool = True,
 ) -> str:
     """Return a digest of what the rule means. It leaves out its reason, mode and expiry.
 
@@ -110,7 +129,9 @@ def _rule_id(
     fields = msgspec.structs.asdict(terms)
     fields.update(excepts=tuple(excepted.text for excepted in terms.excepts), expires=None)
     given = {name: value for name, value in fields.items() if value}
-    spelt = ascii([pattern.text, effect, _stable(given), sorted(approvers), self_approve])
+    spelt = ascii(
+        [pattern.text, effect, _stable(given), sorted(approvers), self_approve, *["once"] * (not always)]
+    )
     return digest(spelt.encode())[:16]
 
 

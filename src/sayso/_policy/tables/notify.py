@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from sayso._model.errors import InputError
 from sayso._policy.document import Fault
-from sayso._policy.schema import listed
+from sayso._policy.patterns import check_pattern
+from sayso._policy.schema import Strings, listed
+from sayso._policy.selectors import refuse_empty
 
-EVENTS = ("waiting", "decided")
+EVENTS = ("waiting", "decided", "warning")
 
 
 class NotifyTable(msgspec.Struct):
@@ -18,7 +22,9 @@ class NotifyTable(msgspec.Struct):
     key_env: str | None = None
     format: Literal["json", "slack"] = "json"
     command: list[str] | None = None
-    on: str | list[str] = msgspec.field(default_factory=lambda: list(EVENTS))
+    on: str | list[str] = msgspec.field(default_factory=lambda: ["waiting", "decided"])
+    match: Strings | None = None
+    console: str | None = None
 
 
 class NoticeTarget(NamedTuple):
@@ -40,5 +46,15 @@ def compile_notify(table: NotifyTable, origin: str) -> NoticeTarget:
         raise ValueError("a webhook is signed: name the environment variable that holds its key in key_env")
     events = [event.strip().lower() for event in listed(table.on)]
     if not events or not set(events) <= set(EVENTS):
-        raise Fault('"on" takes "waiting", "decided" or both', "on")
+        raise Fault('"on" takes "waiting", "decided", "warning" or a list of them', "on")
+    refuse_empty(table, "match")
+    for number, pattern in enumerate(listed(table.match)):
+        try:
+            check_pattern(pattern)
+        except InputError as error:
+            raise Fault(str(error), "match", number) from None
+    if table.console is not None and not re.fullmatch(r"(?i)https?://[^\s/?#@]+/?", table.console):
+        raise Fault(
+            '"console" is the address of `sayso serve`, such as "https://sayso.example.com"', "console"
+        )
     return NoticeTarget(table, tuple(events), origin)

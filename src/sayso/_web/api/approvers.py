@@ -29,7 +29,8 @@ def list_requests(request: HttpRequest) -> Response:
 def approve_request(request: HttpRequest) -> Response:
     """Let a held call run. The record names the token's user."""
     given = bodies.read(request.json(), bodies.Approve)
-    return render.json(bodies.request(request.access.approve(request.id, given.always, given.pattern)))
+    approved = request.access.approve(request.id, given.always, given.pattern, given.up_to)
+    return render.json(bodies.request(approved))
 
 
 def reject_request(request: HttpRequest) -> Response:

@@ -57,6 +57,10 @@ class Approve(Struct, forbid_unknown_fields=True):
 
     always: Literal["session", "forever"] | None = None
     pattern: str | None = None
+    up_to: Annotated[
+        dict[str, int | float | str] | Literal["any"] | None,
+        Meta(description="The most for each argument. By default a pattern covers no more than this call."),
+    ] = None
 
 
 class Reject(Struct, forbid_unknown_fields=True):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from starlette.responses import HTMLResponse, Response
 
-from sayso._api.records import SPANS, Request
+from sayso._api.records import SPANS, Request, what_always_covers
 from sayso._model.errors import InputError
 from sayso._model.text import counted
 from sayso._text.jsontext import parse
@@ -58,7 +58,8 @@ def preview(request: HttpRequest) -> Response:
     left_out = _left_out(inbox, found, pattern)
     others = inbox.waiting_covered(found, always, pattern)
     terms = {"always": always, "pattern": pattern, "left_out": left_out, "others": others}
-    return HTMLResponse(render.fragment(request, "always-preview", request=found, **terms))
+    covers = what_always_covers(found, always, pattern)
+    return HTMLResponse(render.fragment(request, "always-preview", request=found, covers=covers, **terms))
 
 
 def review(request: HttpRequest) -> Response:
