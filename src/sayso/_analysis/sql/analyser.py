@@ -18,6 +18,10 @@ from sayso._analysis.sql.statement import Statement
 _COMMON_DIALECTS = ("postgres", "mysql", "sqlite")
 _EXPLAIN_OPTIONS = {"ANALYZE", "ANALYSE", "VERBOSE", "QUERY", "PLAN", "FORMAT", "=", "JSON", "TREE"}
 _QUERY_STARTS = {"SELECT", "WITH", "VALUES", "TABLE", "("}
+#: WRITE is left out, since READ WRITE lifts a connection's read-only default.
+_TRANSACTION_OPTIONS = frozenset(
+    "TRANSACTION ISOLATION LEVEL SERIALIZABLE REPEATABLE READ COMMITTED ONLY ,".split()  # noqa: SIM905
+)
 _SCHEMA_STARTS = {"CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "RENAME", "COMMENT", "TRUNCATE"}
 
 # sqlglot logs the text of a statement that it can't parse, which may hold a secret.
@@ -71,8 +75,12 @@ def _word(token: Token) -> str:
 
 
 def _as_ordinary(tokens: list[Token]) -> list[Token]:
-    """Return the statement that an EXPLAIN is about, and write REPLACE as the INSERT that it resembles."""
+    """Reduce an EXPLAIN to its statement, a transaction's start to BEGIN, and REPLACE to an INSERT."""
     words, at = [*map(_word, tokens), "", ""], 0
+    begins = words[0] == "BEGIN" or words[:2] == ["START", "TRANSACTION"]
+    if begins and _TRANSACTION_OPTIONS.issuperset(words[1 : len(tokens)]):
+        tokens[0].token_type = TokenType.BEGIN
+        return tokens[:1]
     if words[0] == "EXPLAIN":
         at = 1
         if words[1] == "(" and words[2] not in _QUERY_STARTS and ")" in words:

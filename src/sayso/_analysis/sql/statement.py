@@ -35,7 +35,15 @@ _PLAIN_PROPERTIES = (
 _OPAQUE = (exp.Command, exp.Hint, exp.NextValueFor, exp.Operator)
 #: A statement's keyword that the parser took for a name. T-SQL needs no semicolon before a statement.
 _NOT_NAMES = {"table", "nextval", "outfile", "dumpfile"}
-_TSQL_STATEMENTS = {"shutdown", "checkpoint", "reconfigure", "revert", "exec", "execute", "setuser"}
+_TSQL_STATEMENTS = frozenset(
+    """
+    alter backup begin bulk checkpoint close commit create dbcc deallocate declare delete deny drop exec
+    execute fetch grant insert kill merge open readtext reconfigure restore revert revoke rollback save set
+    setuser shutdown truncate update updatetext use waitfor writetext
+    """.split()  # noqa: SIM905
+)
+#: T-SQL's table hints that hold up no writer.
+_READING_HINTS = {"NOLOCK", "READUNCOMMITTED", "READCOMMITTED", "READPAST"}
 #: What the columns of built-in table functions are called.
 _USUAL_COLUMNS = {"key", "value", "ordinality", "*"}
 #: DuckDB reads `FROM notes.csv` as a file.
@@ -123,6 +131,9 @@ class Statement:
             # Locked rows hold up other writers, so databases ask for the right to write them.
             sources = [it for it in node.iter_expressions() if isinstance(it, exp.From | exp.Join)]
             self._mark((it for source in sources for it in source.find_all(exp.Table)), ("read", "write"))
+        elif isinstance(node, exp.WithTableHint):
+            if any(hint.name.upper() not in _READING_HINTS for hint in node.expressions):
+                self._unknown("a table hint in it may lock rows", "write")
         elif isinstance(node, exp.Returning) and node.args.get("into"):
             self._unknown("it puts its output into another table", "write")
         elif isinstance(node, exp.In) and isinstance(node.args.get("field"), exp.Column):
@@ -248,6 +259,8 @@ class Statement:
                 self._impure(token.text)
             elif token.token_type is not TokenType.VAR and (token.token_type in types or " " in word):
                 continue
+            elif word == "with" and self.dialect == "tsql" and isinstance(self.tree, exp.Query):
+                continue  # Table hints, which are judged in the tree.
             elif (word[:1].isalpha() or word[:1] in "_$") and word not in PURE and word not in SYNTAX:
                 self._impure(token.text)
 
