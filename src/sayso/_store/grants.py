@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -38,13 +38,13 @@ class StandingApproval(Report):
     tool: str
     args: dict[str, Any]
     policy: str
-    policy_name: str | None
+    policy_name: str | None = None
     agent: str | None
     user: str | None
     tenant: str | None
     session: str | None
     pattern: str | None
-    covers: str
+    covers: str = field(default="", compare=False)
     rules: list[str]
     by: str
 

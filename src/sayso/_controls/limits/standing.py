@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from sayso._call.claims import Claim
@@ -30,7 +30,7 @@ class LimitUsage(Report):
     """
 
     limit: str
-    id: str | None
+    id: str | None = field(default=None, compare=False)
     origin: str
     unit: str
     window: str | None
@@ -38,8 +38,8 @@ class LimitUsage(Report):
     key: str | None
     used: Decimal
     amount: Decimal
-    policy_amount: Decimal
-    credit: Decimal
+    policy_amount: Decimal = field(default=Decimal(0), compare=False)
+    credit: Decimal = Decimal(0)
     unpriced: list[str]
 
 
