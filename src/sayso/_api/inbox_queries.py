@@ -126,12 +126,12 @@ class InboxQueries:
 
     def is_used(self, scope: str, name: str, tenant: str | None = None) -> bool:
         """Whether a recorded or waiting call has this agent, tenant or session, or a tool that fits."""
+        if self._database.read(used_names.is_used, scope, name, tenant):
+            return True
         if scope == "tool":
             pattern = patterns.parse(name)
             if "(" in name or pattern.names_tool(map(patterns.tool_name, [*ARGUMENTS, *self._names(scope)])):
                 return True
-        if self._database.read(used_names.is_used, scope, name, tenant):
-            return True
         return scope in FACETS and any(
             getattr(it, scope) == name for it in self.listing(View(tenant, ((scope, name),)))[0].shown
         )

@@ -15,6 +15,8 @@ LEVELS = ("none", "read_only", "workspace_write", "process_exec", "network")
 MODEL = "model"
 #: The argument that each built-in tool acts on.
 ARGUMENTS = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
+#: The names that hosts give to the old and the new text of an edit.
+EDIT_ARGUMENTS = (("old_string", "new_string"), ("old_str", "new_str"))
 #: The fields of a Scope by which recorded calls can be filtered.
 SCOPE_NAMES = ("run", "session", "agent", "user", "tenant")
 

@@ -11,15 +11,13 @@ from typing import Any, NamedTuple
 from sayso._api.records import MASK_OPENING
 from sayso._hosts.patch import files_of
 from sayso._model.brief import in_brief
-from sayso._model.call import ARGUMENTS
+from sayso._model.call import ARGUMENTS, EDIT_ARGUMENTS
 from sayso._model.text import shorten
 from sayso._model.values import readable
 from sayso._text.diff import diff, lines_of
 
 #: Text that would pass for a number, a list or another value if it were shown without quotes.
 _MISLEADING = re.compile(r"""(?i)([-+]?\.?\d[\d.]*(e[-+]?\d+)?|true|false|null|\[.*]|\{.*}|".*")?""")
-#: The names that hosts give to an edit's two texts.
-_EDITS = (("old_string", "new_string"), ("old_str", "new_str"))
 _PATCH_VERBS = {"Add": "create", "Update": "update", "Delete": "delete"}
 
 #: Runs of lines, each "same", "removed", "added" or "folded", or a "note" about them.
@@ -89,7 +87,7 @@ def _patch(text: str) -> list[Block]:
 def _edit_names(value: Any) -> tuple[str, ...]:
     """The names of the old and the new text, if these arguments are an edit."""
     given = value if isinstance(value, dict) else {}
-    return next((pair for pair in _EDITS if all(isinstance(given.get(it), str) for it in pair)), ())
+    return next((pair for pair in EDIT_ARGUMENTS if all(isinstance(given.get(it), str) for it in pair)), ())
 
 
 def _plain(label: str, value: Any, is_main: bool) -> Block:

@@ -15,7 +15,7 @@ from sayso._call.state import CallState
 from sayso._controls import confinement, privacy
 from sayso._controls.check_sets import covering, masking_record
 from sayso._hosts.patch import files_of
-from sayso._model.call import Call
+from sayso._model.call import EDIT_ARGUMENTS, Call
 from sayso._model.errors import InputError
 from sayso._scan.detector import MASK_OPENING
 from sayso._scan.record import mask_text
@@ -24,9 +24,8 @@ from sayso._text.files import read_text
 
 _LARGEST_FILE = 1 << 20
 _MOST_FILES = 20
-#: The names that hosts give to a file's whole new text, and to an edit's two texts.
+#: The names that hosts give to a file's whole new text.
 _WHOLE = ("content", "file_text")
-_EDITS = (("old_string", "new_string"), ("old_str", "new_str"))
 
 #: `path`, `action`, `note` and `runs` to show, and the arguments that this `stands_for`. If the file was
 #: looked at, also its `file` and `stamp`, and whether it `may_reread`.
@@ -50,7 +49,7 @@ class _Write(NamedTuple):
 
 
 def _edit(given: Any) -> _Edit | None:
-    for names in _EDITS if isinstance(given, Mapping) else ():
+    for names in EDIT_ARGUMENTS if isinstance(given, Mapping) else ():
         if all(isinstance(given.get(name), str) for name in names):
             everywhere = bool(given.get("replace_all") or given.get("allow_multiple"))
             return _Edit(given[names[0]], given[names[1]], everywhere)
@@ -75,7 +74,7 @@ def _writes(args: Mapping[str, Any]) -> Iterator[_Write]:
     elif way in _WHOLE and isinstance(given, str):
         yield _Write(path, (way,), text=given)
     elif edit := _edit(args):
-        yield _Write(path, next(it for it in _EDITS if way in it), edits=(edit,))
+        yield _Write(path, next(it for it in EDIT_ARGUMENTS if way in it), edits=(edit,))
     elif way == "edits" and isinstance(given, list) and given and all(edits := list(map(_edit, given))):
         yield _Write(path, (way,), edits=tuple(filter(None, edits)))
 

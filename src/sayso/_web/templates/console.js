@@ -171,6 +171,9 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("form button")) event.preventDefault();
 });
 
+// A page that the browser brings back from memory would have a busy form and a spent key.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
 // ---- Particular pages
 
 // One request looks at a bounded stretch of the record, so go on until the page is full.
