@@ -204,7 +204,7 @@ def test_always_is_previewed_and_releases_what_it_covers(server, agent, open_as)
         expect(page.get_by_role("article")).to_have_count(3)
         one = card(page, "frob a")
         one.locator("summary", has_text="Approve always").click()
-        expect(one.locator(".preview")).to_contain_text("only this call")
+        expect(one.locator(".preview")).to_contain_text("exactly the same arguments")
         one.get_by_label("Calls like").fill("shell(nothing *)")
         expect(one.locator(".preview")).to_contain_text("doesn't cover this call")
         button(one, "Approve always").click()
@@ -225,6 +225,20 @@ def test_always_is_previewed_and_releases_what_it_covers(server, agent, open_as)
     button(page, "Revoke").click()
     expect(page.locator("#notice")).to_contain_text("will ask again")
     assert agent.begin("shell", {"command": "frob b"}).status == 409
+
+    refunds = [agent.ask("refund", {"amount": amount}) for amount in (20, 50, 900)]
+    page.goto(f"{server.url}/requests/{refunds[0]}")
+    page.locator("summary", has_text="Approve always").click()
+    page.get_by_label("Calls like").fill("refund")
+    expect(page.locator(".preview")).to_contain_text("with amount up to 20")
+    page.get_by_label("Largest amount").fill("100")
+    expect(page.locator(".preview")).to_contain_text(re.compile(r"up to 100.*release 1 .*amount=50", re.S))
+    button(page, "Approve always").click()
+    expect(page.locator("#toast")).to_contain_text("with amount up to 100")
+    assert [server.store.request(id).status for id in refunds] == ["approved", "approved", "pending"]
+    # A released request is no approval of its own, so it goes with the standing approval.
+    server.store.revoke(refunds[0])
+    assert agent.begin("refund", {"amount": 50}).status == 409
 
 
 @pytest.mark.both_stores
@@ -332,6 +346,7 @@ def test_axe_finds_nothing_serious_on_any_page(server, agent, open_as, missing):
     page.keyboard.press("v")
     expect(page.get_by_role("dialog")).to_be_visible()
     check("a selection")
+    eventually(lambda: "A check is running" not in page.request.get(f"{server.url}/verification").text())
     eventually(lambda: "Counting" not in page.request.get(f"{server.url}/usage").text())
     others = [f"/calls/{call}", f"/requests/{request}", "/session?id=task", "/?skip=x", "/sign-in"]
     for path in (*paths[1:], *others):

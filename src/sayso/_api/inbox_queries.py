@@ -15,11 +15,13 @@ from sayso._controls.approval import coverage, file_changes
 from sayso._controls.approval.coverage import halts_on, parts_covered
 from sayso._model.call import ARGUMENTS
 from sayso._model.errors import InputError
+from sayso._model.up_to import UpTo
 from sayso._policy import patterns
 from sayso._policy.kinds import BY_HOST_NAME
 from sayso._policy.policy import Policy
 from sayso._store import prefixes, requests, used_names, waiting
 from sayso._store.database import Row, Transaction
+from sayso._store.grants import StandingApproval
 from sayso._store.requests import Request
 
 __all__ = ["FACETS", "InboxQueries", "Listing", "View", "Waiting", "halts_on", "parts_covered"]
@@ -120,9 +122,14 @@ class InboxQueries:
         return list(map(file_changes.stamp, request.files)) if self._database.local else []
 
     def waiting_covered(
-        self, policy: Policy | None, given: Request, always: str, pattern: str | None
+        self, policy: Policy | None, given: Request, always: str, pattern: str | None, up_to: UpTo | None
     ) -> list[Request]:
-        return coverage.waiting_covered(self._database, policy, given, always, pattern)
+        return coverage.waiting_covered(self._database, policy, given, always, pattern, up_to)
+
+    def still_covering(
+        self, policy: Policy | None, revoked: StandingApproval, given: Request | None
+    ) -> str | None:
+        return coverage.still_covering(self._database, policy, revoked, given)
 
     def is_used(self, scope: str, name: str, tenant: str | None = None) -> bool:
         """Whether a recorded or waiting call has this agent, tenant or session, or a tool that fits."""

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from sayso._api.inbox_queries import Waiting
 from sayso._api.records import Request, StepInDoubt, why_cannot_answer
+from sayso._model.up_to import amounts_in
 from sayso._web import display, render
 from sayso._web.display import Block
 from sayso._web.inbox_access import InboxAccess
 from sayso._web.request import HttpRequest
+
+#: How many of a call's amounts get a field for their bound. The others keep the call's own.
+_MOST_AMOUNTS = 6
 
 
 def outcome(request: Request) -> str:
@@ -52,6 +56,7 @@ def request_card(http: HttpRequest, inbox: InboxAccess, request: Request, manner
         request=request,
         manner=manner,
         blocks=_blocks(inbox, request),
+        amounts=list(amounts_in(request.tool, request.args, {}))[:_MOST_AMOUNTS],
         outcome=outcome(request),
         objection=why_cannot_answer(request, http.token),
         halt=inbox.halt_on(request) if is_waiting else None,

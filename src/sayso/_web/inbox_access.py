@@ -9,6 +9,7 @@ from typing import Any
 from sayso._api.inbox_queries import FACETS, Listing, View, Waiting, halts_on, parts_covered
 from sayso._api.records import Halt, Request, StandingApproval
 from sayso._model.digest import digest
+from sayso._model.up_to import UpTo
 from sayso._web.request import HttpRequest
 
 
@@ -48,23 +49,12 @@ class InboxAccess:
     def parts_covered(self, pattern: str, request: Request) -> dict[str, bool]:
         return parts_covered(self._policy, pattern, request)
 
-    def waiting_covered(self, request: Request, always: str, pattern: str | None) -> list[Request]:
-        return self._queries.waiting_covered(self._policy, request, always, pattern)
+    def waiting_covered(
+        self, request: Request, always: str, pattern: str | None, up_to: UpTo | None
+    ) -> list[Request]:
+        return self._queries.waiting_covered(self._policy, request, always, pattern, up_to)
 
     def still_covering(self, revoked: StandingApproval, given: Request | None) -> StandingApproval | None:
         """Another standing approval that answers the call for which a revoked one was given."""
-        for other in self._access.standing():
-            same = ("policy", "agent", "user", "tenant")
-            if any(getattr(other, name) != getattr(revoked, name) for name in same):
-                continue
-            if revoked.session and other.session not in (None, revoked.session):
-                continue
-            if other.pattern is None:
-                covers = (other.tool, other.args) == (revoked.tool, revoked.args)
-            else:
-                covers = other.pattern == revoked.pattern or bool(
-                    given and all(self.parts_covered(other.pattern, given).values())
-                )
-            if covers and set(revoked.rules) <= set(other.rules):
-                return other
-        return None
+        id = self._queries.still_covering(self._policy, revoked, given)
+        return next((other for other in self._access.standing() if other.id == id), None)

@@ -11,15 +11,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
-from sayso._model.call import Call
+from sayso._model.call import Call, Scope
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.up_to import UpTo
+from sayso._model.values import decode
 from sayso._policy import patterns
 from sayso._policy.decide import extends_to
 from sayso._policy.load import load_text
 from sayso._policy.policy import Policy
 from sayso._store import grants, requests
 from sayso._store.database import Database, Transaction
+from sayso._store.grants import StandingApproval
 from sayso._store.halts import Halt
 from sayso._store.requests import Request
 
@@ -107,6 +109,25 @@ def release(
         with suppress(NotAllowed, InputError):  # Someone else has just answered or erased it.
             released.append(database.write(answer, request.id))
     return [request for request in released if request]
+
+
+def still_covering(
+    database: Database, policy: Policy | None, revoked: StandingApproval, given: Request | None
+) -> str | None:
+    """The id of another standing approval that answers the call for which a revoked one was given."""
+    session = given.session if given else revoked.session
+    scope = Scope(agent=revoked.agent, user=revoked.user, tenant=revoked.tenant, session=session)
+    for id, terms in database.read(grants.for_scope, revoked.policy, revoked.policy_name, scope):
+        if terms["pattern"] is None:
+            covers = (terms["tool"], decode(terms["args"])) == (revoked.tool, revoked.args)
+        elif given is None:
+            covers = terms["pattern"] == revoked.pattern
+        else:
+            covers = all(parts_covered(policy, terms["pattern"], given).values())
+        answers_its_rules = set(revoked.rules) <= set(terms["rules"])
+        if covers and answers_its_rules and grants.bounds_hold(terms, revoked.tool, revoked.args):
+            return id
+    return None
 
 
 def halts_on(policy: Policy | None, request: Request, halts: Iterable[Halt]) -> list[Halt]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from starlette.responses import HTMLResponse, Response
@@ -9,6 +10,7 @@ from starlette.responses import HTMLResponse, Response
 from sayso._api.records import SPANS, Request, what_always_covers
 from sayso._model.errors import InputError
 from sayso._model.text import counted
+from sayso._model.up_to import ANY, UpTo
 from sayso._text.jsontext import parse
 from sayso._web import cards, render
 from sayso._web.forms import Outcome
@@ -35,14 +37,25 @@ def _left_out(inbox: InboxAccess, found: Request, pattern: str | None) -> list[s
     return [part for part, is_covered in parts.items() if not is_covered]
 
 
+def _up_to(fields: Mapping[str, str]) -> UpTo | None:
+    """The bounds on amounts in an "always" form, which has a field `most-NAME` for each."""
+    if fields.get("any_amount"):
+        return ANY
+    given = {name: text.strip() for name, text in fields.items() if name.startswith("most-") and text.strip()}
+    return {name.removeprefix("most-"): text for name, text in given.items()} or None
+
+
 def approve(request: HttpRequest) -> Outcome:
     always, pattern = request.field("always") or None, request.field("pattern") or None
     inbox, found = InboxAccess(request), request.access.request(request.id)
     _refuse_if_halted(inbox, found)
     left_out = _left_out(inbox, found, pattern)
-    approved = request.access.approve(found.id, always, pattern)
+    approved = request.access.approve(found.id, always, pattern, _up_to(request.form))
     rest = f". {counted(len(left_out), 'other part')} of this call will ask again." * bool(left_out)
-    return request.redirect(f"Approved {SPANS[always]}: {pattern or cards.named(approved)}{rest}", "/")
+    what = cards.named(approved)
+    if pattern:
+        what = next((it.covers for it in request.access.standing() if it.id == found.id), pattern)
+    return request.redirect(f"Approved {SPANS[always]}: {what}{rest}", "/")
 
 
 def reject(request: HttpRequest) -> Outcome:
@@ -53,13 +66,13 @@ def reject(request: HttpRequest) -> Outcome:
 def preview(request: HttpRequest) -> Response:
     """What "Approve always" would cover, with the choices now in its form."""
     inbox, found = InboxAccess(request), request.access.request(request.id)
-    always = "session" if request.query.get("always") == "session" else "forever"
+    always, up_to = request.query.get("always") or "forever", _up_to(request.query)
     pattern = request.query.get("pattern", "").strip() or None
+    covers = what_always_covers(found, always, pattern, up_to)
     left_out = _left_out(inbox, found, pattern)
-    others = inbox.waiting_covered(found, always, pattern)
-    terms = {"always": always, "pattern": pattern, "left_out": left_out, "others": others}
-    covers = what_always_covers(found, always, pattern)
-    return HTMLResponse(render.fragment(request, "always-preview", request=found, covers=covers, **terms))
+    others = inbox.waiting_covered(found, always, pattern, up_to)
+    terms = {"covers": covers, "pattern": pattern, "left_out": left_out, "others": others}
+    return HTMLResponse(render.fragment(request, "always-preview", **terms))
 
 
 def review(request: HttpRequest) -> Response:

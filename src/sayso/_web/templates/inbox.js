@@ -63,7 +63,7 @@ async function review(event) {
 }
 
 async function preview(form) {
-  const query = () => `${new URLSearchParams({ always: form.always.value, pattern: form.pattern.value })}`;
+  const query = () => `${new URLSearchParams([...new FormData(form)].filter(([name]) => !["csrf", "once"].includes(name)))}`;
   const asked = query(), shown = form.querySelector(".preview");
   form.querySelector(".refusal")?.remove();
   await pause(150);
