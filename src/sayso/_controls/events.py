@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sayso._call.state import CallState
-from sayso._controls.approval import notices
+from sayso._controls import notices
 from sayso._controls.entries import shown_args
 from sayso._model.call import Call
 from sayso._model.errors import InputError

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 
 from sayso._call.settings import Approver, Listener, Settings
-from sayso._controls.approval import notices
+from sayso._controls import notices
 from sayso._gateway.gateway import Gateway
 from sayso._model.digest import digest
 from sayso._policy import layers, sources

@@ -8,5 +8,4 @@ answers.py     the one way to wait for an answer, and the one way to record it
 binding.py     what exactly an approval is for
 standing.py    approvals that were given for more than one call
 terminal.py    asking in the terminal
-notices.py     telling people that a request waits or is decided; with notice_delivery.py
 """

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeAlias
 
 from sayso._call.state import CallState
-from sayso._controls import halt
-from sayso._controls.approval import coverage, notices
+from sayso._controls import halt, notices
+from sayso._controls.approval import coverage
 from sayso._model.errors import Denied
 from sayso._model.up_to import UpTo
 from sayso._policy.policy import Policy

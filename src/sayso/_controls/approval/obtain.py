@@ -10,8 +10,8 @@ from typing import Any
 from sayso._call.obstacles import JudgeAgain, Obstacle
 from sayso._call.settings import Approver
 from sayso._call.state import CallState
-from sayso._controls import events, privacy
-from sayso._controls.approval import answers, binding, file_changes, notices, terminal
+from sayso._controls import events, notices, privacy
+from sayso._controls.approval import answers, binding, file_changes, terminal
 from sayso._controls.approval.answers import Answer
 from sayso._controls.entries import masked_args, shown_args
 from sayso._model.call import scope_names

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -35,6 +35,13 @@ class NoticeTarget(NamedTuple):
     origin: str
     #: Where a command runs, if not in the policy's folder.
     folder: str = ""
+
+
+class LimitWarning(NamedTuple):
+    """A limit has reached its `warn` share. `detail` is that of the listeners' event."""
+
+    id: str
+    detail: dict[str, Any]
 
 
 def compile_notify(table: NotifyTable, origin: str) -> NoticeTarget:

@@ -8,25 +8,19 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from sayso._call.state import CallState
 from sayso._model.digest import short_id
 from sayso._policy.policy import Policy
 from sayso._policy.schema import listed
+from sayso._policy.tables.notify import LimitWarning
 from sayso._store.database import Database
 from sayso._store.requests import Request
 
 #: Seconds for each try of a webhook, and for a command.
 TIMEOUT = 5
 _THREAD = "sayso-notice"
-
-
-class LimitWarning(NamedTuple):
-    """A limit has reached its `warn` share. `detail` is that of the listeners' event."""
-
-    id: str
-    detail: dict[str, Any]
 
 
 def routes(state: CallState) -> list[str]:
@@ -53,7 +47,7 @@ def _send(
         is_routed = target.table.match is None or any(it in matched for it in listed(target.table.match))
         if event in target.events and is_routed and not database.throwaway:
             # It imports urllib.request and subprocess, which most hooks never need.
-            from sayso._controls.approval.notice_delivery import deliver  # noqa: PLC0415
+            from sayso._controls.notice_delivery import deliver  # noqa: PLC0415
 
             arguments = (target, event, about, target.folder or policy.root, TIMEOUT)
             threading.Thread(target=deliver, args=arguments, name=_THREAD, daemon=False).start()

@@ -14,12 +14,11 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from sayso._controls.approval.notices import LimitWarning
 from sayso._model.call import ARGUMENTS
 from sayso._model.retry_after import retry_after
 from sayso._model.text import shorten, visible, warn
 from sayso._model.values import readable
-from sayso._policy.tables.notify import NoticeTarget, NotifyTable
+from sayso._policy.tables.notify import LimitWarning, NoticeTarget, NotifyTable
 from sayso._store.requests import Request
 from sayso._text.jsontext import dump
 
