@@ -27,7 +27,7 @@ def fold(database):
 
 
 def total(database):
-    return sum(sum(row[1:]) for row in database.read(rollups.hourly, None, 0))
+    return sum(sum(row[1:]) for row in database.read(rollups.over_time, None, 0))
 
 
 def all_pages(read):
@@ -93,8 +93,12 @@ def test_searches_and_counts_agree_with_the_record(store_url):
     sessions = all_pages(lambda before: database.read(browsing.sessions, "acme", before, 3))
     assert [it.id for it in sessions] == list(dict.fromkeys(call.session for call in own))
     assert {it.id: it.denied for it in sessions} == Counter(it.session for it in own if it.effect == "deny")
-    moments = all_pages(lambda before: database.read(browsing.timeline, "acme", "a", before, 20))
-    assert [it.call.id for it in moments] == [call.id for call in own if call.session == "a"]
+
+    def stretch(before):
+        timeline = database.read(browsing.timeline, "acme", "a", before, None, 20)
+        return timeline.entries[::-1], timeline.earlier
+
+    assert [it.story.call.id for it in all_pages(stretch)] == [call.id for call in own if call.session == "a"]
     store.close()
 
 

@@ -88,7 +88,7 @@ def test_a_session_is_a_timeline(server, approver):
         "Please hurry",
         "pay",
         "drop_table",
-        "Approval requested",
+        "deploy",
         "Session completed",
     )
     assert re.search(".*".join(story), words)

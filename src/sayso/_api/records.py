@@ -22,7 +22,7 @@ from sayso._model.values import decode
 from sayso._policy.policy import Policy
 from sayso._scan.detector import MASK_OPENING, utf8
 from sayso._scan.record import mask_text
-from sayso._store import feed, grants
+from sayso._store import feed, grants, stories
 from sayso._store.calls import SHORT_ID, RecordedCall, at_most
 from sayso._store.contents import Content
 from sayso._store.corrections import Correction
@@ -32,9 +32,12 @@ from sayso._store.profile import ToolProfile
 from sayso._store.requests import SPANS, Request, objection
 from sayso._store.sessions import STATUSES, TERMS, RecordedSession
 from sayso._store.steps import StepInDoubt
+from sayso._store.stories import OUTCOMES, Story
+from sayso._store.stories import as_data as story_data
 
 __all__ = [
     "MASK_OPENING",
+    "OUTCOMES",
     "SPANS",
     "STATUSES",
     "TERMS",
@@ -48,6 +51,7 @@ __all__ = [
     "Request",
     "StandingApproval",
     "StepInDoubt",
+    "Story",
     "ToolProfile",
     "content_bytes",
     "content_text",
@@ -65,7 +69,9 @@ __all__ = [
     "store_files",
     "store_with_policy",
     "what_always_covers",
+    "story_data",
     "why_cannot_answer",
+    "with_stories",
     "with_whole_ids",
 ]
 
@@ -111,6 +117,11 @@ def every_entry(store: Store, after: str | None, follow: bool) -> Iterator[dict[
 def short_id(call_id: str) -> str:
     """The end of a call's id, which lists show and commands accept."""
     return call_id[-SHORT_ID:]
+
+
+def with_stories(store: Store, calls: Iterable[RecordedCall]) -> Iterator[tuple[RecordedCall, Story]]:
+    """Each of some calls, oldest first, with the story that it is part of."""
+    return stories.told(store._database, calls)
 
 
 def with_whole_ids(store: Store, names: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sayso._api.records import every_entry, short_id, with_whole_ids
+from sayso._api.records import Story, every_entry, short_id, story_data, with_stories, with_whole_ids
+from sayso._api.store import Store
 from sayso._cli.flags import add_project, add_scope_flags, add_since
 from sayso._cli.main import Commands
 from sayso._cli.terminal import (
@@ -46,43 +50,71 @@ def events(args: argparse.Namespace) -> int:
     return 0
 
 
+class _Line(NamedTuple):
+    """What `log` prints of a story."""
+
+    time: datetime
+    id: str
+    decision: str
+    outcome: str
+    gist: str
+    notes: list[str]
+
+
+def _line(story: Story) -> _Line:
+    call = story.call
+    notes = [f"approved by {story.approver}"] if story.approver else []
+    if call.details.get("left_to_host"):
+        notes.append("left to the coding agent's own rules")
+    if story.cause:
+        notes.append(story.cause.partition("\n")[0])
+    if call.content:
+        notes.append(f"{call.content['size']:,} bytes: sayso content show {call.content['digest'][:12]}")
+    if observed := call.details.get("observed"):
+        notes.append(f"observed {observed['effect']}: {observed['reason']}")
+    what = f"{call.tool} ({call._withheld})" if call._withheld else gist(call.tool, call.args, 60)
+    shown = [shorten(visible(note), 240) for note in notes]
+    return _Line(call.time, call.id, story.decision, story.outcome, what, shown)
+
+
+def _last_lines(store: Store, filters: Mapping[str, Any], limit: int) -> list[_Line]:
+    """A line for each of the last stories. One may have many tries, so this reads back as far as needed."""
+    wanted = limit
+    while True:
+        lines, read = {}, 0
+        for _, story in with_stories(store, store.calls(**filters, limit=wanted)):
+            lines[story.call.seq], read = _line(story), read + 1
+        if len(lines) >= limit or read < wanted:
+            return [lines[seq] for seq in sorted(lines)[-limit:]]
+        wanted *= 2
+
+
 def log(args: argparse.Namespace) -> int:
     store, names = open_store(args), (*SCOPE_NAMES, "tool", "effect", "since", "until", "open", "project")
     filters = with_whole_ids(store, {name: getattr(args, name) for name in names})
-    limit = _SHOWN if args.limit is None and not args.json else args.limit
-    calls = store.calls(**filters, limit=limit)
+    limit = args.limit
     if args.json:
-        print_json(calls)
+        print_json(story_data(*it) for it in with_stories(store, store.calls(**filters, limit=limit)))
         return 0
-    shown, last_date = 0, ""
-    for call in calls:
-        shown += 1
-        when = local_time(call.time)
+    lines, last_date = _last_lines(store, filters, _SHOWN if limit is None else limit), ""
+    for line in lines:
+        when = local_time(line.time)
         # On a terminal, print each date once to save room. In a pipe, each line must stand alone.
         if sys.stdout.isatty():
             date, when = when.split()
             if date != last_date:
                 say((last_date := date, "bold"))
         lead = (
-            (f"{when}  {short_id(call.id)}  ", "dim"),
-            (f"{call.effect:<5}  ", STYLES.get(call.effect, "")),
-            f"{call.status:<9}  ",
+            (f"{when}  {short_id(line.id)}  ", "dim"),
+            (f"{line.decision:<5}  ", STYLES.get(line.decision, "")),
+            f"{line.outcome:<9}  ",
         )
-        hanging(lead, f"{call.tool} ({call._withheld})" if call._withheld else gist(call.tool, call.args, 60))
-        notes = [f"approved by {call.approver}"] if call.approver else []
-        if call.details.get("left_to_host"):
-            notes.append("left to the coding agent's own rules")
-        if call.error:
-            notes.append(call.error.partition("\n")[0])
-        if call.content:
-            notes.append(f"{call.content['size']:,} bytes: sayso content show {call.content['digest'][:12]}")
-        if observed := call.details.get("observed"):
-            notes.append(f"observed {observed['effect']}: {observed['reason']}")
-        for note in notes:
-            hanging([" " * (len(when) + 2)], shorten(visible(note), 240), "dim")
-    if not shown:
+        hanging(lead, line.gist)
+        for note in line.notes:
+            hanging([" " * (len(when) + 2)], note, "dim")
+    if not lines:
         narrowed = any(filters.values()) or limit == 0
         say("No recorded call matches." if narrowed else "No calls are recorded yet.")
-    elif shown == _SHOWN and args.limit is None:
+    elif len(lines) == _SHOWN and args.limit is None:
         say((f"These are the last {_SHOWN}; --limit shows more.", "dim"))
     return 0

@@ -159,7 +159,7 @@ def _print_review(found: Review, whole: bool) -> None:
     _section("Waiting for `sayso approve`", [(it.id, _call(it, whole)) for it in found.waiting], most)
     for title, notes in (
         ("Refused", found.refused),
-        ("Asked in the host, and never run", found.unanswered),
+        ("Asked, and never run", found.unanswered),
         ("Failed", found.failed),
     ):
         _section(title, [((short_id(it.id), "dim"), _call(it, whole)) for it in notes], most)

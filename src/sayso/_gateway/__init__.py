@@ -19,7 +19,7 @@ from sayso._call.settings import Approver, Settings
 from sayso._call.signals import GoesOnElsewhere
 from sayso._call.step_key import StepKey
 from sayso._call.submission import CONFINING, Invoke, Options, Question, Tool, ToolKind, Wrapping
-from sayso._controls.approval.answers import Answer, rejection_text
+from sayso._controls.approval.answers import Answer
 from sayso._controls.approval.terminal import describe
 from sayso._controls.deadline import TooLate
 from sayso._controls.entries import error_text, stored_form
@@ -35,7 +35,7 @@ from sayso._policy.prompt import prompt_for
 from sayso._policy.watch import Watched
 from sayso._scan.record import mask_text
 from sayso._scan.schemas import validator
-from sayso._store.requests import LIFETIME, Request, objection
+from sayso._store.requests import LIFETIME, Request, objection, rejection_text
 
 __all__ = [
     "BLOCKING",

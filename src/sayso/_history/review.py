@@ -9,20 +9,21 @@ from typing import Any
 
 from sayso._controls.undo import FAILED
 from sayso._history import session_usage
-from sayso._history.session_changes import BranchMove, Commit, FileChange, changes_of
+from sayso._history.session_changes import BranchMove, Changes, Commit, FileChange, changes_of
 from sayso._history.session_usage import SessionUsage
 from sayso._hosts import HOSTS
-from sayso._model.brief import in_brief
+from sayso._model.brief import on_one_line
 from sayso._model.call import Call
 from sayso._model.text import counted, shorten
 from sayso._policy.load import load_text
 from sayso._policy.policy import Policy
 from sayso._policy.subjects import Command, Path, Subject, Url
 from sayso._scan.record import mask_text
-from sayso._store import calls, requests, sessions
+from sayso._store import calls, requests, sessions, stories
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Database
 from sayso._store.sessions import RecordedSession
+from sayso._store.stories import Story
 
 _LONGEST_TEXT = 2000
 
@@ -53,8 +54,8 @@ class Review:
 
     ended       None while the session is open. `updated` is the time of its latest entry.
     pushes      The commands that push, with how each ended. `pushed` also shows a script's pushes.
-    refused     The calls that were denied, rejected, or held and no longer wait.
-    unanswered  The calls that a host put to the person, and never reported as run.
+    refused     The calls that were denied, rejected or stopped by a limit, a halt or a check.
+    unanswered  The calls that were put to a person, no longer wait, and were never reported as run.
     """
 
     session: str
@@ -68,6 +69,8 @@ class Review:
     calls: int
     changed: list[FileChange]
     remarks: dict[str, str]
+    changed_by: dict[str, list[str]]
+    committed_by: dict[str, list[str]]
     meanwhile: list[FileChange]
     commits: list[Commit]
     branches: list[BranchMove]
@@ -84,20 +87,28 @@ class Review:
     has_snapshots: bool
 
 
-def review(database: Database, session_id: str, policy: Policy | None = None) -> Review:
-    """Review a session, given its whole id. `policy` has the user's prices and describes their tools."""
+def review(
+    database: Database, session_id: str, policy: Policy | None = None, *, reads_disk: bool = True
+) -> Review:
+    """Review a session, given its whole id. `policy` has the user's prices and describes their tools.
+
+    Unless it `reads_disk`, it leaves out what only this machine's snapshots and transcripts show.
+    """
     policy = policy or load_text("")
     session = database.read(sessions.get, session_id)
     waiting = [it for it in database.read(requests.pending) if it.session == session.id]
-    tally = _Tally(policy, {request.id for request in waiting})
-    for call in calls.calls(database, {"session": session.id}, None):
-        tally.add(call)
-    changes = changes_of(database, session.id, session.project)
-    not_covered = [*failed_snapshots(database, session.id), *changes.not_covered]
-    if tally.outside:
+    tally = _Tally(policy)
+    for call, story in stories.told(
+        database, calls.calls(database, {"session": session.id}, None), session.id
+    ):
+        if story.call.seq == call.seq:
+            tally.add(story)
+    changes = changes_of(database, session.id, session.project) if reads_disk else Changes()
+    not_covered = [*failed_snapshots(database, session.id), *changes.not_covered] if reads_disk else []
+    if tally.outside and reads_disk:
         more = f" and {len(tally.outside) - 3:,} more" if len(tally.outside) > 3 else ""
         not_covered.append(f"{', '.join(list(tally.outside)[:3])}{more}: written outside the workspace")
-    task, usages = _task_and_usage(database, session, tally.transcript)
+    task, usages = _task_and_usage(database, session, tally.transcript if reads_disk else None)
     return Review(
         session=session.id,
         project=session.project,
@@ -110,6 +121,8 @@ def review(database: Database, session_id: str, policy: Policy | None = None) ->
         calls=tally.count,
         changed=changes.changed,
         remarks=changes.remarks,
+        changed_by=changes.changed_by,
+        committed_by=changes.committed_by,
         meanwhile=changes.meanwhile,
         commits=changes.commits,
         branches=changes.branches,
@@ -119,7 +132,7 @@ def review(database: Database, session_id: str, policy: Policy | None = None) ->
             HostContact(host, tally.contacted[host], tally.stopped[host])
             for host, _ in (tally.contacted + tally.stopped).most_common()
         ],
-        refused=[note for request, note in tally.refused if request not in tally.granted],
+        refused=tally.refused,
         failed=tally.failed,
         waiting=[CallNote(it.id, it.time, it.tool, _gist(it.tool, it.args), it.reason) for it in waiting],
         unanswered=tally.unanswered,
@@ -154,20 +167,18 @@ def _task_and_usage(
 
 
 def _gist(tool: str, args: dict[str, Any]) -> str:
-    return shorten(in_brief(tool, args, 201), 200)
+    return on_one_line(tool, args, 200)
 
 
 class _Tally:
     """Goes through a session's calls once, and keeps only what the review shows of each."""
 
-    def __init__(self, policy: Policy, waiting: set[str]) -> None:
-        self._policy, self._waiting = policy, waiting
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
         self.count = 0
         self.transcript: str | None = None
         self.usages: list[dict[str, Any]] = []
-        #: Each call that was stopped, with its request if it was held, and the requests that were used.
-        self.refused: list[tuple[str | None, CallNote]] = []
-        self.granted: set[str] = set()
+        self.refused: list[CallNote] = []
         self.failed: list[CallNote] = []
         self.unanswered: list[CallNote] = []
         self.pushes: list[CallNote] = []
@@ -175,21 +186,22 @@ class _Tally:
         self.stopped: Counter[str] = Counter()
         self.outside: dict[str, None] = {}
 
-    def add(self, call: RecordedCall) -> None:
+    def add(self, story: Story) -> None:
+        call = story.call
         self.count += 1
         self.transcript = call.details.get("transcript", self.transcript)
         self.usages += filter(None, [call.usage])
-        request = call.details.get("request")
-        is_unanswered = call.status == "open" and call.effect == "ask" and not call.approver
-        ran = call.status not in ("refused", "held") and not is_unanswered
-        if ran and request:
-            self.granted.add(request)
-        if is_unanswered:
+        asked_in_host = story.outcome == "open" and call.effect == "ask" and not call.approver
+        ran = stories.has_run(call) and not asked_in_host
+        if asked_in_host:
             self.unanswered.append(_note(call, call.reason))
-        elif not ran and request not in self._waiting:
-            self.refused.append((request, _note(call, call.error)))
-        elif call.status in ("failed", "cancelled"):
-            self.failed.append(_note(call, call.error))
+        elif story.outcome in ("approved", "expired"):
+            approved = f"Approved by {story.approver}. " if story.approver else ""
+            self.unanswered.append(_note(call, approved + story.cause))
+        elif story.decision == "deny":
+            self.refused.append(_note(call, story.cause))
+        elif story.outcome in ("failed", "cancelled"):
+            self.failed.append(_note(call, story.cause))
         subjects = self._subjects(call)
         hosts = {it.address.host for it in subjects if isinstance(it, Url) and it.address}
         (self.contacted if ran else self.stopped).update(hosts)
@@ -212,8 +224,5 @@ class _Tally:
             return []
 
 
-def _note(call: RecordedCall, why: str | None) -> CallNote:
-    # An error's text begins with its class, which says nothing more than the list that it is in.
-    kind, found, rest = (why or "").partition(": ")
-    text = rest if found and kind in ("Denied", "HostFailure", "ApprovalRequired") else why or ""
+def _note(call: RecordedCall, text: str) -> CallNote:
     return CallNote(call.id, call.time, call.tool, _gist(call.tool, call.args), shorten(text, _LONGEST_TEXT))

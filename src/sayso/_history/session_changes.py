@@ -56,6 +56,7 @@ class Changes:
     """Paths are relative to the project, unless they lie outside it.
 
     remarks      For some changed paths: that it is undone, or why an undo would leave it.
+    changed_by   For each changed path, the ids of the calls that changed it. `committed_by` is for commits.
     meanwhile    What changed while the session lasted, but not during its calls.
     pushed       The remote branches that a push from here moved.
     undos        The ids of the undos of this session.
@@ -64,6 +65,8 @@ class Changes:
 
     changed: list[FileChange] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)
+    changed_by: dict[str, list[str]] = field(default_factory=dict)
+    committed_by: dict[str, list[str]] = field(default_factory=dict)
     meanwhile: list[FileChange] = field(default_factory=list)
     commits: list[Commit] = field(default_factory=list)
     branches: list[BranchMove] = field(default_factory=list)
@@ -150,6 +153,7 @@ def _add_files(found: Changes, archive: Archive, history: History, project: str 
     for path, slash, kind in worth_listing((net.path, net.before, net.after) for net in own):
         net, shown = nets[path], shown_path(root, path, project) + slash
         found.changed.append(FileChange(shown, kind))
+        found.changed_by[shown] = list(dict.fromkeys(call for call, _ in net.calls))
         remark = (
             "undone" if net.expected == net.before else why_not_covered(net.before, net.after) or net.doubt
         )
@@ -202,6 +206,15 @@ def add_git(found: Changes, archive: Archive, history: History) -> None:
         else:
             known += reached
     found.commits += [Commit(id, mask_text(it)) for id, it in repository.commits(tips, known, _MOST_COMMITS)]
+    # A call that made several commits left a branch at only the last, so each tip is followed back.
+    seen = list(known)
+    for call, tip in sorted(
+        {it for net in every if not net.path.startswith(REMOTES) for it in net.calls if it[1]}
+    ):
+        if len(found.committed_by) < len(found.commits):
+            for id, _ in repository.commits([os.fsdecode(tip)], seen, _MOST_COMMITS):
+                found.committed_by.setdefault(id, [call])
+            seen.append(os.fsdecode(tip))
     moved = [net for net in every if net.before != net.after and not net.path.startswith(REMOTES)]
     # HEAD goes back first, since git won't delete the branch that is checked out.
     moved.sort(key=lambda net: net.path != HEAD)

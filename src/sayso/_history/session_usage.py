@@ -63,7 +63,7 @@ def read_transcript(host: Host, path: str) -> tuple[str | None, list[dict[str, A
     if not os.path.isfile(path):
         raise FileNotFoundError(path)
     task, model, requests = None, None, {}
-    for turn in _turns(host, path):
+    for turn in turns(host, path):
         task, model = task or turn.prompt or None, turn.model or model
         if turn.tokens:
             requests[turn.id] = _usage(model, turn.tokens)
@@ -81,7 +81,7 @@ def _usage(model: str | None, counts: Counts) -> dict[str, Any]:
     return {**counts, "model": model, "counts": counts}
 
 
-def _turns(host: Host, path: str) -> Iterator[Turn]:
+def turns(host: Host, path: str) -> Iterator[Turn]:
     with open(path, "rb") as file:
         while line := file.readline(transcript.LONGEST_LINE):
             with suppress(ValueError):

@@ -72,3 +72,10 @@ def as_decimal(amount: int) -> Decimal:
 
 def divide_up(amount: int, by: int) -> int:
     return -(-amount // by)
+
+
+def figure(amount: Decimal, unit: str) -> str:
+    """Write an amount for people. It is never rounded, or a limit with room left could look used up."""
+    whole, _, fraction = f"{amount:,f}".partition(".")
+    fraction = fraction.rstrip("0")
+    return f"${whole}.{fraction:0<2}" if unit == "usd" else f"{whole}.{fraction}".rstrip(".")

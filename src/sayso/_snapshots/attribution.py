@@ -42,6 +42,8 @@ class NetChange:
     doubt: str | None = None
     #: All that the session has seen or left there. An undo may have gone back to any of these.
     states: list[Any] = field(default_factory=list)
+    #: The id of each call that may have changed it, with what that left there.
+    calls: list[tuple[str, Any]] = field(default_factory=list)
 
 
 class History:
@@ -96,6 +98,7 @@ class History:
             is_over = change.snapshot > self.windows[-1].first and change.at > silent_from
             if mine or (not makers and not is_over and change.snapshot in background):
                 _add(own, change, self._doubt(change, mine, makers))
+                own[change.path].calls += [(it.id, change.after) for it in mine if not it.ends_session]
             elif any(window.undoes for window in makers):
                 if (
                     (net := own.get(change.path))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 from sayso._model.amounts import whole_number
+from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, StoreError
 from sayso._model.projects import is_within
 from sayso._model.times import moment
@@ -98,7 +100,7 @@ class RecordedCall(Report):
 _OPTIONAL = ("rule", "policy", "approver", "content", "error", "seconds", "usage", "cwd", "workspace")
 
 
-def _call(row: Row) -> RecordedCall:
+def _call(row: Row, decode_args: Callable[[Any], Any] = decode) -> RecordedCall:
     seq, at, call_id, tool, run, session, agent, user, tenant, effect, start, end = row
     try:
         body = {"status": "open", **parse(start), **(parse(end) if end else {})}
@@ -108,7 +110,7 @@ def _call(row: Row) -> RecordedCall:
             seq=seq,
             time=moment(at),
             tool=tool,
-            args=decode(body.pop("args", {})),
+            args=decode_args(body.pop("args", {})),
             effect=effect,
             status=body.pop("status"),
             reason=body.pop("reason", ""),
@@ -126,6 +128,52 @@ def _call(row: Row) -> RecordedCall:
         )
     except (ValueError, TypeError, AttributeError) as error:
         raise damaged(seq) from error
+
+
+#: Turns a row into a call, and gives the size of the text that it has read.
+Reader: TypeAlias = Callable[[Transaction, Row], tuple[RecordedCall, int]]
+
+
+def whole(tx: Transaction, row: Row) -> tuple[RecordedCall, int]:
+    row = next(record.whole(tx, [row], _START))
+    return _call(row), size_of(row)
+
+
+def salvaged(tx: Transaction, row: Row) -> tuple[RecordedCall, int]:
+    """Like `whole`, but a call that can't be read is given the status "damaged", so that a list can go on."""
+    try:
+        row = next(record.whole(tx, [row], _START))
+    except (pieces.Damaged, AttributeError, TypeError):
+        return _unreadable(row), 0
+    return _or_unreadable(row, decode), size_of(row)
+
+
+def outline(tx: Transaction, row: Row) -> tuple[RecordedCall, int]:
+    """Like `salvaged`, but the arguments stay as they are stored, with references for their large parts."""
+    return _or_unreadable(row, lambda stored: stored), size_of(row)
+
+
+def _or_unreadable(row: Row, decode_args: Callable[[Any], Any]) -> RecordedCall:
+    with suppress(StoreError, OverflowError, OSError):
+        call = _call(row, decode_args)
+        texts = [call.error, call.approver, call.project, *map(call.details.get, ("request", "rejected_by"))]
+        is_typed = isinstance(call.args, dict) and all(isinstance(it, str | None) for it in texts)
+        if (
+            is_typed
+            and isinstance(call.status, str)
+            and isinstance(call.tool, str)
+            and call.effect in EFFECTS
+        ):
+            return call
+    return _unreadable(row)
+
+
+def _unreadable(row: Row) -> RecordedCall:
+    seq, at = row[0], row[1] if type(row[1]) is float and 0 <= row[1] < 2**35 else 0.0
+    names = [it if isinstance(it, str) else None for it in row[2:_START]]
+    names[1] = names[1] or ""
+    error = f"Its entry at seq {seq} is damaged and can't be read; run `sayso verify`."
+    return _call((seq, at, *names, dump({"status": "damaged", "error": error}), None))
 
 
 def damaged(seq: int) -> StoreError:
@@ -166,7 +214,7 @@ def page(tx: Transaction, filters: Mapping[str, Any], size: int) -> list[Recorde
 
 
 def among(
-    tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int
+    tx: Transaction, seqs: list[int], filters: Mapping[str, Any], most: int, read: Reader = whole
 ) -> Iterator[tuple[RecordedCall, int]]:
     """Yield the calls at `seqs` that pass `filters`, newest first, with their sizes.
 
@@ -176,9 +224,27 @@ def among(
     # The list is padded to `most` items, so that the database prepares one statement for all lengths.
     sql = f"{_SELECT} AND c.seq IN ({', '.join('?' * most)}){where} ORDER BY c.seq DESC"
     while seqs and (rows := tx.page(sql, *seqs, *[0] * (most - len(seqs)), *values, large=_LARGE)):
-        for row in record.whole(tx, rows, _START):
-            yield _call(row), size_of(row)
-        seqs = [seq for seq in seqs if seq < row[0]]
+        yield from (read(tx, row) for row in rows)
+        seqs = [seq for seq in seqs if seq < rows[-1][0]]
+
+
+def at(tx: Transaction, seq: int, read: Reader) -> RecordedCall | None:
+    row = tx.row(f"{_SELECT} AND c.seq = ?", seq)
+    return None if row is None else read(tx, row)[0]
+
+
+def first(tx: Transaction, filters: Mapping[str, Any], read: Reader) -> RecordedCall | None:
+    where, values = _where(filters)
+    row = tx.row(f"{_SELECT}{where} ORDER BY c.seq LIMIT 1", *values)
+    return None if row is None else read(tx, row)[0]
+
+
+def answered(tx: Transaction, after: int, session: str | None) -> list[RecordedCall]:
+    """Return, in outline, the next calls whose start may name a request or an approver."""
+    where, values = _where({"after": after, "session": session})
+    sql = f"{_SELECT} AND (c.body LIKE ? OR c.body LIKE ?){where} ORDER BY c.seq LIMIT ?"
+    rows = tx.page(sql, '%"request":%', '%"approver":%', *values, _PAGE, large=_LARGE)
+    return [outline(tx, row)[0] for row in rows]
 
 
 def find(tx: Transaction, call_id: str) -> RecordedCall:

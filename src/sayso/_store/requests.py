@@ -119,6 +119,16 @@ def get(tx: Transaction, request_id: str) -> Request:
     return _request(tx, rows[0])
 
 
+def find(tx: Transaction, request_id: str) -> Request | None:
+    """Return a request by its whole id, or None if it has been pruned or erased."""
+    row = tx.row(f"{_SELECT} WHERE id = ?", request_id)
+    return None if row is None else _request(tx, row)
+
+
+def rejection_text(by: str, reason: str) -> str:
+    return f"Rejected by {by}" + (f": {reason}" if reason else ".")
+
+
 def pending(tx: Transaction) -> list[Request]:
     rows = tx.rows(f"{_SELECT} WHERE status = 'pending' AND expires > ? ORDER BY at, id", tx.now)
     return [_request(tx, row) for row in rows]

@@ -3,29 +3,48 @@
 `fold` adds each new entry to the summaries exactly once. It keeps a cursor for each of the record's
 hash chains (see `record.py`). One cursor on `seq` would miss entries on PostgreSQL, where a lower `seq`
 can commit after a higher one in another chain.
+
+The counts are of stories (see `stories.py`), each at the try that stands for it. So a later try or an
+answer can take back what an earlier entry added.
 """
 
 from __future__ import annotations
 
+import os
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import PurePath
 from typing import NamedTuple
 
-from sayso._model.decision import EFFECTS
+from sayso._model.digest import digest
+from sayso._store import calls, requests, stories, tries
+from sayso._store.calls import RecordedCall
 from sayso._store.database import Database, Row, Transaction
+from sayso._store.stories import HELD, OUTCOMES, Story
+from sayso._text.jsontext import parse
 
-HOUR = 3600
+#: Seconds in a quarter of an hour, by which calls are counted.
+QUARTER = 900
 #: How many sequence numbers one bitmap covers. The bitmap must fit in a positive BIGINT.
 BLOCK = 62
 #: The fields that have bitmap indexes, most selective first. Sessions and runs have ordinary indexes.
 FACETS = ("user", "agent", "tool", "tenant", "effect")
+#: The term of each call that stands for its story.
+LISTED = "listed"
+_DECISIONS = ("allow", "ask", "deny")
 EVERYONE = ""
-_BATCH = 2000
+_BATCH, _STEP = 2000, 64
 #: A chain's new entries are looked for first within this many sequence numbers of the latest cursor.
 _NEAR = 500
 
 _ENTRIES = """
-SELECT seq, n, kind, at, session, user_name, agent, tool, tenant, effect FROM entries
-WHERE seq > ? AND chain = ? AND n > ? ORDER BY seq LIMIT ?"""
+SELECT seq, n, kind, session, tenant, CASE kind WHEN 'approval' THEN body END,
+    CASE kind WHEN 'end' THEN (
+        SELECT seq FROM entries c WHERE c.call_id = e.call_id AND c.kind = 'call' LIMIT 1
+    ) END
+FROM entries e WHERE seq > ? AND chain = ? AND n > ? ORDER BY seq LIMIT ?"""
 _COUNT = """
 INSERT INTO {0} (tenant, {1}, allowed, asked, denied, first_seq, last_seq) VALUES (?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (tenant, {1}) DO UPDATE SET
@@ -53,7 +72,35 @@ class _Batch(NamedTuple):
 
 
 def term(facet: str, value: str) -> str:
-    return f"{facet}:{value}"
+    if facet == "project":
+        # An erasure removes a call's folders, so the summaries keep only digests of them.
+        value = digest((value.rstrip("/") or value).casefold().encode(errors="replace"))[:16]
+    elif facet == "status" and value in HELD:
+        value = "held"
+    return f"{facet}:{value if facet == 'owner' else value.casefold()}"
+
+
+_STATUS_TERMS = sorted({term("status", outcome) for outcome in OUTCOMES})
+
+
+@lru_cache(256)
+def _project_terms(project: str) -> list[str]:
+    """A project goes by its name, its folder, or any folder above that."""
+    names = [os.path.basename(project), project, *map(str, PurePath(project).parents)]
+    return [term("project", name) for name in names]
+
+
+def call_terms(call: RecordedCall) -> list[str]:
+    found = [term(facet, value) for facet in FACETS if (value := getattr(call, facet)) is not None]
+    found += [term("owner", call.tenant)] if call.tenant is not None else []
+    return found + (_project_terms(call.project) if call.project else [])
+
+
+def story_terms(story: Story) -> list[str]:
+    """A story that was asked about and then refused is found under both decisions."""
+    found = [term("status", story.outcome), term("decision", story.decision)]
+    found += [term("decision", "ask")] * story.was_asked
+    return found + ([term("approver", story.answered_by)] if story.answered_by else [])
 
 
 def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
@@ -83,70 +130,166 @@ def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
     return batches, True
 
 
-def _statements(batch: _Batch) -> list[Row]:
-    counts: dict[tuple[str, str, str, str | int], list[int]] = {}
-    bitmaps: dict[tuple[str, int], int] = {}
-    for seq, _, kind, at, session, *facets in batch.rows:
-        tenant, effect = facets[-2:]
-        is_call = kind == "call" and effect in EFFECTS
-        places: list[tuple[str, str, str | int]] = [("activity", "session", session)] if session else []
-        if is_call:
-            places.append(("hourly", "hour", int(at // HOUR)))
-            block, bit = divmod(seq, BLOCK)
-            for facet, value in zip(FACETS, facets, strict=True):
-                if value is not None:
-                    key = term(facet, value), block
-                    bitmaps[key] = bitmaps.get(key, 0) | 1 << bit
-        for table, column, name in places:
-            for whose in (EVERYONE, tenant) if tenant else (EVERYONE,):
-                count = counts.setdefault((table, column, whose, name), [0, 0, 0, seq, seq])
-                count[4] = seq
-                if is_call:
-                    count[EFFECTS.index(effect)] += 1
-    return [
-        *((_COUNT.format(*key[:2]), *key[2:], *count) for key, count in counts.items()),
-        *((_POST, *key, bits) for key, bits in bitmaps.items()),
-        (_MOVE, batch.chain, batch.n, batch.seq),
-    ]
+class _Changes:
+    """Changes to the counts and bitmaps, gathered so that each row is written once."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[str, str, str, str | int], list[int]] = {}
+        self._set: dict[tuple[str, int], int] = {}
+        self._cleared: dict[tuple[tuple[str, ...], int], int] = {}
+
+    def note(
+        self, table: str, name: str | int, seq: int, tenant: str | None, decision: str | None, by: int = 1
+    ) -> None:
+        for whose in (EVERYONE, tenant) if tenant else (EVERYONE,):
+            key = table, "session" if table == "activity" else "quarter", whose, name
+            row = self._counts.setdefault(key, [0, 0, 0, seq, seq])
+            row[3:] = min(row[3], seq), max(row[4], seq)
+            if decision:
+                row[_DECISIONS.index(decision)] += by
+
+    def count(self, call: RecordedCall, decision: str | None, by: int = 1) -> None:
+        self.note("hourly", int(call.time.timestamp() // QUARTER), call.seq, call.tenant, decision, by)
+        if call.session:
+            self.note("activity", call.session, call.seq, call.tenant, decision, by)
+
+    def post(self, seq: int, terms: Iterable[str]) -> None:
+        block, bit = divmod(seq, BLOCK)
+        for name in terms:
+            self._set[name, block] = self._set.get((name, block), 0) | 1 << bit
+
+    def clear(self, seq: int, terms: Iterable[str]) -> None:
+        """Clear bits that are stored. Those that are posted here are set after that."""
+        key = tuple(terms), seq // BLOCK
+        self._cleared[key] = self._cleared.get(key, 0) | 1 << seq % BLOCK
+
+    def statements(self) -> Iterator[Row]:
+        for key, row in self._counts.items():
+            yield _COUNT.format(*key[:2]), *key[2:], *row
+        for (terms, block), bits in self._cleared.items():
+            where = f"block = ? AND term IN ({', '.join('?' * len(terms))})"
+            yield f"UPDATE postings SET bits = bits & ? WHERE {where}", ~bits, block, *terms
+        for posting, bits in self._set.items():
+            yield _POST, *posting, bits
 
 
-def _apply(tx: Transaction, work: list[tuple[_Batch, list[Row]]]) -> bool:
-    """Run the batches' statements, or return False if another process has folded any of them first."""
+class _Work(NamedTuple):
+    """What some entries change. The rest depends on `tries`, and is worked out as that is written.
+
+    added     The new calls that may be tries, oldest first.
+    requests  Those that were answered, or whose call has ended.
+    """
+
+    batches: list[_Batch]
+    statements: list[Row]
+    added: list[RecordedCall]
+    requests: set[str]
+
+
+def _prepare(tx: Transaction) -> tuple[_Work, bool]:
+    batches, is_all = _unfolded(tx)
+    work, changes = _Work(batches, [], [], set()), _Changes()
+    begun, ended = set(), set()
+    for seq, _, kind, session, tenant, approval, start in (row for it in batches for row in it.rows):
+        if session:
+            changes.note("activity", session, seq, tenant, None)
+        if kind == "call":
+            begun.add(seq)
+        elif start is not None:
+            ended.add(start)
+        elif approval is not None:
+            with suppress(KeyError, TypeError, ValueError):
+                work.requests.add(str(parse(approval)["id"]))
+    for call in _outlines(tx, sorted(begun | ended)):
+        story = stories.tell(call, None)
+        if call.seq in begun:
+            changes.post(call.seq, call_terms(call))
+            changes.count(call, None if stories.request_id(call) else story.decision)
+            if stories.may_be_a_try(call):
+                work.added.append(call)
+        if request := stories.request_id(call):
+            work.requests.add(request)
+            continue
+        changes.clear(call.seq, _STATUS_TERMS)
+        changes.post(call.seq, story_terms(story) + [LISTED] * (call.seq in begun))
+        if call.seq not in begun and (request := tries.request_of(tx, call)):
+            work.requests.add(request)
+    work.added.sort(key=lambda call: call.seq)
+    work.statements.extend([*changes.statements(), *((_MOVE, it.chain, it.n, it.seq) for it in batches)])
+    return work, is_all
+
+
+def _outlines(tx: Transaction, seqs: list[int]) -> Iterator[RecordedCall]:
+    for start in range(0, len(seqs), _STEP):
+        for call, _ in calls.among(tx, seqs[start : start + _STEP], {}, _STEP, calls.outline):
+            # A batch's results need not all be in memory at once.
+            yield call.replace(result=None) if stories.may_be_a_try(call) else call
+
+
+def _apply(tx: Transaction, work: _Work) -> bool:
+    """Write the changes, or return False if another process has folded any of their entries first."""
     tx.lock("rollups")
     cursors = {row[0]: row[1] for row in tx.rows("SELECT chain, n FROM folded")}
-    if any(cursors.get(batch.chain, 0) != batch.since for batch, _ in work):
+    if any(cursors.get(batch.chain, 0) != batch.since for batch in work.batches):
         return False
-    for _, statements in work:
-        for statement in statements:
-            tx.send(*statement)
+    for statement in work.statements:
+        tx.send(*statement)
+    changes = _Changes()
+    for request in sorted(work.requests.union(filter(None, [tries.add(tx, call) for call in work.added]))):
+        _retell(tx, request, changes)
+    for statement in changes.statements():
+        tx.send(*statement)
     return True
+
+
+def _retell(tx: Transaction, request: str, changes: _Changes) -> None:
+    """Take back what the summaries say of a request's story, and add what is true now."""
+    last = tries.last(tx, request)
+    call = None if last is None else calls.at(tx, last, calls.outline)
+    if call is None:
+        return
+    sql = "SELECT seq, counted FROM tries WHERE request = ? AND counted IS NOT NULL"
+    for seq, counted in tx.rows(sql, request):
+        if old := call if seq == last else calls.at(tx, seq, calls.outline):
+            changes.count(old, counted, -1)
+        changes.clear(seq, [LISTED, *_STATUS_TERMS, term("decision", "allow")])
+        tx.send("UPDATE tries SET counted = NULL WHERE seq = ?", seq)
+    story = stories.tell(call, requests.find(tx, request))
+    changes.count(call, story.decision)
+    changes.post(call.seq, [LISTED, *story_terms(story)])
+    tx.send("UPDATE tries SET counted = ? WHERE seq = ?", story.decision, call.seq)
 
 
 def fold(database: Database) -> bool:
     """Add a bounded number of new entries to the summaries. Return True if none was left over."""
-    batches, is_all = database.read(_unfolded)
-    if not batches:
-        return True
-    # Build the statements before the transaction begins, because calls wait while it lasts.
-    return database.write(_apply, [(batch, _statements(batch)) for batch in batches]) and is_all
+    # Do what can be done before the writing begins, because calls wait while that lasts.
+    work, is_all = database.read(_prepare)
+    return not work.batches or (database.write(_apply, work) and is_all)
 
 
 def forget_pruned(database: Database) -> None:
-    """Delete summary rows whose entries were all pruned. Hourly counts stay, for the charts."""
-    of_block = f"seq BETWEEN postings.block * {BLOCK} AND postings.block * {BLOCK} + {BLOCK - 1}"
-    _sweep(database, "postings", "term, block", ("", 0), f"{of_block} AND kind = 'call'")
-    _sweep(database, "activity", "tenant, session", ("", ""), "session = activity.session")
+    """Remove the pruned entries from the summaries. The counts by time stay, for the charts."""
+    start = f"postings.block * {BLOCK}"
+    in_block = f"FROM entries WHERE seq BETWEEN {start} AND {start} + {BLOCK - 1} AND kind = 'call'"
+    left = f"(SELECT CAST(sum(CAST(1 AS BIGINT) << CAST(seq - {start} AS INTEGER)) AS BIGINT) {in_block})"
+    _sweep(database, "postings", "term, block", ("", 0), in_block)
+    trim = f"UPDATE postings SET bits = bits & coalesce({left}, 0) WHERE term = '{LISTED}'"
+    _in_batches(database, "postings", "term, block", ("", 0), trim)
+    _sweep(database, "activity", "tenant, session", ("", ""), "FROM entries WHERE session = activity.session")
+    _sweep(database, "tries", "fingerprint, seq", ("", 0), "FROM entries WHERE seq = tries.seq")
 
 
-def _sweep(database: Database, table: str, key: str, start: Row, still_there: str) -> None:
+def _sweep(database: Database, table: str, key: str, start: Row, its_entries: str) -> None:
+    _in_batches(database, table, key, start, f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 {its_entries})")
+
+
+def _in_batches(database: Database, table: str, key: str, start: Row, statement: str) -> None:
     def batch(tx: Transaction, after: Row) -> Row | None:
         tx.lock("rollups")
         keys = tx.rows(f"SELECT {key} FROM {table} WHERE ({key}) > (?, ?) ORDER BY {key} LIMIT 500", *after)
         if not keys:
             return None
-        gone = f"NOT EXISTS (SELECT 1 FROM entries WHERE {still_there})"
-        within = f"({key}) > (?, ?) AND ({key}) <= (?, ?)"
-        tx.run(f"DELETE FROM {table} WHERE {within} AND {gone}", *after, *keys[-1])
+        tx.run(f"{statement} AND ({key}) > (?, ?) AND ({key}) <= (?, ?)", *after, *keys[-1])
         return keys[-1]
 
     reached: Row | None = start
@@ -154,18 +297,32 @@ def _sweep(database: Database, table: str, key: str, start: Row, still_there: st
         time.sleep(0.005)  # Let waiting calls write.
 
 
-def hourly(tx: Transaction, tenant: str | None, since: float) -> list[Row]:
-    """Return each hour that had calls: its start, and how many were allowed, asked about and denied."""
-    sql = f"SELECT hour * {HOUR}, allowed, asked, denied FROM hourly WHERE tenant = ? AND hour >= ?"
-    return tx.rows(sql, tenant or EVERYONE, int(since // HOUR))
+def bitmaps(tx: Transaction, terms: list[str], after: int, before: int, most: int) -> list[tuple[int, int]]:
+    """Return the last `most` blocks that have the first term, with the bits of the calls that have all."""
+    others = " & coalesce((SELECT bits FROM postings WHERE term = ? AND block = p.block), 0)"
+    rows = tx.rows(
+        f"SELECT block, bits{others * len(terms[1:])} FROM postings p"
+        f" WHERE term = ? AND block BETWEEN ? AND ? ORDER BY block DESC LIMIT {most}",
+        *terms[1:],
+        terms[0],
+        after // BLOCK,
+        (before - 1) // BLOCK,
+    )
+    return [(block, bits & ((1 << min(before - block * BLOCK, BLOCK)) - 1)) for block, bits in rows]
+
+
+def over_time(tx: Transaction, tenant: str | None, since: float) -> list[Row]:
+    """Return each quarter of an hour that had calls: its start, and the allowed, asked and denied."""
+    sql = f"SELECT quarter * {QUARTER}, allowed, asked, denied FROM hourly WHERE tenant = ? AND quarter >= ?"
+    return tx.rows(sql, tenant or EVERYONE, int(since // QUARTER))
 
 
 def span(tx: Transaction, tenant: str | None, since: float | None, until: float | None) -> tuple[int, int]:
     """Return the sequence numbers, both excluded, between which all calls of that period lie."""
     first, last = tx.rows(
-        "SELECT min(first_seq), max(last_seq) FROM hourly WHERE tenant = ? AND hour BETWEEN ? AND ?",
+        "SELECT min(first_seq), max(last_seq) FROM hourly WHERE tenant = ? AND quarter BETWEEN ? AND ?",
         tenant or EVERYONE,
-        -(2**40) if since is None else int(max(since // HOUR, -(2**40))),
-        2**40 if until is None else int(until // HOUR),
+        -(2**40) if since is None else int(max(since // QUARTER, -(2**40))),
+        2**40 if until is None else int(until // QUARTER),
     )[0]
     return (first or 1) - 1, (last or 0) + 1

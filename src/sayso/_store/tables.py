@@ -66,6 +66,7 @@ TABLES = {
     "sessions": Table(Workers.DELETE, Erasure.COVERED),
     "steps": Table(Workers.DELETE, Erasure.COVERED),
     "tokens": Table(Workers.READ, Erasure.NO_CONTENT),
+    "tries": Table(Workers.DELETE, Erasure.NO_CONTENT),
     "vault": Table(Workers.READ, Erasure.NO_CONTENT),
     "vault_fields": Table(Workers.UPDATE, Erasure.COVERED),
     "vault_logins": Table(Workers.DELETE, Erasure.NO_CONTENT),

@@ -64,13 +64,14 @@ class Spend(NamedTuple):
     """Where the limits stood at `time`, under the policy with the digest `policy`.
 
     `limits` has a list for each limit, with the usage of each key, the fullest first. `tenants` has only the
-    limits that are counted per tenant.
+    limits that are counted per tenant. `names` has each limit in words, by its origin and unit.
     """
 
     time: datetime
     policy: str
     limits: list[list[LimitUsage]]
     tenants: list[TenantLimit]
+    names: dict[tuple[str, str], str]
 
 
 class SpendCounter:
@@ -85,14 +86,14 @@ class SpendCounter:
     def __init__(self, queries: ConsoleQueries) -> None:
         self._queries = queries
         self._latest: Spend | None = None
-        self._took = self._due = 0.0
+        self._took = self._due = self._forgotten = 0.0
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
 
     def latest(self, policy: Policy) -> Spend | None:
         """The latest count under this policy, or None while a slow first count is still running."""
         with self._lock:
-            known = self._latest is not None and self._latest.policy == policy.digest
+            known = self._current(policy) is not None
             wait = not known or self._took < self._QUICK
             if not (self._thread and self._thread.is_alive()) and (wait or time.monotonic() > self._due):
                 self._thread = threading.Thread(target=self._count, args=(policy,), daemon=True)
@@ -100,8 +101,16 @@ class SpendCounter:
             thread = self._thread
         if wait and thread:
             thread.join(0.25)
+        return self._current(policy)
+
+    def _current(self, policy: Policy) -> Spend | None:
         latest = self._latest
-        return latest if latest and latest.policy == policy.digest else None
+        is_current = latest and latest.policy == policy.digest and latest.time >= moment(self._forgotten)
+        return latest if is_current else None
+
+    def forget(self) -> None:
+        """Show no count that began before now, since someone has changed an amount and will look for it."""
+        self._forgotten = time.time()
 
     def _count(self, policy: Policy) -> None:
         began, effort = time.time(), time.thread_time()
@@ -118,7 +127,8 @@ class SpendCounter:
         ]
         self._took = time.thread_time() - effort
         self._due = time.monotonic() + max(50 * self._took, 2)
-        self._latest = Spend(moment(began), policy.digest, limits, tenants)
+        names = {(limit.origin, limit.unit.shown): limit.name for limit in policy.limits}
+        self._latest = Spend(moment(began), policy.digest, limits, tenants, names)
 
     def stop(self) -> None:
         if self._thread:

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 from sayso._api.records import MASK_OPENING
 from sayso._hosts.patch import files_of
-from sayso._model.brief import in_brief
+from sayso._model.brief import on_one_line
 from sayso._model.call import ARGUMENTS, EDIT_ARGUMENTS
-from sayso._model.text import shorten
 from sayso._model.values import readable
 from sayso._text.diff import diff, lines_of
 
@@ -41,7 +40,7 @@ def text_of(value: Any) -> str:
 
 def gist(tool: str, args: Mapping[str, Any], length: int = 140) -> str:
     """The arguments on one line, for lists."""
-    return shorten(in_brief(tool, args, length + 1), length)
+    return on_one_line(tool, args, length)
 
 
 def _edit(old: str, new: str) -> Change:

@@ -17,6 +17,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from sayso._http.incoming import CHALLENGE
 from sayso._model.text import shorten, visible
+from sayso._model.times import in_words
 from sayso._text.jsontext import dump
 from sayso._web import display, forms, prose
 from sayso._web.forms import Draft, Outcome
@@ -46,7 +47,7 @@ def _as_text(value: Any) -> Any:
     return value if isinstance(value, Markup) else visible("" if value is None else str(value))
 
 
-def address(path: str, **query: Any) -> str:
+def address(path: str, /, **query: Any) -> str:
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
     return f"{path}?{given}" if given else path
 
@@ -56,8 +57,7 @@ def _when(moment: datetime | str, seconds: bool = True) -> Markup:
         local = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone()
     except (ValueError, OverflowError):
         return escape(visible(str(moment)))  # An imported time may be a leap second, or in the year 1.
-    year = "" if local.year == datetime.now().year else f" {local.year}"
-    text = f"{local.day} {local:%b}{year}, {local:%H:%M}" + f":{local:%S}" * seconds
+    text = in_words(local, seconds)
     return Markup('<time datetime="{}">{}</time>').format(local.isoformat(timespec="seconds"), text)
 
 

@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 from sayso._api.access_tokens import Token
-from sayso._api.console_queries import END, Activity, HourlyCalls, TimelineEntry
+from sayso._api.console_queries import CallCounts
 from sayso._api.records import (
     Amount,
     Change,
@@ -27,19 +27,15 @@ from sayso._api.records import (
     set_limit,
 )
 from sayso._gateway import Policy
-from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError, NotAllowed
 from sayso._model.text import name_of
-from sayso._model.times import instant
 from sayso._model.up_to import UpTo
 from sayso._web.background import Spend, Verdict
 from sayso._web.console import Console
 from sayso._web.problem import Problem, forbidden, not_found
+from sayso._web.record_access import FILTERS, RecordAccess, checked_filters
 
-NAMES = ("tool", "agent", "user", "tenant", "session", "run")
-FILTERS = ("text", "effect", *NAMES, "since", "until")
 HALT_SCOPES = ("all", "tenant", "agent", "session", "tool")
-_LONGEST_TEXT = 1000
 
 
 class _Scoped(Protocol):
@@ -56,6 +52,7 @@ class TenantAccess:
         self._tenant = token.tenant
         #: Whether something that was read came from summaries that are still being made.
         self.is_behind = False
+        self.record = RecordAccess(console, token, self._catch_up)
 
     def _can_see(self, thing: _Scoped) -> bool:
         return self._tenant in (None, thing.tenant)
@@ -127,56 +124,16 @@ class TenantAccess:
             raise not_found("call")
         return call
 
-    def _filters(self, given: Mapping[str, str]) -> dict[str, Any]:
-        """Check a search's filters, and confine them to the token's tenant."""
-        filters: dict[str, Any] = {
-            name: given[name].strip() for name in FILTERS if given.get(name, "").strip()
-        }
-        for name, value in filters.items():
-            if name in ("since", "until"):
-                filters[name] = instant(value, name)
-            elif name == "effect" and value not in EFFECTS:
-                raise InputError(f"effect is allow, ask or deny, not {value[:40]!r}")
-            elif name == "text" and len(value) > _LONGEST_TEXT:
-                raise InputError(f"the text to find is longer than the limit of {_LONGEST_TEXT:,} characters")
-            elif name in NAMES:
-                name_of(value, name)
-        if self._tenant is not None and filters.setdefault("tenant", self._tenant) != self._tenant:
-            raise forbidden("this token reads only its own tenant's calls")
-        return filters
-
     def search(
         self, given: Mapping[str, str], before: int, size: int
     ) -> tuple[list[RecordedCall], int | None]:
-        return self._queries.search(self._filters(given), before, size, self._catch_up())
+        """Calls as they were recorded, with each try by itself. `record.search` finds stories."""
+        filters = {"tenant": self._tenant, **checked_filters(given, FILTERS, self._tenant)}
+        return self._queries.search(filters, before, size, self._catch_up())
 
-    def export(self, given: Mapping[str, str]) -> Iterator[list[RecordedCall]]:
-        """All that `search` finds, a batch at a time. A batch may be empty."""
-        filters, indexed = self._filters(given), self._catch_up()
-
-        def batches(before: int | None) -> Iterator[list[RecordedCall]]:
-            while before is not None:
-                found, before = self._queries.search(filters, before, 200, indexed)
-                yield found
-
-        return batches(END)
-
-    def sessions(self, before: int, size: int) -> tuple[list[Activity], int | None]:
+    def over_time(self, since: float) -> list[CallCounts]:
         self._catch_up()
-        return self._queries.sessions(self._tenant, before, size)
-
-    def timeline(
-        self, id: str, before: int, size: int
-    ) -> tuple[Activity | None, list[TimelineEntry], int | None]:
-        self._catch_up()
-        moments, earlier = self._queries.timeline(self._tenant, name_of(id, "id"), before, size)
-        if not moments:
-            raise not_found("session")
-        return self._queries.session(self._tenant, id), moments, earlier
-
-    def hourly(self, since: float) -> list[HourlyCalls]:
-        self._catch_up()
-        return self._queries.hourly(self._tenant, since)
+        return self._queries.over_time(self._tenant, since)
 
     def spend(self) -> Spend | Literal["no policy", "counting"]:
         """Where the limits stand, or why that is not known. A tenant sees only its own usage."""

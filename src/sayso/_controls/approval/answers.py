@@ -79,8 +79,4 @@ async def wait(state: CallState, request_id: str, prompt: Prompt | None = None) 
 def rejection(state: CallState, by: str, reason: str) -> Denied:
     """The refusal of a call that a person has rejected."""
     state.notes["rejected_by"] = by
-    return Denied(rejection_text(by, reason), state.decision)
-
-
-def rejection_text(by: str, reason: str) -> str:
-    return f"Rejected by {by}" + (f": {reason}" if reason else ".")
+    return Denied(requests.rejection_text(by, reason), state.decision)

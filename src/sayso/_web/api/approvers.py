@@ -7,8 +7,8 @@ from starlette.responses import Response
 from sayso._model.errors import InputError
 from sayso._web import render
 from sayso._web.api import bodies
+from sayso._web.record_access import NAMES
 from sayso._web.request import APPROVERS, READERS, HttpRequest, Operation, Route
-from sayso._web.tenant_access import NAMES
 
 _PAGE = 100
 _QUERY = {

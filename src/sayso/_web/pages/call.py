@@ -10,7 +10,8 @@ from sayso._web.request import APPROVERS, READERS, HttpRequest, Route
 
 
 def call(request: HttpRequest) -> Response:
-    return render.page(request, "call", call=request.access.call(request.id))
+    report = request.access.record.call(request.id)
+    return render.page(request, "call", report=report, story=report.story, call=report.story.call)
 
 
 def correct(request: HttpRequest) -> Outcome:

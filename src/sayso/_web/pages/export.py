@@ -12,6 +12,7 @@ from typing import Any
 
 from starlette.responses import Response, StreamingResponse
 
+from sayso._api.records import Story, story_data
 from sayso._model.text import visible
 from sayso._model.values import readable
 from sayso._text.jsontext import dump
@@ -20,12 +21,43 @@ from sayso._web.request import READERS, HttpRequest, Route
 _COLUMNS = (
     *("time", "id", "tool", "args", "effect", "status", "reason", "approver", "result", "error", "seconds"),
     *("usage", "tenant", "user", "agent", "session", "run"),
+    *("outcome", "cause", "rejected_by", "request", "project"),
 )
+
+
+def _row(story: Story) -> list[str]:
+    call = story.call
+    told = {
+        "outcome": story.outcome,
+        "cause": story.cause,
+        "approver": story.approver,
+        "rejected_by": story.rejected_by,
+        "request": call.details.get("request") or (story.request and story.request.id),
+    }
+    if call.status == "held":
+        # The error that was recorded says that the call waits, which may no longer be so.
+        told.update(status="refused" if story.rejected_by else "held", error=story.cause)
+    if story.decision == "deny":
+        told["reason"] = story.cause
+    if isinstance(call.content, dict):
+        size, digest = call.content.get("size"), str(call.content.get("digest"))[:12]
+        told["result"] = f"{call.content.get('preview')}… [{size} bytes in all: sayso content show {digest}]"
+    return [_cell(told[name] if name in told else getattr(call, name)) for name in _COLUMNS]
+
+
+def _json(value: Any) -> str:
+    """JSON in which invisible characters have JSON's own escapes, so that it can still be parsed."""
+    text = json.dumps(value, ensure_ascii=False)
+    return (
+        text
+        if text.isprintable()
+        else "".join(it if it.isprintable() else json.dumps(it)[1:-1] for it in text)
+    )
 
 
 def _cell(value: Any) -> str:
     value = "" if value is None else readable(value)
-    text = visible(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    text = visible(value) if isinstance(value, str) else _json(value)
     # Spreadsheets run a cell that starts with one of these as a formula. Some do so even after spaces, or for
     # the full-width forms.
     is_formula = unicodedata.normalize("NFKC", text.lstrip()[:1]).startswith(("=", "+", "-", "@"))
@@ -44,16 +76,15 @@ def _download(pieces: Iterator[str], name: str, kind: str) -> Response:
 
 
 def as_csv(request: HttpRequest) -> Response:
-    batches = request.access.export(request.query)
-    rows = (_lines([_cell(getattr(call, name)) for name in _COLUMNS] for call in batch) for batch in batches)
+    rows = (_lines(map(_row, batch)) for batch in request.access.record.export(request.query))
     # Without a byte order mark, Excel doesn't read the file as UTF-8.
     return _download(chain(["\ufeff" + _lines([_COLUMNS])], rows), "record.csv", "text/csv")
 
 
 def as_json_lines(request: HttpRequest) -> Response:
     lines = (
-        "".join(dump(readable(call)) + "\n" for call in batch)
-        for batch in request.access.export(request.query)
+        "".join(dump(story_data(story.call, story)) + "\n" for story in batch)
+        for batch in request.access.record.export(request.query)
     )
     return _download(lines, "record.jsonl", "application/jsonl")
 

@@ -1,25 +1,81 @@
-"""Sessions, and each one's timeline."""
+"""Sessions, and each one's review and timeline."""
 
 from __future__ import annotations
 
+import shlex
+from decimal import Decimal
+from itertools import groupby
+from typing import Any
+
 from starlette.responses import Response
 
+from sayso._api.console_queries import END, Activity
+from sayso._history.review import Review
+from sayso._model.amounts import figure
+from sayso._model.errors import StoreError
 from sayso._web import render
 from sayso._web.request import READERS, HttpRequest, Route
 
 _SHOWN = 50
+#: A review has the diffs of this many files, and of each this many lines. The rest are a link away.
+_DIFFS, _LINES = 20, 200
+_KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 
 def listing(request: HttpRequest) -> Response:
-    sessions, before = request.access.sessions(request.before, _SHOWN)
-    return render.page(request, "sessions", sessions=sessions, before=before)
+    text = request.query.get("text", "")
+    sessions, before = request.access.record.sessions(text, request.before, _SHOWN)
+    projects: dict[str | None, list[Activity]] = {}
+    for session in sessions:
+        projects.setdefault(session.project, []).append(session)
+    is_full = len(sessions) == _SHOWN
+    return render.page(request, "sessions", projects=projects, before=before, text=text, is_full=is_full)
 
 
-def timeline(request: HttpRequest) -> Response:
+def session(request: HttpRequest) -> Response:
     # The name is in the query and not the path, since it may be any text, even "..".
     name = request.query.get("id", "")
-    summary, moments, before = request.access.timeline(name, request.before, _SHOWN)
-    return render.page(request, "session", name=name, summary=summary, moments=moments[::-1], before=before)
+    after = request.number("after", 0, END) if "after" in request.query else None
+    summary, timeline = request.access.record.session(name, request.before, after, _SHOWN)
+    review, fault = None, None
+    is_paging = after is not None or request.before != END
+    try:
+        review = None if is_paging else request.access.record.review(name)
+        shown = _review(request, review) if review else {}
+    except StoreError:
+        if request.token.tenant is not None:
+            error = StoreError("its record can't be read")
+        review, shown, fault = None, {}, str(error)
+    return render.page(
+        request, "session", name=name, summary=summary, timeline=timeline, review=review, fault=fault, **shown
+    )
 
 
-ROUTES = [Route("GET", "/sessions", listing, READERS), Route("GET", "/session", timeline, READERS)]
+def _review(request: HttpRequest, review: Review) -> dict[str, Any]:
+    only = request.query.get("path")
+    # What was lost matters most, so it comes first.
+    files = sorted(review.changed, key=lambda it: ("deleted", "modified", "added").index(it.change))
+    files = [it for it in files if only in (None, it.path)]
+    diffs = request.access.record.diffs(review, [it.path for it in files[:_DIFFS]])
+    most = None if only else _LINES
+    usd = review.usage and review.usage.usd
+    return {
+        "files": files,
+        "only": only,
+        "may_see_diffs": request.access.record.may_see_diffs,
+        "diffs": {path: None if text is None else _runs(path, text, most) for path, text in diffs.items()},
+        "undo": f"sayso undo {'-- ' * review.session.startswith('-')}{shlex.quote(review.session)}",
+        "cost": figure(Decimal(usd), "usd") if usd else None,
+    }
+
+
+def _runs(path: str, unified: str, most: int | None) -> tuple[list[tuple[str, str]], int]:
+    """A unified diff as the runs of lines that pages draw, and how many lines are left out."""
+    # The first two lines name the file, and a name may hold a line break.
+    lines = unified.replace(path, "", 2 * ("\n" in path)).split("\n")[2:-1]
+    runs = groupby(lines[:most], lambda line: _KINDS.get(line[:1], "note"))
+    found = [(kind, "\n".join(line if kind == "note" else line[1:] for line in run)) for kind, run in runs]
+    return found, len(lines[most:]) if most else 0
+
+
+ROUTES = [Route("GET", "/sessions", listing, READERS), Route("GET", "/session", session, READERS)]
