@@ -1,8 +1,9 @@
 """Each page of the console at 1,000,000 recorded calls against 10,000, and a hook over HTTP.
 
-    python benchmarks/console.py [FOLDER | --inbox]
+    python benchmarks/console.py [FOLDER [CALLS] | --inbox]
 
 The two stores take a few minutes and about 2 GB. They are kept in FOLDER, if one is given, for the next run.
+CALLS is the size of the larger one.
 Both span 30 days, with a session for each 100 calls and a limit per session. Both have the same number of
 waiting requests, standing approvals and corrections, so that their pages show as much. The inbox is also
 measured with 5,000 requests waiting against 50, which fill its first page as well. `--inbox` runs only that.
@@ -26,9 +27,10 @@ from measure import in_turns
 from sayso import ApprovalRequired, Guard, Store
 from sayso._model.call import Scope
 from sayso._model.digest import new_id
+from sayso._model.system import user_name
 from sayso._store import record, requests, rollups
 
-SIZES = (10_000, 1_000_000)
+SIZES = (10_000, int(sys.argv[2]) if sys.argv[2:] else 1_000_000)
 PAGE_TARGET, HOOK_TARGET = 2, 0.3
 WAITING = (50, 5_000)
 SESSION, SPAN, SHOWN = 100, 30 * 86400, 10
@@ -138,9 +140,14 @@ def pages(client, store):
         "inbox's poll": (send, "/inbox/changes", "package-9"),
         "request": (send, f"/requests/{request}", "package-0"),
         "sessions": (send, "/sessions", "session-"),
-        "timeline": (send, "/session?id=session-50", "TODO"),
+        "sessions: absent text": (send, "/sessions?text=nowhere", "matches"),
+        "session's review": (send, "/session?id=session-50", "Refused"),
+        "timeline's start": (send, "/session?id=session-50&after=0", "TODO"),
         "record": (send, "/record", "TODO"),
         "record: denied": (send, "/record?effect=deny", "TODO"),
+        "record: by status": (send, "/record?status=denied", "TODO"),
+        "record: by approver": (send, f"/record?approver={user_name()}", "git push"),
+        "record: waiting": (send, "/record?status=waiting", "package-9"),
         "record: an old agent": (send, "/record?agent=old", "TODO"),
         "record: three filters": (send, "/record?tool=lookup&tenant=tenant-1&effect=allow", "TODO"),
         "record: no match": (send, "/record?agent=agent-1&user=nobody", "No recorded call"),
@@ -149,8 +156,9 @@ def pages(client, store):
         "record: absent text": (send, "/record?text=nowhere", "Search older"),
         "record: an old tenant's": (tenant, "/record", "TODO"),
         "call": (send, f"/calls/{call}", "package-9"),
-        "usage: 24 hours": (send, "/usage", "more that have used less"),
-        "usage: 30 days": (send, "/usage?span=30d", "more that have used less"),
+        "usage: 24 hours": (send, "/usage", "holders"),
+        "usage: 30 days": (send, "/usage?span=30d", "holders"),
+        "usage: all holders": (send, "/usage/holders?limit=0", "session-"),
         "usage: a tenant's": (tenant, "/usage?span=30d", "per tenant"),
         "standing": (send, "/standing", "git push"),
         "corrections": (send, "/corrections", "Not this one"),

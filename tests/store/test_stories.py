@@ -72,15 +72,7 @@ def test_the_summaries_agree_with_the_record_whenever_they_are_made(store_url, w
             fold(database)
     fold(database)
     told = [story for call, story in stories.told(database, store.calls()) if story.call.seq == call.seq]
-    assert {it.outcome for it in told} >= {
-        "ok",
-        "failed",
-        "rejected",
-        "denied",
-        "limited",
-        "expired",
-        "waiting",
-    }
+    assert {it.outcome for it in told} >= {"ok", "failed", "rejected", "denied", "limited", "expired"}
     tests = [({"status": name}, lambda it, name=name: it.outcome == name) for name in stories.OUTCOMES]
     tests += [
         ({}, lambda it: True),

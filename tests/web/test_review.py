@@ -23,6 +23,7 @@ def test_a_session_is_listed_by_its_task_and_opens_with_its_review(home, missing
     if chromium is None:
         missing("Chromium")
     claude = ClaudeCode(home.resolve())
+    claude.flags += ("--model", "claude-sonnet-4-5")
     claude.prompt, project = "Make the greeting louder", claude.project
     (project / "app.py").write_text("def greet():\n    return 'hello'\n")
     (project / "old.txt").write_text("obsolete\n")

@@ -119,9 +119,11 @@ def short_id(call_id: str) -> str:
     return call_id[-SHORT_ID:]
 
 
-def with_stories(store: Store, calls: Iterable[RecordedCall]) -> Iterator[tuple[RecordedCall, Story]]:
-    """Each of some calls, oldest first, with the story that it is part of."""
-    return stories.told(store._database, calls)
+def with_stories(
+    store: Store, filters: Mapping[str, Any], limit: int | None
+) -> Iterator[tuple[RecordedCall, Story]]:
+    """`Store.calls`, with the story that each call is part of."""
+    return stories.told(store._database, store.calls(**filters, limit=limit), filters.get("session"))
 
 
 def with_whole_ids(store: Store, names: Mapping[str, Any]) -> dict[str, Any]:

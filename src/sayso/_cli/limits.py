@@ -7,7 +7,7 @@ import argparse
 from sayso._api.records import Change, LimitUsage, credit_limit, set_limit
 from sayso._cli.main import Commands, Run
 from sayso._cli.terminal import chosen_policy, open_store, print_json, say
-from sayso._cli.usage import figure
+from sayso._model.amounts import figure
 from sayso._model.system import user_name
 
 

@@ -82,7 +82,7 @@ def _last_lines(store: Store, filters: Mapping[str, Any], limit: int) -> list[_L
     wanted = limit
     while True:
         lines, read = {}, 0
-        for _, story in with_stories(store, store.calls(**filters, limit=wanted)):
+        for _, story in with_stories(store, filters, wanted):
             lines[story.call.seq], read = _line(story), read + 1
         if len(lines) >= limit or read < wanted:
             return [lines[seq] for seq in sorted(lines)[-limit:]]
@@ -92,11 +92,10 @@ def _last_lines(store: Store, filters: Mapping[str, Any], limit: int) -> list[_L
 def log(args: argparse.Namespace) -> int:
     store, names = open_store(args), (*SCOPE_NAMES, "tool", "effect", "since", "until", "open", "project")
     filters = with_whole_ids(store, {name: getattr(args, name) for name in names})
-    limit = args.limit
     if args.json:
-        print_json(story_data(*it) for it in with_stories(store, store.calls(**filters, limit=limit)))
+        print_json(story_data(*it) for it in with_stories(store, filters, args.limit))
         return 0
-    lines, last_date = _last_lines(store, filters, _SHOWN if limit is None else limit), ""
+    lines, last_date = _last_lines(store, filters, _SHOWN if args.limit is None else args.limit), ""
     for line in lines:
         when = local_time(line.time)
         # On a terminal, print each date once to save room. In a pipe, each line must stand alone.
@@ -113,7 +112,7 @@ def log(args: argparse.Namespace) -> int:
         for note in line.notes:
             hanging([" " * (len(when) + 2)], note, "dim")
     if not lines:
-        narrowed = any(filters.values()) or limit == 0
+        narrowed = any(filters.values()) or args.limit == 0
         say("No recorded call matches." if narrowed else "No calls are recorded yet.")
     elif len(lines) == _SHOWN and args.limit is None:
         say((f"These are the last {_SHOWN}; --limit shows more.", "dim"))

@@ -19,6 +19,7 @@ from sayso._cli.terminal import (
     say,
     table,
 )
+from sayso._model.amounts import figure
 from sayso._model.values import readable
 
 _BAR = 20
@@ -52,12 +53,6 @@ def usage(args: argparse.Namespace) -> int:
     say("")
     _show_tools(tools)
     return 0
-
-
-def figure(amount: Decimal, unit: str) -> str:
-    if unit == "usd":
-        return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.4f}"
-    return f"{amount:,.1f}" if unit == "seconds" and amount % 1 else f"{amount:,f}"
 
 
 def _bar(row: LimitUsage) -> Cell:

@@ -16,7 +16,7 @@ _QUERY = {
     "effect": "allow, ask or deny.",
     **{name: f"The {name}'s name." + " It may hold *." * (name == "tool") for name in NAMES},
     "since": "An ISO 8601 time, or a length of time ago such as 2h.",
-    "until": "Likewise.",
+    "until": "Likewise. A date alone includes that day.",
     "before": "The last page's `before`.",
 }
 

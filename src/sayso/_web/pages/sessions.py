@@ -42,10 +42,9 @@ def session(request: HttpRequest) -> Response:
     try:
         review = None if is_paging else request.access.record.review(name)
         shown = _review(request, review) if review else {}
-    except StoreError:
-        if request.token.tenant is not None:
-            error = StoreError("its record can't be read")
-        review, shown, fault = None, {}, str(error)
+    except StoreError as error:
+        # The message may name the store's address, which only the operator may see.
+        review, shown, fault = None, {}, "its record can't be read" if request.token.tenant else str(error)
     return render.page(
         request, "session", name=name, summary=summary, timeline=timeline, review=review, fault=fault, **shown
     )
