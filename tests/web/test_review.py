@@ -69,6 +69,6 @@ def test_a_session_is_listed_by_its_task_and_opens_with_its_review(home, missing
         review.get_by_role("link", name="127.0.0.1", exact=True).click()
         expect(page.locator("#found li")).to_contain_text(["curl"])
 
-        seen = server.client("vera", "viewer").get("/session", id=session, path="old.txt").words
+        seen = server.client("vera", "viewer").get(f"/session?id={session}&path=old.txt").words
         assert "deleted old.txt" in seen and "obsolete" not in seen
         assert server.client("acme", "approver", tenant="acme").get("/session", id=session).status == 404
