@@ -75,3 +75,8 @@ def test_test_fails_on_a_wrong_expectation_but_not_on_a_warning(cli, write_polic
     write_policy(shadowed.format("deny"))
     failed = cli("test")
     assert failed.returncode == 1 and "should be deny, but is allow" in failed.stdout
+
+
+def test_a_rule_with_no_id_of_its_own_is_shown_by_its_pattern(cli, write_policy):
+    write_policy('allow = ["shell(make docs)"]')
+    assert "make docs  shell(make docs) (sayso.toml:1)" in cli("check", "--shell", "make docs").stdout

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from typing import Any
 
 from sayso._api.fixed_guard import FixedGuard
@@ -18,7 +19,7 @@ from sayso._cli.terminal import (
     say,
     table,
 )
-from sayso._model.decision import Decision
+from sayso._model.decision import Decision, Rule
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible, warn
 from sayso._policy import lint
@@ -83,6 +84,12 @@ def _arguments(text: str | None) -> dict[str, Any]:
     return given
 
 
+def _label(rule: Rule) -> str:
+    """Name a rule by the id that its author gave it, or else by its pattern, since a digest says nothing."""
+    derived = re.fullmatch(r"[0-9a-f]{16}(@.*)?", rule.id)
+    return f"{rule.pattern if derived else rule.id} ({rule.origin})"
+
+
 def _explain(decision: Decision, policy: Policy) -> None:
     say((decision.effect, f"bold {STYLES[decision.effect]}"), ": ", visible(decision.reason))
     if decision.confined:
@@ -103,7 +110,7 @@ def _explain(decision: Decision, policy: Policy) -> None:
                 (
                     (part.effect, STYLES[part.effect]),
                     shorten(part.subject, 200),
-                    f"{part.rule.id} ({part.rule.origin})" if part.rule else f"none: {part.cause}",
+                    _label(part.rule) if part.rule else f"none: {part.cause}",
                 )
                 for part in decision.findings
             ),

@@ -145,7 +145,7 @@ def _print_review(found: Review, whole: bool) -> None:
             hanging([(f"{name:<9}", "dim")], text)
     _section("Files changed", _files(found.changed, found.remarks), None if whole else _MOST_FILES)
     if not found.changed:
-        unknown = "It has no snapshots, so changed files are unknown; `enabled = true` in [undo] takes them."
+        unknown = "It has no snapshots: either no call could change a file, or [undo] is not enabled."
         say("\nNo file changed." if found.has_snapshots else f"\n{unknown}")
     _section("Changed meanwhile, outside its calls", _files(found.meanwhile, {}), most)
     _section("Commits", [((it.id[:8], "dim"), it.subject) for it in found.commits], most)
