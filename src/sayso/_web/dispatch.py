@@ -62,7 +62,7 @@ class Dispatcher:
             if speaks_json or request.script:
                 response = render.problem_json(problem)
             else:
-                response = render.problem_page(request, problem, route and _draft(request, route, problem))
+                response = render.problem_page(request, problem, _draft(request, route, problem))
         response.raw_headers.extend(_RAW_HEADERS)
         await response(scope, receive, send)
 
@@ -102,8 +102,10 @@ def _as_problem(error: Exception, request: HttpRequest) -> Problem:
     return problem
 
 
-def _draft(request: HttpRequest, route: Route, problem: Problem) -> Draft | None:
+def _draft(request: HttpRequest, route: Route | None, problem: Problem) -> Draft | None:
     """The refused form, if correcting it or sending it again could help."""
+    if route is None:
+        return None
     is_post = route.method == "POST"
     can_help = problem.status == 400 or (
         is_post and problem.code in ("unauthorized", "stale_form", "halted", "unavailable")

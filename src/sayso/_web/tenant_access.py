@@ -169,7 +169,7 @@ class TenantAccess:
     def _changing_limit(self, id: str) -> Iterator[Policy]:
         if self._tenant is not None:
             raise forbidden("a tenant's token can't change a limit, not even the tenant's own")
-        policy = self._console.watched and self._console.watched.current()
+        policy = self._console.watched.current() if self._console.watched else None
         if policy is None or all(limit.id != id for limit in policy.limits):
             raise not_found("limit")
         try:
