@@ -137,7 +137,7 @@ def _beyond_mounts(policy: Policy, project: Path) -> Iterator[str]:
         names = ", ".join(tracked[:_MOST_LISTED]) + f", and {len(tracked[_MOST_LISTED:]):,} more" * (
             len(tracked) > _MOST_LISTED
         )
-        yield f"Mounts can't hide what is committed, so `git show` reads these in the sandbox: {names}"
+        yield f"These files are committed, so `git show` can read them in the sandbox: {names}"
 
 
 def _unenforced(policy: Policy) -> dict[str, list[CompiledRule]]:
@@ -157,14 +157,12 @@ def _limit_of(rule: CompiledRule) -> str | None:
         return "The proxy can't see an https path, so these close their whole host" if pattern.path else None
     if not isinstance(pattern, PathPattern):
         is_command = pattern.form in ("shell", "pipeline") or "hazard" in rule.terms.facts
-        return (
-            "Mounts can't enforce rules for commands on what a confined script runs" if is_command else None
-        )
+        return "These rules don't see the commands that a confined script runs" if is_command else None
     if pattern.form == "write":
-        return "Mounts can't stop a new file, so in the workspace one that these match is moved aside after"
+        return "A script can create a workspace file that these rules match; sayso then moves it aside"
     if (
         pattern.anchor == ANYWHERE
         or pattern.literal_start() != pattern.segments[: -1 if pattern.is_folder() else None]
     ):
-        return "Mounts can't hold a glob, so these hide only what a search finds as a command starts"
+        return "These rules hide only the files that sayso finds when a command starts"
     return None
