@@ -1,3 +1,4 @@
+import gzip
 import os
 import re
 import shutil
@@ -103,7 +104,26 @@ def test_what_is_no_sound_backup_changes_nothing(cli, store_url, tmp_path):
     for name in ("changed.db", "cut.db", "empty.db", "text.db", "app.db", "absent.db", store_url):
         refused = cli("restore", tmp_path / name)
         assert refused.returncode and refused.stderr.startswith("sayso: "), name
+        assert "restore it from a backup" not in refused.stderr, name
     assert Path(store_url).read_bytes() == before
+
+
+def test_a_restore_warns_when_it_undoes_an_erasure(make_guard, cli, tmp_path):
+    guard = make_guard(POLICY)
+    with guard.run(user="ann"):
+        guard.tool(lambda text: None, name="note")("private")
+    cli("backup", tmp_path / "backup.db")
+    guard.store.erase_subject(user="ann")
+    assert "Erased content may be back" in cli("restore", tmp_path / "backup.db").stdout
+
+
+def test_a_backup_leaves_an_older_store_and_its_copy_in_their_format(cli, tmp_path):
+    old, backup = tmp_path / "old.db", tmp_path / "backup.db"
+    old.write_bytes(gzip.decompress((Path(__file__).parents[1] / "released/store-1.db.gz").read_bytes()))
+    assert "verifies" in cli("backup", backup, "--store", old).stdout
+    for path in (old, backup):
+        with closing(sqlite3.connect(path)) as connection:
+            assert connection.execute("SELECT value FROM meta WHERE name = 'format'").fetchall() == [("1",)]
 
 
 def test_on_postgresql_they_name_its_own_tools(cli, postgres_url):

@@ -19,6 +19,8 @@ _KINDS = {
     "token": ("change to a token", "changes to tokens"),
     "secret": ("change to the vault", "changes to the vault"),
     "erase": ("erasure of a result", "erasures of results"),
+    "erasure": ("step of an erasure", "steps of erasures"),
+    "limit": ("change to a limit", "changes to limits"),
 }
 
 
@@ -64,6 +66,11 @@ def restore(args: argparse.Namespace) -> int:
     if done.kept is None or done.rolled_back != {}:
         say(
             "Limits have forgotten what was spent since. An approval may be used again, and a step run again."
+        )
+    if done.rolled_back and "erasure" in done.rolled_back:
+        say(
+            ("Erased content may be back", "yellow"),
+            ". Run `sayso erase` again for whoever was erased since.",
         )
     if done.key_fault:
         say(("Its secrets can't be opened", "yellow"), f": {done.key_fault}.")

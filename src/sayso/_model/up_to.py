@@ -14,7 +14,7 @@ from typing import Any, Final, Literal, TypeAlias
 from sayso._model.amounts import amount_of, read, write
 from sayso._model.call import ARGUMENTS
 from sayso._model.errors import InputError
-from sayso._model.text import name_of, name_words
+from sayso._model.text import name_of, name_words, shorten
 
 ANY: Final = "any"
 #: What an approver says of amounts: the most for each argument, or that there is no bound.
@@ -71,8 +71,8 @@ def amounts_in(tool: str, args: Mapping[str, Any], named: Mapping[str, Any]) -> 
     return {path: _total(it) for path, it in leaves.items() if path in named or is_amount(path, it)}
 
 
-def checked(given: UpTo) -> dict[str, str] | str:
-    """What an approver has said, as it is stored."""
+def checked(given: UpTo, args: Mapping[str, Any]) -> dict[str, str] | str:
+    """What an approver has said of a call with these arguments, as it is stored."""
     if given == ANY:
         return ANY
     if not isinstance(given, Mapping):
@@ -81,6 +81,12 @@ def checked(given: UpTo) -> dict[str, str] | str:
     for name, value in given.items():
         number = Decimal(value) if isinstance(value, str) and _is_number(value) else value
         found[name_of(name, "an argument's name")] = write(amount_of(number, f"the most for {name}"))
+    # With a bound on a misspelt name, the approval would cover no call. A request may store no arguments.
+    paths = dict(_leaves(args))
+    if paths and (unknown := [name for name in found if name not in paths]):
+        raise InputError(
+            f"this call has no argument {unknown[0]!r} to bound; it has {shorten(', '.join(paths), 200)}"
+        )
     return found
 
 

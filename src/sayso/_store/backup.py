@@ -24,6 +24,7 @@ from sayso._store.sqlite import SQLite
 from sayso._store.sqlite_files import StoreFiles, locked
 from sayso._store.verify import Verification, verify
 
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _SEALED = "SELECT sealed FROM vault UNION ALL SELECT sealed FROM vault_fields LIMIT 1"
 
 
@@ -53,7 +54,9 @@ def back_up(database: Database, path: str) -> Verification:
         if os.path.lexists(taken):
             raise InputError(f"{taken} exists already; name a new file for the backup")
     with _draft(os.path.dirname(path), f"the backup {path} can't be written") as draft:
-        store.copy_to(draft)
+        # A backup made before an upgrade is the way back, so neither file may change its format.
+        with closing(SQLite(store.location, migrates=False)) as unchanged:
+            unchanged.copy_to(draft)
         verification = _verify(draft)
         _put_in_place(draft, path)
     return verification
@@ -69,9 +72,7 @@ def restore(database: Database, path: str, by: str) -> Restoration:
         raise InputError(f"{path} is the store itself; name a backup of it")
     store.close()
     with _draft(files.folder, f"the store {store.location} can't be restored", files) as draft:
-        with closing(SQLite(path, read_only=True)) as backup:
-            backup.copy_to(draft)
-        verification = _verify(draft)
+        verification = _copy_verified(path, draft)
         if not verification.ok:
             raise StoreError(
                 f"the backup {path} is damaged ({verification.problem}), so nothing was restored"
@@ -124,6 +125,17 @@ def _verify(path: str) -> Verification:
     with closing(SQLite(path, read_only=True)) as copy:
         (fault,) = copy.read(lambda tx: tx.rows("PRAGMA integrity_check(1)")[0])
         return verify(copy) if fault == "ok" else Verification(ok=False, entries=0, problem=fault)
+
+
+def _copy_verified(path: str, draft: str) -> Verification:
+    try:
+        with closing(SQLite(path, read_only=True)) as backup:
+            backup.copy_to(draft)
+        return _verify(draft)
+    except StoreError as error:
+        if not getattr(error.__cause__, "sqlite_errorname", "").startswith(_DAMAGED):
+            raise
+        return Verification(ok=False, entries=0, problem=str(error.__cause__))
 
 
 def _put_in_place(draft: str, path: str) -> None:

@@ -72,7 +72,7 @@ def terms_for(
         "policy_name": question.get("policy_name"),
         "session": question["session"] if always == "session" else None,
         "pattern": pattern,
-        "up_to": {} if said is None else up_to.checked(said),
+        "up_to": {} if said is None else up_to.checked(said, decode(question["args"])),
         "rules": [rule["id"] for rule in question["rules"]],
     }
 

@@ -84,14 +84,18 @@ class SQLiteTransaction(Transaction):
 
 
 class SQLite(Database):
-    """With `read_only`, or where its files can't be written, it makes and changes no file."""
+    """With `read_only`, or where its files can't be written, it makes and changes no file.
+
+    Without `migrates`, a store of an older format stays in it, and is only fit to be copied.
+    """
 
     local = True
     #: The thread that is inside `at_once`.
     _at_once_thread: int | None = None
 
-    def __init__(self, path: str, *, read_only: bool = False) -> None:
+    def __init__(self, path: str, *, read_only: bool = False, migrates: bool = True) -> None:
         super().__init__()
+        self._migrates = migrates
         self.location = self.url = path
         self._find_files()
         self._never_writes = self._read_only = read_only
@@ -376,7 +380,9 @@ class SQLite(Database):
             system.unlock(self._lock_file)
 
     def _migrate(self, tx: Transaction) -> None:
-        schema.migrate(tx, self._format(tx), _in_dialect)
+        stored = self._format(tx)
+        if self._migrates or not stored:
+            schema.migrate(tx, stored, _in_dialect)
 
     def _start_closer(self) -> None:
         stop, self._idle_at = threading.Event(), time.monotonic() + IDLE

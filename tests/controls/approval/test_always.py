@@ -118,7 +118,8 @@ def test_the_approver_may_say_otherwise_and_is_told_what_that_covers(
 
 
 @pytest.mark.parametrize(
-    ("pattern", "up_to"), [(None, "any"), ("pay", 5), ("pay", {"n": -1}), ("pay", {"n": "x"})]
+    ("pattern", "up_to"),
+    [(None, "any"), ("pay", 5), ("pay", {"n": -1}), ("pay", {"n": "x"}), ("pay", {"misspelt": 5})],
 )
 def test_a_bad_bound_approves_nothing(make_guard, pattern, up_to):
     guard = make_guard(ASK)
