@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from difflib import get_close_matches
+from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ __all__ = ["FACETS", "InboxQueries", "Listing", "View", "Waiting", "halts_on", "
 
 #: The fields by which the inbox can be filtered.
 FACETS = ("agent", "tool", "tenant")
-_MOST_VIEWS, _MOST_SUGGESTED = 64, 30
+_MOST_VIEWS, _MOST_SUGGESTED = 64, 50
 
 
 class Waiting(NamedTuple):
@@ -69,7 +70,7 @@ class View(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """What a view shows, oldest first, out of `total`. `names` has each facet's commonest values."""
+    """What a view shows, oldest first, out of `total`. `names` has some values of each facet."""
 
     shown: list[Waiting]
     total: int
@@ -91,14 +92,17 @@ class InboxQueries:
         signature = waiting.signature(tx)
         if signature == self._signature:
             return
-        expiries, found = waiting.expiries(tx), self._waiting.copy()
+        expiries, found, new = waiting.expiries(tx), self._waiting.copy(), []
         for id in found.keys() - expiries.keys():
             del found[id]
-        for id, _ in expiries.items() - self._expiries.items():
-            try:
-                found[id] = Waiting.of(requests.get(tx, id))
-            except InputError:  # It has just been erased.
-                found.pop(id, None)
+        for id in [id for id, expires in expiries.items() if self._expiries.get(id) != expires]:
+            found.pop(id, None)
+            with suppress(InputError):  # It has just been erased.
+                new.append(Waiting.of(requests.get(tx, id)))
+        # They are kept oldest first. New ones nearly always belong at the end, which saves sorting them all.
+        if new and found and min(new) < next(reversed(found.values())):
+            new, found = [*found.values(), *new], {}
+        found.update((it.id, it) for it in sorted(new))
         self._signature, self._expiries, self._waiting, self._listings = signature, expiries, found, {}
 
     def listing(self, view: View) -> tuple[Listing, Mapping[str, Waiting]]:
@@ -160,10 +164,10 @@ class InboxQueries:
 
 
 def _listing(everything: Iterable[Waiting], view: View) -> Listing:
-    visible = sorted(it for it in everything if view.within in (None, it.tenant))
+    visible = [it for it in everything if it.tenant == view.within] if view.within else list(everything)
     shown = list(filter(view.passes, visible)) if view.filters else visible
     if decider := view.decider:
         shown = [it for it in shown if not (it.rules and requests.objection(it.rules, it.user, *decider))]
-    counts = {facet: Counter(map(attrgetter(facet), visible)) for facet in FACETS}
-    names = {facet: [it for it, _ in counts[facet].most_common(_MOST_SUGGESTED) if it] for facet in FACETS}
+    seen = {facet: filter(None, dict.fromkeys(map(attrgetter(facet), visible))) for facet in FACETS}
+    names = {facet: sorted(islice(values, _MOST_SUGGESTED)) for facet, values in seen.items()}
     return Listing(shown, len(visible), names)
