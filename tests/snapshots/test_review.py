@@ -90,6 +90,12 @@ def test_diffs_come_on_request_with_secrets_masked(night):
     assert "+two" in screen and "Binary" not in screen
 
 
+def test_diffs_are_offered_only_where_they_are_not_shown(night):
+    assert "Add --diff" in night.sayso("review")
+    screen = night.sayso("review", "--diff")
+    assert "Add --diff" not in screen and "sayso undo" in screen
+
+
 def test_a_python_sessions_queue_and_cost_need_no_limit(make_guard, cli):
     guard = make_guard('default = "ask"\nallow = ["think"]\n' + PRICES, approver="queue")
     with guard.session("job", task="Tidy up"):

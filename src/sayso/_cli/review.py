@@ -93,7 +93,7 @@ def show_review(args: argparse.Namespace) -> int:
     if args.json:
         print_json([{**asdict(found), **({} if texts is None else {"diffs": texts})}])
         return 0
-    _print_review(found, args.all)
+    _print_review(found, args.all, with_diffs=texts is not None)
     for path, text in (texts or {}).items():
         say()
         # The first two lines name the file, and a name may hold a line break.
@@ -123,7 +123,7 @@ def _section(title: str, rows: Sequence[Row], most: int | None, count: int | Non
         say((f"  and {len(rows) - len(shown):,} more; --all shows them", "dim"))
 
 
-def _print_review(found: Review, whole: bool) -> None:
+def _print_review(found: Review, whole: bool, *, with_diffs: bool) -> None:
     most = None if whole else _MOST_ROWS
     say((found.session, "bold"), f"  {found.agent or ''}".rstrip())
     state = (
@@ -169,7 +169,8 @@ def _print_review(found: Review, whole: bool) -> None:
         say((f"\nIt was undone by {', '.join(found.undos)}.", "dim"))
     elif found.changed:
         name = shlex.quote(found.session)
-        say((f"\nAdd --diff to see the changes. To revert them: sayso undo {name}", "dim"))
+        lead = "To revert the changes" if with_diffs else "Add --diff to see the changes. To revert them"
+        say((f"\n{lead}: sayso undo {name}", "dim"))
 
 
 def _files(changes: list[FileChange], remarks: dict[str, str]) -> list[Row]:
