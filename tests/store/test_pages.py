@@ -35,6 +35,11 @@ def paged(query):
 
 def test_every_reader_is_bounded_and_complete(store):
     console, numbers = ConsoleQueries(store), list(range(CALLS))
+
+    def stretch(before):
+        timeline = console.timeline(None, "s", before, None, 50)
+        return timeline.entries[::-1], timeline.earlier
+
     readers = {
         "verify": (lambda: store.verify().entries, 2 * CALLS + 1),
         "calls": (lambda: [call.args["n"] for call in store.calls()], numbers),
@@ -44,12 +49,13 @@ def test_every_reader_is_bounded_and_complete(store):
             lambda: [it.args["n"] for it in paged(lambda before: console.search({}, before, 50, False))],
             numbers[::-1],
         ),
-        "timeline": (
+        "stories": (
             lambda: [
-                it.call.args["n"] for it in paged(lambda before: console.timeline(None, "s", before, 50))
+                it.call.args["n"] for it in paged(lambda before: console.stories({}, before, 50, False))
             ],
             numbers[::-1],
         ),
+        "timeline": (lambda: [it.story.call.args["n"] for it in paged(stretch)], numbers[::-1]),
         "prune": (lambda: store.prune("2999-01-01"), 2 * CALLS),
     }
     for name, (read, expected) in readers.items():

@@ -100,8 +100,8 @@ def test_a_request_its_timeline_and_a_search_have_whole_arguments(make_guard):
     with guard.run(session="s"), pytest.raises(ApprovalRequired):
         guard.tool(lambda page: None, name="publish")(page)
     read = guard.store._database.read
-    timeline, _ = read(browsing.timeline, None, "s", browsing.END, 9)
-    assert [(it.call.args if it.call else it.body["args"]) for it in timeline] == [{"page": page}] * 2
+    timeline = read(browsing.timeline, None, "s", browsing.END, None, 9).entries
+    assert [(it.story.call.args if it.story else it.body["args"]) for it in timeline] == [{"page": page}] * 2
     assert [
         len(read(browsing.search, {"text": it}, browsing.END, 9, False)[0]) for it in ("needle", "pin")
     ] == [1, 0]

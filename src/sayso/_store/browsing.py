@@ -164,13 +164,25 @@ def sessions(
         if status is None or tenant not in (None, terms.get("tenant")):
             status, terms = "complete" if status is None and kind == "session" else "open", {}
         if at is not None:
-            counts = allowed, asked, denied
             began = tx.rows("SELECT at FROM entries WHERE seq = ?", start)[0][0]
             call = calls.first(tx, {"session": name, "tenant": tenant}, calls.outline)
-            where = (call.project, call.details.get("transcript")) if call else (terms.get("cwd"), None)
-            latest = moment(at), agent, user, owner
             found.append(
-                Activity(name, *counts, *latest, status, terms.get("task"), moment(began), seq, *where)
+                Activity(
+                    id=name,
+                    allowed=allowed,
+                    asked=asked,
+                    denied=denied,
+                    updated=moment(at),
+                    agent=agent,
+                    user=user,
+                    tenant=owner,
+                    status=status,
+                    task=terms.get("task"),
+                    began=moment(began),
+                    last_seq=seq,
+                    project=call.project if call else terms.get("cwd"),
+                    transcript=call.details.get("transcript") if call else None,
+                )
             )
     return found, rows[size - 1][0] if len(rows) > size else None
 

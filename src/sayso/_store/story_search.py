@@ -92,7 +92,9 @@ def _texts(story: Story) -> Iterator[str]:
     """All that a list shows of a story, as it shows it, and the whole of its arguments."""
     call = story.call
     yield visible(f"{call.tool} {on_one_line(call.tool, call.args)}", lines=True)
-    yield from (call.id, in_words(call.time), story.label, story.cause, story.answered_by or "")
+    yield from (call.id, in_words(call.time), story.label, story.cause)
+    if story.answered_by:
+        yield f"{'Rejected' if story.rejected_by else 'Approved'} by {story.answered_by}"
     yield " · ".join(filter(None, [call.agent, call.user, call.tenant]))
     yield from (call.project or "", call.session or "", story.request.id if story.request else "")
     yield call._withheld or ""
