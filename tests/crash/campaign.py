@@ -32,7 +32,7 @@ per = "run"
 sum = {{ amount = {BUDGET} }}
 """
 #: A transaction is named after the nearest of these functions that it was started from.
-TRANSACTIONS = {"Admission._commit": "admit", "Admission.readmit": "readmit", "Settlement._write": "settle"}
+TRANSACTIONS = {"Admission._admit": "admit", "Admission.readmit": "readmit", "Settlement._write": "settle"}
 #: The record is verified twice in each trial, so a store is left behind before it grows long.
 TRIALS_A_STORE = 10
 

@@ -14,7 +14,9 @@ import random
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -35,8 +37,16 @@ sum = {{ amount = {budget} }}
 
 
 def worker(policy, url, log, seed):
-    chance, guard = random.Random(seed), Guard(policy, url, approver="queue")
-    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
+    """Every third worker has four calls in flight, which then share their transactions."""
+    guard, descriptor = Guard(policy, url, approver="queue"), os.open(log, os.O_WRONLY | os.O_APPEND)
+    threading.excepthook = lambda failure: (traceback.print_exception(failure.exc_value), os._exit(1))
+    for thread in range(3 * (seed % 3 == 0)):
+        threading.Thread(target=make_calls, args=(guard, descriptor, f"{seed}-{thread}"), daemon=True).start()
+    make_calls(guard, descriptor, seed)
+
+
+def make_calls(guard, descriptor, seed):
+    chance = random.Random(seed)
 
     def note(*words):
         os.write(descriptor, " ".join(map(str, words)).encode() + b"\n")

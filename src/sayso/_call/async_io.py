@@ -7,13 +7,15 @@ import inspect
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sayso._call.io import IO
 from sayso._model.system import around_fork
 from sayso._store.cancellation import Cancellation
 from sayso._store.database import Database, WouldWait
+from sayso._store.writer import WRITER, Write
 
 T = TypeVar("T")
 #: After inline work that takes more seconds than this, all work goes to threads for as long again.
@@ -59,27 +61,31 @@ class AsyncIO(IO):
         return future.result()
 
     async def finish(self, work: Callable[..., T], *args: Any) -> T | None:
-        progress, task = Cancellation(), asyncio.current_task()
+        progress = Cancellation()
         try:
             queued = self._threads.submit(progress.run, partial(work, *args))
         except RuntimeError:
             return work(*args)  # The interpreter is shutting down.
-        future, cancelled = asyncio.wrap_future(queued), None
-        leave_at = time.monotonic() + _GRACE
-        while not future.done():
-            hurried = cancelled is not None or (task is not None and task.cancelling() > 0)
-            if hurried and time.monotonic() >= leave_at and (progress.has_waited or not progress.has_started):
-                break
+        future = asyncio.wrap_future(queued)
+        future.add_done_callback(asyncio.Future.exception)  # Nobody may be left to hear of a failure.
+        await _stay_for(progress, future.done, lambda seconds: asyncio.wait((future,), timeout=seconds))
+        return future.result() if future.done() else None
+
+    async def commit(self, write: Write) -> Any:
+        cancelled, waker = None, _queue(write)
+        while not write.is_done:
             try:
-                await asyncio.wait((future,), timeout=_GRACE / 4 if hurried else None)
+                await waker.wait(write, None)
             except asyncio.CancelledError as error:
+                WRITER.cancel(write)
                 cancelled = error
-        if cancelled is None and future.done():
-            return future.result()
-        future.add_done_callback(asyncio.Future.exception)  # Nobody is left to hear of a failure.
         if cancelled is not None:
             raise cancelled
-        return None
+        return write.outcome()
+
+    async def finish_commit(self, write: Write) -> Any:
+        await _stay_for(write, lambda: write.is_done, partial(_queue(write).wait, write))
+        return write.outcome() if write.is_done else None
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         if inspect.iscoroutinefunction(function):
@@ -99,6 +105,52 @@ class AsyncIO(IO):
         finally:
             timer.cancel()
             unsubscribe()
+
+
+async def _stay_for(
+    progress: Cancellation, is_done: Callable[[], bool], wait: Callable[[float | None], Awaitable[object]]
+) -> None:
+    """Wait for work that must not be cut short. A cancelled caller leaves it only if it is blocked."""
+    task, cancelled = asyncio.current_task(), None
+    leave_at = time.monotonic() + _GRACE
+    while not is_done():
+        hurried = cancelled is not None or (task is not None and task.cancelling() > 0)
+        if hurried and time.monotonic() >= leave_at and (progress.has_waited or not progress.has_started):
+            break
+        try:
+            await wait(_GRACE / 4 if hurried else None)
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled is not None:
+        raise cancelled
+
+
+class _Waker(NamedTuple):
+    """Wakes the tasks of one event loop whose writes are done. A whole group costs one switch of threads."""
+
+    loop: asyncio.AbstractEventLoop
+
+    def __call__(self, writes: list[Write]) -> None:
+        with suppress(RuntimeError):  # The loop has been closed.
+            self.loop.call_soon_threadsafe(_resume, writes)
+
+    async def wait(self, write: Write, seconds: float | None) -> None:
+        future = write.waiter = self.loop.create_future()
+        await (future if seconds is None else asyncio.wait((future,), timeout=seconds))
+
+
+def _resume(writes: list[Write]) -> None:
+    for write in writes:
+        if write.waiter is not None and not write.waiter.done():
+            write.waiter.set_result(None)
+
+
+def _queue(write: Write) -> _Waker:
+    waker = write.wake = _Waker(asyncio.get_running_loop())
+    WRITER.add(write)
+    # The tasks that are ready to run get to queue their writes first. None is waited for.
+    waker.loop.call_soon(WRITER.call, write.database)
+    return waker
 
 
 def _without_stop_iteration(function: Callable[..., Any], *args: Any) -> Any:
@@ -128,6 +180,12 @@ class InlineIO(AsyncIO):
 
     async def finish(self, work: Callable[..., T], *args: Any) -> T | None:
         return await self._inline_or(super().finish, partial(work, *args))  # type: ignore[no-any-return]
+
+    async def commit(self, write: Write) -> Any:
+        return await self._inline_or(lambda _: AsyncIO.commit(self, write), write.alone)
+
+    async def finish_commit(self, write: Write) -> Any:
+        return await self._inline_or(lambda _: AsyncIO.finish_commit(self, write), write.alone)
 
     async def _inline_or(self, in_thread: Callable[..., Awaitable[Any]], work: Callable[[], Any]) -> Any:
         start = time.monotonic()

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from sayso._store.database import Database
+from sayso._store.writer import WRITER, Write
 
 T = TypeVar("T")
 
@@ -36,6 +37,14 @@ class IO:
         A cancelled caller doesn't wait for a store that is blocked. It gets None, and the work goes on.
         """
         return work(*args)
+
+    async def commit(self, write: Write) -> Any:
+        """As `run`, for a write that may share its transaction with those of other calls."""
+        return WRITER.commit(write)
+
+    async def finish_commit(self, write: Write) -> Any:
+        """As `finish`, for a write that may share its transaction with those of other calls."""
+        return WRITER.commit(write)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a user's function, which may be sync or async, and slow."""

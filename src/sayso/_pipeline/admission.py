@@ -13,13 +13,16 @@ from sayso._call.store_failure import go_on_if_observing
 from sayso._controls import events, privacy
 from sayso._controls.approval.obtain import obtain, require_current_policy
 from sayso._controls.checks.stages import check_input
-from sayso._controls.limits.admission import ask_to_waive
-from sayso._store import cancellation, corrections, record
-from sayso._store.database import Transaction
+from sayso._controls.limits.admission import ask_to_waive, expect_reserve
+from sayso._model.errors import InputError
+from sayso._model.memo import is_large
+from sayso._store import corrections, halts, record
+from sayso._store.database import RollBack, Transaction
+from sayso._store.writer import Write
 
 
-class _RollBack(BaseException):
-    """Ends a transaction without committing it. It never leaves this file."""
+class _Stopped(RollBack):
+    """Ends an admission without committing it. It never leaves this file."""
 
     def __init__(self, obstacle: Obstacle | None) -> None:
         self.obstacle = obstacle
@@ -79,23 +82,13 @@ class Admission(NamedTuple):
         with go_on_if_observing(
             state.policy, f"{state.call.tool} runs unrecorded, since the policy only observes"
         ):
-            if (obstacle := await state.io.run(self._commit, state)) is not None:
+            if (obstacle := await state.io.commit(_Start(state, self.steps))) is not None:
                 return obstacle
         if state.phase is Phase.DECIDED:
             state.move_to(Phase.UNRECORDED)
         events.tell(state, "started")
         events.tell_warnings(state)
         return None
-
-    def _commit(self, state: CallState) -> Obstacle | None:
-        obstacle = _transact(state, self.steps)
-        if obstacle is None:
-            # This is done in the thread that committed, so a caller that was cancelled meanwhile still
-            # settles.
-            state.move_to(Phase.ADMITTED)
-            state.admitted_at = time.monotonic()
-            state.database.recorded_policies.add(state.policy.digest)
-        return obstacle
 
     async def _clear(self, state: CallState) -> Obstacle | None:
         # Of the admission's steps only a limit can ask a person, which is what a trial must find out.
@@ -108,7 +101,7 @@ class Admission(NamedTuple):
     def _rehearse(self, state: CallState) -> Obstacle | None:
         """Raise or return what the admission would, and roll it back."""
         notes, carried = dict(state.notes), state.carried.copy()
-        obstacle = _transact(state, self.steps, commit=False)
+        obstacle = _Rehearsal(state, self.steps).alone()
         if obstacle is None:
             state.notes, state.carried = notes, carried
         return obstacle
@@ -119,31 +112,68 @@ class Admission(NamedTuple):
         def note(state: CallState, tx: Transaction) -> None:
             record.append(tx, "attempt", privacy.for_entry(state, entry), call=state.id)
 
-        return _transact(state, (*self.retry_steps, note))
+        return _Attempt(state, (*self.retry_steps, note)).alone()
 
 
-def _transact(
-    state: CallState, steps: tuple[TransactionStep, ...], *, commit: bool = True
-) -> Obstacle | None:
-    """Run steps in one transaction. If one returns an obstacle, roll back and return that."""
+class _Attempt(Write):
+    """Steps in one transaction. If one returns an obstacle, they are undone and that is returned."""
 
-    def run(tx: Transaction) -> None:
-        # On PostgreSQL, announcing these lets their answers travel in one round trip.
-        corrections.expect_in_force(tx, state.call.scope.agent)
+    def __init__(self, state: CallState, steps: tuple[TransactionStep, ...]) -> None:
+        super().__init__(state.database)
+        self.state, self._steps, self.durable = state, steps, state.durable
+        # SQLite has one lock, so there any call can share a transaction.
+        self.shares = state.database.local or _locks_only_limits(state)
+
+    def announce(self, tx: Transaction) -> None:
+        # On PostgreSQL, the answers to all of these travel in one round trip.
+        if self.shares and not self.database.local:
+            expect_reserve(self.state, tx)
+            halts.expect_near(tx, self.state.call.scope)
+        corrections.expect_in_force(tx, self.state.call.scope.agent)
         tx.expect_append()
-        for step in steps:
-            if (obstacle := step(state, tx)) is not None:
-                raise _RollBack(obstacle)
-        if not commit:
-            raise _RollBack(None)
-        # A call that was cancelled before its admission spends nothing.
-        cancellation.check()
 
+    def apply(self, tx: Transaction) -> None:
+        for step in self._steps:
+            if (obstacle := step(self.state, tx)) is not None:
+                raise _Stopped(obstacle)
+
+    def conclude(self, error: BaseException | None) -> Obstacle | None:
+        if isinstance(error, _Stopped):
+            return error.obstacle
+        if error is not None:
+            raise error
+        return None
+
+
+class _Start(_Attempt):
+    def conclude(self, error: BaseException | None) -> Obstacle | None:
+        if error is None:
+            # This is done in the thread that committed, so a caller that was cancelled meanwhile still
+            # settles.
+            self.state.move_to(Phase.ADMITTED)
+            self.state.admitted_at = time.monotonic()
+            self.database.recorded_policies.add(self.state.policy.digest)
+        return super().conclude(error)
+
+
+class _Rehearsal(_Attempt):
+    def __init__(self, state: CallState, steps: tuple[TransactionStep, ...]) -> None:
+        super().__init__(state, steps)
+        self.durable = False
+
+    def apply(self, tx: Transaction) -> None:
+        super().apply(tx)
+        raise _Stopped(None)
+
+
+def _locks_only_limits(state: CallState) -> bool:
+    """Other locks have their own places in the order of locking, and each costs a round trip."""
+    if state.step or state.policy.after or state.origins.rows or state.approval.request:
+        return False
     try:
-        state.database.write(run, durable=commit and state.durable)
-    except _RollBack as rolled_back:
-        return rolled_back.obstacle
-    return None
+        return not is_large(state.arguments.encoded())
+    except InputError:
+        return False
 
 
 async def _refresh(state: CallState) -> None:

@@ -10,12 +10,14 @@ from sayso._call.phases import Phase
 from sayso._call.signals import GoesOnElsewhere, own_error
 from sayso._call.state import CallState, Next, TransactionStep
 from sayso._controls import entries, events, offload, privacy
+from sayso._controls.limits import metering
 from sayso._model.errors import ApprovalRequired, Denied, InputError, Refused, StoreError
 from sayso._model.text import warn
 from sayso._scan.record import mask_text
 from sayso._scan.shown import shown
 from sayso._store import record, reentry
 from sayso._store.database import Transaction
+from sayso._store.writer import Write
 
 #: The record keeps this much of a stream's text. Of a longer stream it keeps only the count of items.
 LONGEST_STREAM = 1024 * 1024
@@ -65,28 +67,60 @@ class Settlement(NamedTuple):
             await self._write(state, orphaned)
 
     async def _write(self, state: CallState, orphaned: bool) -> None:
-        def commit(tx: Transaction) -> None:
-            tx.expect_append()
-            if orphaned:
-                offload.keep(state, tx)
-                entries.orphan(state, tx)
-            elif record.close_call(tx, state.id):
-                for step in self.steps:
-                    step(state, tx)
-
-        def write() -> bool:
-            try:
-                state.database.write(commit)
-            except StoreError as error:
-                warn(f"{state.call.tool} ran, but its end could not be recorded: {error}")
-                return False
-            return True
-
         try:
-            if await state.io.finish(write):
+            if await state.io.finish_commit(_End(state, None if orphaned else self.steps)):
                 events.tell_warnings(state)
         finally:
             events.tell(state, "ended", **privacy.for_entry(state, state.ending))
+
+
+class _End(Write):
+    """A call's settlement. It has no steps if the call's start is not in the record."""
+
+    def __init__(self, state: CallState, steps: tuple[TransactionStep, ...] | None) -> None:
+        super().__init__(state.database)
+        self._state, self._steps = state, steps
+        # On PostgreSQL, these take locks besides those of limits.
+        locks_more = state.step or "step" in state.carried or state.large_results or state.origins.lessons
+        self.shares = state.database.local or not (locks_more or steps is None)
+
+    def announce(self, tx: Transaction) -> None:
+        if self.shares and not self.database.local:
+            metering.expect_settle(self._state, tx)
+            record.expect_close(tx, self._state.id)
+        tx.expect_append()
+
+    def apply(self, tx: Transaction) -> None:
+        if self._steps is None:
+            offload.keep(self._state, tx)
+            entries.orphan(self._state, tx)
+        elif record.close_call(tx, self._state.id):
+            for step in self._steps:
+                step(self._state, tx)
+
+    def conclude(self, error: BaseException | None) -> bool:
+        if isinstance(error, StoreError):
+            warn(f"{self._state.call.tool} ran, but its end could not be recorded: {error}")
+        elif error is not None:
+            raise error
+        return error is None
+
+
+class _Refusal(Write):
+    """The only entry of a call that never started."""
+
+    def __init__(self, state: CallState, refusal: BaseException) -> None:
+        super().__init__(state.database)
+        self._state, self._refusal = state, refusal
+
+    def apply(self, tx: Transaction) -> None:
+        entries.refusal(tx, self._state, self._refusal)
+
+    def conclude(self, error: BaseException | None) -> None:
+        if isinstance(error, StoreError):
+            warn(f"{self._state.call.tool} was refused, and that could not be recorded: {error}")
+        elif error is not None:
+            raise error
 
 
 async def _refuse(state: CallState, error: BaseException) -> BaseException:
@@ -101,18 +135,11 @@ async def _refuse(state: CallState, error: BaseException) -> BaseException:
     elif isinstance(error, Exception) and not isinstance(error, Refused):
         refusal = Denied(f"The call can't be judged: {entries.error_text(error)}")
     if not isinstance(error, StoreError):
-        await state.io.finish(_record_refusal, state, refusal)
+        await state.io.finish_commit(_Refusal(state, refusal))
     if isinstance(refusal, Refused):
         _mask_refusal(refusal, error)
     events.tell(state, "refused", error=refusal)
     return refusal
-
-
-def _record_refusal(state: CallState, refusal: BaseException) -> None:
-    try:
-        state.database.write(entries.refusal, state, refusal)
-    except StoreError as fault:
-        warn(f"{state.call.tool} was refused, and that could not be recorded: {fault}")
 
 
 def _mask_refusal(refusal: Refused, error: BaseException) -> None:

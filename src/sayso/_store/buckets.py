@@ -19,6 +19,7 @@ _SELECT = (
     "SELECT id, holder, at, taken,"
     f" (SELECT state FROM counted WHERE id = '{_REACHED}' || buckets.id) FROM buckets"
 )
+_LOAD = f"{_SELECT} WHERE id = ?"
 _SLACK = round(CLOCK_SLACK * 1_000_000)
 _LATEST = 2**62
 #: How many full buckets to delete for each new one. It is more than one, so that they can't pile up.
@@ -28,7 +29,18 @@ _SWEPT = 4
 class Bucket:
     """One bucket inside one transaction. It regains the amount `refill` every `period` microseconds."""
 
-    __slots__ = ("_at", "_period", "_refill", "_tx", "holder", "id", "is_new", "set_back_from", "taken")
+    __slots__ = (
+        "_at",
+        "_period",
+        "_reached",
+        "_refill",
+        "_tx",
+        "holder",
+        "id",
+        "is_new",
+        "set_back_from",
+        "taken",
+    )
 
     def __init__(self, tx: Transaction, bucket_id: str, row: Row | None, refill: int, period: int) -> None:
         self._tx, self.id, self.is_new, self._refill, self._period = (
@@ -41,10 +53,11 @@ class Bucket:
         self.holder: str | None = row[1] if row else None
         self._at = round(tx.now * 1_000_000)
         self.taken = 0
+        self._reached = int(row[4] or 0) if row else 0
         #: The bucket's last time, if the clock has gone back since then.
         self.set_back_from: int | None = None
         if row:
-            since, reached = row[2], int(row[4] or 0)
+            since, reached = row[2], self._reached
             if since > self._at + _SLACK:
                 self.set_back_from, since = since, self._at
             elif since + _SLACK < reached <= self._at:
@@ -65,19 +78,24 @@ class Bucket:
         if self.set_back_from is not None:
             meters.note(self._tx, _REACHED + self.id, self.set_back_from, prunable=True)
         full_at = min(self._at + divide_up(self.taken * self._period, self._refill), _LATEST)
-        self._tx.send(
+        row = (self.id, self.holder, self._at, write(self.taken))
+        self._tx.overwrite(
+            (_LOAD, (self.id,)),
+            (*row, self.set_back_from or self._reached),
             "INSERT INTO buckets (id, holder, at, taken, full_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET at = excluded.at, taken = excluded.taken, full_at = excluded.full_at",
-            self.id,
-            self.holder,
-            self._at,
-            write(self.taken),
+            *row,
             full_at,
         )
 
 
 def load(tx: Transaction, bucket_id: str, refill: int, period: int) -> Bucket:
-    return Bucket(tx, bucket_id, tx.row(f"{_SELECT} WHERE id = ?", bucket_id), refill, period)
+    rows = tx.cached_rows(_LOAD, bucket_id)
+    return Bucket(tx, bucket_id, rows[0] if rows else None, refill, period)
+
+
+def expect_load(tx: Transaction, bucket_id: str) -> None:
+    tx.expect(_LOAD, bucket_id)
 
 
 def of_limit(tx: Transaction, identity: str, refill: int, period: int) -> Iterator[Bucket]:

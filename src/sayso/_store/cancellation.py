@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 #: The longest that a dialect blocks without calling `keep_waiting`, in seconds.
 INTERVAL = 0.05
+CANCELLED = "the call was cancelled while it waited for the store"
 
 
 class Cancellation:
@@ -25,6 +26,12 @@ class Cancellation:
     requested = False
     #: Set by the work, when it begins and when it has had to wait for the store.
     has_started = has_waited = False
+
+    def is_requested(self) -> bool:
+        return self.requested
+
+    def note_wait(self) -> None:
+        self.has_waited = True
 
     def run(self, work: Callable[[], T]) -> T:
         self.has_started = True
@@ -40,18 +47,18 @@ _current: ContextVar[Cancellation | None] = ContextVar("sayso_cancellation", def
 
 def is_requested() -> bool:
     current = _current.get()
-    return current is not None and current.requested
+    return current is not None and current.is_requested()
 
 
 def check() -> None:
     """Raise StoreError if this thread's work should give up."""
     if is_requested():
-        raise StoreError("the call was cancelled while it waited for the store")
+        raise StoreError(CANCELLED)
 
 
 def note_wait() -> None:
     if (current := _current.get()) is not None:
-        current.has_waited = True
+        current.note_wait()
 
 
 def keep_waiting() -> None:

@@ -70,8 +70,8 @@ class Correction(Report):
 
 def in_force(tx: Transaction, agents: Iterable[str | None]) -> tuple[str, str] | None:
     """Return the id and reason of a correction that lowers the ceiling of one of `agents`."""
-    row = tx.row(*_in_force_query(agents))
-    return None if row is None else (row[0], shorten(parse(row[1])["reason"], 300))
+    rows = tx.cached_rows(*_in_force_query(agents))
+    return (rows[0][0], shorten(parse(rows[0][1])["reason"], 300)) if rows else None
 
 
 def expect_in_force(tx: Transaction, agent: str | None) -> None:

@@ -9,9 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from sayso._model.errors import StoreError
+
 T = TypeVar("T")
 
 Row = tuple[Any, ...]
+#: Some SQL and its values.
+Statement = tuple[str, tuple[Any, ...]]
 
 #: How long a call waits for a locked or unreachable store before it is refused, in seconds.
 TIMEOUT = 10.0
@@ -28,6 +32,14 @@ def size_of(row: Row) -> int:
 
 class WouldWait(BaseException):
     """Raised inside `Database.at_once` when the work would have to wait. Nothing has been committed."""
+
+
+class RollBack(BaseException):
+    """Raised by work that has not failed, but wants its transaction undone."""
+
+
+class UnconfirmedCommit(StoreError):
+    """The answer to a commit was lost, and the store can't be asked whether it happened."""
 
 
 class Transaction:
@@ -55,6 +67,14 @@ class Transaction:
         rows = self.rows(sql, *values)
         return rows[0] if rows else None
 
+    def cached_rows(self, sql: str, *values: Any) -> list[Row]:
+        """As `rows`, but the calls of a group share one answer. They may change it only by `overwrite`."""
+        return self.rows(sql, *values)
+
+    def overwrite(self, query: Statement, row: Row, sql: str, *values: Any) -> None:
+        """Send a statement after which `query` finds `row`. Of a group's, only the last for a row is sent."""
+        self.send(sql, *values)
+
     def page(self, sql: str, *values: Any, large: tuple[str, ...] = ("body",)) -> list[Row]:
         """Return a query's first rows, up to about PAGE_BYTES. `large` names the columns that can be long.
 
@@ -63,7 +83,10 @@ class Transaction:
         raise NotImplementedError
 
     def expect(self, sql: str, *values: Any) -> None:
-        """Announce a query that `rows` will soon run, so that a dialect can save a round trip."""
+        """Announce a statement that `rows` or `run` will soon get, so that a dialect can save a round trip.
+
+        It may be run at once, so announce a write only if it is sure to come.
+        """
 
     def lock(self, *keys: str) -> None:
         """Block every other transaction that locks one of `keys`, until this one ends."""
@@ -73,12 +96,20 @@ class Transaction:
         """Block a transaction that `lock`s the key, but not one that shares it, until this one ends."""
         self.lock(key)
 
+    def shorten_waits(self) -> None:
+        """From here on, fail instead of waiting more than a moment for a lock."""
+
     def head(self) -> Row:
         """Return the name, length and last hash of a chain that only this transaction can append to.
 
         A chain is a sequence of the record's entries in which each hash covers the one before.
         """
         raise NotImplementedError
+
+    def move_head(self, chain: str, n: int, hash: str) -> None:
+        """Note that the chain from `head` has grown to `n` entries, of which the last has this hash."""
+        sql = "INSERT INTO chains (name, n, hash) VALUES (?, ?, ?) ON CONFLICT (name)"
+        self.send(f"{sql} DO UPDATE SET n = excluded.n, hash = excluded.hash", chain, n, hash)
 
     def expect_append(self) -> None:
         """Announce that `head` will be called, as `expect` does for a query."""

@@ -40,7 +40,11 @@ def halts(tx: Transaction) -> list[Halt]:
 
 def near(tx: Transaction, scope: Scope) -> list[Halt]:
     """Return the halts that cover `scope`, and all halts of tools, which the caller must match itself."""
-    return [_halt(row) for row in tx.rows(_NEAR, scope.tenant, scope.agent, scope.session)]
+    return [_halt(row) for row in tx.cached_rows(_NEAR, scope.tenant, scope.agent, scope.session)]
+
+
+def expect_near(tx: Transaction, scope: Scope) -> None:
+    tx.expect(_NEAR, scope.tenant, scope.agent, scope.session)
 
 
 def halt(tx: Transaction, scope: str, name: str, reason: str, by: str) -> None:

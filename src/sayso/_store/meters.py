@@ -28,6 +28,11 @@ from sayso._store.database import CLOCK_SLACK, Row, Transaction
 from sayso._text.jsontext import dump, parse
 
 _SELECT = "SELECT id, holder, at, state FROM meters"
+_LOAD = f"{_SELECT} WHERE id = ?"
+_SAVE = (
+    "INSERT INTO meters (id, holder, at, state) VALUES (?, ?, ?, ?)"
+    " ON CONFLICT (id) DO UPDATE SET at = excluded.at, state = excluded.state"
+)
 #: The name of the cursor that points just past the pruned charges. A new window's cursor starts there.
 _KEPT = ""
 _FIRST_PAGE, _LARGEST_PAGE = 8, 2048
@@ -187,12 +192,8 @@ class Meter:
     def save(self) -> None:
         cursors = {name: (it.n, write(it.used), it.due) for name, it in self._cursors.items()}
         state = dump((self._n, write(self.total), cursors, self.unpriced, self._more))
-        if self.is_new:
-            sql = "INSERT INTO meters (id, holder, at, state) VALUES (?, ?, ?, ?)"
-            self._tx.send(sql, self.id, self.holder, self.at, state)
-            self.is_new = False
-        else:
-            self._tx.send("UPDATE meters SET at = ?, state = ? WHERE id = ?", self.at, state, self.id)
+        row, self.is_new = (self.id, self.holder, self.at, state), False
+        self._tx.overwrite((_LOAD, (self.id,)), row, _SAVE, *row)
 
     def forget(self, before: float) -> int:
         """Delete the charges made before `before` that no window counts. The total still includes them."""
@@ -231,7 +232,12 @@ def lock(tx: Transaction, ids: list[str]) -> None:
 
 
 def load(tx: Transaction, meter_id: str) -> Meter:
-    return Meter(tx, meter_id, tx.row(f"{_SELECT} WHERE id = ?", meter_id))
+    rows = tx.cached_rows(_LOAD, meter_id)
+    return Meter(tx, meter_id, rows[0] if rows else None)
+
+
+def expect_load(tx: Transaction, meter_id: str) -> None:
+    tx.expect(_LOAD, meter_id)
 
 
 def of_limit(tx: Transaction, identity: str) -> Iterator[Meter]:

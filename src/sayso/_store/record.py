@@ -22,6 +22,7 @@ from sayso._text.jsontext import dump, parse
 #: The hashed columns, in the order in which they are hashed.
 COLUMNS = "chain, n, kind, at, call_id, tool, run, session, agent, user_name, tenant, effect, digest"
 _INSERT = f"INSERT INTO entries ({COLUMNS}, hash, body) VALUES ({', '.join('?' * 15)})"
+_CLOSE = "DELETE FROM open_calls WHERE id = ?"
 
 
 def link(previous: str, columns: Row) -> str:
@@ -46,10 +47,7 @@ def append(
     columns = (chain, n + 1, kind, float(tx.now), call, tool, *where, effect, digest(text.encode()))
     head = link(previous, columns)
     tx.send(_INSERT, *columns, head, text)
-    if n:
-        tx.send("UPDATE chains SET n = ?, hash = ? WHERE name = ?", n + 1, head, chain)
-    else:
-        tx.send("INSERT INTO chains (name, n, hash) VALUES (?, 1, ?)", chain, head)
+    tx.move_head(chain, n + 1, head)
 
 
 def whole(tx: Transaction, rows: Iterable[Row], at: int) -> Iterator[Row]:
@@ -89,7 +87,11 @@ def open_call(tx: Transaction, call: str, lookup_key: str | None, carried: Mappi
 
 def close_call(tx: Transaction, call: str) -> bool:
     """Note that a call has ended. Return False if it had ended already."""
-    return tx.run("DELETE FROM open_calls WHERE id = ?", call) > 0
+    return tx.run(_CLOSE, call) > 0
+
+
+def expect_close(tx: Transaction, call: str) -> None:
+    tx.expect(_CLOSE, call)
 
 
 def find_open_call(tx: Transaction, lookup_key: str) -> tuple[str, float, dict[str, Any]] | None:

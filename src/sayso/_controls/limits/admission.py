@@ -16,7 +16,7 @@ from sayso._controls.limits.own_amounts import in_force
 from sayso._controls.limits.subagents import SubagentCaps
 from sayso._model.decision import Rule
 from sayso._model.errors import Denied, RateLimited, Refused
-from sayso._store import meters
+from sayso._store import buckets, meters
 from sayso._store.database import Transaction
 
 
@@ -37,6 +37,17 @@ async def make_plan(state: CallState) -> None:
     state.limits.plan = made
 
 
+def expect_reserve(state: CallState, tx: Transaction) -> None:
+    """Take the locks that `reserve` needs, and announce its queries."""
+    if (planned := state.limits.plan) is not None:
+        meters.lock(tx, [claim.meter for claim in planned.claims])
+        _, budgeted, rates = _by_kind(planned.claims)
+        for claim in budgeted:
+            meters.expect_load(tx, claim.meter)
+        for claim in rates:
+            buckets.expect_load(tx, claim.meter)
+
+
 def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
     """An admission step. It checks every limit before it draws on any."""
     planned = state.limits.plan
@@ -48,13 +59,13 @@ def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
     if first_attempt:
         state.carried.pop("crowds", None)
     caps, budgeted, rates = _by_kind(planned.claims)
-    subagents, budgets, buckets = (
+    subagents, budgets, rated = (
         SubagentCaps(state, tx, caps),
         Budgets(state, tx, budgeted),
         rate.Buckets(tx, rates),
     )
-    breaches = [*planned.faults, *subagents.breaches, *budgets.breaches, *buckets.breaches]
-    if breaches and (buckets.set_back() or any(meter.was_set_back for meter in budgets.meters.values())):
+    breaches = [*planned.faults, *subagents.breaches, *budgets.breaches, *rated.breaches]
+    if breaches and (rated.set_back() or any(meter.was_set_back for meter in budgets.meters.values())):
         # A refusal rolls this transaction back, so the limits are brought to the new time in another.
         return JudgeAgain(partial(state.io.run, state.database.write, _follow_clock, budgeted, rates))
     if obstacle := _respond(state, planned, breaches):
@@ -67,7 +78,7 @@ def reserve(state: CallState, tx: Transaction) -> Obstacle | None:
                 return JudgeAgain(partial(unknown_cost.wait_for_room, state, claim))
     subagents.take()
     budgets.take()
-    buckets.take()
+    rated.take()
     return None
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from sayso._call.claims import Reservation
 from sayso._call.control_state import Attempt
 from sayso._call.signals import Abandoned
 from sayso._call.state import CallState, Next, running
@@ -20,7 +21,7 @@ from sayso._model.amounts import write
 from sayso._model.call import MODEL
 from sayso._model.errors import InputError, Refused
 from sayso._model.text import warn
-from sayso._model.usage import Usage
+from sayso._model.usage import Counts, Usage
 from sayso._store import meters
 from sayso._store.database import Transaction
 
@@ -105,14 +106,9 @@ def _start_attempt(state: CallState) -> Attempt:
     return Attempt(reservations, Tally(state.policy, args, units, limits.reports, estimate, model))
 
 
-def settle(state: CallState, tx: Transaction) -> None:
-    """A settlement step. It settles every attempt's reservations, and records what the call used."""
-    if not state.limits.metered:
-        if "crowds" in state.carried:
-            unknown_cost.stop_counting(state, tx)
-        return
-    state.limits.warnings = {}
-    changes, counted_as_running = [], dict(state.carried.get("crowds", {}))
+def _changes(state: CallState) -> list[tuple[Reservation, int, list[tuple[str, Counts]]]]:
+    """The reservations whose meters must change, each with what was used and the tokens with no price."""
+    changes, counted_as_running = [], state.carried.get("crowds", {})
     for reservations, tally in state.limits.metered:
         for reservation in reservations:
             unpriced = tally.unpriced() if reservation.unit.quantity == "usd" else []
@@ -121,6 +117,25 @@ def settle(state: CallState, tx: Transaction) -> None:
             actual = tally.to_charge(reservation.unit, reservation.estimate)
             if actual != reservation.amount or owed or reservation.meter in counted_as_running:
                 changes.append((reservation, actual, owed))
+    return changes
+
+
+def expect_settle(state: CallState, tx: Transaction) -> None:
+    """Take the locks that `settle` needs, and announce its queries."""
+    changing = [reservation.meter for reservation, _, _ in _changes(state)]
+    meters.lock(tx, changing)
+    for meter_id in changing:
+        meters.expect_load(tx, meter_id)
+
+
+def settle(state: CallState, tx: Transaction) -> None:
+    """A settlement step. It settles every attempt's reservations, and records what the call used."""
+    if not state.limits.metered:
+        if "crowds" in state.carried:
+            unknown_cost.stop_counting(state, tx)
+        return
+    state.limits.warnings = {}
+    changes, counted_as_running = _changes(state), dict(state.carried.get("crowds", {}))
     meters.lock(tx, [reservation.meter for reservation, _, _ in changes])
     excess = {}
     for reservation, actual, owed in changes:

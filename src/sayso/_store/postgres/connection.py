@@ -20,8 +20,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sayso._model.errors import InputError
 from sayso._model.system import socket_ready
 from sayso._store import cancellation
-
-Statement = tuple[str, Sequence[Any]]
+from sayso._store.database import Statement
 
 _MOST_PREPARED = 500
 #: The seconds that the server has to act on a cancel request.

@@ -20,9 +20,9 @@ from sayso._model.digest import digest, new_id
 from sayso._model.errors import InputError, StoreError
 from sayso._model.folders import state_folder
 from sayso._store import cancellation, leases, schema
-from sayso._store.database import TIMEOUT, Database, Transaction
+from sayso._store.database import TIMEOUT, Database, Statement, Transaction, UnconfirmedCommit
 from sayso._store.postgres import privileges
-from sayso._store.postgres.connection import Connection, ConnectionLost, Statement, StatementRejected
+from sayso._store.postgres.connection import Connection, ConnectionLost, StatementRejected
 from sayso._store.postgres.pool import Listener, Pool
 from sayso._store.postgres.transaction import PostgresTransaction
 from sayso._store.reentry import without_reentry
@@ -127,17 +127,13 @@ class Postgres(Database):
                     self._pool.close()
                 if error.code not in _TRANSIENT or time.monotonic() >= deadline:
                     fix = _FIXES.get(error.code, "run `sayso doctor`")
-                    raise self._error(f"refused a statement ({error}); {fix}") from None
+                    raise self._error(f"refused a statement ({error}); {fix}", bool(unconfirmed)) from None
             except ConnectionLost as error:
                 self._pool.close()
                 if time.monotonic() + delay >= deadline or _PERMANENT.search(str(error)):
                     self._down_until = time.monotonic() + 1
-                    unknown = ". Its last write may have been committed, and then stays spent" * bool(
-                        unconfirmed
-                    )
-                    raise self._error(
-                        f"can't be reached ({error}); check the server and the URL{unknown}"
-                    ) from None
+                    problem = f"can't be reached ({error}); check the server and the URL"
+                    raise self._error(problem, bool(unconfirmed)) from None
             # A cancelled caller leaves a commit whose answer was lost unconfirmed, and so it stays spent.
             cancellation.keep_waiting()
             time.sleep(delay)
@@ -178,16 +174,26 @@ class Postgres(Database):
                 unconfirmed.append((new_id(), result))
                 tx.send(_RECEIPT, connection.receipt, unconfirmed[0][0])
                 connection.receipt = unconfirmed[0][0]
-            tx.flush(("COMMIT", ()))
+            try:
+                tx.flush(("COMMIT", ()))
+            except StatementRejected:
+                if unconfirmed:
+                    unconfirmed.clear()
+                raise
             reusable = True
             return result
         finally:
             self._pool.give_back(connection, reusable)
 
-    def _error(self, problem: str) -> StoreError:
+    def _error(self, problem: str, unconfirmed: bool = False) -> StoreError:
         for secret in self._secrets:
             problem = problem.replace(secret, "***")
-        return StoreError(f"the store {self.location} {problem}")
+        message = f"the store {self.location} {problem}"
+        if unconfirmed:
+            return UnconfirmedCommit(
+                f"{message}. Its last write may have been committed, and then stays spent"
+            )
+        return StoreError(message)
 
     def _check_format(self) -> None:
         if not self._checked:

@@ -8,8 +8,8 @@ from typing import Any
 from psycopg import pq
 
 from sayso._model.digest import digest, short_id
-from sayso._store.database import PAGE_BYTES, Row, Transaction, size_of
-from sayso._store.postgres.connection import Connection, Statement, rows_of
+from sayso._store.database import PAGE_BYTES, Row, Statement, Transaction, size_of
+from sayso._store.postgres.connection import Connection, rows_of
 
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 _FREE_CHAIN = "SELECT name, n, hash FROM chains ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED"
@@ -21,6 +21,7 @@ class PostgresTransaction(Transaction):
     __slots__ = (
         "_chain",
         "_expected",
+        "_locked",
         "_now",
         "_schema",
         "_unsent",
@@ -43,7 +44,8 @@ class PostgresTransaction(Transaction):
         self._now = None if clock is None else clock()
         self._unsent, self._unsent_size = opening, 0
         self._chain: str | None = None
-        self._expected: dict[Statement, list[Row] | None] = {}
+        self._locked: set[str] = set()
+        self._expected: dict[Statement, pq.abc.PGresult | None] = {}
 
     @property
     def now(self) -> float:  # type: ignore[override]
@@ -55,12 +57,12 @@ class PostgresTransaction(Transaction):
     def flush(self, *last: Statement) -> list[pq.abc.PGresult]:
         """Send the queued statements and then `last`. Return the results of `last`."""
         timed = self._now is None
-        ahead = [read for read, rows in self._expected.items() if rows is None]
+        ahead = [read for read, result in self._expected.items() if result is None]
         waiting, self._unsent, self._unsent_size = self._unsent, [], 0
         results = self.connection.exchange([*waiting, *ahead, *[(_NOW, ())] * timed, *last], self.seconds)
         del results[: len(waiting)]
         for read in ahead:
-            self._expected[read] = rows_of(results.pop(0))
+            self._expected[read] = results.pop(0)
         if timed:
             self._now = rows_of(results.pop(0))[0][0]
         return results
@@ -80,12 +82,15 @@ class PostgresTransaction(Transaction):
 
     def run(self, sql: str, *values: Any) -> int:
         self.wrote = True
-        return self.flush((sql, values))[0].command_tuples or 0
+        return self._result((sql, values)).command_tuples or 0
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         self.wrote = self.wrote or "RETURNING" in sql
-        early = self._expected.pop((sql, values), None)
-        return rows_of(self.flush((sql, values))[0]) if early is None else early
+        return rows_of(self._result((sql, values)))
+
+    def _result(self, statement: Statement) -> pq.abc.PGresult:
+        early = self._expected.pop(statement, None)
+        return self.flush(statement)[0] if early is None else early
 
     def page(self, sql: str, *values: Any, large: tuple[str, ...] = ("body",)) -> list[Row]:
         # The server knows a long value's size without reading it, so rows past the page's end cost little.
@@ -97,7 +102,13 @@ class PostgresTransaction(Transaction):
 
     def lock(self, *keys: str) -> None:
         for key in keys:
-            self._unsent.append(("SELECT pg_advisory_xact_lock(?)", (self._lock_number(key),)))
+            if key not in self._locked:
+                self._locked.add(key)
+                self._unsent.append(("SELECT pg_advisory_xact_lock(?)", (self._lock_number(key),)))
+
+    def shorten_waits(self) -> None:
+        # This is well under the server's `deadlock_timeout`, so a lone call is never a deadlock's victim.
+        self._unsent.append(("SET LOCAL lock_timeout = '200ms'", ()))
 
     def lock_shared(self, key: str) -> None:
         self._unsent.append(("SELECT pg_advisory_xact_lock_shared(?)", (self._lock_number(key),)))
