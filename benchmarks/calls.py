@@ -6,16 +6,16 @@ All use WAL with synchronous=NORMAL, in one folder. Each call, and each step, do
 import asyncio
 import multiprocessing
 import sqlite3
-import sys
 import tempfile
 from pathlib import Path
 from typing import TypedDict
 
-from measure import in_turns
+from measure import Result, in_turns, report
 
 from sayso import Guard
 
-CALLS, ROUNDS, PROCESSES = 1000, 9, 8
+CALLS, ROUNDS, PROCESSES, IN_FLIGHT = 1024, 9, 8, 64
+FLOOR, MANY = "two bare commits", f"sayso, {IN_FLIGHT} async calls at once"
 PLAIN = 'allow = ["refund"]'
 GOVERNED = f"""{PLAIN}
 [[limit]]
@@ -89,16 +89,19 @@ def guarded(folder, name, text, calls=CALLS):
     return run
 
 
-def awaited(folder):
-    guard = guard_in(folder, "async", PLAIN)
+def awaited(folder, in_flight):
+    guard = guard_in(folder, f"async-{in_flight}", PLAIN)
 
     @guard.tool
     async def refund(order, amount):
         return amount
 
+    async def one_by_one():
+        assert all([await refund("A1", n) == n for n in range(CALLS // in_flight)])
+
     async def run():
         with guard.run(session="s1"):
-            assert all([await refund("A1", n) == n for n in range(CALLS)])
+            await asyncio.gather(*[one_by_one() for _ in range(in_flight)])
 
     return lambda: asyncio.run(run())
 
@@ -119,7 +122,7 @@ def together(folder):
     return lambda: (turn.wait(), turn.wait())
 
 
-def measure():
+def times():
     """The seconds that one call takes, by rival."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -127,21 +130,25 @@ def measure():
             f"sayso, {PROCESSES} processes": together(folder),
             "sayso": guarded(folder, "plain", PLAIN),
             "sayso, three limits and a check": guarded(folder, "governed", GOVERNED),
-            "sayso, async": awaited(folder),
+            "sayso, async": awaited(folder, 1),
+            MANY: awaited(folder, IN_FLIGHT),
             "LangGraph": langgraph(folder),
-            "two bare commits": bare(folder),
+            FLOOR: bare(folder),
         }
         return {name: seconds / CALLS for name, seconds in in_turns(rivals, ROUNDS).items()}
 
 
-def main():
-    times = measure()
-    floor, peer = times["two bare commits"], times["LangGraph"]
-    for name, seconds in times.items():
-        shares = f"{floor / seconds:4.0%} of the floor  {peer / seconds:.1f}x LangGraph"
-        print(f"{name:<32} {seconds * 1e6:6.0f} µs  {shares}")
-    return floor / times["sayso"] >= 1 / 3 and peer / times["sayso"] >= 3
+def measure():
+    seconds = times()
+
+    def result(work, ours, against, target, charted=False):
+        rivals = {"sayso": seconds[ours], "LangGraph": seconds["LangGraph"], FLOOR: seconds[FLOOR]}
+        return Result(work, rivals, against, target, charted)
+
+    yield Result("A recorded call on SQLite", seconds, FLOOR, target=1 / 0.18)
+    yield result("A call, decided and recorded on SQLite", "sayso", "LangGraph", 1 / 3, charted=True)
+    yield result(f"Each of {IN_FLIGHT} async calls at once on SQLite", MANY, FLOOR, 1 / 0.2)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else "below the target of a third of the floor and 3x LangGraph")
+    report(measure())

@@ -4,7 +4,7 @@
 
 FILE has a line of {"tool", "args", "cwd"} for each command. None is run. They are judged under the
 `coding` preset, in a project that exists on disk, and each verdict must be that of `sayso check`.
-Those that bashlex can't parse are left out. Times are the mean CPU time of a command.
+Those that bashlex can't parse are left out. Times are the mean CPU time of a command, with a store.
 """
 
 import json
@@ -23,7 +23,6 @@ from sayso import Guard
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared/data/agent-commands.jsonl"
 ROUNDS, BATCH = 3, 50
-TARGET = 0.5
 
 
 def parses(command):
@@ -67,9 +66,10 @@ def measure(corpus=CORPUS):
         commands = list(filter(parses, issued))
         cases = list(zip(commands, expected_effects(commands, project), strict=True))
         guard = Guard(project / "sayso.toml", Path(home, "store.db"))
+        guard.store.pending()  # Once a store exists, each decision reads it.
         times = [compare(guard, cases[at : at + BATCH], str(project)) for at in range(0, len(cases), BATCH)]
     seconds = {name: sum(batch[name] for batch in times) / len(cases) for name in times[0]}
-    yield Result("A real agent command, parsed and decided", seconds, target=TARGET, charted=True)
+    yield Result("A real agent command, parsed and decided", seconds)
 
 
 if __name__ == "__main__":

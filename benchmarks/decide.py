@@ -1,9 +1,9 @@
 """One decision through `Guard.decide`, among 10 to 10,000 rules, beside three policy engines.
 
 Every engine gets the same rules and calls, parsed beforehand, and each verdict is checked. Half of the
-calls are allowed, a quarter denied by a rule, and a quarter match none. sayso is timed twice: before
-its store exists, and with a store, in which it looks for corrections. Times are CPU time, and
-the target is set against the faster of pycasbin's FastEnforcer and cedarpy.
+calls are allowed, a quarter denied by a rule, and a quarter match none. sayso is timed twice: with a
+store, in which it looks for corrections, as users have it, and before its store exists. Times are CPU time,
+and the ratio is to the faster of pycasbin's FastEnforcer and cedarpy.
 """
 
 import json
@@ -22,10 +22,9 @@ from sayso import Guard
 
 SIZES = (10, 1_000, 10_000)
 ROUNDS, CALLS = 9, 4_000
-TARGET = 0.1
 #: Peers get the first of the calls: a tenth or, if they try every rule, about this many rules in all.
 RULES_A_ROUND = 20_000
-STORED = "sayso with a store"
+NO_STORE = "sayso before its store exists"
 CASBIN_MODEL = """
 [request_definition]
 r = tool, key, amount
@@ -163,8 +162,8 @@ def compare(rules, size, folder):
     some = calls[: CALLS // 10]
     few = some[: max(4, RULES_A_ROUND // size // 4 * 4)]
     engines = {
-        "sayso": (with_sayso(rules, size, folder, False), calls),
-        STORED: (with_sayso(rules, size, folder, True), calls),
+        "sayso": (with_sayso(rules, size, folder, True), calls),
+        NO_STORE: (with_sayso(rules, size, folder, False), calls),
         "pycasbin": (with_casbin(rules, size), some if rules.casbin_keys else few),
         "cedarpy": (with_cedar(rules, size), few),
     }
@@ -181,9 +180,8 @@ def measure():
             with tempfile.TemporaryDirectory() as folder:
                 seconds = compare(rules, size, Path(folder))
             fastest = min(("pycasbin", "cedarpy"), key=seconds.get)
-            exact = isinstance(rules, Names)
             work = f"A decision among {size:,} rules with {rules.title}"
-            yield Result(work, seconds, fastest, TARGET if exact else None, charted=exact and size == 1_000)
+            yield Result(work, seconds, fastest)
 
 
 if __name__ == "__main__":

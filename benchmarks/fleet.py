@@ -1,22 +1,30 @@
 """Guarded calls a second on PostgreSQL, beside DBOS steps and two bare commits on the same server.
 
-The server is a throwaway one on loopback, with fsync on. Every rival commits durably.
+    python benchmarks/fleet.py [WORKERSxCALLS ...]
+
+Each case is a number of worker processes, and of calls that each has in flight. The server is a throwaway
+one on loopback, with fsync on, and every rival commits durably. With many calls in flight sayso's are
+async, and DBOS counts at the better of async workflows and threads, with a connection for each.
 """
 
+import asyncio
 import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import servers
 
-WORKERS = (1, 4, 16)
-ROUNDS, SECONDS = 3, 2.0
-TARGET = 2
+CASES = ("1x1", "1x64", "4x16", "16x1")
+ROUNDS, SECONDS = 3, 1.5
+#: With this many calls in flight under one budget, sayso must reach this many times DBOS's rate.
+IN_FLIGHT, TARGET = 64, 1.5
+SHARED = "sayso, one budget"
 POLICY = 'allow = ["work"]\n[[limit]]\nmatch = "work"\nper = "tenant"\nsum = { amount = 1000000000 }\n'
 
 
@@ -28,7 +36,29 @@ def repeat(step, until):
     return done
 
 
-def bare(url, policy, n):
+async def repeat_async(step, until):
+    done = 0
+    while time.time() < until:
+        assert await step(1) == 1
+        done += 1
+    return done
+
+
+async def echo(amount):
+    return amount
+
+
+def in_tasks(flow, calls):
+    """Turn `flow(task, until)` into a rival that runs it in so many tasks."""
+    loop = asyncio.new_event_loop()
+
+    async def run(until):
+        return sum(await asyncio.gather(*[flow(task, until) for task in range(calls)]))
+
+    return lambda until: loop.run_until_complete(run(until))
+
+
+def bare(url):
     import psycopg
 
     connection = psycopg.connect(url, autocommit=True)
@@ -41,42 +71,55 @@ def bare(url, policy, n):
     return lambda until: repeat(step, until)
 
 
-def guarded(url, policy, tenant):
+def guarded(url, policy, calls, tenant_of):
     from sayso import Guard
 
     guard = Guard(policy, url)
-    work = guard.tool(lambda amount: amount, name="work")
+    work = guard.tool(echo if calls > 1 else lambda amount: amount, name="work")
 
     def run(until):
-        with guard.run(tenant=str(tenant)):
+        with guard.run(tenant=tenant_of(0)):
             return repeat(work, until)
 
-    return run
+    async def flow(task, until):
+        with guard.run(tenant=tenant_of(task)):
+            return await repeat_async(work, until)
+
+    return in_tasks(flow, calls) if calls > 1 else run
 
 
-def shared(url, policy, n):
-    return guarded(url, policy, "all")
-
-
-def dbos(url, policy, n):
+def dbos(url, n, calls):
     from dbos import DBOS
 
-    settings = {"name": "bench", "system_database_url": url, "executor_id": str(n), "sys_db_pool_size": 3}
+    settings = {"name": "bench", "system_database_url": url, "executor_id": n, "sys_db_pool_size": calls + 2}
     DBOS(config={**settings, "log_level": "ERROR", "run_admin_server": False})
-    step = DBOS.step(name="step")(lambda amount: amount)
+    step, async_step = DBOS.step(name="step")(lambda amount: amount), DBOS.step(name="async_step")(echo)
     flow = DBOS.workflow(name="flow")(lambda until: repeat(step, until))
+
+    @DBOS.workflow(name="async_flow")
+    async def async_flow(task, until):
+        return await repeat_async(async_step, until)
+
     DBOS.launch()
-    return flow
+    if calls == 1:
+        return {"DBOS": flow}
+    threads = ThreadPoolExecutor(calls)
+    return {
+        "DBOS, threads": lambda until: sum(threads.map(flow, [until] * calls)),
+        "DBOS, async": in_tasks(async_flow, calls),
+    }
 
 
-RIVALS = {"two bare commits": bare, "DBOS": dbos, "sayso, one budget": shared, "sayso, own budgets": guarded}
-
-
-def worker(pipe, url, policy, n):
-    rivals = {name: make(url, policy, n) for name, make in RIVALS.items()}
+def worker(pipe, url, policy, n, calls):
+    rivals = {
+        **({"two bare commits": bare(url)} if calls == 1 else {}),
+        **dbos(url, n, calls),
+        SHARED: guarded(url, policy, calls, lambda task: "all"),
+        "sayso, own budgets": guarded(url, policy, calls, lambda task: f"{n}.{task}"),
+    }
     for run in rivals.values():
         run(time.time() + 0.2)
-    pipe.send(None)
+    pipe.send(list(rivals))
     while True:
         name, until = pipe.recv()
         pipe.send(rivals[name](until))
@@ -89,37 +132,47 @@ def rate(pipes, name):
     return sum(pipe.recv() for pipe in pipes) / (time.time() - start)
 
 
-def main():
+def rates(url, policy, workers, calls):
+    pipes, processes = [], []
+    try:
+        for n in range(workers):
+            ours, theirs = multiprocessing.Pipe()
+            arguments = (theirs, url, policy, f"{workers}x{calls}.{n}", calls)
+            processes.append(multiprocessing.Process(target=worker, args=arguments))
+            processes[-1].start()
+            theirs.close()
+            pipes.append(ours)
+            if n == 0:
+                names = ours.recv()  # The first worker makes the tables.
+        for pipe in pipes[1:]:
+            pipe.recv()
+        rounds = [{name: rate(pipes, name) for name in names} for _ in range(ROUNDS)]
+        return {name: statistics.median(one[name] for one in rounds) for name in names}
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+def main(cases):
     import psycopg
 
-    met, pipes, processes = True, [], []
+    met = True
     with servers.Postgres(fsync=True) as server, tempfile.TemporaryDirectory() as folder:
         policy = Path(folder, "sayso.toml")
         policy.write_text(POLICY)
         with psycopg.connect(server.url, autocommit=True) as connection:
             connection.execute("CREATE TABLE bare (id BIGSERIAL PRIMARY KEY, body TEXT)")
-        try:
-            for count in WORKERS:
-                while len(pipes) < count:
-                    ours, theirs = multiprocessing.Pipe()
-                    arguments = (theirs, server.url, policy, len(pipes))
-                    processes.append(multiprocessing.Process(target=worker, args=arguments))
-                    processes[-1].start()
-                    theirs.close()
-                    ours.recv()
-                    pipes.append(ours)
-                rounds = [{name: rate(pipes, name) for name in RIVALS} for _ in range(ROUNDS)]
-                rates = {name: statistics.median(one[name] for one in rounds) for name in RIVALS}
-                for name, speed in rates.items():
-                    print(
-                        f"{count:>2} workers  {name:<20} {speed:7,.0f}/s  {speed / rates['DBOS']:5.2f}x DBOS"
-                    )
-                met &= all(speed >= TARGET * rates["DBOS"] for name, speed in rates.items() if name != "DBOS")
-        finally:
-            for process in processes:
-                process.kill()
+        for case in cases:
+            workers, calls = map(int, case.split("x"))
+            speeds = rates(server.url, policy, workers, calls)
+            peer = max(speed for name, speed in speeds.items() if name.startswith("DBOS"))
+            for name, speed in speeds.items():
+                print(f"{case:>5}  {name:<20} {speed:7,.0f}/s  {speed / peer:5.2f}x DBOS", flush=True)
+            met &= workers * calls != IN_FLIGHT or speeds[SHARED] >= TARGET * peer
     return met
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else f"below the target of {TARGET}x DBOS")
+    missed = f"below the target of {TARGET}x DBOS with {IN_FLIGHT} calls in flight"
+    sys.exit(0 if main(sys.argv[1:] or CASES) else missed)

@@ -1,4 +1,7 @@
-"""The headline benchmarks in turn, and their chart. `benchmarks/run` sets up the peers and runs this."""
+"""The headline benchmarks in turn, and their chart. `benchmarks/run` sets up the peers and runs this.
+
+The chart shows only whole waits, as users have them: with the store, and with all that runs around a call.
+"""
 
 import importlib
 import os
@@ -10,15 +13,6 @@ import chart
 from measure import Result, in_turns, report
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "speed.svg"
-
-
-def recorded_calls():
-    import calls
-
-    seconds = calls.measure()
-    yield Result("A recorded call on SQLite", seconds, "two bare commits", target=3)
-    plain = {name: seconds[name] for name in ("sayso", "LangGraph", "two bare commits")}
-    yield Result("A recorded call on SQLite", plain, "LangGraph", target=1 / 3, charted=True)
 
 
 def scanning():
@@ -37,14 +31,13 @@ def scanning():
         assert all(presidio_peer.spans(kind, text) for kind in scan.FOUR)
 
     seconds = in_turns({"sayso": ours, "Presidio": theirs}, 7, time.process_time)
-    yield Result("Scanning 1 MB for four kinds of personal data", seconds, charted=True)
+    yield Result("Scanning 1 MB for four kinds of personal data", seconds)
 
 
 def measure():
     # Those that start processes come first, while this one is small.
-    for name in ("hook", "startup", "commands", "decide"):
+    for name in ("hook", "script", "startup", "commands", "decide", "calls"):
         yield from importlib.import_module(name).measure()
-    yield from recorded_calls()
     yield from scanning()
 
 

@@ -35,6 +35,9 @@ from enum import Enum, auto
 class Phase(Enum):
     """Where a call stands."""
 
+    # Members are compared by identity, and Enum's own hash is a slow one, written in Python.
+    __hash__ = object.__hash__
+
     NEW = auto()
     #: The policy and the user's rules are being asked.
     JUDGING = auto()

@@ -39,6 +39,8 @@ _NO_USAGE_IN_STREAM = (
     "its stream ended without its usage; yield every event, and ask Chat Completions for"
     ' stream_options={"include_usage": True}'
 )
+#: Most tools are no model and stream nothing. They share this, to which nothing is ever added.
+_NOTHING_READ = Reading()
 
 
 def tokens(counts: Counts, unit: Unit) -> int:
@@ -70,7 +72,7 @@ class Tally:
         self._policy, self._estimate, self._model = policy, estimate, model
         self._quantities = {unit.quantity for unit in units}
         self.reports = reports
-        self._reading = Reading(args if estimate is not None else None)
+        self._reading = Reading(args) if estimate is not None else _NOTHING_READ
         self._tier = tier_asked_for(args) if estimate is not None else None
         #: Why a model that answered gave no usage, and the fix.
         self._unread: str | None = None
@@ -91,6 +93,8 @@ class Tally:
             self._bytes += bytes_in(item)
         if self._estimate is None and "tokens" not in self._quantities:
             return False
+        if self._reading is _NOTHING_READ:
+            self._reading = Reading()
         self._streamed = True
         # Only a model's items are trusted to state their usage.
         return self._reading.add(item, trusted=self._estimate is not None)
@@ -127,7 +131,7 @@ class Tally:
 
     def spends(self) -> list[Spend]:
         """The tool's reports and, unless they count tokens, what was read from its output."""
-        if self._reported:
+        if self._reading is _NOTHING_READ or self._reported:
             return self.reports
         given = self._estimate["input_tokens"] if self._estimate else 0
         if self.refused:
@@ -225,6 +229,8 @@ class Tally:
 def usage_to_record(tallies: list[Tally]) -> dict[str, Any]:
     """The use of all of a call's attempts, as the record keeps it."""
     spends = [spend for tally in tallies for spend in tally.spends()]
+    if not spends:
+        return {}
     usage: dict[str, Any] = dict(_total(spends) or {})
     if model := next((spend.model for spend in spends if spend.model), None):
         usage["model"] = model

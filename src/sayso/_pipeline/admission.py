@@ -126,7 +126,7 @@ class _Attempt(Write):
 
     def announce(self, tx: Transaction) -> None:
         # On PostgreSQL, the answers to all of these travel in one round trip.
-        if self.shares and not self.database.local:
+        if self.shares:
             expect_reserve(self.state, tx)
             halts.expect_near(tx, self.state.call.scope)
         corrections.expect_in_force(tx, self.state.call.scope.agent)

@@ -85,7 +85,7 @@ class _End(Write):
         self.shares = state.database.local or not (locks_more or steps is None)
 
     def announce(self, tx: Transaction) -> None:
-        if self.shares and not self.database.local:
+        if self.shares:
             metering.expect_settle(self._state, tx)
             record.expect_close(tx, self._state.id)
         tx.expect_append()

@@ -62,7 +62,10 @@ class Write(Cancellation):
         self.database = database
 
     def announce(self, tx: Transaction) -> None:
-        """Take the locks of limits that `apply` will need, and `expect` its statements. Read nothing."""
+        """Take the locks of limits that `apply` will need, and `expect` its statements. Read nothing.
+
+        This is skipped on a local store, which has one lock and no round trips.
+        """
 
     def apply(self, tx: Transaction) -> None:
         """Do the work, which may be run again after a rollback. Raise Refused or RollBack to undo it."""
@@ -79,7 +82,8 @@ class Write(Cancellation):
         """Commit in a transaction of its own, on this thread, and return the outcome."""
 
         def work(tx: Transaction) -> None:
-            self.announce(tx)
+            if not self.database.local:
+                self.announce(tx)
             self.apply(tx)
             cancellation.check()
 
@@ -190,8 +194,9 @@ class _Group(_Turn):
             raise _TakeOut
         self._was_tried = True
         shared, refusals = GroupTransaction(tx), dict[Write, BaseException]()
-        for write in self.writes:
-            write.announce(shared)
+        if not self.database.local:
+            for write in self.writes:
+                write.announce(shared)
         shared.begin()
         for write in self.writes:
             shared.wrote = False
