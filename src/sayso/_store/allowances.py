@@ -45,8 +45,8 @@ def expect(tx: Transaction, meter: str, span: str) -> None:
 
 
 def load(tx: Transaction, meter: str, span: str) -> Allowance:
-    row = tx.row(_ONE, meter, span)
-    return NONE if row is None else _allowance(tx, row)
+    rows = tx.cached_rows(_ONE, meter, span)
+    return _allowance(tx, rows[0]) if rows else NONE
 
 
 def of_limit(tx: Transaction, identity: str, span: str) -> dict[str, Allowance]:

@@ -10,9 +10,8 @@ from sayso._call.obstacles import JudgeAgain, Obstacle, OverLimits
 from sayso._call.state import CallState
 from sayso._call.store_failure import go_on_if_observing
 from sayso._controls import events
-from sayso._controls.limits import budget, plan, rate, unknown_cost
+from sayso._controls.limits import budget, own_amounts, plan, rate, unknown_cost
 from sayso._controls.limits.budget import Budgets
-from sayso._controls.limits.own_amounts import in_force
 from sayso._controls.limits.subagents import SubagentCaps
 from sayso._model.decision import Rule
 from sayso._model.errors import Denied, RateLimited, Refused
@@ -42,6 +41,7 @@ def expect_reserve(state: CallState, tx: Transaction) -> None:
     if (planned := state.limits.plan) is not None:
         meters.lock(tx, [claim.meter for claim in planned.claims])
         _, budgeted, rates = _by_kind(planned.claims)
+        own_amounts.expect(tx, budgeted)
         for claim in budgeted:
             meters.expect_load(tx, claim.meter)
         for claim in rates:
@@ -163,7 +163,7 @@ def spent_budget(state: CallState) -> Refused | None:
     def find(tx: Transaction) -> Refused | None:
         for claim in claims:
             meter = budget.open_meter(tx, claim.meter, claim.holder)
-            refusal = budget.breach(in_force(tx, claim), meter, claim.amount)
+            refusal = budget.breach(own_amounts.in_force(tx, claim), meter, claim.amount)
             if refusal is not None and refusal._ends_turn:
                 return refusal
         return None

@@ -68,7 +68,7 @@ class PostgresTransaction(Transaction):
         return results
 
     def expect(self, sql: str, *values: Any) -> None:
-        self._expected[sql, values] = None
+        self._expected.setdefault((sql, values), None)
 
     def expect_append(self) -> None:
         self.expect(_FREE_CHAIN)
