@@ -21,7 +21,7 @@ from sayso._store.postgres import connection, database
 
 OPEN = 'default = "allow"\n'
 SHARED = OPEN + '[[limit]]\nper = "global"\ncalls = {}\n'
-EACH = OPEN + '[[limit]]\nper = "tenant"\nsum = { amount = 1000000 }\n'
+EACH = OPEN + '[[limit]]\nid = "each"\nper = "tenant"\nsum = { amount = 1000000 }\n'
 both_stores = pytest.mark.both_stores
 
 

@@ -251,15 +251,15 @@ class Writer:
             self.add(write)
             self.call(database)
             # The turn may be with this very thread, if a tool is called from inside a transaction.
-            if not done.wait(PATIENCE) and self._withdraw(write):
-                return write.alone()
-            done.wait()
+            is_withdrawn = not done.wait(PATIENCE) and self._withdraw(write)
+            if not is_withdrawn:
+                done.wait()
         except BaseException:
             # After a KeyboardInterrupt, the caller must still know whether its call was admitted.
             self.cancel(write)
             done.wait(3 * PATIENCE)
             raise
-        return write.outcome()
+        return write.alone() if is_withdrawn else write.outcome()
 
     def add(self, write: Write) -> None:
         """Queue a write. `call` must follow, and `write.wake` then tells when it is done."""
@@ -280,8 +280,12 @@ class Writer:
 
     def call(self, database: Database) -> None:
         """See to it that the store's queue gets committed."""
+        if database in self._queues:
+            without_reentry(self._call, database)
+
+    def _call(self, database: Database) -> None:
         with self._mutex:
-            if database not in self._queues or database in self._turns or database in self._called:
+            if database in self._turns or database in self._called:
                 return
             self._called.add(database)
         self._in_thread(self._take_turn, database)

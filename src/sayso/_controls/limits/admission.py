@@ -41,7 +41,7 @@ def expect_reserve(state: CallState, tx: Transaction) -> None:
     if (planned := state.limits.plan) is not None:
         meters.lock(tx, [claim.meter for claim in planned.claims])
         _, budgeted, rates = _by_kind(planned.claims)
-        own_amounts.expect(tx, budgeted)
+        own_amounts.expect(tx, planned.claims)
         for claim in budgeted:
             meters.expect_load(tx, claim.meter)
         for claim in rates:
