@@ -8,8 +8,9 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from sayso._call.io import IO
 from sayso._model.system import around_fork
@@ -125,7 +126,8 @@ async def _stay_for(
         raise cancelled
 
 
-class _Waker(NamedTuple):
+@dataclass(frozen=True)
+class _Waker:
     """Wakes the tasks of one event loop whose writes are done. A whole group costs one switch of threads."""
 
     loop: asyncio.AbstractEventLoop
