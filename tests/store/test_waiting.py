@@ -78,7 +78,7 @@ def test_a_call_that_ran_ends_on_time_and_is_recorded_once_the_lock_is_free(make
 
 
 def verdict(tmp_path, url):
-    return [finding for finding in examine(tmp_path, None, url) if finding.topic == "store"]
+    return [finding for finding in examine(tmp_path, None, url, {}) if finding.topic == "store"]
 
 
 @pytest.mark.both_stores
