@@ -82,7 +82,8 @@ class Admission(NamedTuple):
         with go_on_if_observing(
             state.policy, f"{state.call.tool} runs unrecorded, since the policy only observes"
         ):
-            if (obstacle := await state.io.commit(_Start(state, self.steps))) is not None:
+            obstacle: Obstacle | None = await state.io.commit(_Start(state, self.steps))
+            if obstacle is not None:
                 return obstacle
         if state.phase is Phase.DECIDED:
             state.move_to(Phase.UNRECORDED)
@@ -101,7 +102,7 @@ class Admission(NamedTuple):
     def _rehearse(self, state: CallState) -> Obstacle | None:
         """Raise or return what the admission would, and roll it back."""
         notes, carried = dict(state.notes), state.carried.copy()
-        obstacle = _Rehearsal(state, self.steps).alone()
+        obstacle: Obstacle | None = _Rehearsal(state, self.steps).alone()
         if obstacle is None:
             state.notes, state.carried = notes, carried
         return obstacle
@@ -112,7 +113,8 @@ class Admission(NamedTuple):
         def note(state: CallState, tx: Transaction) -> None:
             record.append(tx, "attempt", privacy.for_entry(state, entry), call=state.id)
 
-        return _Attempt(state, (*self.retry_steps, note)).alone()
+        obstacle: Obstacle | None = _Attempt(state, (*self.retry_steps, note)).alone()
+        return obstacle
 
 
 class _Attempt(Write):
