@@ -119,6 +119,9 @@ def test_a_card_shows_what_would_really_happen(server, open_as, cli):
     assert "`" not in page.locator("main").inner_text()
 
     (folder / "long.txt").write_text(files["long.txt"].replace("line 7\n", "by hand\n"))
+    if server.location.startswith("postgres"):
+        expect(long).to_contain_text("as it was when the call last asked")
+        ask("write", path=str(folder / "long.txt"), content=files["long.txt"].replace("line 200", "changed"))
     expect(long.locator("del")).to_have_text(["by hand", "line 200"])
     card(page, "eve@evil.example").get_by_role("link", name="See that call").click()
     expect(page.get_by_role("heading", name="read_mail")).to_be_visible()

@@ -120,7 +120,8 @@ class InboxQueries:
         changes: list[file_changes.Change] = request._question.get("changes", [])
         if changes and self._database.local and request.status == "pending":
             return list(file_changes.brought_up_to_date(changes, request.args))
-        return changes
+        note = "This is against the file as it was when the call last asked."
+        return [{**it, "note": it["note"] or note} if "file" in it and it["runs"] else it for it in changes]
 
     def stamps(self, request: Waiting) -> list[str]:
         return list(map(file_changes.stamp, request.files)) if self._database.local else []

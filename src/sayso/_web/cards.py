@@ -40,7 +40,7 @@ def _blocks(inbox: InboxAccess, request: Request) -> list[Block]:
         # A patch has a block for each file already. One that was compared in full gives way.
         block = block._replace(note=f"{change['path']}\n{block.note}".strip())
         places = [n for n, it in enumerate(found) if it.note == change["path"] and it.label != "update"]
-        if len(places) == 1 and not change["note"]:
+        if len(places) == 1 and change["runs"]:
             found[places[0]] = block
         else:
             found.append(block)
