@@ -143,7 +143,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((path, body))
         if self.server.failures:
             status = self.server.failures.pop(0)
-            return self._send(status, "application/json", json.dumps({"error": {"message": "not now"}}))
+            error = {"error": {"message": "not now, ann@example.com"}}
+            return self._send(status, "application/json", json.dumps(error))
         whole, events = self.server.answer(path, body)
         if body.get("stream") or "alt=sse" in self.path:
             end = "\r\n" if "alt=sse" in self.path else "\n"

@@ -354,3 +354,12 @@ def test_the_tool_loop_example_runs():
         "model: A1 and A2 are refunded.",
         "acme has spent $0.0048 on the model.",
     ]
+
+
+@both
+@pytest.mark.parametrize(("sdk", "form"), [*WHOLE[:2], *STREAMED[1:3]])
+def test_a_providers_error_is_masked(make_guard, provider, connect, sdk, form, is_async):
+    guard, provider.failures = make_guard(CHECK.format("output", "mask")), [400]
+    with pytest.raises(Exception, match="not now") as error:
+        run(FORMS[sdk][form], connect(guard, sdk, is_async))
+    assert "ann@" not in str(error.value) and not type(error.value).__module__.startswith("sayso")

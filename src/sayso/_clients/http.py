@@ -58,11 +58,14 @@ def _joined(own: type, theirs: type) -> Any:
 
 
 class HTTPError(Exception):
-    """Fails the call of a request that was answered with an error. The SDK gets the response itself."""
+    """Fails the call of a request that was answered with an error. The SDK gets a response, not this.
 
-    def __init__(self, status_code: int) -> None:
-        super().__init__(status_code)
-        self.status_code = status_code
+    It carries the response's body, so that checks see it: a provider may quote the request there.
+    """
+
+    def __init__(self, status_code: int, body: Any) -> None:
+        super().__init__(status_code, body)
+        self.status_code, self.body = status_code, body
 
 
 class _Exchange:
@@ -116,11 +119,14 @@ class _Exchange:
 
     def raise_for_status(self) -> None:
         if not self.response.is_success:
-            raise HTTPError(self.response.status_code)
+            raise HTTPError(self.response.status_code, self._read_body())
 
     def reply(self) -> Any:
         """The body of a response that has been read, as the result of the call."""
         self.raise_for_status()
+        return self._read_body()
+
+    def _read_body(self) -> Any:
         try:
             self._reply = self.response.json()
         except ValueError:
@@ -199,8 +205,8 @@ class _SyncClient(_Guarded):
             if not stream:
                 response.read()
             return response
-        except HTTPError:
-            return exchange.response
+        except HTTPError as error:
+            return exchange.whole_response(error.body)
         except Refused as refusal:
             raise self._binding.passable(refusal) from refusal.__cause__
 
@@ -240,8 +246,8 @@ class _AsyncClient(_Guarded):
             if not stream:
                 await response.aread()
             return response
-        except HTTPError:
-            return exchange.response
+        except HTTPError as error:
+            return exchange.whole_response(error.body)
         except Refused as refusal:
             raise self._binding.passable(refusal) from refusal.__cause__
 
