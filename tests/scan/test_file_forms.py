@@ -303,3 +303,18 @@ def test_a_stream_of_any_form_equals_the_whole_however_it_is_cut():
             window = Window(SECRETS)
             pieces = [window.feed(data[start : start + size]) for start in range(0, len(data), size)]
             assert b"".join(pieces) + window.finish() == mask(SECRETS, data)
+
+
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        ("password: p@ss w0rd!", "p@ss w0rd!"),
+        ("  password: Summer 2024!  # old", "Summer 2024!"),
+        ("password = Summer 2024!", "Summer 2024!"),
+        ("DB_PASSWORD=p@ss w0rd!", "p@ss w0rd!"),
+        ("DB_PASSWORD=p@ssw0rd! python3", "p@ssw0rd!"),
+    ],
+)
+def test_a_password_may_have_a_space(line, secret):
+    masked = mask(scanner("secrets"), f"a: 1\n{line}\nb: 2\n")
+    assert masked == f"a: 1\n{line.replace(secret, '[masked:secret]')}\nb: 2\n"

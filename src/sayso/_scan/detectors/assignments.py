@@ -94,7 +94,21 @@ def _confirm_assignment(match: Any, before: bytes) -> Span | None:
     size = (0 if has_quoted_name and sign[:1] == b":" else _whole_size(name, rank, lead, sign, value)) or (
         _plain_size(name, rank, lead, sign, value)
     )
+    if rank == Rank.PASSWORD and not has_quoted_name and (phrase := _phrase_size(lead, sign, value)):
+        return value.span(0, phrase)
     return value.span(0, size + _further_words(name, lead, sign, value, size)) if size else None
+
+
+def _phrase_size(lead: bytes, sign: bytes, value: Value) -> int:
+    """Return the length of a password with a space that fills its line, as `Summer 2024!` does, or 0."""
+    word, rest = value.word()
+    if not rest or not starts_line(lead) or not re.fullmatch(rb"[\w!@#%^]+( [\w!@#%^]+){1,2}", word + rest):
+        return 0
+    # After `PASSWORD=x`, the next word may be a command, which must stay in view. No command has such a sign.
+    signed = rest.split() if sign == b"=" else [word + rest]
+    if not all(re.search(rb"\w[!@#%^]", it) for it in signed) or not re.search(rb"\d", word + rest):
+        return 0
+    return len(word + rest) if len(rest.split()) == 1 or not is_name(word) else 0
 
 
 def _whole_size(name: bytes, rank: Rank, lead: bytes, sign: bytes, value: Value) -> int:
