@@ -84,6 +84,7 @@ CASES = {
         "SET search_path = other",
         "LOCK TABLE users",
         "VACUUM",
+        "SELECT most_common_vals FROM pg_stats",
         "SELEC 1",
         "SELECT 'open",
         "SELECT " + "(" * 5000 + "1" + ")" * 5000,

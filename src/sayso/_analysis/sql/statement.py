@@ -46,6 +46,11 @@ _TSQL_STATEMENTS = frozenset(
 _READING_HINTS = {"NOLOCK", "READUNCOMMITTED", "READCOMMITTED", "READPAST"}
 #: What the columns of built-in table functions are called.
 _USUAL_COLUMNS = {"key", "value", "ordinality", "*"}
+#: The system's tables through which the values of any other table can be reached.
+_SHOWS_OTHER_TABLES = {
+    *("pg_stats", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic", "pg_statistic_ext_data"),
+    *("sqlite_dbpage", "sqlite_stat3", "sqlite_stat4", "column_statistics"),
+}
 #: DuckDB reads `FROM notes.csv` as a file.
 _FILE_ENDINGS = {"csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "gz", "zst", "db", "duckdb"}
 #: PostgreSQL cuts a longer name to this many bytes.
@@ -236,6 +241,8 @@ class Statement:
         if self.dialect in ("postgres", "redshift") and len(name) == 1 and name[0].startswith("pg_"):
             name = ("pg_catalog", *name)
         self.found += [Access(verb, name, verb in implied) for verb in verbs + implied]
+        if name[-1].lower() in _SHOWS_OTHER_TABLES:
+            self.found += [Access(verb, None, implied=True) for verb in verbs]
 
     def _is_plain(self, part: str) -> bool:
         special = "*./\\:@" if self.dialect in ("duckdb", "bigquery", "snowflake") else "*"
