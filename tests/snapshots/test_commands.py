@@ -34,6 +34,17 @@ def test_exec_and_guard_shell_are_reviewed_and_undone(policy, make_guard, cli, t
     assert (project / "notes.md").read_text() == "b\na\n"
 
 
+def test_an_exec_with_no_session_is_one_of_its_own(policy, write_policy, cli, tmp_path):
+    write_policy('default = "allow"\n' + policy)
+    assert cli("exec", "--shell", "echo a > new.txt").returncode == 0
+    review = json.loads(cli("review", "--json").stdout)
+    assert review["changed"] == [{"path": "new.txt", "change": "added"}] and review["ended"]
+    assert "no change to undo at that path" in cli("undo", review["session"], "--path", "other").stdout
+    assert cli("undo", review["session"], "--yes").returncode == 0
+    assert not (tmp_path / "project" / "new.txt").exists()
+    assert "give the project's path" in cli("log", "--project", "project").stderr
+
+
 def test_the_review_has_the_hosts_that_confined_code_asked_for(make_guard, cli, tmp_path, missing):
     server = http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
     threading.Thread(target=server.serve_forever, daemon=True).start()

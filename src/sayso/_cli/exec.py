@@ -10,7 +10,6 @@ from sayso._cli.check import workspace_here
 from sayso._cli.main import Commands
 from sayso._cli.terminal import chosen_policy
 from sayso._model.errors import Refused
-from sayso._model.system import user_name
 from sayso._model.text import visible
 
 #: As in a shell, the status of a command that was found and not run.
@@ -29,8 +28,8 @@ def add_commands(commands: Commands) -> None:
 def execute(args: argparse.Namespace) -> int:
     policy = chosen_policy(args)
     try:
-        with FixedGuard(policy, args.store) as guard, guard.run(session=args.session, user=user_name()):
-            done = guard.execute(args.shell, workspace_here(policy))
+        with FixedGuard(policy, args.store) as guard:
+            done = guard.execute(args.shell, workspace_here(policy), args.session)
     except Refused as refusal:
         print(f"sayso: {visible(str(refusal), lines=True)}", file=sys.stderr)
         return REFUSED

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterable
 
 from sayso._hosts import HOSTS
 from sayso._hosts.line import DEFAULT_WAIT, LONGEST_WAIT
+from sayso._model.text import visible
 from sayso._setup.install import find_project
 
 
@@ -22,6 +24,11 @@ def add_project(parser: argparse.ArgumentParser, what: str) -> None:
 
 
 def _project(folder: str) -> str:
+    # A project that has since been deleted can still be given by its path.
+    if folder and os.sep not in folder and not os.path.isdir(folder):
+        raise argparse.ArgumentTypeError(
+            f"there is no folder {visible(folder)} here; give the project's path"
+        )
     return folder or str(find_project())
 
 

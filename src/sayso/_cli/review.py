@@ -227,6 +227,9 @@ def undo(args: argparse.Namespace) -> int:
     database = open_store(args)._database
     undoing = Undoing(database, args.session, to_call=args.to, only=_paths(args), force=args.force)
     found = undoing.plan()
+    if args.path and not (found.actions or found.left or args.json):
+        say("The session has no change to undo at that path; `sayso review` lists what it changed.")
+        return 0
     if not args.json:
         _print_plan(found)
     if found.actions and (args.yes or (not args.json and _is_confirmed())):
