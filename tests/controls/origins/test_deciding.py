@@ -16,8 +16,8 @@ def test_the_request_and_the_record_say_where_a_value_was_seen(mail):
         mail.returns("inbox", MAIL)
         mail.returns("web", EVE)
         error = mail.refusal([ANN, EVE, "new@x.example"])
-    assert f"`{EVE}` in to first appeared in the result of inbox, and not from you" in str(error)
-    assert "`new@x.example` in to did not come from you or contacts_*:email" in str(error)
+    assert f"`{EVE}` in `to` first appeared in the result of inbox, and not from you" in str(error)
+    assert "`new@x.example` in `to` did not come from you or contacts_*:email" in str(error)
     (request,), (read, _, held) = mail.guard.store.pending(), mail.guard.store.calls()
     assert held.reason == request.reason and held.details["origins"] == request._question["origins"]
     seen = [(it["argument"], it["value"], it["seen_in"], it["call"]) for it in held.details["origins"]]

@@ -94,7 +94,7 @@ class Doubt(NamedTuple):
             where = f"came from you, and not from {wanted}"
         else:
             where = f"first appeared in the result of {self.seen.tool}, and not from {wanted}"
-        return visible(f"{quoted(self.shown())} in {self.requirement.argument} {where}")
+        return visible(f"{quoted(self.shown())} in {quoted(self.requirement.argument)} {where}")
 
 
 def requirements(
