@@ -175,7 +175,7 @@ def test_many_requests_are_filtered_reached_and_answered_in_place(server, open_a
 
 @pytest.mark.both_stores
 def test_open_pages_follow_halts_and_other_peoples_answers(server, agent, open_as):
-    request = agent.ask("deploy")
+    request = agent.ask("deploy", session="s")
     page, halts = open_as(), open_as()
     page.goto(f"{server.url}/requests/{request}")
     halts.goto(f"{server.url}/halts")
@@ -192,9 +192,18 @@ def test_open_pages_follow_halts_and_other_peoples_answers(server, agent, open_a
     expect(button(page, "Approve once")).to_be_enabled()
     assert [halt.name for halt in server.store.halts()] == ["other"]
     expect(page.get_by_placeholder("Reason")).to_have_value("Kept")
+    halts.goto(f"{server.url}/record")
+    expect(halts.locator("#found .badge")).to_have_text(re.compile("wait"))
     server.store.reject(request, by="eve")
+    expect(halts.locator("#found")).to_contain_text("Rejected by eve")
     expect(page.get_by_role("article")).to_contain_text("Rejected by eve")
     expect(page.get_by_role("article").get_by_role("button")).to_have_count(0)
+    second = agent.ask("publish", session="s")
+    page.goto(f"{server.url}/calls/{next(server.store.calls(tool='publish')).id}")
+    halts.goto(f"{server.url}/session?id=s")
+    server.store.reject(second, "Not yet", by="eve")
+    for part in (page.get_by_role("article"), halts.locator(".timeline")):
+        expect(part).to_contain_text("Not yet")
 
 
 @pytest.mark.both_stores

@@ -136,13 +136,13 @@ class RecordAccess:
         """A tenant's review has only what the record says, and there is none of a session that it shares."""
         if self._tenant is not None and self._queries.is_shared(self._tenant, id):
             return None
-        policy = self._console.watched and self._console.watched.current()
+        policy = self._console.watched.current() if self._console.watched else None
         return review(self._console.store._database, id, policy, reads_disk=self._tenant is None)
 
     def diffs(self, found: Review, paths: Collection[str]) -> dict[str, str | None]:
         if not self.may_see_diffs:
             return {}
-        policy = self._console.watched and self._console.watched.current()
+        policy = self._console.watched.current() if self._console.watched else None
         return shown_diffs(self._console.store._database, found, paths, policy)
 
 

@@ -75,15 +75,23 @@ const live = { address: () => "/status", apply() {} };
 const withoutKeys = (element) => element.innerHTML.replace(/name="(once|csrf)" value="[^"]*"/g, "");
 const lastSent = new Map([...document.querySelectorAll("[data-live]")].map((it) => [it.id, withoutKeys(it)]));
 
+let livePartsDue = 0;
 async function renewLiveParts() {
-  if (!lastSent.size || document.hidden) return;
-  const page = await getPage(location.href);
+  if (!lastSent.size || document.hidden || Date.now() < livePartsDue) return;
+  const started = Date.now(), page = await getPage(location.href);
+  // A page that is slow to make is asked for less often.
+  livePartsDue = Date.now() + 3 * (Date.now() - started);
   for (const [id, sent] of lastSent) {
-    const newer = page.getElementById(id);
-    if (!newer || withoutKeys(newer) === sent) continue;
-    lastSent.set(id, withoutKeys(newer));
-    inPlace(() => renew(byId(id), newer));
-    holdClicks();
+    const newer = page.getElementById(id), badge = byId(id)?.querySelector(".badge");
+    if (newer && withoutKeys(newer) !== sent) {
+      lastSent.set(id, withoutKeys(newer));
+      byId(id).className = newer.className;
+      inPlace(() => renew(byId(id), newer));
+      holdClicks();
+    }
+    // A row that has left the page can't be followed, so it must stop saying that it waits.
+    if (!newer && badge) Object.assign(badge, { className: "badge", textContent: "reload" });
+    if (!newer?.hasAttribute("data-live")) lastSent.delete(id);
   }
 }
 
