@@ -40,7 +40,7 @@ def test_it_does_not_take_the_place_of_the_default(make_guard):
 
 def test_deny_with_a_reason_and_an_id(make_mail):
     error = make_mail('effect = "deny"\nreason = "No strangers."\nid = "known"').refusal(EVE)
-    assert str(error).startswith(f"No strangers. `{EVE}` in to") and error.decision.rule.id == "known"
+    assert str(error).startswith(f"No strangers. `{EVE}` in `to`") and error.decision.rule.id == "known"
 
 
 def test_after(make_mail):
