@@ -143,6 +143,6 @@ def _amount(given: Amount, limit: Limit) -> int:
             given = Decimal(given.strip().removeprefix("$" * (limit.unit.quantity == "usd")))
         except InvalidOperation:
             raise InputError(
-                f"the amount is a number such as 20 or 0.5, not {shorten(given, 40)!r}"
+                f"the amount is a number such as 20 or 0.5, not {shorten(str(given), 40)!r}"
             ) from None
     return amount_of(given, "the amount")

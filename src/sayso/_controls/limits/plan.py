@@ -118,6 +118,7 @@ def claims_on(state: CallState, limit: Limit, call: Call, parents: list[Scope]) 
     if not scopes:
         return
     path = limit.per_argument
+    names: list[str | None]
     if path is not None:
         names = [] if (value := argument(call, path)) is None else [_spelling(value)]
     elif limit.per == "global":
