@@ -53,13 +53,10 @@ def test_all_that_is_public_is_pinned_and_in_the_references(reference):
 @pytest.fixture
 def folder(format, tmp_path, monkeypatch):
     monkeypatch.setenv("SAYSO_KEY", write_store.KEY)
-    source, folder = HERE, tmp_path / "project"
-    if format == FORMAT and not (HERE / f"store-{format}.db.gz").exists():
-        # A format gets its file on its release. Until then, these tests try the script that will make it.
-        write_store.write(tmp_path / "writing", source := tmp_path)
+    folder = tmp_path / "project"
     folder.mkdir()
-    (folder / "store.db").write_bytes(gzip.decompress((source / f"store-{format}.db.gz").read_bytes()))
-    shutil.copy(source / f"checkpoint-{format}.txt", folder / "checkpoint.txt")
+    (folder / "store.db").write_bytes(gzip.decompress((HERE / f"store-{format}.db.gz").read_bytes()))
+    shutil.copy(HERE / f"checkpoint-{format}.txt", folder / "checkpoint.txt")
     return folder
 
 
