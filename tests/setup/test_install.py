@@ -53,7 +53,7 @@ def test_the_hook_sees_every_tool_and_fails_closed(sayso, project, policy, host,
     ((at_end,),) = [it["hooks"] for it in settings["hooks"].pop("SessionEnd")]
     assert (at_end["command"], "onFailure" in at_end) == (line, False)
     ((for_prompt,),) = [it["hooks"] for it in settings["hooks"].pop(HOSTS[host].prompt_event)]
-    assert (for_prompt["command"], "onFailure" in for_prompt) == (line, False)
+    assert (for_prompt["command"], "onFailure" in for_prompt) == (f"{line} || true", False)
     assert settings == {"hooks": {event: [group] for event in events}}
 
 

@@ -282,8 +282,10 @@ class Host(ABC):
         # There is no call to block at a session's end, and Codex skips an entry that says to.
         at_end = {key: value for key, value in handler.items() if key != "onFailure"}
         at_end[self.timeout_key] = END_TIMEOUT * self.timeout_units_per_second
-        # Nor should a slow hook cost the user their prompt.
+        # Nor should a slow or broken hook cost the user their prompt. Words that go unheard loosen nothing.
         for_prompt = {key: value for key, value in handler.items() if key != "onFailure"}
+        if self.command_key in handler:
+            for_prompt[self.command_key] += " || true"
         return {**dict.fromkeys(self.events, handler), self.prompt_event: for_prompt, self.end_event: at_end}
 
     @abstractmethod
