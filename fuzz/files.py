@@ -105,8 +105,8 @@ def strict_json(text, folder):
 
 
 def mcp_config(text, folder):
-    configs.rewrite(Path(_file(folder, text)), ["--policy", "/p"], None)
-    configs.rewrite(folder / "input.json", None, None)
+    configs.rewrite(Path(_file(folder, text)), ["--policy", "/p"], None, lambda *_: True)
+    configs.rewrite(folder / "input.json", None, None, lambda *_: True)
 
 
 def masking(text, folder):
