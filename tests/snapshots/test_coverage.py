@@ -5,6 +5,8 @@ import random
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -164,11 +166,20 @@ def test_a_damaged_archive_is_named_with_its_fix(work, caplog):
     assert "is damaged" in work.sayso("review") and "is damaged" in work.sayso("undo", SESSION, code=1)
 
 
-def test_an_ordinary_user_is_told_of_unreadable_files_and_gets_read_only_folders_back(work):
+def test_an_ordinary_user_is_told_of_unreadable_files_and_gets_read_only_folders_back(work, request):
     work.write({"closed": "c", "shut/a": "a", "fixed/a": "a"})
     work.shell("chmod 0 closed shut; chmod 555 fixed")
     if os.access(work.root / "closed", os.R_OK):
-        pytest.skip("root can read and write everything")
+        # Root can read everything, so run this test again in a process that has given that right up.
+        rights = "-dac_override,-dac_read_search"
+        again = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"{__file__}::{request.node.name}"]
+        command = ["setpriv", f"--bounding-set={rights}", f"--inh-caps={rights}", *again]
+        assert "SAYSO_TEST_AGAIN" not in os.environ, "setpriv left root its rights"
+        done = subprocess.run(
+            command, env={**os.environ, "SAYSO_TEST_AGAIN": "1"}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return
     work.agent("rm -f closed; chmod 755 fixed; rm fixed/a; touch fixed/b; chmod 555 fixed")
     assert "shut/: it can't be read" in work.review()["not_covered"]
     assert "can't be read" in work.undo()["left"]["closed"]
