@@ -15,12 +15,12 @@ def installed_line(host: Host, settings: SettingsFile) -> HookLine:
     """Return the line that the host runs for every event. Raises InputError if any handler is faulty."""
     if settings.encoding not in host.encodings:
         raise InputError(f"{host.title} can't read a file in {settings.encoding}")
-    hooks = settings.hooks()
+    hooks = settings.hooks_for_calls()
     for event in host.events:
         count = sum(hook.event == event for hook in hooks)
         if count != 1:
             raise InputError(f"{event} must have the hook once, and has it {count} times")
-    (line, *others) = {_line_of(host, hook) for hook in hooks if hook.event not in host.optional_events}
+    (line, *others) = {_line_of(host, hook) for hook in hooks}
     if others:
         raise InputError("the hook's events have different options")
     if not os.access(line.python, os.X_OK):

@@ -82,6 +82,10 @@ class SettingsFile:
             if is_hook_line(handler.get(self._host.command_key)) or _is_http_hook(handler)
         ]
 
+    def hooks_for_calls(self) -> list[InstalledHook]:
+        """Return the handlers that calls depend on, without those for prompts and a session's end."""
+        return [hook for hook in self.hooks() if hook.event not in self._host.optional_events]
+
     def put(self, handlers: dict[str, dict[str, Any]]) -> None:
         """Replace sayso's handlers by these, one an event, each in its own group that matches every tool."""
         placed = set()

@@ -122,7 +122,7 @@ def _try_server(host: Host, handler: dict[str, Any], project: Path) -> None:
 
 def check(host: Host, settings: SettingsFile, project: Path) -> None:
     """Raise InputError unless each event has the hook as `install` writes it, and a trial call is denied."""
-    hooks = [hook for hook in settings.hooks() if hook.event not in host.optional_events] or settings.hooks()
+    hooks = settings.hooks_for_calls() or settings.hooks()
     first = hooks[0].handler
     url = str(first.get("url"))
     options = dict(parse_qsl(url.partition("?")[2]))

@@ -99,7 +99,7 @@ def _read(host: Host, settings: SettingsFile) -> OldHook:
 
 def _line(host: Host, settings: SettingsFile) -> HookLine:
     """Read the line even if its Python is gone or an entry is faulty, since `setup` mends those."""
-    hooks = [hook for hook in settings.hooks() if hook.event not in host.optional_events]
+    hooks = settings.hooks_for_calls()
     lines = {HookLine.parse(from_config(hook.handler[host.command_key])) for hook in hooks}
     return lines.pop() if len(lines) == 1 else installed_line(host, settings)
 
