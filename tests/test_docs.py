@@ -75,6 +75,13 @@ def test_links_lead_somewhere(page):
             )
 
 
+def test_the_readmes_index_leads_to_every_page():
+    index = (ROOT / "README.md").read_text("utf-8").partition("## The manual")[2]
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+\.md)", index)}
+
+    assert linked == set(PAGES) - {ROOT / "README.md"}
+
+
 @pytest.fixture
 def reader(home):
     return Reader(home.resolve())
