@@ -45,6 +45,7 @@ CASES = {
         "START TRANSACTION; SELECT 1; COMMIT",
         "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SELECT 1; ROLLBACK",
         "SELECT daterange(a, b), (a, b) OVERLAPS (c, d), ts_headline(e, f) FROM t TABLESAMPLE SYSTEM (1)",
+        "SELECT pg_get_viewdef('v'), pg_catalog.pg_get_indexdef(i), pg_catalog.format_type(a, b) FROM t",
         "SELECT r.a FROM t, jsonb_to_recordset(t.doc) AS r(a int)",
     ],
     ("postgres", "ask"): [
@@ -65,6 +66,8 @@ CASES = {
         "TRUNCATE orders",
         "DROP TABLE orders",
         "SELECT pg_read_file('/etc/passwd')",
+        "SELECT pg_catalog.pg_read_file('/etc/passwd')",
+        "SELECT other.pg_get_viewdef('v')",
         "SELECT * FROM dblink('a', 'b') AS t(a int)",
         "SELECT query_to_xml('select 1', true, true, '')",
         "SELECT nextval('s')",
@@ -122,6 +125,7 @@ CASES = {
         "REPLACE INTO orders VALUES (1)",
         "INSERT INTO orders (a) VALUES (1) ON DUPLICATE KEY UPDATE a = VALUES(a)",
         "SHOW TABLES",
+        "SHOW FULL COLUMNS FROM `shop`.users LIKE 'a%'; show keys in status; SHOW CREATE TABLE users",
         "SELECT adddate(d, 1) FROM t WHERE MATCH (a) AGAINST ('x')",
         "DESCRIBE users",
     ],
@@ -129,6 +133,9 @@ CASES = {
         "SELECT 1 /*!; DELETE FROM users */",
         "SELECT 1 /* /* */ ; DELETE FROM users; /* */ */",
         "UPDATE Orders SET a = 1",
+        "SHOW COLUMNS FROM users WHERE sleep(9)",
+        "SHOW COLUMNS FROM users FROM hr",
+        "SHOW CREATE USER root",
         "UPDATE orders JOIN users ON 1 SET users.a = 1",
         "UPDATE orders, users SET users.a = 1",
         "DELETE orders FROM users AS orders",
@@ -138,10 +145,23 @@ CASES = {
         "SELECT * FROM users INTO OUTFILE '/tmp/x'",
         "SELECT LOAD_FILE('/etc/passwd'), SLEEP(9)",
     ],
-    ("mysql", "deny"): ["SELECT 1--1 FROM salaries", "SELECT * FROM `hr`.`Salaries`"],
-    ("sqlite", "allow"): ['UPDATE main."ORDERS" SET a = 1', "EXPLAIN QUERY PLAN SELECT * FROM [users]"],
+    ("mysql", "deny"): [
+        "SELECT 1--1 FROM salaries",
+        "SELECT * FROM `hr`.`Salaries`",
+        "SHOW INDEX FROM hr.salaries",
+    ],
+    ("sqlite", "allow"): [
+        'UPDATE main."ORDERS" SET a = 1',
+        "EXPLAIN QUERY PLAN SELECT * FROM [users]",
+        "PRAGMA table_info(users); pragma foreign_key_list('users'); PRAGMA index_list([a b])",
+        "SELECT name FROM pragma_table_info('users')",
+    ],
     ("sqlite", "ask"): ["PRAGMA writable_schema = 1", "ATTACH 'x' AS y", "SELECT load_extension('x')"],
-    ("sqlite", "deny"): ["SELECT 1 WHERE 1 IN salaries", "SELECT * FROM 'salaries'"],
+    ("sqlite", "deny"): [
+        "SELECT 1 WHERE 1 IN salaries",
+        "SELECT * FROM 'salaries'",
+        "PRAGMA table_info('Salaries')",
+    ],
     ("duckdb", "ask"): ["SELECT * FROM 'a.csv'", "FROM pay.parquet", "SELECT * FROM read_csv('a')"],
     ("duckdb", "deny"): ["FROM salaries", "WITH RECURSIVE salaries AS (FROM salaries) FROM salaries"],
     ("tsql", "allow"): [
@@ -163,7 +183,7 @@ CASES = {
     ("snowflake", "ask"): ['UPDATE "orders" SET a = 1', "SELECT * FROM IDENTIFIER('t')", "SELECT * FROM @s"],
     ("bigquery", "ask"): ["SELECT * FROM `d.sal*`"],
     ("bigquery", "deny"): ["SELECT * FROM `p.d.salaries`"],
-    (None, "allow"): ["SELECT a FROM Users; UPDATE ORDERS SET a = 1"],
+    (None, "allow"): ["SELECT a FROM Users; UPDATE ORDERS SET a = 1", "PRAGMA table_info(users)"],
     (None, "ask"): ["SELECT '\\'; DELETE FROM users --'", "SELECT '\\''; DELETE FROM users -- '"],
 }
 
@@ -193,6 +213,7 @@ def test_every_table_of_every_statement_is_judged(project, caplog, dialect, expe
         ("* public.pay", "SELECT * FROM pay", "deny"),
         ("* hr.*", "SELECT * FROM pay", "allow"),
         ("* pg_catalog.*", "SELECT * FROM pg_authid", "deny"),
+        ("* pg_catalog.*", "SELECT pg_get_functiondef(1)", "deny"),
     ],
 )
 def test_how_far_a_deny_reaches(project, denied, query, expected):

@@ -60,6 +60,26 @@ PURE = frozenset(
     """.split()  # noqa: SIM905
 )
 
+#: Built-in functions that describe the database, each with the system table that it reads.
+DESCRIBING: dict[str, tuple[str, ...]] = {
+    name: tuple(table.split("."))
+    for table, names in {
+        "pg_catalog.pg_attrdef": "pg_get_expr",
+        "pg_catalog.pg_class": "pg_table_is_visible pg_get_serial_sequence pg_get_partkeydef"
+        " pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size",
+        "pg_catalog.pg_constraint": "pg_get_constraintdef",
+        "pg_catalog.pg_description": "obj_description col_description",
+        "pg_catalog.pg_index": "pg_get_indexdef",
+        "pg_catalog.pg_proc": "pg_get_functiondef pg_get_function_arguments pg_get_function_result",
+        "pg_catalog.pg_rewrite": "pg_get_viewdef pg_get_ruledef",
+        "pg_catalog.pg_statistic_ext": "pg_get_statisticsobjdef",
+        "pg_catalog.pg_trigger": "pg_get_triggerdef",
+        "sqlite_master": "pragma_table_info pragma_table_xinfo pragma_index_list pragma_index_info"
+        " pragma_foreign_key_list",
+    }.items()
+    for name in names.split()
+}
+
 #: Keywords, which the parser never takes for a function of the user's own where they are syntax.
 SYNTAX = frozenset(
     """

@@ -12,10 +12,11 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.tokenizer_core import Token, TokenType
 
-from sayso._analysis.sql.functions import PURE, SYNTAX
+from sayso._analysis.sql.functions import DESCRIBING, PURE, SYNTAX
 from sayso._analysis.sql.model import VERBS, Access, Naming, not_understood
 
 MAX_CTES = 200
+_KNOWN_WORDS = PURE | SYNTAX | DESCRIBING.keys()
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _DEFINITIONS = (exp.Create, exp.Alter, exp.Drop, exp.Comment)
 _NO_TARGET = (exp.Query, exp.Values, exp.Describe, exp.Transaction, exp.Commit, exp.Rollback)
@@ -146,17 +147,25 @@ class Statement:
             self._add_name(node.args["field"].parts, ("read",), (), ctes)
         elif isinstance(node, _OPAQUE) and node is not self.tree:
             self._unknown("part of it may run code in the database")
-        elif isinstance(node, exp.Dot) and not (self.dialect == "bigquery" and not node.find(exp.Func)):
+        elif isinstance(node, exp.Dot) and not self._is_harmless_dot(node):
             self._unknown("a name after a dot in it may be a function of the database's own")
         elif isinstance(node, exp.Anonymous):
             # MySQL's VALUES(x) is the value that an upsert would have inserted.
             name = node.this.lower() if isinstance(node.this, str) else None
-            if name not in PURE and name != "values":
+            if name in DESCRIBING:
+                self.found.append(Access("read", DESCRIBING[name]))
+            elif name not in PURE and name != "values":
                 self._impure(node.name)
         elif isinstance(node, exp.Identifier) and not node.quoted:
             word = node.name.lower()
             if word in _NOT_NAMES or (self.dialect == "tsql" and word in _TSQL_STATEMENTS):
                 self._unknown(f"sayso doesn't know what {word.upper()} does there")
+
+    def _is_harmless_dot(self, dot: exp.Dot) -> bool:
+        """Say whether a dot only picks a field, or a built-in function that is judged by its own name."""
+        if self.dialect == "postgres" and isinstance(dot.this, exp.Identifier):
+            return self._fold(dot.this) == "pg_catalog" and isinstance(dot.expression, exp.Anonymous)
+        return self.dialect == "bigquery" and not dot.find(exp.Func)
 
     def _mark(
         self, tables: Iterable[exp.Expr], verbs: tuple[str, ...], implied: tuple[str, ...] = ()
@@ -268,7 +277,7 @@ class Statement:
                 continue
             elif word == "with" and self.dialect == "tsql" and isinstance(self.tree, exp.Query):
                 continue  # Table hints, which are judged in the tree.
-            elif (word[:1].isalpha() or word[:1] in "_$") and word not in PURE and word not in SYNTAX:
+            elif (word[:1].isalpha() or word[:1] in "_$") and word not in _KNOWN_WORDS:
                 self._impure(token.text)
 
     def _check_calls_written_as_columns(self) -> None:
