@@ -137,6 +137,12 @@ def test_an_entry_with_oauth_is_wrapped_after_a_login(members, write_policy, tmp
     assert json.loads(config.read_text()) == servers
 
 
+def test_a_restore_warns_if_the_key_cannot_open_a_login(members, cli, tmp_path):
+    members.log_in("--url", members.url)
+    assert cli("backup", tmp_path / "backup.db").returncode == 0
+    assert "under another key" in cli("restore", tmp_path / "backup.db", env={"SAYSO_KEY": "k" * 32}).stdout
+
+
 def test_a_declined_login_keeps_nothing(members):
     members.control(consents=False)
     done = members.run("login", "shop", "--url", members.url)

@@ -25,7 +25,7 @@ from sayso._store.sqlite_files import StoreFiles, locked
 from sayso._store.verify import Verification, verify
 
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-_SEALED = "SELECT sealed FROM vault UNION ALL SELECT sealed FROM vault_fields LIMIT 1"
+_VAULT_TABLES = ("vault", "vault_fields", "vault_logins")
 
 
 @dataclass(frozen=True)
@@ -189,8 +189,9 @@ def _last_time(tx: Transaction) -> datetime | None:
 
 def _key_fault(tx: Transaction) -> str | None:
     try:
-        if row := tx.row(_SEALED):
-            check_key(row[0])
+        for table in _VAULT_TABLES:
+            if row := tx.row(f"SELECT sealed FROM {table} LIMIT 1"):
+                check_key(row[0])
     except SealError as error:
         return str(error)
     return None
