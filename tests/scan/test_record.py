@@ -125,3 +125,10 @@ def test_a_settings_value_is_judged_by_the_name_beside_it():
 
 def test_a_redirection_is_not_taken_for_an_xml_element():
     assert mask_text("echo password>notes1.txt</dev/null") == "echo password>notes1.txt</dev/null"
+
+
+@pytest.mark.parametrize("template", ["read API_TOKEN <<EOF\n{}\nEOF", "sh -s password <<< {}"])
+def test_a_here_document_is_masked_unless_it_may_be_a_command(template):
+    for secret in ("0f3a9c1d22e4b7a8", "x7Kq2mZaP9qR4"):
+        assert mask_text(template.format(secret)) == template.format("[masked:secret]")
+    assert mask_text(template.format("python3")) == template.format("python3")

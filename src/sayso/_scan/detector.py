@@ -15,6 +15,7 @@ Confirm = Callable[[Any, bytes], Span | list[Span] | None]
 
 #: How many bytes before a match `confirm` is shown. A stream keeps as many of those it has released.
 LOOK_BACK = 96
+PIVOT_REACH = 160
 #: Where a number or token can start. `\b` alone misses `card_4111…`, escaped text and coloured output.
 START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D]|\x1b\[[0-9;]*[mK])"
 #: Pages and documents group digits with spaces that don't break.
@@ -39,6 +40,7 @@ class Detector(Struct, frozen=True, eq=False):
     rule out a text without loading RE2: a text with a match contains one of the `signs`, if there are any,
     and `hint` returns true for its bytes. `opening` is a pattern with which every match starts, and serves
     as the needle too. A long pattern needs one, or looking for unfinished matches is slow on every text.
+    `pivot` is a text that every match has within its first `PIVOT_REACH` bytes, so a search can skip to it.
     """
 
     kind: str
@@ -48,6 +50,7 @@ class Detector(Struct, frozen=True, eq=False):
     retry: bool = True
     needle: str = ""
     opening: str = ""
+    pivot: bytes = b""
     signs: tuple[str, ...] = ()
     hint: Callable[[bytes], bool] = bool
     field: Callable[[str, str], bool] | None = None

@@ -128,11 +128,16 @@ def _literal(detector: Detector, data: bytes, start: int, end: int) -> Iterator[
                 yield start + len(name) + 1, start + len(cookie)
             start += len(cookie) + 1
     elif literal := _LITERAL.match(data[start:end].partition(b"/..")[0]):
-        # A value on a line of its own, or in backticks, may be a program's name.
+        # A value on a line of its own, in backticks or after `<<<` may be a program's name.
         edge = data[max(start - LOOK_BACK, 0) : start].rstrip(b" \t\"'")[-1:]
-        may_run = start and detector is not TOKEN and edge in b"\n`"
-        if not may_run or (b"/" not in literal[0] and is_scrambled(literal[0]) and literal.end() >= 12):
+        may_run = start and detector is not TOKEN and edge in b"\n`<"
+        if not may_run or _is_no_program(literal[0]):
             yield start, start + literal.end()
+
+
+def _is_no_program(word: bytes) -> bool:
+    is_hex = not word.strip(b"0123456789abcdef")
+    return len(word) >= 12 and b"/" not in word and (is_hex or is_scrambled(word))
 
 
 def _is_key_line(line: bytes) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sayso._model.errors import InputError
-from sayso._scan.detector import Detector, utf8
+from sayso._scan.detector import Detector, mask_of, utf8
 from sayso._scan.search import Search, options
 
 HOLD_BACK = 4096
@@ -26,6 +26,7 @@ class Scanner:
         self.detectors = tuple(dict.fromkeys(detectors))
         self.hold_back = hold_back
         self.searches = tuple(Search(detector) for detector in self.detectors)
+        self.masks = tuple(mask_of(detector.kind).encode() for detector in self.detectors)
         self.fields = tuple((detector, detector.field) for detector in self.detectors if detector.field)
         self._under_way: dict[Detector | None, Any] = {}
         self._needles: Any = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from sayso._scan.detector import LOOK_BACK, Detector, Span, utf8
+from sayso._scan.detector import LOOK_BACK, PIVOT_REACH, Detector, Span, utf8
 
 #: After a rejected candidate, the search resumes inside it, at most this many bytes before its end.
 _RETRY = 64
@@ -36,14 +36,17 @@ class Search:
         Return their spans and the position at which to resume. `label` is treated as the text in front of
         `data`.
         """
-        confirm = self.detector.confirm
+        confirm, pivot = self.detector.confirm, self.detector.pivot
         if self._compiled is None:
             import re2  # Late for the same reason as in `options`.  # noqa: PLC0415
 
             self._compiled = re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
         spans: list[tuple[int, int]] = []
         while position < stop:
-            for match in self._compiled.finditer(data, position, end):
+            next_pivot = data.find(pivot, position, end)
+            if next_pivot < 0:
+                break
+            for match in self._compiled.finditer(data, max(position, next_pivot - PIVOT_REACH), end):
                 start, after = match.span()
                 found: Span | list[Span] | None = start, after
                 if start >= stop:
@@ -59,7 +62,7 @@ class Search:
                     position = found[-1][1]
                 else:
                     position = max(start + 1, after - _RETRY * self.detector.retry)
-                if position != after:
+                if pivot or position != after:
                     break
             else:
                 break

@@ -89,8 +89,8 @@ class Window:
             # Advance `hold_back` characters at a time to notice an overlong candidate, but search
             # only once for each `_STRETCH` bytes.
             stop = known = self._frontier
-            while (end := _after_characters(data, stop, scanner.hold_back + 1, size)) >= 0:
-                place = scanner.candidate(data, stop, end)
+            while True:
+                place, end = self._step(stop, size)
                 if place == stop or stop - self._frontier > _STRETCH:
                     break
                 stop, known = place, end
@@ -105,6 +105,19 @@ class Window:
             self._write(pieces)
             self._drop_released()
         return b"".join(pieces)
+
+    def _step(self, start: int, size: int) -> tuple[int, int]:
+        """Read about `hold_back` characters on. Return where the first candidate starts, and the end read to.
+
+        If the candidate is at `start`, it is overlong. If the text is too short, return `start` and -1.
+        """
+        scanner, data = self._scanner, self._data
+        # Counting characters is slow, so try as many bytes first. Nearly always, that is far enough.
+        end = start + scanner.hold_back + 1
+        if end <= size and data[end - 1] < 0x80 and (place := scanner.candidate(data, start, end)) > start:
+            return place, end
+        end = _after_characters(data, start, scanner.hold_back + 1, size)
+        return (start if end < 0 else scanner.candidate(data, start, end)), end
 
     def _search(self, stop: int, end: int, *, only_blocking: bool = False) -> None:
         """Find the matches that start before `stop`, and move the frontier there."""
@@ -178,15 +191,15 @@ class Window:
         """Release the text before the frontier. Matches that overlap share the mask of the first."""
         data, done, frontier = self._data, self._done, self._frontier
         if self._spans:
-            spans, self._spans = sorted(self._spans), []
+            spans, self._spans, masks = sorted(self._spans), [], self._scanner.masks
             for span in spans:
                 start, index, end = span
                 if start >= frontier:
                     self._spans.append(span)
                     continue
                 if start >= done:
-                    pieces += (data[done:start], mask_of(self._scanner.detectors[index].kind).encode())
-                done = max(done, end)
+                    pieces += (data[done:start], masks[index])
+                done = end if end > done else done
         pieces.append(data[done:frontier])
         self._done = max(done, frontier)
 

@@ -47,5 +47,6 @@ EMAIL = Detector(
     rf"@(?:{_DOMAIN}|{_ADDRESS})",
     _confirm,
     retry=False,
+    pivot=b"@",
     needle=rf"@(?:{_DOMAIN}|\[[0-9I])",
 )

@@ -122,6 +122,18 @@ def _confirm_block(match: Any, before: bytes) -> Span | None:
     return None if is_key or not is_literal_secret(name, rank, line) else value.span(0, len(line))
 
 
+def _confirm_here_document(match: Any, before: bytes) -> Span | None:
+    name, value = (
+        name_and_lead(match, before)[0],
+        read_value(match, match.string[match.end(2) : match.start(3)]),
+    )
+    word, rest = value.word()
+    line = word + (rest or b"")
+    # A line that opens a PEM block or JSON is left to the detectors that can read all of that.
+    is_value = line != match.group(2) and not line.startswith((b"-----", b"{", b"[")) and line[-1:] != b":"
+    return value.span(0, len(line)) if is_value and is_literal_secret(name, rank_of(name), line) else None
+
+
 def _confirm_block_lines(match: Any, before: bytes) -> list[Span]:
     is_sure = rank_of(name_and_lead(match, before)[0]) >= Rank.PERHAPS
     return word_lines(match, 2) if is_sure else []
@@ -177,6 +189,18 @@ BLOCK_LINES = Detector(
     signs=(" |", " >"),
     hint=hint_sign,
 )
+#: The first line of a here-document: `PASSWORD=$(cat <<EOF`, `read PASSWORD <<EOF`, `password = <<~EOT`.
+HERE_DOCUMENT = before_value(
+    rf"""({NAME})(?:-stdin|\\?["'])? ?(?:(?:=>|[=:]) ?(?:\\?"?\$\(cat ?)?)?"""
+    rf"""<<[<~-]? ?\\?["']?(\w+)\\?["']?,? *{LINE_END}""",
+    _confirm_here_document,
+    # The line needs no indent, so MARGIN would take the digits with which a password starts.
+    value=rf"(?:[\w./-]+[:-]\d+[:-]| *\d+(?:\t|\\t|→)|[+-])?(?:[ \t]|\\t)*{VALUE}",
+    signs=("<<",),
+    hint=has_a_name,
+)
+#: `--password-stdin <<< …` and `read PASSWORD <<< …`.
+HERE_STRING = before_value(rf"({NAME})(?:-stdin)? <<< ?", _confirm_command, signs=("<<<",), hint=has_a_name)
 
 
 def _confirm_element(match: Any, before: bytes) -> Span | None:
@@ -201,4 +225,7 @@ ELEMENT = Detector(
     signs=("</",),
     hint=has_a_name,
 )
-DETECTORS = (COMMAND, DIRECTIVE, BARE_LINE, ARGUMENT, ENTRY, BLOCK, BLOCK_LINES, ELEMENT)
+DETECTORS = (
+    *(COMMAND, DIRECTIVE, BARE_LINE, ARGUMENT, ENTRY),
+    *(BLOCK, BLOCK_LINES, HERE_DOCUMENT, HERE_STRING, ELEMENT),
+)

@@ -19,7 +19,7 @@ def _is_named(before: bytes) -> bool:
 
 def _confirm(match: Any, before: bytes) -> Span | None:
     start, end = match.span(1)
-    number = match.group(1)
+    number = match.string[start:end]
     if is_fragment(match.string, start, end) or not _is_issued(number.translate(None, b" .-")):
         return None
     # Any nine digits are in range, so without the usual grouping a word such as SSN must come first.
