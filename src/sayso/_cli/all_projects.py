@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sayso._cli.flags import add_hook_flags
 from sayso._cli.main import Commands
-from sayso._cli.terminal import say
+from sayso._cli.terminal import confirm, say
 from sayso._hook import running
 from sayso._hosts import HOSTS, project_hooks
 from sayso._hosts.host import Host
@@ -25,6 +25,7 @@ from sayso._setup import all_projects, starter, takeover, user_policy
 from sayso._setup import install as installing
 from sayso._setup.saved_rules import saved_rules
 from sayso._setup.takeover import OldHook, Plan
+from sayso._text.files import from_config
 
 
 def add_commands(commands: Commands) -> None:
@@ -93,12 +94,7 @@ def _item(text: str, style: str = "") -> None:
 
 
 def _agrees(args: argparse.Namespace, question: str) -> bool:
-    try:
-        return args.yes or (
-            sys.stdin.isatty() and input(f"  {question} [y/N] ").strip().lower() in ("y", "yes")
-        )
-    except EOFError:
-        return False
+    return args.yes or confirm(f"  {question}")
 
 
 def _write_policy(hosts: list[Host]) -> None:
@@ -220,7 +216,7 @@ def _describe(host: Host, settings: SettingsFile) -> str:
     if hook.over_http:
         return "a hook that asks a server"
     try:
-        line = HookLine.parse(hook.handler[host.command_key])
+        line = HookLine.parse(from_config(hook.handler[host.command_key]))
     except InputError as error:
         return f"a hook that {error}"
     options = f", with {' '.join(line.options)}" if line.options else ""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -14,10 +13,11 @@ from decimal import Decimal
 from sayso._api.records import short_id
 from sayso._api.store import Store
 from sayso._cli.main import Commands
-from sayso._cli.terminal import Cell, chosen_policy, hanging, local_time, open_store, print_json, say
+from sayso._cli.terminal import Cell, chosen_policy, confirm, hanging, local_time, open_store, print_json, say
 from sayso._history.review import CallNote, HostContact, Review, review
-from sayso._history.session_changes import FileChange, diffs
+from sayso._history.session_changes import FileChange
 from sayso._history.session_usage import SessionUsage
+from sayso._history.shown_diffs import diffs
 from sayso._history.undo import Undo, Undoing
 from sayso._model.errors import InputError
 from sayso._model.text import counted, shorten, visible
@@ -126,13 +126,7 @@ def _section(title: str, rows: Sequence[Row], most: int | None, count: int | Non
 def _print_review(found: Review, whole: bool, *, with_diffs: bool) -> None:
     most = None if whole else _MOST_ROWS
     say((found.session, "bold"), f"  {found.agent or ''}".rstrip())
-    state = (
-        "open, last active"
-        if found.ended is None
-        else "ended"
-        if found.status == "complete"
-        else found.status
-    )
+    state = {"open": "open, last active", "complete": "ended"}.get(found.status, found.status)
     until = local_time(found.updated).removeprefix(local_time(found.began)[:11])
     facts = {
         "Project": found.project,
@@ -201,13 +195,9 @@ def _call(note: CallNote, whole: bool) -> str:
 
 def _duration(time: timedelta) -> str:
     minutes, seconds = divmod(int(time.total_seconds()), 60)
-    return (
-        f"{minutes // 60} h {minutes % 60} min"
-        if minutes >= 60
-        else f"{minutes} min"
-        if minutes
-        else f"{seconds} s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min" if minutes else f"{seconds} s"
 
 
 def _usage(usage: SessionUsage | None) -> str:
@@ -232,7 +222,7 @@ def undo(args: argparse.Namespace) -> int:
         return 0
     if not args.json:
         _print_plan(found)
-    if found.actions and (args.yes or (not args.json and _is_confirmed())):
+    if found.actions and (args.yes or (not args.json and confirm("Go ahead?"))):
         undoing.carry_out(found)
     if args.json:
         print_json([asdict(found)])
@@ -249,15 +239,6 @@ def _print_plan(plan: Undo) -> None:
     _section("Git is left as it is. To move back, run", [("", it.move_back) for it in plan.branches], None)
     _section("Pushed, which can't be taken back here", [("", name) for name in plan.pushed], None)
     say()
-
-
-def _is_confirmed() -> bool:
-    if not sys.stdin.isatty():
-        return False
-    try:
-        return input("Go ahead? [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False
 
 
 def _print_outcome(done: Undo) -> None:

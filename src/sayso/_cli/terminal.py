@@ -109,6 +109,14 @@ def say(*cells: Cell) -> None:
     _console(sys.stdout).print(line, soft_wrap=True)
 
 
+def confirm(question: str) -> bool:
+    """Ask a question at the terminal. With no terminal, the answer is no."""
+    try:
+        return sys.stdin.isatty() and input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
 def hanging(lead: Sequence[Cell], text: str, style: str = "") -> None:
     """Print `text` after `lead`. On a terminal, long text wraps with a hanging indent."""
     indent = sum(len(_pair(cell)[0]) for cell in lead)

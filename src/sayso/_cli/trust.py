@@ -8,7 +8,7 @@ import re
 import sys
 
 from sayso._cli.main import Commands
-from sayso._cli.terminal import chosen_layers, gist, open_store, policy_path, say
+from sayso._cli.terminal import chosen_layers, confirm, gist, open_store, policy_path, say
 from sayso._history import last_prompt
 from sayso._history.narrowest_rule import Terms
 from sayso._history.past_calls import StoredCalls, decide_enforced
@@ -52,7 +52,7 @@ def trust(args: argparse.Namespace) -> int:
         for line in change.difference():
             say((visible(line), _DIFF_STYLES.get(line[:1], "")))
         say()
-    if not (args.yes or _confirmed()):
+    if not (args.yes or confirm("Accept this?")):
         raise SaysoError("nothing was accepted" + "; to accept this, give --yes" * (not sys.stdin.isatty()))
     for change in changes:
         change.accept()
@@ -60,13 +60,6 @@ def trust(args: argparse.Namespace) -> int:
     for warning in layers.load_layers(found.start).ignored:
         say(("warning: ", "yellow"), visible(warning))
     return 0
-
-
-def _confirmed() -> bool:
-    try:
-        return sys.stdin.isatty() and input("Accept this? [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False
 
 
 def allow(args: argparse.Namespace) -> int:

@@ -9,7 +9,8 @@ from typing import Any
 
 from sayso._controls.undo import FAILED
 from sayso._history import session_usage
-from sayso._history.session_changes import BranchMove, Changes, Commit, FileChange, changes_of
+from sayso._history.session_changes import Changes, FileChange, changes_of, first_few
+from sayso._history.session_commits import BranchMove, Commit
 from sayso._history.session_usage import SessionUsage
 from sayso._hosts import HOSTS
 from sayso._model.brief import on_one_line
@@ -106,8 +107,7 @@ def review(
     changes = changes_of(database, session.id, session.project) if reads_disk else Changes()
     not_covered = [*failed_snapshots(database, session.id), *changes.not_covered] if reads_disk else []
     if tally.outside and reads_disk:
-        more = f" and {len(tally.outside) - 3:,} more" if len(tally.outside) > 3 else ""
-        not_covered.append(f"{', '.join(list(tally.outside)[:3])}{more}: written outside the workspace")
+        not_covered.append(f"{first_few(list(tally.outside))}: written outside the workspace")
     task, usages = _task_and_usage(database, session, tally.transcript if reads_disk else None)
     return Review(
         session=session.id,

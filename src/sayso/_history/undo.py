@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from sayso._history import session_changes
 from sayso._history.review import failed_snapshots
-from sayso._history.session_changes import BranchMove, Changes, inside, shown_path, worth_listing
+from sayso._history.session_changes import inside, shown_path, worth_listing
+from sayso._history.session_commits import BranchMove, GitChanges, add_git
 from sayso._model.digest import short_id
 from sayso._model.errors import InputError, StoreError
 from sayso._model.system import user_name
@@ -129,7 +130,7 @@ class Undoing:
         return history, restore.plan(archive, history, only, self._force)
 
     def _describe(self, undo: Undo, archive: Archive, history: History, plan: restore.Plan) -> None:
-        root, changes = archive.root, Changes()
+        root, changes = archive.root, GitChanges()
         if not os.path.lexists(root):
             undo.not_covered.append(
                 f"The workspace {root} is gone. It comes back as it was before the session, without its .git."
@@ -138,7 +139,7 @@ class Undoing:
             undo.actions.append(Action(shown_path(root, path, undo.project) + slash, _ACTIONS[kind]))
         undo.left |= {shown_path(root, path, undo.project): why for path, why in plan.left.items()}
         if self._only is None:
-            session_changes.add_git(changes, archive, history)
+            add_git(changes, archive, history)
         undo.branches += changes.branches
         undo.pushed += changes.pushed
         undo.not_covered += session_changes.gaps(archive, history)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,16 @@ from typing import Any
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
 from sayso._hosts.line import is_hook_line
-from sayso._hosts.settings_file import SIZE_LIMIT, SettingsFile
+from sayso._hosts.settings_file import read_settings
 from sayso._model.errors import InputError
-from sayso._text.files import read_text
 
 
 def find_other_hook(host: Host, files: Iterable[Path]) -> str | None:
     """Say which file has another hook that runs before shell commands, if one has."""
     for path in filter(Path.is_file, files):
         try:
-            is_toml = path.suffix == ".toml"
-            data = (
-                tomllib.loads(read_text(str(path), SIZE_LIMIT)) if is_toml else SettingsFile(host, path).data
-            )
-        except (InputError, tomllib.TOMLDecodeError):
+            data = read_settings(host, path)
+        except InputError:
             return f"{path} can't be read, and may hold a hook that rewrites commands; repair it"
         # Copilot also takes hooks under Claude Code's name for the event.
         groups = [

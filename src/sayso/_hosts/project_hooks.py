@@ -8,12 +8,14 @@ intact, and that the host will run. In any doubt both judge.
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from sayso._analysis.resolve_path import main_worktree
+from sayso._analysis.run_git import run_git
 from sayso._hosts.host import Host
 from sayso._hosts.installed_line import installed_line
 from sayso._hosts.line import is_hook_line
@@ -29,7 +31,7 @@ _GIT_SECONDS = 5
 def with_hook(host: Host, start: Path) -> Iterator[SettingsFile]:
     """Yield the project's settings that have a hook of sayso's, of those that the host reads in `start`."""
     start = Path(os.path.realpath(start))
-    root = _repository(start) or start
+    root = repository_of(start) or start
     seen = {os.path.realpath(host.user_file())}
     for path in host.project_files_read(start, root, Path(main_worktree(str(root)))):
         if os.path.isfile(path) and (real := os.path.realpath(path)) not in seen:
@@ -72,34 +74,22 @@ def _holds_every_call(group: dict[str, object], handler: dict[str, object]) -> b
 
 def is_committed(path: Path) -> bool:
     """Whether Git has a hook of sayso's in this file, so that a clone or a branch may have brought it."""
-    # Imported late, because it is slow to load and few projects have a hook of their own.
-    import subprocess  # noqa: PLC0415
-
     real = Path(os.path.realpath(path))
-    if not _repository(real.parent):
+    if not (top := repository_of(real.parent)):
         return False
-    try:
-        copies = subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", "cat-file", "--batch"],
-            input=os.fsencode(f":./{real.name}\nHEAD:./{real.name}\n"),
-            cwd=real.parent,
-            env={name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return True
-    return _may_have_hook(copies)
+    names = f":./{real.name}\nHEAD:./{real.name}\n"
+    copies = run_git(
+        str(top), "-C", str(real.parent), "cat-file", "--batch", given=names, timeout=_GIT_SECONDS
+    )
+    return copies is None or _may_have_hook(copies)
 
 
-def _may_have_hook(text: bytes) -> bool:
+def _may_have_hook(text: str) -> bool:
     """JSON can spell any letter as an escape, and another encoding has zero bytes, so those count too."""
-    disguised = b"\0" in text or any(b"\\u00%d" % digit in text for digit in range(2, 8)) or b"\\/" in text
-    return disguised or b"?project=" in text or is_hook_line(text.decode(errors="replace"))
+    return re.search(r"\0|\\u00[2-7]|\\/|\?project=", text) is not None or is_hook_line(text)
 
 
-def _repository(folder: Path) -> Path | None:
+def repository_of(folder: Path) -> Path | None:
     return next((it for it in (folder, *folder.parents) if os.path.lexists(it / ".git")), None)
 
 

@@ -16,8 +16,8 @@ from sayso._hosts import HOSTS
 from sayso._hosts.host import Host
 from sayso._hosts.line import is_hook_line
 from sayso._model.errors import InputError
-from sayso._text import jsonedit, jsontext
-from sayso._text.files import decode_text, encoding_of, read_bytes
+from sayso._text import jsonedit, jsontext, tomltext
+from sayso._text.files import decode_text, encoding_of, read_bytes, read_text
 from sayso._text.saving import rewrite_text
 
 SIZE_LIMIT = 8 << 20
@@ -147,6 +147,13 @@ class SettingsFile:
         """Write the file, and return whether that changed it."""
         before, self._saved = self._saved, rewrite_text(self.path, self._saved, self.text)
         return before != self._saved
+
+
+def read_settings(host: Host, path: Path) -> dict[str, Any]:
+    """Read one of a host's JSON or TOML files. A missing one is empty. Raises InputError."""
+    if path.suffix != ".toml":
+        return SettingsFile(host, path).data
+    return tomltext.parse(read_text(str(path), SIZE_LIMIT), str(path)) if os.path.exists(path) else {}
 
 
 def _is_http_hook(handler: dict[str, Any]) -> bool:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
-import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from sayso._call.state import running
@@ -45,7 +42,7 @@ class Verification:
         command = Command(os.getpid(), ends_whole=True)
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         try:
-            process = command.start(state, args["command"], start_new_session=True, **streams)
+            process = command.start(state, args["command"], **streams)
         except OSError as error:
             return {"exit_code": None, "output": str(error)}
         output = Output(process.stdout, TAIL)
@@ -53,18 +50,7 @@ class Verification:
             code = self.exit_code = await wait_for(state, process, self._timeout)
             self.kind = "timeout" if code is None else "exit" if code >= 0 else "signal"
         finally:
-            await state.io.run(_end, process, output)
+            await state.io.run(command.end, process, [output])
         text = output.text()
         advice = explain(text) if state.needs is not None else None
         return {"exit_code": code, "output": f"{text}{advice}" if advice else text}
-
-
-def _end(process: subprocess.Popen[bytes], output: Output) -> None:
-    """End the command and all that it started."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    output.drain()

@@ -35,10 +35,12 @@ class Command:
 
     owner       The process with which the sandbox of the call's session ends, if there is one.
     ends_whole  Whether all that the command starts must end with it.
+    attached    Whether it shares this process's terminal. Otherwise it leads a process group of its own.
     """
 
-    def __init__(self, owner: int | None, *, ends_whole: bool = False) -> None:
+    def __init__(self, owner: int | None, *, ends_whole: bool = False, attached: bool = False) -> None:
         self._owner, self._ends_whole = owner, ends_whole
+        self._has_group = not attached and sys.platform != "win32"
         #: The sandbox of a call that has no session, which is this command's alone.
         self._own: Tickets | None = None
 
@@ -52,11 +54,23 @@ class Command:
             self._own = None if session else tickets
             owner = self._owner if session else os.getpid()
             words = tickets.issue(state, owner, command, own_processes=self._ends_whole or not session)
-        return subprocess.Popen(words, bufsize=0, cwd=state.call.cwd, **options)
+        return subprocess.Popen(
+            words, bufsize=0, cwd=state.call.cwd, start_new_session=self._has_group, **options
+        )
 
-    def close(self) -> None:
+    def end(self, process: subprocess.Popen[bytes], streams: list[Output]) -> None:
+        """Kill what must not go on running, and read the rest of the output."""
+        if self._ends_whole or process.poll() is None:
+            with suppress(OSError):
+                if self._has_group:
+                    os.killpg(process.pid, signal.SIGKILL)
+                else:
+                    process.kill()
+            process.wait()
         if self._own is not None:
             self._own.end()
+        for stream in streams:
+            stream.drain()
 
 
 class Output(threading.Thread):
@@ -139,7 +153,7 @@ class Shell:
     was_passed_on = False
 
     def __init__(self, owner: int | None, timeout: float | None, *, attached: bool = False) -> None:
-        self._command, self._timeout, self._attached = Command(owner), timeout, attached
+        self._command, self._timeout, self._attached = Command(owner, attached=attached), timeout, attached
 
     async def run(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """The tool itself."""
@@ -154,7 +168,6 @@ class Shell:
                 stdin=None if self._attached else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=not self._attached,
             )
         except OSError as error:
             raise InputError(f"the command can't be started: {error}") from None
@@ -165,7 +178,7 @@ class Shell:
         try:
             code = await wait_for(state, process, self._timeout)
         finally:
-            await state.io.finish(self._end, process, streams)
+            await state.io.finish(self._command.end, process, streams)
         output, errors = (
             stream.text("surrogateescape" if self._attached else "replace") for stream in streams
         )
@@ -178,12 +191,3 @@ class Shell:
             if live:
                 os.write(2, advice.encode(errors="replace") + b"\n")
         return {"exit_code": code, "stdout": output, "stderr": errors}
-
-    def _end(self, process: subprocess.Popen[bytes], streams: list[Output]) -> None:
-        if process.poll() is None:
-            with suppress(OSError):
-                process.kill() if self._attached else os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        self._command.close()
-        for stream in streams:
-            stream.drain()

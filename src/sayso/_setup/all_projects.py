@@ -11,12 +11,11 @@ from pathlib import Path
 from sayso._hosts import HOSTS, project_hooks
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
-from sayso._hosts.settings_file import SIZE_LIMIT, SettingsFile
+from sayso._hosts.settings_file import SIZE_LIMIT, SettingsFile, read_settings
 from sayso._model.errors import InputError
 from sayso._policy import accepting, layers
 from sayso._setup import install
 from sayso._setup.takeover import OldHook, Plan
-from sayso._text import tomltext
 from sayso._text.files import read_text
 
 
@@ -88,13 +87,7 @@ def every_hook(host: Host, start: Path) -> Iterator[SettingsFile | InputError]:
 def _known_projects(host: Host) -> list[Path]:
     file, keys = host.project_list()
     with suppress(InputError):
-        is_toml = file.suffix == ".toml"
-        data = (
-            tomltext.parse(read_text(str(file), SIZE_LIMIT), str(file))
-            if is_toml
-            else SettingsFile(host, file).data
-        )
-        if isinstance(names := nested_value(data, *keys), list | dict):
+        if isinstance(names := nested_value(read_settings(host, file), *keys), list | dict):
             return [
                 Path(name)
                 for name in names

@@ -10,12 +10,11 @@ from sayso._controls.limits.observed import limits_on_the_model
 from sayso._controls.limits.standing import standing
 from sayso._hosts.claude_code.transcripts import usual_folder
 from sayso._hosts.host import Host
+from sayso._hosts.settings_file import read_settings
 from sayso._metering import prices, transcript
-from sayso._model.errors import SaysoError
-from sayso._model.lookup import field
+from sayso._model.errors import InputError, SaysoError
 from sayso._policy.policy import Policy
 from sayso._store.connect import connect
-from sayso._text.jsontext import parse
 
 
 def examine(host: Host, policy: Policy, store: str | None, project: Path) -> tuple[list[str], list[str]]:
@@ -38,8 +37,8 @@ def _configured(host: Host, project: Path) -> list[str]:
     """The model that the environment or the settings choose, unless it is an alias such as "opus"."""
     chosen = os.environ.get("ANTHROPIC_MODEL")
     for path in reversed(host.settings_files(project)):
-        with suppress(OSError, ValueError):
-            chosen = chosen or field(parse(path.read_text("utf-8-sig")), "model")
+        with suppress(InputError):
+            chosen = chosen or read_settings(host, path).get("model")
     return [chosen.removesuffix("[1m]")] if isinstance(chosen, str) and "-" in chosen else []
 
 

@@ -15,14 +15,13 @@ from typing import Any
 from sayso._hosts import claude_code, codex, copilot, gemini
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
-from sayso._hosts.settings_file import SIZE_LIMIT, SettingsFile
+from sayso._hosts.settings_file import SIZE_LIMIT, read_settings
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
 from sayso._policy.claude_code import translate_settings
 from sayso._policy.host_default import KINDS_THAT_ASK
 from sayso._policy.imported import Rules
 from sayso._policy.schema import listed
-from sayso._text import tomltext
 from sayso._text.files import read_text
 
 #: How many commands one of Codex's rules may stand for, through its lists of alternatives.
@@ -47,7 +46,7 @@ def saved_rules(host: Host) -> Rules:
 
 
 def _claude_code(host: Host, rules: Rules) -> None:
-    if "permissions" in map(str.lower, SettingsFile(host, host.user_file()).data):
+    if "permissions" in map(str.lower, read_settings(host, host.user_file())):
         translate_settings(str(host.user_file()), rules, users_own=True)
     # A relative folder is another one in each project, and a policy would take it from its own folder.
     relative = [folder for folder in rules.workspace if not folder.startswith(("/", "~"))]
@@ -94,14 +93,14 @@ def _prefix_rule(statement: ast.stmt) -> tuple[str, list[list[str]]]:
 
 
 def _gemini(host: Host, rules: Rules) -> None:
-    settings = SettingsFile(host, host.user_file()).data
+    settings = read_settings(host, host.user_file())
     for key, effect in (("allowed", "allow"), ("confirmationRequired", "ask"), ("exclude", "deny")):
         for item in _strings(nested_value(settings, "tools", key)):
             where = f'tools.{key} "{shorten(item, 200)}"'
             tool, _, prefix = item.removesuffix(")").partition("(")
             _gemini_rule(rules, effect, {"toolName": tool, "commandPrefix": prefix or None}, where)
     for file in sorted(host.user_file().with_name("policies").glob("*.toml")):
-        tables = tomltext.parse(read_text(str(file), SIZE_LIMIT), str(file)).get("rule", [])
+        tables = read_settings(host, file).get("rule", [])
         for number, table in enumerate(tables if isinstance(tables, list) else [tables], 1):
             where, effect = f"{file.name}, rule {number}", str(nested_value(table, "decision"))
             if effect in _GEMINI_EFFECTS:
@@ -130,7 +129,7 @@ def _gemini_rule(rules: Rules, effect: str, rule: dict[str, Any], where: str) ->
 def _copilot(host: Host, rules: Rules) -> None:
     home = Path(copilot.home())
     for name in ("settings.json", "config.json"):
-        settings = SettingsFile(host, home / name).data
+        settings = read_settings(host, home / name)
         for key, effect in (("allowedUrls", "allow"), ("deniedUrls", "deny")):
             for address in _strings(settings.get(key)):
                 # Copilot takes a bare name for https alone. A deny is widened to every scheme.

@@ -1,30 +1,19 @@
-"""Asking git about the workspace's repository, in a way that runs nothing that the repository names.
+"""What snapshots ask git about the workspace's repository.
 
-The agent may have written the repository's configuration and attributes. So git never looks at the files
-of the workspace here, which rules out filters, and only plumbing commands are used, which rules out
-pagers, aliases and signature programs. That leaves the file system monitor and the fetching of missing
-objects, and both are turned off.
+The agent may have written the repository's attributes, which can name filters to run. So nothing here has
+git look at the files of the workspace.
 """
 
 from __future__ import annotations
 
 import os
-import shutil
 import stat
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
 
-#: The user's own PATH may lead into the workspace, as it does with a virtual environment.
-_SYSTEM_PATH = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
-_SAFE_OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null")
-_SAFE_VARIABLES = {
-    "PATH": _SYSTEM_PATH,
-    "GIT_ALLOW_PROTOCOL": "",
-    "GIT_NO_LAZY_FETCH": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_NO_REPLACE_OBJECTS": "1",
-}
+from sayso._analysis.run_git import run_git
+
 _TIMEOUT = 3
 _LARGEST_TEXT = 1024 * 1024
 BRANCHES, REMOTES, HEAD = "refs/heads/", "refs/remotes/", "HEAD"
@@ -75,26 +64,8 @@ class Repository:
 
     def _ask(self, *arguments: str, given: str = "") -> str | None:
         """What git prints, or None if it is missing or fails."""
-        # Imported late, because it is slow to load and most snapshots ask git nothing.
-        import subprocess  # noqa: PLC0415
-
-        program = shutil.which("git", path=_SYSTEM_PATH)
-        if program is None:
-            return None
-        own = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
-        try:
-            done = subprocess.run(
-                [program, *_SAFE_OPTIONS, f"--git-dir={self.folder}", f"--work-tree={self.top}", *arguments],
-                input=os.fsencode(given),
-                capture_output=True,
-                cwd=self.top,
-                env={**own, **_SAFE_VARIABLES},
-                timeout=_TIMEOUT,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError):
-            return None
-        return os.fsdecode(done.stdout)
+        places = f"--git-dir={self.folder}", f"--work-tree={self.top}"
+        return run_git(self.top, *places, *arguments, given=given, timeout=_TIMEOUT)
 
     @cached_property
     def index_time(self) -> int:

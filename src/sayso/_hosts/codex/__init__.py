@@ -5,15 +5,12 @@ Its replies must have exactly the keys that it knows. It discards any other repl
 
 from __future__ import annotations
 
-import mmap
 import os
-import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sayso._hosts.codex.sandbox import is_reviewed
+from sayso._hosts.codex.sandbox import has_own_sandbox, is_reviewed
 from sayso._hosts.codex.tools import translate
 from sayso._hosts.hook_event import HookEvent, object_field, text_field
 from sayso._hosts.host import Host, ProtectedFiles, Reply, Turn
@@ -116,18 +113,13 @@ class Codex(Host):
     def sandbox_obstacle(self, event: HookEvent, project: Path) -> str | None:
         if event.payload.get("tool_target_is_remote"):
             return "it runs on another machine"
-        if _own_sandbox(str(event.payload.get("transcript_path"))) not in (None, b"danger-full-access"):
-            return _OWN_SANDBOX
-        return None
+        return _OWN_SANDBOX if has_own_sandbox(event.payload) else None
 
     def sandbox_gaps(self, project: Path) -> Iterator[str]:
-        mode = None
-        for path in self.settings_files(project):
-            with suppress(OSError, ValueError):
-                mode = tomllib.loads(path.with_name("config.toml").read_text("utf-8")).get(
-                    "sandbox_mode", mode
-                )
-        if mode != "danger-full-access":
+        # Imported late, because a hook has no use for the code that reads and edits settings.
+        from sayso._hosts.codex.problems import has_full_access  # noqa: PLC0415
+
+        if not has_full_access(self, project):
             yield _OWN_SANDBOX
 
     def hook_files(self, project: Path) -> list[Path]:
@@ -179,19 +171,6 @@ class Codex(Host):
     def write_request(self, path: str, session: str, transcript: str) -> dict[str, Any]:
         patch = f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch"
         return self._request("apply_patch", {"command": patch}, session, transcript)
-
-
-def _own_sandbox(transcript: str) -> bytes | None:
-    """The kind of sandbox that Codex uses in this turn. Its events don't say, but its transcript does."""
-    mark = b'"sandbox_policy":{"type":"'
-    with (
-        suppress(OSError, ValueError),
-        open(transcript, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
-    ):
-        if (start := text.rfind(mark)) >= 0:
-            return text[start + len(mark) : start + len(mark) + 40].partition(b'"')[0]
-    return None
 
 
 def _would_prompt(event: HookEvent) -> bool:

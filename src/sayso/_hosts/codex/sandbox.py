@@ -1,4 +1,4 @@
-"""Finding out whether Codex reviews a turn's calls. Its events don't say whether its sandbox is on."""
+"""Reading Codex's sandbox and approval settings from its transcript, since its events don't give them."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from sayso._hosts.hook_event import nested_value
 from sayso._model.errors import InputError
 from sayso._text.jsontext import parse
 
+FULL_ACCESS = "danger-full-access"
 # Inside a string these quotes would be escaped, so no tool's output can pose as this line.
 _TURN_SETTINGS = b'"type":"turn_context"'
 
 
 def is_reviewed(payload: dict[str, Any]) -> bool:
     """Whether Codex confines or asks about a command. With full access it runs most without either."""
-    entry = _latest_settings(str(payload.get("transcript_path") or ""))
+    entry = _latest_settings(payload)
     settings = nested_value(entry, "payload")
     return (
         nested_value(entry, "type") == "turn_context"
@@ -28,8 +29,15 @@ def is_reviewed(payload: dict[str, Any]) -> bool:
     )
 
 
-def _latest_settings(transcript: str) -> object:
+def has_own_sandbox(payload: dict[str, Any]) -> bool:
+    """Whether Codex is known to run this turn's commands in a sandbox of its own."""
+    kind = nested_value(_latest_settings(payload), "payload", "sandbox_policy", "type")
+    return kind not in (None, FULL_ACCESS)
+
+
+def _latest_settings(payload: dict[str, Any]) -> object:
     """The transcript's last line that gives a turn's settings, or None if that can't be read."""
+    transcript = str(payload.get("transcript_path") or "")
     if not os.path.isfile(transcript):
         return None
     try:

@@ -6,6 +6,7 @@ Its events have no call id, so a result is matched to its call by session, tool 
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,7 @@ class Gemini(Host):
 
     def hook_files(self, project: Path) -> list[Path]:
         extensions = self.user_file().parent.glob("extensions/*/hooks/hooks.json")
-        return [*self.settings_files(project), Path("/etc/gemini-cli/settings.json"), *extensions]
+        return [*self.settings_files(project), system_file(), *extensions]
 
     def with_command(self, event: HookEvent, reply: Reply, command: str) -> Reply:
         given = {**event.payload["tool_input"], "command": command}
@@ -130,6 +131,12 @@ class Gemini(Host):
 
     def denial_reason(self, reply: dict[str, Any]) -> str | None:
         return reply.get("reason") if reply.get("decision") == "deny" else None
+
+
+def system_file() -> Path:
+    """The administrator's settings, which override all others."""
+    folder = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+    return Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(folder, "settings.json"))
 
 
 def _text(part: Any) -> str:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from sayso._hosts.gemini import system_file
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
 from sayso._hosts.settings_file import SettingsFile
 
-_SYSTEM = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
-
 
 def _settings(host: Host, project: Path) -> list[SettingsFile]:
     """Every settings file, the strongest first."""
-    system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(_SYSTEM, "settings.json"))
+    system = system_file()
     defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json")
     files = (system, *reversed(host.settings_files(project)), Path(defaults))
     return [SettingsFile(host, file) for file in files]

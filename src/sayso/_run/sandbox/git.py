@@ -11,10 +11,10 @@ import glob
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 
 from sayso._analysis.repository import git_folders
+from sayso._analysis.run_git import run_git
 
 #: The files of a git folder that can make git run a program, or use another folder's settings.
 _CONTROLS = ("config", "config.worktree", "commondir", "gitdir", "hooks", "info", "objects/info/alternates")
@@ -29,13 +29,9 @@ _HARMLESS_SETTING = re.compile(
 _LARGEST_COMPARED = 2**24
 
 
-def _run(top: str, *arguments: str) -> bytes:
-    """Run git in one of the project's own repositories. A failure gives no output."""
-    command = ["git", "-C", top, "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
-    try:
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return b""
+def _listed(top: str, command: str, *arguments: str) -> list[str]:
+    """Return the entries that a git command lists. If it fails, there are none."""
+    return list(filter(None, (run_git(top, command, "-z", *arguments, timeout=30) or "").split("\0")))
 
 
 def controls(folder: str) -> Iterator[str]:
@@ -94,19 +90,16 @@ def _is_harmless(config: str) -> bool:
 
 def submodules(top: str) -> set[str]:
     """The folders that the index names as repositories, which `git status` enters."""
-    entries = _run(top, "ls-files", "-z", "--stage").split(b"\0")
-    names = (entry.partition(b"\t")[2] for entry in entries if entry.startswith(b"160000 "))
-    return {f"{top}/{os.fsdecode(name)}" for name in names}
+    entries = (entry.partition("\t") for entry in _listed(top, "ls-files", "--stage"))
+    return {f"{top}/{name}" for terms, _, name in entries if terms.startswith("160000 ")}
 
 
 def unchanged(top: str, paths: list[str]) -> list[str]:
     """Return those of the files whose very content is in the repository, where `git show` reads it anyway."""
     found = []
-    for entry in filter(
-        None, _run(top, "ls-files", "-z", "--stage", "--", *paths).split(b"\0") if paths else ()
-    ):
-        terms, _, name = entry.partition(b"\t")
-        path, known = f"{top}/{os.fsdecode(name)}", terms.split()[1].decode()
+    for entry in _listed(top, "ls-files", "--stage", "--", *paths) if paths else ():
+        terms, _, name = entry.partition("\t")
+        path, known = f"{top}/{name}", terms.split()[1]
         if path in paths and os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_COMPARED:
             with open(path, "rb") as file:
                 data = file.read()
@@ -117,17 +110,14 @@ def unchanged(top: str, paths: list[str]) -> list[str]:
 
 def tracked(top: str, paths: list[str]) -> list[str]:
     """Return the names of the repository's files that are at or below these paths."""
-    return (
-        [os.fsdecode(name) for name in _run(top, "ls-files", "-z", "--", *paths).split(b"\0") if name]
-        if paths
-        else []
-    )
+    return _listed(top, "ls-files", "--", *paths) if paths else []
 
 
 def was_checked_out(top: str, path: str) -> bool:
     """Whether git itself wrote all that is at `path`, as it does when a person changes branches."""
     return bool(tracked(top, [path])) and not (
-        _run(top, "ls-files", "--others", "--", path) or _run(top, "diff-files", "--name-only", "--", path)
+        _listed(top, "ls-files", "--others", "--", path)
+        or _listed(top, "diff-files", "--name-only", "--", path)
     )
 
 
@@ -148,8 +138,8 @@ def excludes(top: str, hidden: list[str]) -> tuple[str, bytes]:
 
 def identity(top: str) -> dict[str, str]:
     """Variables that give git the person's name and address, which may be set in a hidden file."""
-    listed = _run(top, "config", "-z", "--get-regexp", r"^(user\.(name|email)|commit\.gpgsign)$")
-    settings = dict(os.fsdecode(it).partition("\n")[::2] for it in listed.split(b"\0") if it)
+    listed = _listed(top, "config", "--get-regexp", r"^(user\.(name|email)|commit\.gpgsign)$")
+    settings = dict(entry.partition("\n")[::2] for entry in listed)
     variables = {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value or "true"}

@@ -175,7 +175,8 @@ class Supervisor:
         options = tuple(mounts.options(self._mask))
         view = None if own_processes else self._views.pop(options, None)
         if view is not None and not view.is_intact():
-            view = view.close()  # type: ignore[func-returns-value]
+            view.close()
+            view = None
         if view is None:
             view = self._namespaces.view(list(options), own_processes=own_processes)
             if not mounts.are_in(view):
