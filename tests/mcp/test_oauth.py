@@ -143,6 +143,17 @@ def test_a_restore_warns_if_the_key_cannot_open_a_login(members, cli, tmp_path):
     assert "under another key" in cli("restore", tmp_path / "backup.db", env={"SAYSO_KEY": "k" * 32}).stdout
 
 
+def test_a_login_that_is_given_wrongly_names_the_fix(members, cli):
+    for words in (["login", members.url], ["login", "--name", "shop", "--url", members.url]):
+        assert "write it as `sayso mcp login NAME" in members.run(*words).stderr
+    elsewhere = members.run("login", "shop", "--url", members.url, "--redirect-uri", "https://example.com/a")
+    assert "--redirect-uri is an address on this machine" in elsewhere.stderr
+    for url in (members.url, f"{members.url}?key=k3y"):
+        members.log_in("--url", url)
+    assert f"({members.url}, {members.url}?…) are known" in members.run("login", "shop").stderr
+    assert "login shop --url URL" in cli("mcp", "login", "shop", env={"SAYSO_KEY": "k" * 32}).stderr
+
+
 def test_a_declined_login_keeps_nothing(members):
     members.control(consents=False)
     done = members.run("login", "shop", "--url", members.url)

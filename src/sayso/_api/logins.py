@@ -90,7 +90,7 @@ def keep_secret(tokens: Iterable[str | None]) -> None:
 
 def without_secrets(value: Any) -> Any:
     """Mask the secrets that this process has read, anywhere in JSON data."""
-    return _Masker(lambda _: False).mask(value)
+    return _Masker().mask(value)
 
 
 class _Masker(Walk):

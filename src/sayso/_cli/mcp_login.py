@@ -9,9 +9,8 @@ from pathlib import Path
 
 from sayso._api.logins import open_logins
 from sayso._cli.terminal import say
-from sayso._http.origins import host_of
 from sayso._mcp import installed
-from sayso._mcp.addresses import server_url
+from sayso._mcp.addresses import server_url, shown_url
 from sayso._mcp.extras import need
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
@@ -27,8 +26,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def is_asked(args: argparse.Namespace) -> bool:
-    """A proxy always has a --name, so one whose server's program is called `login` is still a proxy."""
-    verb = args.command[0] if args.command and args.name is None else None
+    """Say whether this is `login` or `logout`, and not a proxy for a server whose program is so called."""
+    is_proxy = args.name is not None and args.url is None
+    verb = args.command[0] if args.command and not is_proxy else None
     if verb != "login" and any(getattr(args, flag) is not None for flag in _LOGIN_FLAGS):
         raise InputError("--scope, --client-id and --redirect-uri are for `sayso mcp login NAME`")
     return verb in ("login", "logout")
@@ -36,7 +36,15 @@ def is_asked(args: argparse.Namespace) -> bool:
 
 def run(args: argparse.Namespace) -> int:
     verb, *names = args.command
-    if len(names) != 1 or args.wrap or args.unwrap or args.listen or args.header:
+    if (
+        len(names) != 1
+        or "://" in names[0]
+        or args.name
+        or args.wrap
+        or args.unwrap
+        or args.listen
+        or args.header
+    ):
         raise InputError(f"write it as `sayso mcp {verb} NAME [--url URL]`")
     name = name_of(names[0], "the server's name")
     need("mcp")
@@ -50,10 +58,10 @@ def run(args: argparse.Namespace) -> int:
             for url in urls:
                 revoked = asyncio.run(oauth.log_out(logins, url))
                 rest = "" if revoked else " The server did not revoke the tokens, so end its grant there too."
-                say(f"Logged out of {name} at {host_of(url)}.{rest}")
+                say(f"Logged out of {name} at {shown_url(url)}.{rest}")
             return 0
         url = _the_one(name, urls or installed.urls_of(name, Path.cwd()) or oauth.known_urls(logins))
-        say(f"Logging in to {name} at {host_of(url)}.")
+        say(f"Logging in to {name} at {shown_url(url)}")
         scopes = " ".join(args.scope or ()).split()
         asyncio.run(oauth.log_in(logins, url, scopes, args.client_id, args.redirect_uri))
     say(f"Logged in. A proxy called {name} now uses this login for that address.")
@@ -61,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _the_one(name: str, urls: set[str]) -> str:
-    if len(urls) != 1:
-        found = "several addresses are" if urls else "no address is"
+    checked = sorted(map(server_url, urls))
+    if len(checked) != 1:
+        found = f"several addresses ({', '.join(map(shown_url, checked))}) are" if urls else "no address is"
         raise InputError(f"{found} known for {name}; give the server's --url")
-    return server_url(urls.pop())
+    return checked[0]

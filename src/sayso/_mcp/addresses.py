@@ -22,6 +22,12 @@ def server_url(text: str) -> str:
     return url
 
 
+def shown_url(url: str) -> str:
+    """A checked URL without its user, password and query, which may hold a key."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}{'?…' if parts.query else ''}"
+
+
 def check_url(url: str) -> None:
     try:
         sound = urlsplit(url).port != 0 and url.isprintable()

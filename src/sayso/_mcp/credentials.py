@@ -49,7 +49,8 @@ class Credentials:
         if (tokens := self._tokens) is None:
             raise Unreachable(
                 "the server refused the proxy with HTTP 401; a person must log in, with"
-                f" `sayso mcp login {self._logins.name}`, or check its --header"
+                f" `sayso mcp login {self._logins.name}` and the proxy's exact --url and --store,"
+                " or check its --header"
             )
         token = await tokens.current()
         for tries_left in reversed(range(MOST_TRIES)):

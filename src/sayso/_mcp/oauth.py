@@ -19,7 +19,7 @@ from mcp.client import oauth as sdk
 from sayso._api.logins import Logins, keep_secret, without_secrets
 from sayso._http.origins import host_of, is_loopback
 from sayso._mcp.server import ConnectionFailed, Unreachable
-from sayso._model.errors import InputError, SaysoError
+from sayso._model.errors import InputError, SaysoError, StoreError
 
 
 class _Vault(sdk.InMemoryOAuthStore):
@@ -101,7 +101,13 @@ class AccessTokens:
 
 def known_urls(logins: Logins) -> set[str]:
     """The URLs that this name has been logged in to."""
-    return {sdk.StoredTokens.model_validate_json(value).context.server_url for value in logins.all()}
+    try:
+        return {sdk.StoredTokens.model_validate_json(value).context.server_url for value in logins.all()}
+    except StoreError as error:
+        raise StoreError(
+            f"the login to {logins.name} can't be read: {error}."
+            f" To replace it, run `sayso mcp login {logins.name} --url URL`"
+        ) from None
 
 
 async def log_in(
@@ -125,7 +131,12 @@ async def log_in(
             " --client-id and --redirect-uri"
         ) from None
     except sdk.OAuthError as error:
-        raise SaysoError(f"the login to {logins.name} failed: {_cause(error)}") from None
+        why = _cause(error)
+        if error.reason == "network_error":
+            why += f" ({error.__cause__}); check the address, and that the server is up"
+        elif error.reason == "invalid_settings" and "redirect_uri" in why:
+            why = "--redirect-uri is an address on this machine, such as http://127.0.0.1:8765/callback"
+        raise SaysoError(f"the login to {logins.name} failed: {why}") from None
     logins.record("set")
 
 
