@@ -162,7 +162,7 @@ def _headers_for_new_body(message: Any) -> list[tuple[bytes, bytes]]:
 
 
 class _Guarded:
-    """Every method of httpx's that makes a request ends in `send`, which the subclasses replace."""
+    """The base of the guarded clients. They replace only `send`, through which httpx makes every request."""
 
     def __init__(self, inner: Any, binding: Binding, library: Any) -> None:
         self._inner, self._binding, self._library = inner, binding, library

@@ -47,7 +47,7 @@ def position_in(
 
 
 def step_key(call: Call, label: str, position: Position) -> StepKey:
-    """The digests made here are stored."""
+    """Make the key that identifies a call on a resume. It is stored, so its digests must never change."""
     where = _digest(call, position.thread, label, position.occurrence)
     same_tool = equal = math.inf
     if position.earlier is not None:
@@ -58,7 +58,7 @@ def step_key(call: Call, label: str, position: Position) -> StepKey:
 
 
 def host_step_key(call: Call, label: str, thread: str, lane: int, *, resumed: bool) -> StepKey:
-    """For a host that never makes a call again itself, but lets the model do so under a new id.
+    """As `step_key`, for a host where the model repeats an interrupted call under a new id.
 
     Equal calls in one thread share a journal, so that a new one finds the one that was cut short. Those that
     are open at the same time have different `lane`s.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import repeat
 from typing import Any
 
+from sayso._metering import replies
 from sayso._model.amounts import divide_up
 from sayso._model.lookup import field, whole
 from sayso._model.usage import Counts
@@ -27,7 +28,7 @@ _BASE64 = re.compile(r"[\w+/-]{60}[\w+/=\r\n-]*", re.ASCII)
 
 
 def _texts(value: Any, name: Any = "") -> list[tuple[Any, str | bytes]]:
-    """Each text in a value, with the nearest key above it. It is given whole conversations."""
+    """Return each text in a value, with the nearest key above it."""
     found: list[tuple[Any, str | bytes]] = []
     _gather([(name, value)], found, set())
     return found
@@ -78,8 +79,7 @@ def _option(args: Mapping[str, Any], *names: str) -> Any:
 
 
 def model_named(args: Mapping[str, Any]) -> str | None:
-    name = _option(args, *_MODEL_NAMES)
-    return name if isinstance(name, str) and name.isprintable() and 0 < len(name) <= 200 else None
+    return replies.model_name(_option(args, *_MODEL_NAMES))
 
 
 def tier_named(*holders: Any) -> str | None:

@@ -30,8 +30,9 @@ _remembered: dict[tuple[str, str | None, float], Price | None] = {}
 
 @cache
 def _unit(kind: str) -> tuple[str, frozenset[str]]:
-    """The count that a kind of price applies to, and its traits. A part has every trait of its whole.
+    """Return the name of the count that a kind of price applies to, and the words that describe it.
 
+    One count is part of another if it has all of the other's words, as cached input is part of input.
     A price names its unit in the plural, as in `web_searches`, unless the unit is tokens.
     """
     name = kind if kind.endswith("s") else f"{kind}_tokens"

@@ -47,10 +47,14 @@ def usages(body: Any) -> list[Any]:
     return [usage for path in _USAGE if (usage := field(body, *path)) is not None]
 
 
+def model_name(name: Any) -> str | None:
+    """Return `name` if it is fit to be recorded as a model's name."""
+    return name if isinstance(name, str) and name.isprintable() and 0 < len(name) <= 200 else None
+
+
 def model_of(body: Any) -> str | None:
     for path in _MODEL:
-        name = field(body, *path)
-        if isinstance(name, str) and name.isprintable() and 0 < len(name) <= 200:
+        if name := model_name(field(body, *path)):
             return name
     return None
 

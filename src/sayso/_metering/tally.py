@@ -129,6 +129,10 @@ class Tally:
     def _reported(self) -> bool:
         return any(report.counts is not None for report in self.reports)
 
+    @property
+    def _reported_cost(self) -> bool:
+        return any(report.usd is not None for report in self.reports)
+
     def spends(self) -> list[Spend]:
         """The tool's reports and, unless they count tokens, what was read from its output."""
         if self._reading is _NOTHING_READ or self._reported:
@@ -143,7 +147,7 @@ class Tally:
             read = [Spend(counts, None, self._tier, approximate=True)]
         else:
             return self.reports
-        if self._estimate is None or any(report.usd is not None for report in self.reports):
+        if self._estimate is None or self._reported_cost:
             read = [replace(spend, priced=False) for spend in read]
         return [*read, *self.reports]
 
@@ -152,9 +156,8 @@ class Tally:
         return any(spend.approximate for spend in self.spends())
 
     def why_estimated(self) -> str | None:
-        """If a limit has to keep its estimate for a model that answered, the cause and the fix."""
-        stated_cost = any(report.usd is not None for report in self.reports)
-        needed = "tokens" in self._quantities or ("usd" in self._quantities and not stated_cost)
+        """Say why a limit must charge its estimate though the model answered, and the fix. Else None."""
+        needed = "tokens" in self._quantities or ("usd" in self._quantities and not self._reported_cost)
         return self._unread if needed and not self._reported else None
 
     def _to_price(self) -> list[Spend]:
@@ -221,7 +224,7 @@ class Tally:
         # a budget stopped pays only for what flowed.
         is_unread = self._estimate is not None and not (self._reported or self._reading.exact or self.refused)
         unsure = unit.of_models and is_unread and not self._cut_short
-        if unit.quantity == "usd" and any(report.usd is not None for report in self.reports):
+        if unit.quantity == "usd" and self._reported_cost:
             unsure = False
         return max(measured, reserved) if unsure or (unit.quantity == "usd" and self.unpriced()) else measured
 

@@ -20,7 +20,6 @@ PIVOT_REACH = 160
 START = r"(?:\b|_|\\[nrt]|%[23][0-9A-D]|\x1b\[[0-9;]*[mK])"
 #: Pages and documents group digits with spaces that don't break.
 WIDE_SPACES = "\u00a0\u2009\u202f"
-VALUE_KEYS = ("value", "Value")
 MASK_OPENING = "[masked:"
 
 
@@ -108,42 +107,3 @@ def spaced(number: bytes) -> bytes:
 def is_in_a_row(data: bytes, end: int, before: bytes) -> bool:
     """Say whether a number with spaces in it has more numbers beside it, as in a table."""
     return before.rstrip(b" ")[-1:].isdigit() or is_fragment(data, 0, end, b" ")
-
-
-def item_key(items: list[Any], index: int) -> str:
-    """Return the flag or header that a list's item is the value of, as in `["--password", "…"]`, or ""."""
-    name = items[index - 1] if index else None
-    if type(name) is not str or len(name) > 40:
-        return ""
-    if name[:2] == "--":
-        return name if name.replace("-", "_").isidentifier() else ""
-    return name if len(items) == 2 and name.lower() in ("authorization", "cookie", "x-api-key") else ""
-
-
-def has_item_keys(items: list[Any]) -> bool:
-    """Say whether any item of a list takes its meaning from the one before it."""
-    return str in map(type, items) and any(item_key(items, index) for index in range(len(items)))
-
-
-def entry_key(mapping: dict[Any, Any], key: str) -> str:
-    """Return the name of a setting such as `{"name": "DB_PASSWORD", "value": "…"}`, or else `key`."""
-    for label in ("name", "Name", "key", "Key"):
-        if type(name := mapping.get(label)) is str and len(name) <= 80:
-            return name
-    return key
-
-
-def holds_secrets(mapping: dict[Any, Any], key: Any) -> bool:
-    """Say whether every value below `key` is a secret, as in the data of a Kubernetes Secret."""
-    kind = mapping.get("kind") if key in ("data", "stringData") else None
-    return type(kind) is str and kind == "Secret" and type(mapping[key]) is dict
-
-
-def with_unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    """Build a dict, numbering repeated keys. Two keys may have the same mask, and both must be kept."""
-    mapping: dict[Any, Any] = {}
-    for index, (key, item) in enumerate(pairs):
-        while key in mapping:
-            key = f"{key}#{index}"
-        mapping[key] = item
-    return mapping

@@ -16,25 +16,14 @@ from typing import Any
 from sayso._model.memo import LARGE, Memo
 from sayso._model.values import wrapper
 from sayso._scan import known
-from sayso._scan.detector import (
-    LOOK_BACK,
-    VALUE_KEYS,
-    Detector,
-    entry_key,
-    has_item_keys,
-    holds_secrets,
-    item_key,
-    label_of,
-    mask_of,
-    with_masks,
-    with_unique_keys,
-)
+from sayso._scan.detector import LOOK_BACK, Detector, label_of, mask_of, with_masks
 from sayso._scan.detectors import named
 from sayso._scan.detectors.assignments import ASSIGNMENT, is_secret_field, may_name_a_secret
 from sayso._scan.detectors.card import CARD
 from sayso._scan.detectors.passwords import COOKIE
 from sayso._scan.detectors.secret_values import is_scrambled
 from sayso._scan.detectors.tokens import PRIVATE_KEY, TOKEN
+from sayso._scan.keys import VALUE_KEYS, entry_key, has_item_keys, holds_secrets, item_key, with_unique_keys
 from sayso._scan.search import Search
 
 DETECTORS = (*named("secrets"), CARD)

@@ -5,16 +5,12 @@ from __future__ import annotations
 from typing import Any, AnyStr
 
 from sayso._model.value import Value
-from sayso._model.values import plain
 from sayso._scan.detector import mask_of
 from sayso._scan.record import mask_data, mask_text
-from sayso._scan.values import Walk
+from sayso._scan.values import Walk, is_foreign
 
 
 class _Shown(Walk):
-    def __init__(self) -> None:
-        super().__init__(lambda value: not isinstance(value, BaseException) and plain(value) is value)
-
     def text(self, text: AnyStr, key: str) -> AnyStr:
         whole = text if isinstance(text, str) else text.decode("latin-1")
         masked: str = mask_data({key: whole}).get(key, mask_of("secret")) if key else mask_text(whole)
@@ -31,6 +27,6 @@ class _Shown(Walk):
 def shown(value: Any) -> Any:
     """A masked copy, or `value` itself if nothing in it needs masking. None if it can't be searched."""
     try:
-        return _Shown().mask(value)
+        return _Shown(is_foreign).mask(value)
     except Exception:
         return None

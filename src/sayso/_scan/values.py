@@ -2,34 +2,21 @@
 
 from __future__ import annotations
 
-import os
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Mapping
 from datetime import date, time, timedelta, tzinfo
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
-from types import SimpleNamespace
 from typing import Any, AnyStr
 from uuid import UUID
-
-from msgspec import structs
 
 from sayso._model.errors import InputError
 from sayso._model.memo import LARGE, Memo
 from sayso._model.values import MAX_DEPTH, is_a, plain, type_name
-from sayso._scan.detector import (
-    VALUE_KEYS,
-    Detector,
-    entry_key,
-    has_item_keys,
-    holds_secrets,
-    item_key,
-    mask_of,
-    with_unique_keys,
-)
+from sayso._scan.detector import Detector, mask_of
+from sayso._scan.keys import VALUE_KEYS, entry_key, has_item_keys, holds_secrets, item_key, with_unique_keys
+from sayso._scan.parts import opened, rebuild
 from sayso._scan.scanner import Scanner
 from sayso._scan.window import Blocked, mask
 
@@ -128,7 +115,7 @@ class Walk:
         if masked is simple:
             return value
         try:
-            return _rebuilt(value, simple, masked)
+            return rebuild(value, simple, masked)
         except Exception:
             # The cause could quote the value.
             raise Unreadable(f"a {type_name(value)} holds a match, and can't be copied with a mask") from None
@@ -136,7 +123,7 @@ class Walk:
     def _error(self, error: BaseException, depth: int) -> BaseException:
         """Mask an exception's text, arguments, notes, attributes and causes."""
         # Its attributes often hold a request or a connection, which no model is shown.
-        leave, self._leave = self._leave, _is_foreign
+        leave, self._leave = self._leave, is_foreign
         # Mark the error as seen first, because a chain of causes can lead back to it.
         self._seen[id(error), ""] = error, None
         try:
@@ -244,79 +231,10 @@ class RememberingMasker(Masker):
         return [item if ok else self.mask(item, key, depth) for item, ok in zip(items, clean, strict=True)]
 
 
-def with_part(value: Any, path: Sequence[str], part: Any) -> Any:
-    """Return a copy of `value` that has `part` at a path of keys, fields and indexes."""
-    if not path:
-        return part
-    simple = opened(value)
-    step = int(path[0]) if type(simple) is list else path[0]
-    return with_parts(value, {step: with_part(simple[step], path[1:], part)})
-
-
-def with_parts(value: Any, parts: dict[Any, Any]) -> Any:
-    """Return a copy of `value` with some of its top-level keys, fields or indexes replaced."""
-    simple = opened(value)
-    changed = simple.copy()
-    for step, part in parts.items():
-        changed[step] = part
-    return changed if simple is value else _rebuilt(value, simple, changed)
-
-
-def part_of(value: Any, path: Sequence[str]) -> Any:
-    """Return what `value` has at a path, or None."""
-    for step in path:
-        simple = opened(value)
-        if type(simple) is list and step.isdecimal() and int(step) < len(simple):
-            value = simple[int(step)]
-        elif type(simple) is dict:
-            value = simple.get(step)
-        else:
-            return None
-    return value
-
-
-def opened(value: Any) -> Any:
-    """Return a value's contents as a built-in type, or the value itself if there is no such form."""
-    return vars(value) if isinstance(value, SimpleNamespace) else plain(value)
-
-
 def _is_wrapper(value: Any) -> bool:
     return isinstance(value, Enum) or getattr(value, "__pydantic_root_model__", False)
 
 
-def _is_foreign(value: Any) -> bool:
+def is_foreign(value: Any) -> bool:
+    """Say whether a value is an object that can't be searched, such as a connection."""
     return not isinstance(value, BaseException) and plain(value) is value
-
-
-def _rebuilt(value: Any, simple: Any, masked: Any) -> Any:
-    """Return a value of `value`'s type whose contents are `masked` instead of `simple`."""
-    kind: Any = type(value)
-    if isinstance(value, Enum):
-        # No member has the mask as its value.
-        return masked
-    if getattr(value, "__pydantic_root_model__", False):
-        root = value.root
-        return value.model_copy(update={"root": masked if root is simple else _rebuilt(root, simple, masked)})
-    if isinstance(value, dict):
-        rebuilt = copy(value)
-        rebuilt.clear()
-        for key, item in masked.items():
-            rebuilt[key] = item
-        return rebuilt
-    if isinstance(value, tuple) and hasattr(kind, "_fields"):
-        return kind._make(masked[name] for name in kind._fields)
-    if isinstance(value, deque):
-        return kind(masked, value.maxlen)
-    if type(masked) is not dict or isinstance(value, Mapping):
-        return kind(os.fsdecode(masked) if hasattr(kind, "__fspath__") else masked)
-    changes = {name: item for name, item in masked.items() if item is not simple[name]}
-    if is_a(value, "pydantic.main", "BaseModel"):
-        return value.model_copy(update=changes)
-    if hasattr(kind, "__struct_fields__"):
-        return structs.replace(value, **changes)
-    rebuilt = copy(value)
-    if rebuilt is value:
-        raise TypeError("it is its own copy")
-    for name, item in changes.items():
-        object.__setattr__(rebuilt, name, item)
-    return rebuilt

@@ -19,7 +19,7 @@ class Allowance(NamedTuple):
     holder: str | None = None
     #: What replaces the policy's amount, if anything does.
     amount: int | None = None
-    #: The credit that is still good, by the time at which it lapses. That under None never does.
+    #: The credit that is still good, by the time at which it lapses. The key None means never.
     credits: dict[float | None, int] = {}  # noqa: RUF012
 
     @property
@@ -56,7 +56,7 @@ def of_limit(tx: Transaction, identity: str, span: str) -> dict[str, Allowance]:
 
 
 def save(tx: Transaction, meter: str, span: str, allowance: Allowance) -> None:
-    """The transaction must have locked the meter, as every admission does."""
+    """Replace a holder's allowance. Lock the meter first, so that no admission races with this."""
     tx.run("DELETE FROM allowances WHERE meter = ? AND span = ?", meter, span)
     if not allowance.is_empty:
         tx.run(

@@ -43,7 +43,7 @@ HolderNames = Callable[[dict[str, Any]], Iterable[str]]
 
 
 class Subject:
-    """Whose content is erased: all that has each of the given `names`, by "user", "tenant" and "session"."""
+    """Whose content is erased. `names` gives a "user", "tenant" or "session", and all given must match."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
         self.names = dict(names)
@@ -83,7 +83,7 @@ class Found(NamedTuple):
 
 
 def _stretches(database: Database) -> Iterator[tuple[int, int]]:
-    """Yield ranges of `seq`, each without its start, until they have caught up with the record's end."""
+    """Yield pairs `(after, last)` of sequence numbers that cover the record, also as it grows."""
     after, sql = 0, "SELECT min(seq) FROM entries WHERE seq > ?"
     while (first := database.read(lambda tx, seq: tx.rows(sql, seq), after)[0][0]) is not None:
         last = database.read(lambda tx: tx.rows("SELECT max(seq) FROM entries"))[0][0]

@@ -101,7 +101,7 @@ class _Splitter:
         return reference
 
     def _items(self, items: list[Any]) -> str:
-        """The last group of each height may still grow, so it stays in the entry and is no piece yet."""
+        """Return the references for a list. Each height's last group may still grow, so it is no piece."""
         level = self._memo.each(items, self._leaf)
         self.leaves.update(zip(level, items, strict=True))
         unfinished: list[str] = []

@@ -86,7 +86,7 @@ class Telemetry:
             self._cost.add(float(usage["usd"]), spender)
 
     def _span(self, event: Event, outcome: dict[str, str]) -> None:
-        """Made once the call is over, so that none is left open by a host that never reports back."""
+        """Make a finished call's span. Started earlier, it would stay open if a host never reported back."""
         call, scope, decision = event.call, event.call.scope, event.decision
         attributes: dict[str, Any] = {
             **outcome,

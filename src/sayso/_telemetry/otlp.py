@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 
 def providers() -> tuple[TracerProvider, MeterProvider]:
-    """The caller must shut them down."""
+    """Start the providers of traces and metrics. The caller must shut them down."""
     # Each process counts from zero, so a backend must be able to tell them apart.
     own = {
         "service.name": os.environ.get("OTEL_SERVICE_NAME") or "sayso",

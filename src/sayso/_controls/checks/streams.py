@@ -13,8 +13,9 @@ from sayso._controls.checks.inspection import Inspection
 from sayso._model.errors import InputError
 from sayso._model.text import warn
 from sayso._scan.detector import utf8
+from sayso._scan.parts import part_of, with_part
 from sayso._scan.scanner import Scanner
-from sayso._scan.values import Masker, part_of, with_part
+from sayso._scan.values import Masker
 from sayso._scan.window import Blocked, Window
 
 #: The most that waits in memory, for a check that needs the whole result or behind text that is held back.

@@ -96,7 +96,7 @@ def _prepare(state: CallState, result: Any) -> None:
 
 
 def keep(state: CallState, tx: Transaction) -> None:
-    """A settlement step."""
+    """At settlement, store what was learned from the result."""
     origins.add(tx, state.origins.lessons, state.call.scope, state.id)
 
 

@@ -26,7 +26,7 @@ _LIFTED = "!"
 
 
 def histories_of(state: CallState, *, writing: bool = False) -> list[History]:
-    """A call that a tool's own code makes, such as a sub-agent's, also shares the histories of that tool."""
+    """Return the histories that a call reads, or adds to. A call made inside a tool also has that tool's."""
     find = histories.to_write if writing else histories.to_read
     scope, found = state.call.scope, {}
     each: CallState | None = state
@@ -70,7 +70,7 @@ def _read(state: CallState, keys: set[str]) -> None:
 
 
 def _mark(state: CallState, requirement: Requirement) -> str:
-    """The key that says that this step has doubted a value."""
+    """Return the key under which the store notes that this step found no origin for a value."""
     assert state.step is not None
     value = requirement.whole or requirement.items[0]
     return f"?{state.step.place.id} {requirement.rule.id} {value.text}"
@@ -96,10 +96,10 @@ async def note_doubts(state: CallState) -> None:
 
 
 async def repeat_refusal(state: CallState) -> None:
-    """Before a step is served: raise its first refusal again, if the run has yet to learn what lifted it.
+    """In a replay, refuse a call again at the point where the first run refused it.
 
-    A call that is refused, and made again after a lookup, is one step. If the first of the two were served,
-    the second would be a new step, and run again.
+    Suppose that a send was refused, and allowed once the agent had looked the address up. Both tries are one
+    step. If the replay served the result to the first try, the second would be a new step, and send again.
     """
     if not (state.policy.origins and state.run.journal):
         return
@@ -139,7 +139,7 @@ def _as_data(doubt: Doubt) -> dict[str, Any]:
 
 
 def recheck(state: CallState, tx: Transaction) -> Obstacle | None:
-    """An admission step. What the decision rested on may have been erased or pruned since."""
+    """At admission, judge the call again if a sighting that it relied on has been erased or pruned."""
     own = state.origins
     return JudgeAgain() if own.rows and not own.rows <= origins.find(tx, own.sought) else None
 

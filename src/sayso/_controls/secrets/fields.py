@@ -13,7 +13,7 @@ from sayso._model.text import warn
 from sayso._model.values import MAX_DEPTH, Encoder, decode, is_a
 from sayso._policy.receivers import is_among
 from sayso._scan.detector import mask_of
-from sayso._scan.values import opened, with_parts
+from sayso._scan.parts import opened, with_parts
 from sayso._store import sealing, vault
 from sayso._store.database import Database
 from sayso._store.sealing import seal

@@ -10,7 +10,8 @@ from sayso._model.errors import CheckFailed, InputError
 from sayso._model.values import plain
 from sayso._scan import known
 from sayso._scan.detector import mask_of, utf8
-from sayso._scan.values import Walk, part_of, with_part
+from sayso._scan.parts import part_of, with_part
+from sayso._scan.values import Walk
 
 _MASK = mask_of("secret")
 #: If a stream fails after this many bytes of a secret, or more, those bytes are masked.
