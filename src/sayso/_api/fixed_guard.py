@@ -8,7 +8,7 @@ from contextlib import suppress
 from subprocess import CompletedProcess
 
 from sayso._api.guard import Guard
-from sayso._gateway import CONFINING, Options
+from sayso._gateway import CONFINING, NO_OPTIONS, Options
 from sayso._model.digest import short_id
 from sayso._model.errors import StoreError
 from sayso._model.system import user_name
@@ -27,7 +27,7 @@ class FixedGuard(Guard):
         return lambda fresh: self._fixed
 
     def _how_run(self, tool: str) -> Options:
-        return CONFINING if tool == "shell" else Options()
+        return CONFINING if tool == "shell" else NO_OPTIONS
 
     def execute(self, command: str, workspace: str, session: str | None) -> CompletedProcess[str]:
         """`shell`, with this process's folder, input and terminal. The result lacks what was passed on.

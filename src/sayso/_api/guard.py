@@ -22,6 +22,7 @@ from sayso._controls.secrets.credentials import httpx_auth
 from sayso._gateway import (
     CONFINING,
     IO,
+    NO_OPTIONS,
     NO_RUN,
     Gateway,
     GuardedCall,
@@ -234,7 +235,7 @@ class Guard:
         """
         if not isinstance(tool, str):
             raise InputError(f"decide takes a tool's name, not {tool!r:.60}")
-        if not isinstance(args, Mapping | None):
+        if args is not None and not isinstance(args, (dict, Mapping)):
             raise InputError(f"args is a mapping of names to values, not {args!r:.60}")
         run = self._current.get()
         here = os.path.abspath(cwd) if cwd else None
@@ -244,7 +245,7 @@ class Guard:
 
     def _how_run(self, tool: str) -> Options:
         """The options under which `decide` supposes that a tool is run."""
-        return Options()
+        return NO_OPTIONS
 
     def shell(
         self, command: str, *, cwd: str | os.PathLike[str] | None = None, timeout: float | None = None

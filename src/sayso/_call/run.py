@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sayso._call.journal import Journal
@@ -36,12 +35,12 @@ class Run:
         """A run that is entered inside this one."""
         return Run(scope, None if self is NO_RUN else self, ceiling, subagent, self.journal)
 
-    def outwards(self) -> Iterator[Run]:
+    def outwards(self) -> list[Run]:
         """This run, and then each one around it."""
-        run: Run | None = self
-        while run is not None:
-            yield run
-            run = run.parent
+        runs = [run := self]
+        while run.parent is not None:
+            runs.append(run := run.parent)
+        return runs
 
 
 #: Stands for the run of calls that are made outside any.

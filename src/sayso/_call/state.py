@@ -36,7 +36,7 @@ class CallState(Lifecycle):
     #: wants to see the items wraps this before it calls `next`.
     emit: Callable[[Any], Awaitable[Any]]
 
-    def __init__(self, submission: Submission, io: IO) -> None:
+    def __init__(self, submission: Submission, io: IO, *, is_dry: bool = False) -> None:
         super().__init__()
         self.settings, self.tool = submission.settings, submission.tool
         self.run, self.options = submission.run, submission.options
@@ -44,7 +44,8 @@ class CallState(Lifecycle):
         self.io = io
         #: The call whose tool makes this one, if any.
         self.caller: CallState | None = running.get()
-        self.idempotency_key = new_id()
+        # A dry run is neither run nor recorded, so it needs no id.
+        self.idempotency_key = "" if is_dry else new_id()
         self.id = self.options.id or self.idempotency_key
 
         # These start as submitted. Rewrites and masks replace the call, a wait reloads the policy, and

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from msgspec import Struct
 
 from sayso._model.errors import StoreError
 from sayso._model.text import warn
 from sayso._policy.policy import Policy
 
 
-@contextmanager
-def go_on_if_observing(policy: Policy, warning: str | None = None) -> Iterator[None]:
-    """In observe mode, a StoreError only skips the rest of the block. Otherwise it is raised."""
-    try:
-        yield
-    except StoreError as error:
-        if not policy.observe:
-            raise
-        if warning is not None:
-            warn(f"{warning}: {error}")
+class go_on_if_observing(Struct):
+    """A `with` block. In observe mode, a StoreError only skips the rest of it. Otherwise it is raised."""
+
+    policy: Policy
+    warning: str | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not (isinstance(error, StoreError) and self.policy.observe):
+            return False
+        if self.warning is not None:
+            warn(f"{self.warning}: {error}")
+        return True

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from msgspec import Struct
+
 from sayso._call.run import Run
 from sayso._call.settings import Approver, Settings
 from sayso._call.step_key import StepKey
@@ -128,7 +130,7 @@ NO_OPTIONS = Options()
 CONFINING = Options(wrapping=Wrapping())
 
 
-class Submission(NamedTuple):
+class Submission(Struct, frozen=True):
     """One call as it was handed to the gateway."""
 
     settings: Settings

@@ -20,7 +20,7 @@ def owners(state: CallState) -> list[tuple[str, str]]:
 
     Calls outside any run share one history for each guard.
     """
-    runs = list(state.run.outwards())
+    runs = state.run.outwards()
     around = [*runs[1:], *(run.unnamed for run in runs if run.unnamed is not None)]
     found = set()
     for scope in (state.call.scope, *(run.scope for run in around)):

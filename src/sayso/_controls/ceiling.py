@@ -26,6 +26,8 @@ def apply(state: CallState, decision: Decision, tx: Transaction | None = None) -
     if tx is not None and (correction := corrections.in_force(tx, agents)):
         name, reason = correction
         found.append(("read_only", f"correction {name}", f"set by correction {name}: {reason}"))
+    if not (found or state.policy.agents):
+        return decision
     return ceilings.apply(state.policy, state.call, decision, found, agents=agents, declared=state.tool.level)
 
 

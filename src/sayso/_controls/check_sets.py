@@ -64,6 +64,8 @@ _compiled = lru_cache(maxsize=32)(CheckSet)
 def covering(state: CallState, side: str) -> tuple[CheckSet, CheckSet] | None:
     """The enforced and the observed checks on the call's "input" or "output". None if there are none."""
     policy = state.policy
+    if not (policy.checks or state.settings.checks):
+        return None
     chosen = [
         check
         for check in (*policy.checks, *state.settings.checks)
@@ -86,6 +88,8 @@ def masking_output(state: CallState) -> CheckSet:
 def masking_record(state: CallState) -> CheckSet | None:
     """The checks that mask only what is stored of the call. They stop nothing, so observing keeps them on."""
     policy = state.policy
+    if not policy.checks:
+        return None
     chosen = tuple(
         check
         for check in policy.checks

@@ -61,16 +61,22 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
     confined = replace(session, confined=True) if plan.assured else session
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
-        decide = partial(policy.decide, seen=state.after_seen, granted=granted, now=now, session=session)
-        decision = decide(
+        seen, protected = state.after_seen, partial(confinement.protected_files, state)
+        decision = policy.decide(
             state.call,
+            seen=seen,
             extra=said,
-            session=confined,
-            protected=confinement.protected_files(state),
+            granted=granted,
+            protected=protected(),
+            now=now,
             sightings=state.origins.sightings,
+            session=confined,
         )
         for command in inner:
-            decision = _stricter(decision, decide(command, protected=confinement.protected_files(state)))
+            own = policy.decide(
+                command, seen=seen, granted=granted, protected=protected(), now=now, session=session
+            )
+            decision = _stricter(decision, own)
         return decision
 
     decision = ask_policy(())

@@ -36,7 +36,8 @@ def note_result(state: CallState, result: Any) -> None:
     """Put a result into the call's last entry or, if it is large, into `state.large_results`."""
     data = privacy.masked(state, stored_form(result))
     # No character has more than four bytes.
-    body = "" if type(data) is str and len(data) * 4 <= LARGEST_INLINE else dump(data)
+    is_small = len(data) * 4 <= LARGEST_INLINE if type(data) is str else type(data) not in (dict, list)
+    body = "" if is_small else dump(data)
     if len(body) > LARGEST_INLINE // 2:
         value = decode(data)
         text = text_of(value)

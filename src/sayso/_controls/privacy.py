@@ -16,7 +16,6 @@ from sayso._model import errors
 from sayso._model.decision import Decision
 from sayso._model.memo import Memo
 from sayso._model.values import wrapper
-from sayso._policy.patterns import tool_name
 from sayso._scan.detector import mask_of
 from sayso._scan.values import RememberingMasker
 from sayso._store import blanks
@@ -35,7 +34,7 @@ _MASKED = frozenset({"args", "result", "content"})
 
 
 def keeps_only_metadata(state: CallState) -> bool:
-    tool = state.policy.tools.get(tool_name(state.call.tool))
+    tool = state.policy.tools.get(state.call.tool)
     return tool is not None and tool.record == "metadata"
 
 

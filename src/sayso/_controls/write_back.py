@@ -41,7 +41,7 @@ async def objections(state: CallState) -> list[tuple[Rule, str]]:
     """Return the rule that denies the call and its reason, if the call would write a mask back."""
     # The masks that an input check has put in the arguments are meant to be written.
     call = state.input_checks.unmasked or state.call
-    if not any(kind in ("write", "shell") for kind, _ in state.policy.targets(call)):
+    if state.policy.kinds_of(call).isdisjoint(("write", "shell")):
         return []
     args = state.arguments.encoded() if call is state.call else Encoder().encode(dict(call.args))
     texts = [text for text in _new_texts(args) if MASK_OPENING in text]

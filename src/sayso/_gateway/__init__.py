@@ -18,7 +18,7 @@ from sayso._call.run import NO_RUN, Run
 from sayso._call.settings import Approver, Settings
 from sayso._call.signals import GoesOnElsewhere
 from sayso._call.step_key import StepKey
-from sayso._call.submission import CONFINING, Invoke, Options, Question, Tool, ToolKind, Wrapping
+from sayso._call.submission import CONFINING, NO_OPTIONS, Invoke, Options, Question, Tool, ToolKind, Wrapping
 from sayso._controls.approval.answers import Answer
 from sayso._controls.approval.terminal import describe
 from sayso._controls.deadline import TooLate
@@ -43,6 +43,7 @@ __all__ = [
     "IO",
     "LIFETIME",
     "MOVED_TEXT",
+    "NO_OPTIONS",
     "NO_RUN",
     "Admitted",
     "Answer",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from sayso._call.io import BLOCKING, IO
+from sayso._call.io import BLOCKING, IO, result_of
 from sayso._call.run import Run
 from sayso._call.settings import Approver, Listener, Settings
 from sayso._call.state import CallState
@@ -73,7 +73,8 @@ class Gateway:
 
     def decide(self, call: Call, tool: Tool, run: Run, options: Options = NO_OPTIONS) -> Decision:
         """The decision alone. Nothing is run, spent or recorded, and no limit is looked at."""
-        decision: Decision = complete(dry_run.decide(self._state(call, run, options, tool)))
+        state = CallState(Submission(self.settings, call, tool, dict, run, options), BLOCKING, is_dry=True)
+        decision: Decision = result_of(dry_run.decide(state))
         return decision
 
     async def begin(
@@ -177,7 +178,5 @@ class Gateway:
     def close(self) -> None:
         self.settings.database.close()
 
-    def _state(
-        self, call: Call, run: Run, options: Options = NO_OPTIONS, tool: Tool = HOST_TOOL, io: IO = BLOCKING
-    ) -> CallState:
-        return CallState(Submission(self.settings, call, tool, dict, run, options), io)
+    def _state(self, call: Call, run: Run, options: Options = NO_OPTIONS, io: IO = BLOCKING) -> CallState:
+        return CallState(Submission(self.settings, call, HOST_TOOL, dict, run, options), io)

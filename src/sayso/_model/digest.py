@@ -14,7 +14,7 @@ def digest(data: bytes, key: bytes = b"") -> str:
 
 def new_id() -> str:
     """Return a new UUIDv7. These sort by time, so an index on them grows at one end only."""
-    head, tail = f"{time.time_ns() // 1_000_000:012x}", os.urandom(10).hex()
+    head, tail = (time.time_ns() // 1_000_000).to_bytes(6).hex(), os.urandom(10).hex()
     return f"{head[:8]}-{head[8:]}-7{tail[:3]}-{'89ab'[int(tail[3], 16) & 3]}{tail[4:7]}-{tail[7:19]}"
 
 

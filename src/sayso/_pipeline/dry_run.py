@@ -19,7 +19,7 @@ async def decide(state: CallState) -> Decision:
         decision, _ = await judge(state, store=has_store)
         if has_store and decision.effect != "deny":
             with go_on_if_observing(state.policy):
-                return state.database.read(lambda tx: ceiling.apply(state, decision, tx))
+                return state.database.query(lambda tx: ceiling.apply(state, decision, tx))
         return decision
     except Refused as refusal:
         return Decision("deny", str(refusal))

@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable
+from itertools import starmap
 from typing import Any
 
 from sayso._analysis.resolve_path import PathResolver
@@ -45,6 +46,7 @@ from sayso._policy.tables.secret_values import file_of, learn
 from sayso._policy.tables.secrets import Secret
 
 _load_programs = functools.cache(catalog.load)
+_NO_KINDS = frozenset[str]()
 
 
 class Tools(dict[str, Tool]):
@@ -102,6 +104,7 @@ class Policy:
         self._default_origin = compiled.default_origin
         self.index = compiled.index
         tested = [(rule, name) for rule in self.index.rules for name in _routines_tested_by(rule)]
+        self._has_observing_rules = any(rule.observe for rule in self.index.rules)
         self._tested_routines = frozenset(name for _, name in tested)
         #: The routines that some rule allows. Each is also the name of the preset that does so.
         self.routines = frozenset(
@@ -123,6 +126,7 @@ class Policy:
                 # A built-in tool keeps its own argument, unless its table names another of that kind.
                 kept = self._uses.get(name, []) if all(use.kind != name for use in uses) else []
                 self._uses[name] = kept + uses
+        self._kinds_by_tool = {name: frozenset(use.kind for use in uses) for name, uses in self._uses.items()}
         learn(self.secrets, self.root)
 
     def decide(
@@ -179,20 +183,23 @@ class Policy:
         subjects, resolver = self._split(call)
         if session.confined:
             mark_contained(subjects)
-        functions = [CompiledRule.for_function(rule, reason) for rule, reason in extra]
-        run = [CompiledRule.for_run(text) for text in scope.allow]
+        functions = list(starmap(CompiledRule.for_function, extra))
+        run = list(map(CompiledRule.for_run, scope.allow))
         matched: list[Matches] = []
         for subject in subjects:
             if isinstance(subject, Command):
                 subject.check_routine(self._tested_routines, session)
             matches = self.index.find(subject, scope, seen, now)
-            matches.sure += functions + [compiled for compiled in run if compiled.pattern.covers(subject)]
+            matches.sure += functions
+            for compiled in run:
+                if compiled.pattern.covers(subject):
+                    matches.sure.append(compiled)
             matched.append(matches)
             for guess in subject.guesses:
                 matched.append(self.index.find(guess, scope, seen, now))
         protection = Protection(resolver, self.files, protected, self.secret_files()) if resolver else None
         in_full = self._judge(matched, granted, protection)
-        if not any(compiled.observe for it in matched for compiled in it.sure + it.possible + it.unreadable):
+        if not (self._has_observing_rules and any(map(_is_observed, matched))):
             return in_full
         # Some of the rules only observe, so decide again without them.
         decision = self._judge(_only(matched, lambda compiled: not compiled.observe), granted, protection)
@@ -273,7 +280,7 @@ class Policy:
 
     def needs_session(self, call: Call) -> bool:
         """Whether the decision may depend on what the session has done, as that on an install does."""
-        if not self._tested_routines:
+        if not (self._tested_routines and self.kinds_of(call)):
             return False
         try:
             routines = [part.routine for part in self.parts(call) if part.routine]
@@ -303,6 +310,10 @@ class Policy:
         """Return the kind and the value of each argument that is a command, a path or an address."""
         uses = self._uses.get(tool_name(call.tool), ())
         return [(use.kind, use.value(call.args)) for use in uses]
+
+    def kinds_of(self, call: Call) -> frozenset[str]:
+        """Return the kinds of the call's `targets`."""
+        return self._kinds_by_tool.get(tool_name(call.tool), _NO_KINDS)
 
     def matches(self, pattern: str, call: Call, *, args_known: bool = True) -> bool:
         """Whether any part of the call might match the pattern. This is how a deny rule matches."""
@@ -372,7 +383,7 @@ class Policy:
         return any(kind.needs_folder for kind in self._kinds(call))
 
     def _kinds(self, call: Call) -> list[Kind]:
-        return [KINDS[use.kind] for use in self._uses.get(tool_name(call.tool), ())]
+        return [KINDS[kind] for kind in self.kinds_of(call)]
 
     def hides(self, tool: str, scope: Scope = NO_SCOPE) -> bool:
         """Whether the file's rules deny every call of the tool, whatever its arguments and the time."""
@@ -419,6 +430,10 @@ def _only(matched: list[Matches], keep: Callable[[CompiledRule], bool]) -> list[
         Matches(it.subject, *(list(filter(keep, rules)) for rules in (it.sure, it.possible, it.unreadable)))
         for it in matched
     ]
+
+
+def _is_observed(matches: Matches) -> bool:
+    return any(compiled.observe for compiled in matches.sure + matches.possible + matches.unreadable)
 
 
 def _routines_tested_by(rule: CompiledRule) -> list[str]:

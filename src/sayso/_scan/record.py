@@ -35,6 +35,9 @@ _SEARCHES_BY_SIGN = tuple(
 )
 #: A cache of keys that neither contain nor name a secret. Most calls use the same few keys.
 _ordinary_keys = {""}
+#: A cache of short texts in which the detectors find nothing. Most calls record the same few reasons.
+_ordinary_texts = {""}
+_MOST_ORDINARY, _LONGEST_ORDINARY = 2000, 200
 #: The length of the shortest possible match, which is `://:a@`.
 _SHORTEST = 6
 #: The smallest number with as many digits as a card number.
@@ -47,7 +50,14 @@ _BASE64 = bytes(byte if byte < 128 and (chr(byte).isalnum() or byte in b"+/=") e
 
 def mask_text(text: str) -> str:
     """Mask the secrets and card numbers in `text`. Return the same object if it has none."""
-    return _text(text, "")
+    if text in _ordinary_texts:
+        return known.listed.mask(text) if known.listed.needles else text
+    masked = _text(text, "")
+    if masked is text and len(text) <= _LONGEST_ORDINARY:
+        if len(_ordinary_texts) >= _MOST_ORDINARY:
+            _ordinary_texts.clear()
+        _ordinary_texts.add(text)
+    return masked
 
 
 def mask_data(data: Any) -> Any:
@@ -185,7 +195,7 @@ def _mapping(data: dict[str, Any], outer: str, memo: Memo | None) -> Any:
                 return _wrapped(data, key, outer, memo)
             name = _text(key, "")
             ordinary = name is key and key.isidentifier() and len(key) < 40 and not may_name_a_secret(key)
-            if ordinary and len(_ordinary_keys) < 2000:
+            if ordinary and len(_ordinary_keys) < _MOST_ORDINARY:
                 _ordinary_keys.add(key)
         new = _data(item, entry_key(data, key) if key in VALUE_KEYS else key, memo)
         if type(new) is dict and holds_secrets(data, key) and not wrapper(new):

@@ -161,6 +161,10 @@ class Database:
         """Run `work(tx, *args)` on one snapshot of the store, without blocking writers."""
         raise NotImplementedError
 
+    def query(self, work: Callable[..., T], *args: Any) -> T:
+        """As `read`, for work that runs only one query, which a dialect need not wrap in a transaction."""
+        return self.read(work, *args)
+
     def at_once(self, work: Callable[[], T]) -> T:
         """Run `work`, which may use the store, but raise WouldWait instead of waiting for a lock.
 

@@ -128,6 +128,9 @@ class SQLite(Database):
     def read(self, work: Callable[..., T], *args: Any) -> T:
         return without_reentry(self._use, self._transact, "BEGIN", work, args)  # type: ignore[no-any-return]
 
+    def query(self, work: Callable[..., T], *args: Any) -> T:
+        return without_reentry(self._use, self._run, work, args)  # type: ignore[no-any-return]
+
     def at_once(self, work: Callable[[], T]) -> T:
         self._at_once_thread = threading.get_ident()
         try:
@@ -224,7 +227,7 @@ class SQLite(Database):
 
     def _attempt(self, action: Callable[..., Any], args: Row) -> Any:
         """Run `action` once. Raise WouldWait for a lock that is taken, and StoreError for other failures."""
-        if not self._mutex.acquire(timeout=self._patience()):
+        if not (self._mutex.acquire(False) or self._mutex.acquire(timeout=self._patience())):
             raise WouldWait
         try:
             connection = self._connection
@@ -263,12 +266,15 @@ class SQLite(Database):
     def _transact(self, connection: sqlite3.Connection, begin: str, work: Callable[..., T], args: Row) -> T:
         try:
             connection.execute(begin)
-            result = work(SQLiteTransaction(connection, (self.clock or time.time)()), *args)
+            result = self._run(connection, work, args)
             connection.execute("COMMIT")
         except BaseException:
             connection.rollback()
             raise
         return result
+
+    def _run(self, connection: sqlite3.Connection, work: Callable[..., T], args: Row) -> T:
+        return work(SQLiteTransaction(connection, (self.clock or time.time)()), *args)
 
     def _take_file_lock(self) -> None:
         wait_for_lock(self._lock_file, self._patience())
@@ -357,7 +363,7 @@ class SQLite(Database):
                 files.wal
             ):
                 self._upgrade(connection)
-            self._stamp, self._note = files.stamp(), files.write_note()
+            self._stamp, self._note = files.stamp(), files.write_note(Position.of(connection))
         self._start_closer()
         return connection
 

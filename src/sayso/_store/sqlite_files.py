@@ -18,6 +18,8 @@ from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
+from msgspec import Struct
+
 from sayso._model import system
 from sayso._model.errors import StoreError
 from sayso._store.database import WouldWait
@@ -44,7 +46,7 @@ class Position(NamedTuple):
 NO_STORE = Position("", 0)
 
 
-class Stamp(NamedTuple):
+class Stamp(Struct, frozen=True):
     """The inodes of the main file, the WAL and the write lock, then the main file's size and time."""
 
     inodes: tuple[int, int, int]
@@ -146,9 +148,14 @@ class StoreFiles:
         except sqlite3.Error as error:
             return NO_STORE if error.sqlite_errorname in ("SQLITE_ERROR", "SQLITE_NOTADB") else None
 
-    def write_note(self) -> int:
-        """Note the files that a connection has open. Return a descriptor to close just before it closes."""
-        position = self._position_of_main() or NO_STORE
+    def write_note(self, position: Position | None = None) -> int:
+        """Note the files that a connection has open. Return a descriptor to close just before it closes.
+
+        A new connection gives the `position` that it has just read. With an empty WAL that is the main
+        file's own, which saves opening it again.
+        """
+        if position is None or self._wal_size():
+            position = self._position_of_main() or NO_STORE
         text = f"{_inode(self.main)} {_inode(self.wal)} {position.entries} {position.key}"
         descriptor = system.open_private(self._note)
         system.share_lock(descriptor)

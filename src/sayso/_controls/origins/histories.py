@@ -34,7 +34,7 @@ def of_scope(scope: Scope) -> History | None:
 
 
 def to_read(scope: Scope, run: Run, guard: str) -> list[History]:
-    runs = list(run.outwards())
+    runs = run.outwards()
     around = [it.scope for it in (*runs, *(it.unnamed for it in runs if it.unnamed is not None))]
     shared = [it for it in around if it.user in (None, scope.user) and it.tenant in (None, scope.tenant)]
     found = dict.fromkeys(filter(None, map(of_scope, (scope, *shared))))

@@ -39,7 +39,8 @@ def histories_of(state: CallState, *, writing: bool = False) -> list[History]:
 async def look_up(state: CallState, store: bool) -> None:
     """Find where the values that need an origin have been seen. Without `store`, the store isn't read."""
     own = state.origins
-    own.required, own.sought, own.rows, own.sightings = [], {}, set(), Memory()
+    if own.required:
+        own.required, own.sought, own.rows, own.sightings = [], {}, set(), Memory()
     if not state.policy.origins:
         return
     vet_parameters(state.settings, state.policy, state.call.tool)

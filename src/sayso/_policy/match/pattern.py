@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable
+from itertools import repeat
 
 import msgspec
 
@@ -89,7 +90,7 @@ class ToolPattern(Pattern, frozen=True):
     glob: Glob
 
     def names_tool(self, names: Iterable[str]) -> bool:
-        return any(globs.fits(self.glob, name) for name in names)
+        return any(map(globs.fits, repeat(self.glob), names))
 
     def covers(self, subject: Subject) -> bool:
         return self.names_tool(subject.names)

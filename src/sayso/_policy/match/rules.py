@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection
+from functools import cached_property
 
 import msgspec
 
@@ -73,7 +74,10 @@ class CompiledRule:
         self.conditional = terms != NO_TERMS
         # The id breaks ties, so that the order of the rules never affects a decision.
         self.rank = (self.strictness, rule.specificity, rule.id)
-        self._required_texts = [excepted.required_text() for excepted in terms.excepts]
+
+    @cached_property
+    def _required_texts(self) -> list[str]:
+        return [excepted.required_text() for excepted in self.terms.excepts]
 
     @classmethod
     def for_run(cls, text: str) -> CompiledRule:
