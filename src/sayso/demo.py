@@ -5,6 +5,7 @@ Its "model" is a script, so it needs no API key. All that it writes is in a temp
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -86,4 +87,7 @@ def _main() -> None:
 
 
 if __name__ == "__main__":
-    _main()
+    try:
+        _main()
+    except BrokenPipeError:
+        os._exit(0)  # The reader, such as `head`, has all that it wants.
