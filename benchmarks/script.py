@@ -63,7 +63,10 @@ def measure(python=None):
             assert b'"allow"' in hook("PreToolUse")
 
         def script():
-            run(prefix, f"true && eval '{COMMAND}' < /dev/null && pwd -P >| {home}/{call['tool_use_id']}")
+            # The host learns the command's last folder from a file in the temp folder, and then deletes it.
+            last_folder = Path(tempfile.gettempdir(), f"{Path(home).name}-{call['tool_use_id']}-cwd")
+            run(prefix, f"true && eval '{COMMAND}' < /dev/null && pwd -P >| {last_folder}")
+            last_folder.unlink()
             assert (project / "out.txt").read_text().endswith(" hidden\n")
 
         def after():
