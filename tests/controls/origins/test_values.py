@@ -255,3 +255,17 @@ def test_a_value_that_was_only_in_unlisted_fields_or_tools_never_passes(mail):
 
     check()
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("values", "why"),
+    [
+        ([f"u{n}@x.example" for n in range(10_001)], "10,000 of its values"),
+        ([f"{n} " + "a b " * 1000 for n in range(60)], "100,000 of its words"),
+    ],
+    ids=["values", "words"],
+)
+def test_too_large_an_argument_is_denied(make_guard, values, why):
+    guard = make_guard('default = "allow"\n[[origin]]\nmatch = "send"\nargs = ["to"]\nfrom = ["user"]')
+    decision = guard.decide("send", {"to": values})
+    assert decision.effect == "deny" and why in decision.reason

@@ -18,6 +18,8 @@ from sayso._policy.patterns import tool_name
 from sayso._scan.record import mask_data
 
 MOST_VALUES = 10_000
+#: Each word of a value is looked up among the user's words.
+MOST_WORDS = 100_000
 #: How many values a reason names, and how many a request or the record keeps.
 _MOST_NAMED, MOST_KEPT = 3, 50
 
@@ -30,8 +32,8 @@ class Value:
         self._key = facts.link_key(said) if is_link else facts.value_key(said)
         #: The key under which a part of a text is remembered, and a link of the user's.
         self._folded = text.fold(self._key) if is_link else facts.phrase_key(text.phrase(said))
-        self._phrase = Phrase("" if is_link else said)
-        self.keys = {self._key, self._folded, *self._phrase.keys.values()}
+        self.phrase = Phrase("" if is_link else said)
+        self.keys = {self._key, self._folded, *self.phrase.keys.values()}
 
     def is_known(self, origin: Origin, sightings: Sightings) -> bool:
         if origin.from_user and self._was_said(sightings):
@@ -41,7 +43,7 @@ class Value:
     def _was_said(self, sightings: Sightings) -> bool:
         if self.is_link:
             return any(it.tool == USER for it in sightings.get(self._folded, ()))
-        return self._phrase.was_said(sightings)
+        return self.phrase.was_said(sightings)
 
     def first_seen(self, sightings: Sightings) -> Sighting | None:
         found = [it for key in (self._key, self._folded) for it in sightings.get(key, ()) if it.tool != USER]
@@ -116,7 +118,7 @@ def _values(
     origin: Origin, argument: str, leaves: Iterable[Any]
 ) -> Iterator[tuple[Value | None, tuple[Value, ...]]]:
     """Yield each distinct value that `except` doesn't cover, with the items in it that it doesn't."""
-    count, done = 0, set()
+    count, words, done = 0, 0, set()
     for leaf in leaves:
         said = facts.as_text(leaf)
         if said is None:
@@ -128,7 +130,12 @@ def _values(
         parts = dict.fromkeys(_links(argument, said) if origin.links else text.items(said) or [said])
         if (count := count + len(parts)) > MOST_VALUES:
             raise InputError(f"more than the limit of {MOST_VALUES:,} of its values need an origin")
-        items = [Value(it, is_link=origin.links) for it in parts if not _is_excepted(origin, it)]
+        items = []
+        for part in parts:
+            if not _is_excepted(origin, part):
+                items.append(Value(part, is_link=origin.links))
+                if (words := words + len(items[-1].phrase.keys)) > MOST_WORDS:
+                    raise InputError(f"more than the limit of {MOST_WORDS:,} of its words need an origin")
         if origin.links:
             yield from ((item, (item,)) for item in items)
         elif items:
