@@ -272,6 +272,7 @@ KEPT = [
     "read PASSWORD <<EOF\n$FROM_VAULT\nEOF\n",
     "read PASSWORD <<END1\nEND1\n",
     'docker login --password-stdin <<< "$REGISTRY_PW"',
+    "secret << next_byte\n  counter+=1\n",
     "mask = token << SHIFT\nreturn mask\n",
     "DB_PASSWORD=${DB_PASSWORD:?}",
     'SECRET_KEY=os.environ["KEY"]',

@@ -7,6 +7,7 @@ import pathlib
 import subprocess
 import traceback
 import types
+from types import SimpleNamespace
 
 import msgspec
 import pydantic
@@ -172,3 +173,9 @@ def test_an_exception_is_masked_in_its_own_class_or_the_nearest_base(error, kind
 def test_a_card_number_that_is_an_integer_is_masked_under_any_key_or_none():
     value = {"number": 4111111111111111, "all": [4111111111111111], "at": 1766666666000, "n": 4111}
     assert masked(value) == {**value, "number": "[masked:card]", "all": ["[masked:card]"]}
+
+
+def test_a_namespace_that_an_error_carries_is_masked():
+    error = ValueError("failed")
+    error.request = SimpleNamespace(password="x7Kq2mZaP9qR4")
+    assert Masker(scanner("secrets")).mask(error).request.password == "[masked:secret]"

@@ -13,7 +13,7 @@ from uuid import UUID
 
 from sayso._model.errors import InputError
 from sayso._model.memo import LARGE, Memo
-from sayso._model.values import MAX_DEPTH, is_a, plain, type_name
+from sayso._model.values import MAX_DEPTH, is_a, type_name
 from sayso._scan.detector import Detector, mask_of
 from sayso._scan.keys import VALUE_KEYS, entry_key, has_item_keys, holds_secrets, item_key, with_unique_keys
 from sayso._scan.parts import opened, rebuild
@@ -237,4 +237,4 @@ def _is_wrapper(value: Any) -> bool:
 
 def is_foreign(value: Any) -> bool:
     """Say whether a value is an object that can't be searched, such as a connection."""
-    return not isinstance(value, BaseException) and plain(value) is value
+    return not isinstance(value, BaseException) and opened(value) is value

@@ -112,10 +112,7 @@ class Inspection:
         self.report(check_set, check, category, action, reason)
 
     def check_raised(self, check_set: CheckSet, checks: Sequence[CompiledCheck], error: Exception) -> None:
-        """Block the call because a check raised.
-
-        The error's own text is dropped, as it may quote the value.
-        """
+        """Block the call because a check raised. The error's text is dropped, as it may quote the value."""
         if isinstance(error, InputError):
             reason = f"it can't be checked: {error}"
         else:

@@ -23,7 +23,7 @@ from sayso._text.jsontext import canonical
 
 
 def is_step(state: CallState) -> bool:
-    """A framework's model just runs again, and so do its tools that change nothing."""
+    """Say whether a call runs at most once. A framework's model and read-only tools may simply run again."""
     if state.tool.takes_conversation:
         return False
     if state.options.step is None:
@@ -134,13 +134,13 @@ def _close(state: CallState, step: TakenStep, host_is_done: bool) -> None:
 
 
 def check_lock(state: CallState, tx: Transaction) -> None:
-    """An admission step. It refuses the call if another process has taken the run over."""
+    """At admission, refuse the call if another process has taken the run over."""
     if state.step is not None:
         steps.check_owner(tx, state.step.place.run, state.step.journal.holder)
 
 
 def start(state: CallState, tx: Transaction) -> None:
-    """An admission step."""
+    """At admission, note that the call's step has started."""
     if state.step is not None:
         steps.start(tx, state.step.place, state.tool.idempotent, state.id)
         if state.tool.kind == "host":
@@ -148,7 +148,7 @@ def start(state: CallState, tx: Transaction) -> None:
 
 
 def end(state: CallState, tx: Transaction) -> None:
-    """A settlement step. It comes before the call's last entry, which holds the copy's fingerprint."""
+    """At settlement, note how the step ended. Run it before the last entry, which has the copy's digest."""
     step = state.step
     if step is None:
         if "step" in state.carried:

@@ -7,11 +7,10 @@ from typing import Any, AnyStr
 
 from sayso._call.state import CallState
 from sayso._model.errors import CheckFailed, InputError
-from sayso._model.values import plain
 from sayso._scan import known
 from sayso._scan.detector import mask_of, utf8
 from sayso._scan.parts import part_of, with_part
-from sayso._scan.values import Walk
+from sayso._scan.values import Walk, is_foreign
 
 _MASK = mask_of("secret")
 #: If a stream fails after this many bytes of a secret, or more, those bytes are masked.
@@ -70,15 +69,8 @@ class _Masker(Walk):
         self._values, self._wary = values, wary
 
     def _is_opaque(self, value: object) -> bool:
-        """Whether to pass an object on unsearched, such as a connection.
-
-        Not if printing it shows a secret.
-        """
-        if isinstance(value, BaseException) or plain(value) is not value:
-            return False
-        if type(value).__name__ == "SimpleNamespace":
-            return False
-        return not (self._wary and self._values.spans(utf8(f"{value!r} {value}")))
+        """Say whether to pass on an object that can't be searched. Don't if printing it shows a secret."""
+        return is_foreign(value) and not (self._wary and self._values.spans(utf8(f"{value!r} {value}")))
 
     def text(self, text: AnyStr, key: str) -> AnyStr:
         return self._values.mask(text)

@@ -41,7 +41,7 @@ def _wanted(state: CallState) -> list[str]:
 
 
 def _supply(state: CallState) -> Supply:
-    """The call's source of secrets. None may be a command, path or address, which the rules must see."""
+    """Return the call's source of secrets. Deny a secret that is a command, a path or an address."""
     urls = []
     for kind, argument in state.policy.targets(state.call):
         if _names_in([Encoder().encode(argument)], []):
@@ -71,7 +71,7 @@ async def vet(state: CallState) -> None:
 
 
 async def supply(state: CallState, next: Next) -> Any:
-    """The stage."""
+    """Run the tool with its references resolved, and mask secrets in its result, stream or error."""
     names, marks = _wanted(state), fields.marks_of(state)
     if not (names or marks or state.policy.secrets):
         return await next(state)

@@ -192,7 +192,7 @@ BLOCK_LINES = Detector(
 #: The first line of a here-document: `PASSWORD=$(cat <<EOF`, `read PASSWORD <<EOF`, `password = <<~EOT`.
 HERE_DOCUMENT = before_value(
     rf"""({NAME})(?:-stdin|\\?["'])? ?(?:(?:=>|[=:]) ?(?:\\?"?\$\(cat ?)?)?"""
-    rf"""<<[<~-]? ?\\?["']?(\w+)\\?["']?,? *{LINE_END}""",
+    rf"""<<[<~-]? ?\\?["']?([A-Z_]\w{{0,31}}|eof)\\?["']?,? ?{LINE_END}""",
     _confirm_here_document,
     # The line needs no indent, so MARGIN would take the digits with which a password starts.
     value=rf"(?:[\w./-]+[:-]\d+[:-]| *\d+(?:\t|\\t|→)|[+-])?(?:[ \t]|\\t)*{VALUE}",
