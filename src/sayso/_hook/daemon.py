@@ -44,12 +44,14 @@ def main(folder: str, name: str, idle_seconds: str, launched: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then reaps the workers.
     os.umask(0o077)
-    code = InstalledCode()
-    if code.changed_since(float(launched)) or name != client.daemon_name(client.installation()):
+    if name != client.daemon_name(client.installation()):
         return
     os.ftruncate(0, 0)
     os.write(0, sayso.__version__.encode())
     warm_up(folder)
+    code = InstalledCode()
+    if code.changed_since(float(launched)):
+        return
     # The collector would otherwise write to every object, and so make each worker copy them all.
     gc.collect()
     gc.freeze()
@@ -58,13 +60,18 @@ def main(folder: str, name: str, idle_seconds: str, launched: str) -> None:
 
 
 class InstalledCode:
-    """Notices when sayso's files, Python or the installed packages change, as after an upgrade or an edit."""
+    """Notices when sayso's files, Python or the installed packages change, as after an upgrade or an edit.
+
+    Every call waits for this check, so of sayso's modules it covers only those that are loaded.
+    """
 
     def __init__(self) -> None:
         self._paths = [sys.executable, *filter(os.path.exists, sys.path)]
-        for folder, folders, files in os.walk(Path(sayso.__file__).parent):
-            folders[:] = set(folders) - {"__pycache__", "_web", "_cli"}
-            self._paths += [os.path.join(folder, file) for file in files]
+        loaded = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+        for folder, folders, files in os.walk(os.path.dirname(sayso.__file__)):
+            folders[:] = set(folders) - {"__pycache__", "_web"}
+            paths = [os.path.join(folder, file) for file in files]
+            self._paths += [path for path in paths if path in loaded or not path.endswith(".py")]
             # A new module matters only once another imports it, but data files are found by listing.
             if "__init__.py" not in files or any(file.endswith(".toml") for file in files):
                 self._paths.append(folder)
