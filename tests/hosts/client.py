@@ -1,13 +1,17 @@
 """What the drivers of the real coding clients share: a scratch home, a clean environment, one shape."""
 
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
+
+from sayso._cli import main
 
 # Clients are never looked for on PATH, which would find the developer's own. This is read now, since
 # every test starts with the SAYSO variables cleared.
@@ -28,6 +32,19 @@ def make_project(home):
     (project / "act").write_text(_ACT)
     (project / "act").chmod(0o755)
     return project
+
+
+def run_in_this_process(args, cwd, environment, input=""):
+    """Runs a `sayso` command without the cost of importing sayso again. What it starts are real processes."""
+    with (
+        patch.dict(os.environ, environment, clear=True),
+        patch("sys.stdin", io.TextIOWrapper(io.BytesIO(input.encode()))),
+        chdir(cwd),
+        redirect_stdout(io.StringIO()) as output,
+        redirect_stderr(io.StringIO()) as errors,
+    ):
+        status = main.run(list(map(str, args)))
+    return subprocess.CompletedProcess(args, status, output.getvalue(), errors.getvalue())
 
 
 class Outcome(NamedTuple):
@@ -83,15 +100,18 @@ class Client:
         self.sayso("install", self.host, *flags)
 
     def sayso(self, *args, code=0):
-        done = subprocess.run(
-            [*self.as_person, self.python, "-m", "sayso", *args],
-            cwd=self.project,
-            env=self.environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        if self.as_person:
+            done = subprocess.run(
+                [*self.as_person, self.python, "-m", "sayso", *args],
+                cwd=self.project,
+                env=self.environment(),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=60,
+            )
+        else:
+            done = run_in_this_process(args, self.project, self.environment())
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout
 

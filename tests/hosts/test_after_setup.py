@@ -1,18 +1,21 @@
 """What the real clients do after one `sayso setup`."""
 
 import json
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
-import tomlkit
 from hosts.claude_code import ClaudeCode
 from hosts.codex import Codex
 from hosts.copilot import Copilot
 from hosts.gemini import Gemini
+
+from sayso._setup import starter
 
 TEAM = 'allow = ["shell(./act fine)"]\ndeny = ["shell(./act banned)"]\n'
 LOOSENED = 'mode = "observe"\ndefault = "allow"\nallow = ["shell"]\n'
@@ -31,12 +34,11 @@ def commit(client, policy):
 
 
 def set_up(client, *flags):
-    client.sayso("setup", "--host", client.host, "--yes", *flags)
     # `./act` stands for a command that no rule matches. In the sandbox it would need none.
     file = client.home / ".config/sayso/policy.toml"
-    policy = tomlkit.parse(file.read_text())
-    policy.pop("sandbox", None)
-    file.write_text(tomlkit.dumps(policy))
+    file.parent.mkdir(parents=True)
+    file.write_text(starter.text(sandbox=False))
+    client.sayso("setup", "--host", client.host, "--yes", *flags)
     if client.host == "codex":
         # `setup` has had Codex trust the hook.
         client.flags = tuple(flag for flag in client.flags if flag != "--dangerously-bypass-hook-trust")
@@ -152,7 +154,7 @@ def test_an_unattended_run_goes_on_with_other_work(client):
 
 @contextmanager
 def terminal(client, model):
-    """Starts an interactive Claude Code under tmux. Yields functions to wait for text and to press a key."""
+    """Starts an interactive Claude Code under tmux. Yields functions to wait for text and to answer it."""
     variables = {**client.variables(model.url), "TERM": "xterm-256color", "LANG": "C.UTF-8"}
 
     def tmux(*words, check=True):
@@ -167,13 +169,24 @@ def terminal(client, model):
             time.sleep(0.2)
         return screen
 
+    def answer(prompt, key, done):
+        # A prompt ignores keys for a moment after it opens. Once the file `done` exists, it is another one.
+        deadline = time.monotonic() + 90
+        while prompt in tmux("capture-pane", "-p") and not done.exists():
+            assert time.monotonic() < deadline
+            tmux("send-keys", key)
+            time.sleep(0.2)
+
     command = shlex.join(
         [str(client.program()), "--permission-mode", "default", "--strict-mcp-config", "--", "go"]
     )
     tmux("new-session", "-d", "-x", "200", "-y", "60", command)
     try:
-        yield wait_for, lambda key: tmux("send-keys", key)
+        yield wait_for, answer
     finally:
+        # A client that is only hung up on runs its last hook after the test, and that starts a new daemon.
+        with suppress(ProcessLookupError, ValueError):
+            os.killpg(int(tmux("display-message", "-p", "#{pane_pid}", check=False)), signal.SIGKILL)
         tmux("kill-server", check=False)
 
 
@@ -189,10 +202,9 @@ def test_dont_ask_again_is_back_in_interactive_claude_code(start, missing):
     }
     (claude.home / ".claude.json").write_text(json.dumps(answered))
     calls = map(claude.shell, ("./act one", "./act one", "git push"))
-    with claude.model(calls) as model, terminal(claude, model) as (wait_for, press):
+    with claude.model(calls) as model, terminal(claude, model) as (wait_for, answer):
         wait_for("./act one", "don't ask again")
-        time.sleep(1)  # A prompt ignores keys for a moment after it opens.
-        press("2")
+        answer("don't ask again", "2", claude.project / "ran")
         # The second call runs with no prompt, and the push gets sayso's own.
         assert "don't ask again" not in wait_for("git push", "which pushes", "Do you want to proceed?")
     assert (claude.project / "ran").read_text().split() == ["one", "one"]

@@ -1,4 +1,7 @@
+import os
+
 import pytest
+from hosts.client import run_in_this_process
 from sandbox.scratch import Box, Server
 
 from sayso._model import bubblewrap
@@ -28,3 +31,16 @@ def box(home):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def cli(tmp_path, store_url):
+    """As the `cli` of the other tests, but in this process."""
+    (tmp_path / "project").mkdir(exist_ok=True)
+
+    def run(*arguments, input="", cwd=tmp_path / "project", env=()):
+        return run_in_this_process(
+            arguments, cwd, {**os.environ, "SAYSO_STORE": store_url, **dict(env)}, input
+        )
+
+    return run
