@@ -295,9 +295,9 @@ def mutations(example):
         yield text
 
 
-def fuzz(name, count=float("inf"), seconds=float("inf")):
+def fuzz(name, count=float("inf"), seconds=float("inf"), readers=READERS):
     """How many texts were taken, and how many refused."""
-    read, example = READERS[name]
+    read, example = readers[name]
     taken, refused, deadline = 0, 0, time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:
         read(example, Path(folder))

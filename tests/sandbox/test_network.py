@@ -129,3 +129,10 @@ def test_with_packages_an_install_reaches_the_persons_own_registry_and_a_script_
     assert (box.project / "lib/tiny.py").exists(), done.stderr
     assert done.stdout == f"[global]\nindex-url = {index.replace('me:hunter2@', '')}\n"
     assert box.script(f"{CURL} http://127.0.0.1:{server.port}/").stdout == ""
+
+
+def test_the_proxy_passes_on_no_malformed_request(box, internet):
+    box.govern(CODING + 'allow = ["fetch(*.test)"]')
+    done = box.script(f"{CURL} -H 'A/b: c' http://docs.test/; {CURL} http://{'a' * 64}.test/")
+    assert done.stdout == "sayso: a header is malformed\nsayso: the address can't be understood\n"
+    assert internet.seen == []

@@ -236,3 +236,13 @@ def test_each_key_has_its_last_value_unless_a_locked_file_holds_it(tmp_path):
     for text in ("[undo]\nenable = true", "[undo]\nmax_mb = 0", "undo = true"):
         with pytest.raises(PolicyError, match=r'sayso.toml:\d: .*"undo'):
             load_text(text)
+
+
+def test_a_long_ignore_file_holds_and_a_pattern_for_folders_ignores_no_file(work):
+    ignored = "".join(f"made{number}.x\n" for number in range(9000))
+    work.write({".gitignore": f".env\n*.log\n{ignored}!keep.log\ndocs/**/\n", ".env": "hunter2"})
+    work.commit()
+    with work.call():
+        work.write({"a.log": "", "keep.log": "", "docs/a.log.o": ""})
+    assert work.changed() == {"keep.log": "added", "docs/a.log.o": "added"}
+    assert b"hunter2" not in stored_bytes(work)

@@ -105,3 +105,19 @@ def test_a_python_sessions_queue_and_cost_need_no_limit(make_guard, cli):
     review = json.loads(cli("review", "--json").stdout)
     assert (review["task"], review["ended"], review["usage"]["usd"]) == ("Tidy up", None, "1")
     assert ([it["id"] for it in review["waiting"]], review["refused"]) == ([held.value.id], [])
+
+
+def test_a_diff_of_a_long_file_is_one_that_git_applies(work):
+    lines = [f"line {number % 7000}\n" if number % 3 else "}\n" for number in range(30_000)]
+    old = {"long.txt": "".join(lines), "short.txt": "one\n", "gone.txt": "a\nb"}
+    work.write(old)
+    lines[10:12], lines[-1:] = ["new\n"], ["no end"]
+    new = {"long.txt": "first\n" + "".join(lines), "short.txt": "two\n", "new.txt": "a\n"}
+    with work.call():
+        work.write(new)
+        (work.root / "gone.txt").unlink()
+    changed = work.tree()
+    (work.policy.parent / "patch").write_text("".join(work.review(SESSION, "--diff")["diffs"].values()))
+    work.undo()
+    work.shell("git apply ../patch")
+    assert work.tree() == changed

@@ -144,7 +144,7 @@ class Archive:
         return number
 
     def _is_news(self, name: str, files: list[str]) -> bool:
-        """Whether any of these files may have changed since this was last asked. It saves starting git."""
+        """Whether any of these files may have changed since the last look. If none has, git needn't run."""
         now, times = time.time_ns(), change_times(files)
         if times == self.tables.get(name, list[int], []):
             return False

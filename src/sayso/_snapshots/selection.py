@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -14,7 +15,6 @@ from sayso._policy.load import load_text
 from sayso._policy.policy import Policy
 from sayso._snapshots.entry import Coverage, content_digest
 from sayso._snapshots.git import Repository, read_small
-from sayso._text.jsontext import dump
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -32,6 +32,10 @@ MANY_IGNORED = f"ignored, and holds more than {SMALL_FOLDER} files"
 #: The reasons that no longer apply once git tracks the file.
 IF_UNTRACKED = (OUTPUT, SECRET, LARGE_IGNORED, MANY_IGNORED)
 
+#: Only this many lines at the end of an ignore file count. What the others ignore is held.
+_MOST_LINES = 10_000
+#: RE2 runs out of memory on a set of some thousands of patterns.
+_BATCH = 500
 _ENVIRONMENTS = (".venv", "venv")
 #: A folder that holds one of these is a virtual environment or a cache, whatever its name.
 _OUTPUT_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -83,9 +87,9 @@ class IgnoreRules:
     def ignores(self, path: str) -> bool:
         """Whether the patterns ignore an absolute path. A folder's path ends with a slash."""
         for folder, text in reversed(self.texts):
-            verdict = _compiled(text).check_file(_valid(path[len(folder) :])).include
-            if verdict is not None:
-                return verdict
+            for spec in _compiled(text):
+                if (verdict := spec.check_file(_valid(path[len(folder) :])).include) is not None:
+                    return verdict
         return False
 
     def tracks(self, path: str) -> bool:
@@ -98,30 +102,32 @@ def _valid(text: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _compiled(text: str) -> GitIgnoreSpec:
+def _compiled(text: str) -> list[GitIgnoreSpec]:
+    """Compile an ignore file in batches, the strongest first. A batch that fails ignores nothing."""
     # Imported late, because it is slow to load and most snapshots meet no new name.
     from pathspec import GitIgnoreSpec  # noqa: PLC0415
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern  # noqa: PLC0415
 
     patterns = []
-    for line in _valid(text).removeprefix("\ufeff").replace("\r\n", "\n").split("\n"):
+    for line in _valid(text).removeprefix("\ufeff").replace("\r\n", "\n").split("\n")[-_MOST_LINES:]:
+        if re.search(r"\[[^][\\]*[\\[]", line) and line[0] != "!":
+            continue  # The matcher misreads an escape or a class between brackets.
         # Git passes over a line that is no pattern. To git, `a/**` is what is in `a`, and not `a` itself.
         with suppress(ValueError, re.error):
-            patterns.append(GitIgnoreSpecPattern(line + "/*" if line.endswith("/**") else line))
+            patterns.append(GitIgnoreSpecPattern(re.sub(r"/\*\*(/? *)$", r"/**/*\1", line)))
     # Unlike Python's own matcher, RE2 can't be made to take for ever by a pattern that the agent wrote.
-    with suppress(Exception):
-        return GitIgnoreSpec(patterns, backend="re2")
-    return GitIgnoreSpec([])  # Then nothing is ignored, so more is held.
+    specs = []
+    for start in reversed(range(0, len(patterns), _BATCH)):
+        with suppress(Exception):
+            specs.append(GitIgnoreSpec(patterns[start : start + _BATCH], backend="re2"))
+    return specs
 
 
 @lru_cache(maxsize=8)
 def _secrets_policy(denied: tuple[str, ...]) -> Policy:
     """Allows reading all files but those that the presets or the user's policy take for secrets."""
-    return load_text(f'extends = ["read-only"]\ndeny = [{", ".join(map(_quoted, denied))}]')
-
-
-def _quoted(text: str) -> str:
-    return "".join(char if char > "\x7f" else dump(char)[1:-1] for char in text).join('""')
+    listed = json.dumps(denied, ensure_ascii=False).replace("\x7f", r"\u007f")  # It is TOML too.
+    return load_text(f'extends = ["read-only"]\ndeny = {listed}')
 
 
 def is_small_folder(path: str) -> bool:
@@ -138,7 +144,7 @@ def is_small_folder(path: str) -> bool:
 
 @dataclass(frozen=True)
 class Selection:
-    """Decides for the entries of one folder. Paths are absolute."""
+    """Decides which entries of one folder a snapshot holds. Paths are absolute."""
 
     root: str
     coverage: Coverage

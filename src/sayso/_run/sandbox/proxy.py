@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import base64
 import ipaddress
+import re
 import socket
+import string
 import threading
 import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from sayso._analysis import urls
 from sayso._analysis.urls import Address
@@ -19,6 +21,10 @@ _CONNECTING = 30
 #: Connections that one listener serves at a time. Further ones wait.
 _MOST_CONNECTIONS = 256
 _FOR_THIS_HOP = ("connection", "keep-alive", "proxy-connection", "proxy-authorization", "host", "upgrade")
+_FOLD = re.compile(r"\r?\n[ \t]")
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [\t -~\x80-\xff]*\r\n", re.ASCII)
+#: A name that a resolver takes: none of its labels is empty, or longer than 63 characters.
+_HOST = re.compile(r"[^.]{1,63}(\.[^.]{1,63})*")
 
 #: Decides and records a request, and connects if it is allowed. Raises Stopped, or OSError. The second
 #: argument says whether the request is a tunnel, whose path can't be seen.
@@ -147,26 +153,30 @@ class Request(BaseHTTPRequestHandler):
         relay(self.connection, upstream.socket)
 
     def do_GET(self) -> None:
-        length = self.headers.get_all("Content-Length") or ["0"]
-        if "Transfer-Encoding" in self.headers or len(length) > 1 or not length[0].isdecimal():
+        length = ",".join(self.headers.get_all("Content-Length") or ["0"]).strip()
+        if "Transfer-Encoding" in self.headers or not re.fullmatch(r"[0-9]{1,18}", length):
             return self._refuse(411, "over plain HTTP, a request's body needs one Content-Length")
+        # A server might read a malformed header as the start of another request.
+        headers = [
+            f"{name}: {_FOLD.sub(' ', value)}\r\n"
+            for name, value in self.headers.items()
+            if name.lower() not in _FOR_THIS_HOP
+        ]
+        if not all(map(_HEADER.fullmatch, headers)):
+            return self._refuse(400, "a header is malformed")
         if not self.path.startswith("http://"):
             return self._refuse(400, "this is a proxy, so a request needs a whole http:// address")
         if (opened := self._open(self.path, is_tunnel=False)) is None:
             return None
         upstream, address = opened
         host = address.host if address.port == 80 else f"{address.host}:{address.port}"
-        target = address.path if upstream.through is None else f"http://{host}{address.path}"
-        headers = [
-            f"{name}: {value}\r\n"
-            for name, value in self.headers.items()
-            if name.lower() not in _FOR_THIS_HOP
-        ]
+        path = quote(address.path, string.punctuation, "latin-1")
+        target = path if upstream.through is None else f"http://{host}{path}"
         headers.append(upstream.through or "")
         head = f"{self.command} {target} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n"
         with upstream.socket as server:
             server.sendall(f"{head}{''.join(headers)}\r\n".encode("latin-1"))
-            left = int(length[0])
+            left = int(length)
             while left and (data := self.connection.recv(min(left, 2**16))):
                 server.sendall(data)
                 left -= len(data)
@@ -177,7 +187,8 @@ class Request(BaseHTTPRequestHandler):
 
     def _open(self, url: str, *, is_tunnel: bool) -> tuple[Upstream, Address] | None:
         address = urls.readings(url)[0]
-        if address is None or not 0 < (address.port or 0) < 2**16 or (is_tunnel and address.path != "/"):
+        is_sound = address and _HOST.fullmatch(address.host) and 0 < (address.port or 0) < 2**16
+        if address is None or not is_sound or (is_tunnel and address.path != "/"):
             self._refuse(400, "the address can't be understood")
             return None
         try:

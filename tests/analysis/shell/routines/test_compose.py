@@ -65,7 +65,15 @@ def test_plain_services_may_start(ordinary, project, text):
         (service("extends: {file: src/more.yaml, service: web}"), "privileged"),
         ("services: {}\n---\n" + service("privileged: true"), "not one YAML document"),
         ("services: [", "not one YAML document"),
+        ("services:\n\tweb: {}", "(line 2)"),
         ("services: [a]", "layout"),
+        (
+            "x-0: &a0 a\n"
+            + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+            + "name: *a60",
+            "values",
+        ),
+        ("name: &a [*a]", "values"),
         ("#" * 300_000, "limit"),
         (
             f"x-a: &a {{volumes: {['/a'] * 200}}}\nservices:" + "".join(f"\n  s{n}: *a" for n in range(200)),
@@ -100,3 +108,13 @@ def test_only_this_machines_engine_is_used(ordinary, home, monkeypatch, engine, 
     (folder / "meta.json").write_text(json.dumps({"Endpoints": {"docker": {"Host": engine}}}))
     (home / ".docker/config.json").write_text('{"currentContext": "work"}')
     assert ordinary("docker compose up").effect == effect
+
+
+def test_large_plain_files_are_read_once_and_in_one_pass(ordinary, project):
+    (project / "empty.yaml").write_text(service("privileged: FALSE"))
+    (project / "compose.yaml").write_text(f"include: {['empty.yaml'] * 200}")
+    (project / ".env").write_text("\n" * 250_000)
+    (project / "requirements.txt").write_text("\n" * 1_000_000)
+    assert (
+        ordinary("docker compose up").effect == ordinary("pip install -r requirements.txt").effect == "allow"
+    )

@@ -10,26 +10,13 @@ import os
 import re
 from typing import Any
 
-from sayso._analysis.resolve_path import lookup_fails
 from sayso._analysis.shell.parts import Danger, Objection
+from sayso._analysis.shell.routines.compose_reader import Reader
 from sayso._analysis.shell.routines.forms import Form
-from sayso._model.errors import InputError
-from sayso._text.files import read_text
 
-MAX_BYTES = 256 * 1024
 _MAX_FILES = 64
-#: YAML's aliases can make a short file stand for a huge one, so the values that are looked at are counted.
-_MAX_VALUES = 20_000
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-([^${}]*))?\}|(\w+))")
-_OFF: tuple[object, ...] = (None, "", "false", "False", "no", [], {})
-
-
-def read(path: str) -> str:
-    """Return a file's text, which is empty if there is no such file."""
-    try:
-        return read_text(path, MAX_BYTES) if os.path.isfile(path) or lookup_fails(path) else ""
-    except InputError as error:
-        raise Danger(f"depends on a file that can't be checked ({error})") from None
+_OFF: tuple[object, ...] = (None, "", "false", "False", "FALSE", "no", [], {})
 
 
 class Project:
@@ -47,10 +34,10 @@ class Project:
         self._services: set[str] = set()
         self._containers: set[str] = set()
         self._added: set[tuple[str, str]] = set()
-        self._values = 0
+        self._reader = Reader()
         self.files: list[str] = []
         self.paths: list[str] = []
-        self.settings_text = "\n".join(map(read, settings))
+        self.settings_text = "\n".join(map(self._reader.text, settings))
 
     def has_container(self, name: str) -> bool:
         """Say whether a service's container has this name, as given or as compose makes it up."""
@@ -65,7 +52,7 @@ class Project:
             raise Danger(f"uses more than {_MAX_FILES} compose files")
         self._added.add((file, base))
         self.files.append(file)
-        document = self._table(self._load(file), "top", "the compose file")
+        document = self._table(self._reader.document(file), "top", "the compose file")
         self._name = str(document.get("name", self._name))
         for name, service in self._mapping(document.get("services")).items():
             self._service(name, self._table(service, "service", f"the service {name}"), base)
@@ -83,32 +70,8 @@ class Project:
                 included = included["path"]
             paths = [self._path(it, base) for it in self._items(included)]
             for path in paths:
-                self.settings_text += "\n" + read(f"{os.path.dirname(paths[0])}/.env")
+                self.settings_text += "\n" + self._reader.text(f"{os.path.dirname(paths[0])}/.env")
                 self.add(path, os.path.dirname(paths[0]))
-
-    def _load(self, file: str) -> Any:
-        import yaml  # Slow to import, and few commands need it.  # noqa: PLC0415
-
-        class Loader(yaml.SafeLoader):
-            def flatten_mapping(loader, node: yaml.MappingNode) -> None:
-                super().flatten_mapping(node)
-                self._count(len(node.value))
-
-        def untagged(loader: Loader, node: yaml.Node) -> Any:
-            if isinstance(node, yaml.MappingNode):
-                return loader.construct_mapping(node, deep=True)
-            is_list = isinstance(node, yaml.SequenceNode)
-            return loader.construct_sequence(node, deep=True) if is_list else node.value  # type: ignore[arg-type]
-
-        # Compose has two tags of its own. Scalars stay text, since YAML's versions read them differently.
-        for tag in ("!override", "!reset", *(f"tag:yaml.org,2002:{it}" for it in ("bool", "int", "float"))):
-            Loader.add_constructor(tag, untagged)
-        if not os.path.isfile(file):
-            raise Danger(f"names a compose file that isn't there ({os.path.basename(file)})")
-        try:
-            return yaml.load(read(file), Loader)
-        except (yaml.YAMLError, RecursionError, ValueError):
-            raise Danger(f"uses {os.path.basename(file)}, and that is not one YAML document") from None
 
     def _service(self, name: str, service: dict[str, Any], base: str) -> None:
         self._services.add(name)
@@ -210,17 +173,10 @@ class Project:
             return {}
         if not isinstance(value, dict) or not all(isinstance(key, str) for key in value):
             raise Danger("uses a compose file whose layout isn't understood")
-        self._count(len(value))
         return value
 
     def _items(self, value: Any) -> list[Any]:
         items = value if isinstance(value, list) else [value] if value else []
-        self._count(len(items))
         if any(isinstance(item, list) for item in items):
             raise Danger("uses a compose file whose layout isn't understood")
         return items
-
-    def _count(self, values: int) -> None:
-        self._values += values
-        if self._values > _MAX_VALUES:
-            raise Danger(f"uses compose files with more than {_MAX_VALUES:,} values")

@@ -8,7 +8,8 @@ import re
 
 from sayso._analysis.shell.parts import Danger, Objection
 from sayso._analysis.shell.routines import changes
-from sayso._analysis.shell.routines.compose_file import Project, read
+from sayso._analysis.shell.routines.compose_file import Project
+from sayso._analysis.shell.routines.compose_reader import read
 from sayso._analysis.shell.routines.forms import Form
 from sayso._analysis.shell.routines.session import Session
 from sayso._analysis.shell.values import HOLE, shown
@@ -51,7 +52,7 @@ def _project(form: Form, session: Session) -> Project:
     settings = [form.project_path(word, folder) for word in form.values("read")]
     settings += dict.fromkeys([f"{folder}/.env", f"{base}/.env"])
     project = Project(form, base, settings)
-    if redirect := _REDIRECTS.search(re.sub(r"(?m)^\s*#.*", "", project.settings_text)):
+    if redirect := _REDIRECTS.search(re.sub(r"(?m)^[ \t]*#.*", "", project.settings_text)):
         raise Danger(f"takes {redirect[0]} from an environment file")
     for file in files:
         project.add(file, base)

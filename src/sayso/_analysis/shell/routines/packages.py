@@ -21,7 +21,7 @@ _MAX_REQUIREMENT_FILES = 64
 _MAX_BYTES = 8 * 2**20
 _INSTALLED = ("vendor", "venv", "deps", "site-packages")
 #: A line of a requirements file that names another such file.
-_INCLUDE = re.compile(r"(?m)^\s*(?:-[rc]\s*|--(?:requirem|cons)\w*[\s=]+)(\S+)")
+_INCLUDE = re.compile(r"(?m)^[^\S\n]*(?:-[rc]\s*|--(?:requirem|cons)\w*[\s=]+)(\S+)")
 _REQUIREMENTS = re.compile(
     r"(.*/)?([\w.-]*(requirements|constraints)[\w.-]*(/[\w.-]+)?\.(txt|in|lock)|pyproject\.toml)"
 )
@@ -60,14 +60,14 @@ def _with_included(form: Form, paths: list[str]) -> list[str]:
     """Return requirements files along with those that they include."""
     for path in paths:
         try:
-            if len(paths) > _MAX_REQUIREMENT_FILES or not os.path.isfile(path):
-                raise InputError(f"{os.path.basename(path)} is missing, or includes too many others")
-            text = read_text(path, _MAX_BYTES).replace("\\\n", "")
+            if not os.path.isfile(path):
+                raise InputError(f"{os.path.basename(path)} is missing")
+            names = dict.fromkeys(_INCLUDE.findall(read_text(path, _MAX_BYTES).replace("\\\n", "")))
+            if max(len(paths), len(names)) > _MAX_REQUIREMENT_FILES:
+                raise InputError(f"there are more than {_MAX_REQUIREMENT_FILES} requirements files")
         except InputError as error:
             raise Danger(f"depends on a file that can't be checked ({error})") from None
-        included = [
-            form.project_path(it.strip("'\""), os.path.dirname(path)) for it in _INCLUDE.findall(text)
-        ]
+        included = [form.project_path(it.strip("'\""), os.path.dirname(path)) for it in names]
         paths += [it for it in dict.fromkeys(included) if it not in paths]
     return paths
 
