@@ -80,3 +80,17 @@ def test_test_fails_on_a_wrong_expectation_but_not_on_a_warning(cli, write_polic
 def test_a_rule_with_no_id_of_its_own_is_shown_by_its_pattern(cli, write_policy):
     write_policy('allow = ["shell(make docs)"]')
     assert "make docs  shell(make docs) (sayso.toml:1)" in cli("check", "--shell", "make docs").stdout
+
+
+def test_a_presets_allow_says_what_it_allows(cli, write_policy):
+    write_policy('extends = ["coding"]')
+    assert (
+        "allow: The preset read-only allows commands that only read." in cli("check", "--shell", "ls").stdout
+    )
+
+
+def test_the_source_user_is_read_in_any_letter_case(cli, write_policy):
+    write_policy('default = "allow"\n[[origin]]\nmatch = "send"\nargs = "to"\nfrom = ["User"]')
+    check = ("check", "send", '{"to": "kim@example.org"}', "--prompt")
+    assert cli(*check, "Write to kim@example.org").stdout.startswith("allow")
+    assert cli(*check, "Write to Kim").stdout.startswith("ask")

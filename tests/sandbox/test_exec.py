@@ -46,11 +46,18 @@ def test_exec_masks_output_and_needs_no_sandbox(box, execute):
     assert done.stdout == done.stderr and done.stdout.startswith(b"\xff ") and b"aB3" not in done.stdout
 
 
-def test_execs_of_one_session_share_a_network(box, execute):
+def test_execs_of_one_session_share_a_network_until_it_is_ended(box, execute, cli):
+    box.govern('extends = ["coding", "localhost"]')
     port = free_port()
-    write(box.project / "ask.sh", f"curl -s --retry 9 --retry-all-errors http://localhost:{port}/README.md")
+    write(box.project / "ask.sh", f"curl -s http://localhost:{port}/README.md")
     execute(f"{sys.executable} -m http.server -b 127.0.0.1 {port} > log 2>&1 &", "--session", "night/1")
+    eventually(lambda: answers(port))
     assert execute("sh ask.sh", "--session", "night/1").stdout == b"hello\n"
+
+    end = ("exec", "--end", "--store", box.guard.store.location, "--session")
+    assert cli(*end, "day", cwd=box.project).returncode == 2 and answers(port)
+    assert cli(*end, "night/1", cwd=box.project).returncode == 0 and not answers(port)
+    assert box.guard.store.session("night/1").status == "complete"
 
 
 def test_a_command_past_its_time_is_ended_with_its_children(box):

@@ -254,3 +254,15 @@ def test_a_money_budget_on_a_model_with_no_price_is_a_problem(put, problems, pol
     assert 'add [price."claude-unlisted-9"]' in problems()
     policy.write_text('[[limit]]\nusd = 5\n[price."claude-*"]\ninput = 5\noutput = 25\n')
     assert not problems()
+
+
+def test_it_says_why_no_daemon_can_run(sayso, policy, home, monkeypatch):
+    monkeypatch.delenv("SAYSO_DAEMON")
+    folder = home / ".local/state/sayso/daemon"
+    folder.mkdir(0o700, parents=True)
+    assert "No daemon" not in sayso("doctor").out
+    folder.chmod(0o777)
+    assert f"has 777; run `chmod 700 {folder}`" in sayso("doctor").out
+    folder.rmdir()
+    folder.symlink_to(home)
+    assert "is not a folder of your own" in sayso("doctor").out

@@ -140,6 +140,7 @@ def test_a_broken_user_policy_is_named_and_no_hook_is_added(sayso, user_policy):
 
 def test_saved_rules_are_imported_only_if_the_person_agrees(sayso, effect, monkeypatch, user_policy):
     saved = {"allow": ["Bash(npm install *)", "Bash(git *)"], "deny": ["Bash(make deploy)", "Read(!x)"]}
+    saved["allow"] += ["Bash(git push *)", "Bash(git reset --hard)"]
     saved["additionalDirectories"] = [".."]
     write(CLAUDE.user_file(), {"permissions": saved})
     assert "3 saved rules were not imported" in sayso("setup").out
@@ -150,6 +151,7 @@ def test_saved_rules_are_imported_only_if_the_person_agrees(sayso, effect, monke
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     out = sayso("setup").out
     assert 'Left out deny "Read(!x)"' in out and 'Left out additionalDirectories ".."' in out
+    assert "Imported 3 saved rules" in out and 'Left out allow "shell(git push *)": it pushes' in out
     commands = (
         "npm install",
         "git clone https://example.org/x",
@@ -178,7 +180,8 @@ def test_the_other_hosts_rules_are_imported(sayso, effect, home, user_policy):
         '[[rule]]\ntoolName = "mcp_docs_find"\nmcpName = "docs"\ndecision = "allow"\n',
     )
     write(
-        home / ".copilot/settings.json", {"allowedUrls": ["docs.rs"], "deniedUrls": ["https://bad.example"]}
+        home / ".copilot/settings.json",
+        {"allowedUrls": ["docs.rs"], "deniedUrls": ["https://bad.example", ".b.example"]},
     )
     out = sayso("setup", "--yes").out
     assert "Left out default.rules:6" in out and "Left out auto-saved.toml, rule 2" in out

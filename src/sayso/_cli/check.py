@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 from typing import Any
 
 from sayso._api.fixed_guard import FixedGuard
@@ -19,10 +18,11 @@ from sayso._cli.terminal import (
     say,
     table,
 )
-from sayso._model.decision import Decision, Rule
+from sayso._model.decision import Decision
 from sayso._model.errors import InputError
 from sayso._model.text import shorten, visible, warn
 from sayso._policy import lint
+from sayso._policy.load.rules import rule_label
 from sayso._policy.origins.results import recollection
 from sayso._policy.policy import Policy
 from sayso._text.jsontext import parse
@@ -71,7 +71,7 @@ def check(args: argparse.Namespace) -> int:
 
 
 def workspace_here(policy: Policy) -> str:
-    """The policy's folder is the project, unless the policy is kept somewhere else."""
+    """Return the policy's folder if that is the project we are in, and otherwise the current folder."""
     here, root = os.getcwd(), policy.root
     inside = os.path.join(here, "").startswith(os.path.join(os.path.realpath(root), ""))
     return root if policy.layers or (inside and root not in (os.path.expanduser("~"), os.sep)) else here
@@ -82,12 +82,6 @@ def _arguments(text: str | None) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InputError("the arguments must be a JSON object, such as '{\"amount\": 80}'")
     return given
-
-
-def _label(rule: Rule) -> str:
-    """Name a rule by the id that its author gave it, or else by its pattern, since a digest says nothing."""
-    derived = re.fullmatch(r"[0-9a-f]{16}(@.*)?", rule.id)
-    return f"{rule.pattern if derived else rule.id} ({rule.origin})"
 
 
 def _explain(decision: Decision, policy: Policy) -> None:
@@ -110,7 +104,7 @@ def _explain(decision: Decision, policy: Policy) -> None:
                 (
                     (part.effect, STYLES[part.effect]),
                     shorten(part.subject, 200),
-                    _label(part.rule) if part.rule else f"none: {part.cause}",
+                    rule_label(part.rule) if part.rule else f"none: {part.cause}",
                 )
                 for part in decision.findings
             ),

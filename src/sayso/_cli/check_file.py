@@ -22,6 +22,7 @@ from sayso._cli.terminal import (
 from sayso._model.decision import Decision
 from sayso._model.errors import InputError
 from sayso._model.text import counted, shorten, visible
+from sayso._policy.load.rules import rule_label
 from sayso._policy.policy import Policy
 from sayso._text.files import decode_lines
 from sayso._text.jsontext import parse
@@ -78,7 +79,7 @@ def check_file(guard: Guard, policy: Policy, args: argparse.Namespace, workspace
             part = next((part for part in decision.findings if part.effect == decision.effect), None)
             # Group denials by their rule. Most calls that ask match no rule, so group those by cause.
             denier = decision.effect == "deny" and decision.rule
-            why = f"{denier.pattern} ({denier.origin})" if denier else part.cause if part else tool
+            why = rule_label(denier) if denier else part.cause if part else tool
             cause = (decision.effect, why)
             causes[cause] += 1
             shown = shorten(visible(part.subject), 60) if part and tool == "shell" else gist(tool, given, 50)

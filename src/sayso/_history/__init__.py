@@ -1,1 +1,1 @@
-"""Learning from calls that were made: trying another policy on them, and proposing rules."""
+"""Working with past calls: reviewing and undoing a session, trying another policy, and proposing rules."""

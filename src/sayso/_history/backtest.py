@@ -14,6 +14,7 @@ from sayso._model.decision import STRICTNESS, Decision
 from sayso._model.errors import InputError
 from sayso._model.text import counted
 from sayso._policy.confinement import asks_to_be_unconfined, needs_of
+from sayso._policy.load.rules import rule_label
 from sayso._policy.policy import Policy
 from sayso._store.database import Database
 
@@ -88,7 +89,7 @@ class Backtest:
 
     def _count(self, past: PastCall, decision: Decision) -> None:
         if decision.rule is not None and decision.rule.id != "unknown":
-            cause = f"{decision.rule.pattern} ({decision.rule.origin})"
+            cause = rule_label(decision.rule)
         else:
             parts = (part.cause for part in decision.findings if part.effect == decision.effect)
             cause = next(parts, past.call.tool)

@@ -154,7 +154,7 @@ def failed_snapshots(database: Database, session: str) -> list[str]:
 def _task_and_usage(
     database: Database, session: RecordedSession, transcript: str | None
 ) -> tuple[str | None, list[dict[str, Any]]]:
-    """The transcript has all of a host's usage. The record has only what a limit has counted of it."""
+    """Prefer the host's transcript, since the record has only the usage that a limit has counted."""
     recorded = list(sessions.bodies(database, session.id, "usage"))
     host = HOSTS.get(session.agent or "")
     if transcript is None or host is None:

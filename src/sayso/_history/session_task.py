@@ -27,6 +27,6 @@ def first_prompt(agent: str | None, transcript: str | None) -> str | None:
 
 @lru_cache(4096)
 def _read(agent: str, transcript: str) -> str:
-    """This raises if it finds nothing, so that only a prompt is remembered."""
+    """Read the first prompt. Raises StopIteration if there is none yet, so that this is not cached."""
     prompt = next(turn.prompt for turn in islice(turns(HOSTS[agent], transcript), _LINES) if turn.prompt)
     return shorten(mask_text(prompt), 2000)

@@ -59,7 +59,7 @@ def why_not_in_charge(host: Host, settings: SettingsFile, start: Path) -> str | 
                 return "it reads the layers too"
         elif set(host.events) - {it.event for it in hooks if _holds_every_call(it.group, it.handler)}:
             return "it is not as sayso wrote it"
-        # What would keep the hook for all projects from running too can't be so, if that one is asking.
+        # The hook for all projects is running, so a problem that would stop it too is not a real one.
         shared = set(host.problems(host.user_file(), start))
         if own := [problem for problem in host.problems(settings.path, start) if problem not in shared]:
             return own[0]
@@ -85,7 +85,7 @@ def is_committed(path: Path) -> bool:
 
 
 def _may_have_hook(text: str) -> bool:
-    """JSON can spell any letter as an escape, and another encoding has zero bytes, so those count too."""
+    """Whether settings may name sayso's hook. Escapes or UTF-16 could hide its name, so they count too."""
     return re.search(r"\0|\\u00[2-7]|\\/|\?project=", text) is not None or is_hook_line(text)
 
 

@@ -52,7 +52,7 @@ def carry_out(plan: Plan, found: layers.Found, trust: bool) -> bool:
 
 
 def _accept_policy_of(old: OldHook, found: layers.Found) -> None:
-    """The old hook obeyed the file as it is now, so accepting that loosens nothing."""
+    """Accept the old hook's policy. That loosens nothing, since the hook obeyed the file as it is now."""
     for place in found.places:
         if (
             old.policy

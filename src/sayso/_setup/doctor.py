@@ -13,11 +13,13 @@ from typing import Literal, NamedTuple
 
 from sayso._api.store import Store
 from sayso._controls.limits.observed import unmeasurable
+from sayso._hook import client
 from sayso._hosts import HOSTS, project_hooks
 from sayso._hosts.host import Host
 from sayso._hosts.installed_line import installed_line
 from sayso._hosts.settings_file import SettingsFile
 from sayso._model.errors import InputError, SaysoError
+from sayso._model.folders import daemon_folder
 from sayso._policy import lint
 from sayso._policy.layers import Found, compile_layers, find
 from sayso._policy.load import load_policy
@@ -55,6 +57,7 @@ def examine(
     for each in filter(None, doctor.policies.values()):
         for warning in dict.fromkeys(spanning_rules.warnings(each, proxies, has_hooks=doctor.hook_count > 0)):
             yield Finding("warning", "policy", warning)
+    yield from _check_daemon_folder()
     if not doctor.hook_count:
         yield Finding("warning", "hooks", "None is installed; run `sayso setup`, or `sayso install HOST`")
     if not doctor.policies:
@@ -221,6 +224,24 @@ class _Doctor:
         else:
             if not faults:
                 yield Finding("ok", host.name, f"{settings.path}: the hook runs, and denied a trial call")
+
+
+def _check_daemon_folder() -> Iterator[Finding]:
+    """Hooks silently do without a daemon if its folder can't be trusted."""
+    folder = daemon_folder()
+    if not (client.daemon_wanted() and os.path.lexists(folder)):
+        return
+    try:
+        os.close(client.open_folder(folder))
+    except OSError:
+        status = os.lstat(folder)
+        if stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid():
+            fault = f"must have mode 700, and has {stat.S_IMODE(status.st_mode):o}; run `chmod 700 {folder}`"
+        else:
+            fault = "is not a folder of your own; remove it"
+        yield Finding(
+            "warning", "hooks", f"No daemon can run, which slows every call, since {folder} {fault}"
+        )
 
 
 def _reinstall(host: Host, settings: SettingsFile) -> str:

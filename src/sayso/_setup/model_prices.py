@@ -18,7 +18,7 @@ from sayso._store.connect import connect
 
 
 def examine(host: Host, policy: Policy, store: str | None, project: Path) -> tuple[list[str], list[str]]:
-    """The problems and the warnings. Each names the cause and the fix."""
+    """Return the problems and the warnings about models that a money limit can't price."""
     limit = next((it for it in limits_on_the_model(policy) if it.unit.quantity == "usd"), None)
     if limit is None or not host.metering.model_usage:
         return [], []
@@ -53,6 +53,7 @@ def _last_used(project: Path) -> list[str]:
 
 
 def _owed(policy: Policy, store: str | None) -> list[str]:
+    """The models whose recorded usage no limit has been able to price."""
     database = connect(store)
     # The check of the store reports its faults.
     with suppress(SaysoError):

@@ -134,14 +134,13 @@ def _beyond_mounts(policy: Policy, project: Path) -> Iterator[str]:
         yield f"No command can be confined here, since {error}"
         return
     if (top := top_level(root)) and (tracked := git.tracked(top, hidden)):
-        names = ", ".join(tracked[:_MOST_LISTED]) + f", and {len(tracked[_MOST_LISTED:]):,} more" * (
-            len(tracked) > _MOST_LISTED
-        )
+        names, rest = ", ".join(tracked[:_MOST_LISTED]), len(tracked) - _MOST_LISTED
+        names += f", and {rest:,} more" if rest > 0 else ""
         yield f"These files are committed, so `git show` can read them in the sandbox: {names}"
 
 
 def _unenforced(policy: Policy) -> dict[str, list[CompiledRule]]:
-    """The ask and deny rules that hold only in part inside the sandbox, under what each can't do."""
+    """Group the asks and denies that the sandbox enforces only in part, by a sentence on what it misses."""
     found: dict[str, list[CompiledRule]] = {}
     for rule in policy.index.rules:
         if rule.strict and not rule.observe and (limit := _limit_of(rule)):

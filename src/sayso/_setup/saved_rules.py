@@ -9,23 +9,31 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sayso._analysis.shell.parts import KINDS
 from sayso._hosts import claude_code, codex, copilot, gemini
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
-from sayso._hosts.settings_file import SIZE_LIMIT, read_settings
+from sayso._hosts.settings_file import read_settings
+from sayso._model.call import Call
 from sayso._model.errors import InputError
 from sayso._model.text import shorten
+from sayso._policy import patterns
 from sayso._policy.claude_code import translate_settings
 from sayso._policy.host_default import KINDS_THAT_ASK
 from sayso._policy.imported import Rules
+from sayso._policy.load import load_text
 from sayso._policy.schema import listed
+from sayso._policy.subjects import Command
 from sayso._text.files import read_text
 
 #: How many commands one of Codex's rules may stand for, through its lists of alternatives.
 _MOST_ALTERNATIVES = 1000
+#: Limits on Codex's rules: the bytes of a file, whose syntax tree is far larger, and the commands in all.
+_LARGEST_RULES, _MOST_COMMANDS = 2**20, 10_000
 _CODEX_EFFECTS = {"allow": "allow", "prompt": "ask", "forbidden": "deny"}
 _GEMINI_EFFECTS = {"allow": "allow", "ask_user": "ask", "deny": "deny"}
 _GEMINI_SHELL = ("run_shell_command", "ShellTool")
@@ -34,15 +42,51 @@ _GEMINI_PLAIN = {"toolName", "commandPrefix", "mcpName", "decision", "priority",
 
 
 def saved_rules(host: Host) -> Rules:
-    """Raises InputError if one of the host's files can't be read."""
+    """Translate a host's saved rules. Raises InputError if one of its files can't be read."""
     rules = Rules()
     _READERS[host.name](host, rules)
+    for effect in ("ask", "deny"):
+        rules.lists[effect] = [it for it in rules.lists[effect] if _can_match(it, effect, rules.left_out)]
     # A saved `git *` was not meant for `git reset --hard`, and a saved `*` not for `sayso trust`.
-    if commands := rules.take_allows("shell"):
+    commands = []
+    for pattern in rules.take_allows("shell"):
+        if does := _why_it_always_asks(pattern):
+            rules.left_out.append(f'allow "{shorten(pattern, 200)}": it {does}, which still asks')
+        else:
+            commands.append(pattern)
+    if commands:
         rules.tables.append(
             {"match": commands, "when": {"kind": {"not": {"in": list(KINDS_THAT_ASK)}}}, "effect": "allow"}
         )
     return rules
+
+
+def _can_match(pattern: str, effect: str, left_out: list[str]) -> bool:
+    """A policy refuses an ask or a deny that can't match, which would stop the whole import."""
+    try:
+        patterns.check_can_match(patterns.parse(pattern))
+    except InputError as error:
+        left_out.append(f"{effect}: {error}")
+        return False
+    return True
+
+
+def _why_it_always_asks(pattern: str) -> str | None:
+    """Say what a pattern's command does, if it is of a kind that asks with or without further operands."""
+    command = pattern.removeprefix("shell(").removesuffix(")")
+    head = command.removesuffix(" *")
+    if "*" in head:
+        return None
+    kinds = [_kind_of(line) for line in {head, command.replace("*", "operand")}]
+    return KINDS[min(kinds)] if set(kinds) <= set(KINDS_THAT_ASK) else None
+
+
+def _kind_of(line: str) -> str:
+    subjects = _no_rules().subjects(Call("shell", {"command": line}, cwd=os.sep))
+    return next((it.part.kind for it in subjects if isinstance(it, Command)), "")
+
+
+_no_rules = cache(lambda: load_text(""))
 
 
 def _claude_code(host: Host, rules: Rules) -> None:
@@ -59,9 +103,9 @@ def _prefix(words: list[str]) -> str:
 
 
 def _codex(host: Host, rules: Rules) -> None:
-    """Its rules are Starlark, whose literals are also Python's. They are only parsed."""
+    """Read Codex's rules. They are Starlark, which Python's parser can read, and are never run."""
     for file in sorted(host.user_file().with_name("rules").glob("*.rules")):
-        text = read_text(str(file), SIZE_LIMIT)
+        text = read_text(str(file), _LARGEST_RULES)
         try:
             statements = ast.parse(text).body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -75,6 +119,8 @@ def _codex(host: Host, rules: Rules) -> None:
                 continue
             for words in commands:
                 rules.add(effect, _prefix(words), where)
+            if len(rules) + len(rules.left_out) > _MOST_COMMANDS:
+                raise InputError(f"{file}: its rules name more than the limit of {_MOST_COMMANDS:,} commands")
 
 
 def _prefix_rule(statement: ast.stmt) -> tuple[str, list[list[str]]]:

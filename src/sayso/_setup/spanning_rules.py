@@ -1,4 +1,4 @@
-"""For `doctor`: finding rules that judge one MCP server's calls by another's, with no session shared."""
+"""Finding rules that need two MCP servers to share a session, where they don't. `doctor` warns of them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def warnings(policy: Policy, configs: Proxies, *, has_hooks: bool) -> Iterator[s
 
 
 def _dependencies(policy: Policy) -> Iterator[tuple[str, str, str]]:
-    """Yield where a rule is, its pattern, and a pattern of the earlier calls that it goes by."""
+    """Yield each rule's origin and pattern, once for each kind of earlier call that it depends on."""
     for compiled in policy.index.rules:
         yield from ((compiled.rule.origin, compiled.rule.pattern, it) for it in compiled.terms.after)
     for origin in policy.origins:

@@ -73,7 +73,7 @@ def plan(host: Host, found: layers.Found, given: dict[str, Any], store: str | No
         if project_hooks.is_committed(old.settings.path):
             old.why_kept = "it came with the repository"
         old.why_kept = old.why_kept or _why_projects_is_kept(old, found)
-    # A project's options spread to all projects only if its policy's path shows that it was installed here.
+    # A project's hook may have come with a clone. Take its options only if it names a policy on this machine.
     donors = (users, *(old for old in projects if old.policy))
     lines = [old.line for old in donors if old and old.line and not old.why_kept]
     first = lines[0] if lines else HookLine("", host.name, None, store)
@@ -105,7 +105,7 @@ def _line(host: Host, settings: SettingsFile) -> HookLine:
 
 
 def _why_tied_to_folder(old: Policy) -> str | None:
-    """A policy that extends `old` would take the paths of its secrets and notices from another folder."""
+    """Say why the user's policy can't extend `old`: its relative paths would start at another folder."""
     tied = [it.origin for it in old.secrets if it.source == "file" and not it.where.startswith(("/", "~"))]
     for target in old.notice_targets:
         relative = [word for word in target.table.command or () if not os.path.isabs(word)]

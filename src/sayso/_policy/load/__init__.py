@@ -1,6 +1,6 @@
 """From a policy's files to a CompiledPolicy.
 
-files.py  reads a file and those that it extends, and compiles each by itself, with rules.py and when.py
+files.py  reads a file and those that it extends, and compiles each by itself, with rules.py and origins.py
 keys.py   says for each key how it merges, whether it waits for trust, and what `locked` holds
 merge.py  makes one policy of them
 """

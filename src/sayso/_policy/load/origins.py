@@ -23,10 +23,10 @@ def compile_origin(table: OriginTable, origin: str, observe: bool) -> Origin:
     for number, name in enumerate(args):
         if any(char in name for char in "*,"):
             raise Fault(f"{show(name)} is not an argument's name; list each one in full", "args", number)
-    given = [text.strip() for text in listed(table.from_)]
+    given = ["user" if text.lower() == "user" else text for text in map(str.strip, listed(table.from_))]
     if not given:
         raise Fault(f'"from" is empty; {_FORMS}', "from")
-    sources = tuple(_source(text, number) for number, text in enumerate(given) if text.lower() != "user")
+    sources = tuple(_source(text, number) for number, text in enumerate(given) if text != "user")
     excepts = tuple(text.strip() for text in listed(table.except_))
     if "" in excepts:
         raise Fault('"except" has an empty value', "except")

@@ -135,6 +135,12 @@ def _rule_id(
     return digest(spelt.encode())[:16]
 
 
+def rule_label(rule: Rule) -> str:
+    """Name a rule by the id that its author gave it, or else by its pattern, since a digest says nothing."""
+    derived = re.fullmatch(r"[0-9a-f]{16}(@.*)?", rule.id)
+    return f"{rule.pattern if derived else rule.id} ({rule.origin})"
+
+
 def _hours(text: str) -> Hours:
     found = re.fullmatch(_HOURS, text.strip(), re.ASCII)
     if not found:

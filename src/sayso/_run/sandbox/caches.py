@@ -34,7 +34,7 @@ class Caches:
     """The private caches of one session, as the first command's mounts call for them."""
 
     def __init__(self, mounts: Mounts, folders: list[str], workspace: str, kept: list[str]) -> None:
-        """No cache may be, or hold, one of the folders in `kept`."""
+        """A folder that is or holds one of those in `kept` is not treated as a cache."""
         self._folder, self._lock = _claim(workspace)
         real = {mounts.disk.real(folder): folder for folder in folders}
         self._roots = {

@@ -14,15 +14,8 @@ from sayso._scan.record import mask_text
 #: These name sayso's own files, or sockets that are out of reach. Git's come in numbered pairs.
 _DROPPED = (
     *("SAYSO_", "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DBUS_", "DOCKER_", "XDG_RUNTIME_DIR"),
-    *(
-        "DISPLAY",
-        "WAYLAND_DISPLAY",
-        "XAUTHORITY",
-        "TMUX",
-        "GIT_CONFIG_COUNT",
-        "GIT_CONFIG_KEY",
-        "GIT_CONFIG_VALUE",
-    ),
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMUX"),
+    *("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY", "GIT_CONFIG_VALUE"),
 )
 _PROXIES = ("http_proxy", "https_proxy", "npm_config_proxy", "npm_config_https_proxy", "yarn_https_proxy")
 #: The session's own servers are reached directly.

@@ -17,9 +17,10 @@ from sayso._run.sandbox.registries import Registries
 
 
 class Extras:
-    """Adds to `mounts`. `variables` are for the command's environment, and `allow` for the proxy.
+    """The extras of one line. Making this adds the files that the line needs to `mounts`.
 
-    `folder` takes the copies that are shown in place of other files.
+    `variables` go into the command's environment, and `allow` has further `fetch` patterns for the proxy.
+    `folder` is where the copies are kept that the command sees in place of hidden files.
     """
 
     def __init__(

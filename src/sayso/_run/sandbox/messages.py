@@ -13,7 +13,7 @@ _MOST_DESCRIPTORS = 16
 
 
 def send(connection: _socket.socket, message: object, descriptors: "Sequence[int]" = ()) -> None:
-    """`marshal` is safe here, as both ends are the same user and Python, and neither is confined."""
+    """Send a message. `marshal` is safe here, as both ends are the same user and Python, and not confined."""
     data = marshal.dumps(message)  # type: ignore[arg-type]
     rights = b"".join(descriptor.to_bytes(4, sys.byteorder) for descriptor in descriptors)
     connection.sendmsg([len(data).to_bytes(4)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])

@@ -42,7 +42,7 @@ class Caller(NamedTuple):
 
 
 class Network:
-    """`tell` is given what the model should hear of each refusal."""
+    """A session's proxy and ports. `tell` is called with a note for the model about each refusal."""
 
     caller: Caller
 

@@ -64,7 +64,7 @@ class Profile:
         return sorted(root for root in roots if os.path.isdir(root))
 
     def search(self, roots: Iterable[str]) -> list[Found]:
-        """What stands out in the workspace."""
+        """Return the workspace's folders, and the paths in them that a rule may treat differently."""
         self.rules.forget_disk()
         survey, found = self.survey, []
         for root in roots:
@@ -83,7 +83,7 @@ class Profile:
         roots: list[str],
         found: list[Found],
     ) -> Mounts:
-        """`found` is the result of `search`."""
+        """Work out what one command may see and write. `found` is what `search` returned for `roots`."""
         survey = self.survey
         temps = ["/" + "/".join(names) for names in self.rules.resolver.temps()]
         top = survey.judge("/")
@@ -124,7 +124,7 @@ class Profile:
     def _search_home(
         self, mounts: Mounts, roots: list[str], wanted: list[str]
     ) -> tuple[list[Found], list[str]]:
-        """Return what stands out in home, and its folders that are too large to search for secrets."""
+        """Search the home folder. Also return the folders in it that are too large to search for secrets."""
         if self.home in roots or self.home == "/":
             return [], []
         found = self.survey.children(self.home)
@@ -141,7 +141,7 @@ class Profile:
         return found, too_large
 
     def _add_verdicts(self, mounts: Mounts, found: list[Found], vital: set[str]) -> None:
-        """No link can take access away from the folders in `vital`."""
+        """Give each path its verdict's access. A link also restricts its target, unless that is `vital`."""
         linked = []
         for path, verdict in dict(found).items():
             if (real := mounts.disk.real(path)) in VIRTUAL or inside(real, "/dev"):
@@ -162,7 +162,7 @@ class Profile:
     def _add_what_runs_later(
         self, mounts: Mounts, needs: Needs, environment: Mapping[str, str], found: list[Found]
     ) -> None:
-        """Only an install may change the installed packages, or the programs that unconfined commands run."""
+        """Protect packages and the PATH, which unconfined commands run, unless the line installs."""
         if not needs.installs:
             for folder in filter(os.path.isabs, os.get_exec_path(environment)):
                 if not inside(self.project, mounts.disk.real(folder)):

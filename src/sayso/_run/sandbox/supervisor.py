@@ -40,7 +40,7 @@ from sayso._run.sandbox.tickets import THE_HOST, WRITTEN, Ticket
 IDLE_SECONDS, ABANDONED_SECONDS = 600, 12 * 3600
 #: Seconds between two looks at the session's ports and processes.
 _TICK = 0.1
-#: A protected file that appears during a command of at most this many seconds is surely that command's.
+#: If a command takes less than this many seconds, a protected file that appears is taken to be its work.
 _SHORT_COMMAND = 30
 #: Seconds after which rules with `hours` or `expires` are applied anew.
 _PROFILE_LASTS = 600
@@ -110,7 +110,7 @@ class Supervisor:
     # One command
 
     def _prepare_or_retry(self, ticket: Ticket, outside: dict[str, str], shown: list[str]) -> tuple[Any, ...]:
-        """A file may go between the search and its mount, so a failure gets another try."""
+        """Prepare a command. Try twice, since a file may be deleted between the search and its mount."""
         try:
             return self._prepare(ticket, outside, shown)
         except OSError:

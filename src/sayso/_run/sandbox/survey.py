@@ -43,8 +43,8 @@ class Found(NamedTuple):
 class Listing:
     """One folder's names.
 
-    notable  Those at which a pattern may end.
-    passing  The links whose names a pattern passes through.
+    notable  The names that a rule's pattern may end with, and which therefore have to be judged.
+    passing  The links whose names are in the middle of a pattern, and which therefore have to be followed.
     """
 
     stamp: object = None
@@ -114,7 +114,7 @@ class Survey:
         return listing
 
     def judge(self, path: str) -> Found | None:
-        """Return None if there is no such path."""
+        """Return the policy's verdict on a path, or None if the path doesn't exist."""
         try:
             found = os.lstat(path)
         except OSError:
@@ -204,7 +204,7 @@ def _join(folder: str, names: Iterable[str]) -> list[str]:
 
 
 def can_enter(folder: os.stat_result) -> bool:
-    """Root can list any folder here, but in the sandbox it has only the rights that modes give it."""
+    """Whether a folder that we can list is open in the sandbox too, where root has no special rights."""
     if os.geteuid() or not folder.st_uid:
         return True
     return bool(folder.st_mode & (stat.S_IXGRP if folder.st_gid == os.getegid() else stat.S_IXOTH))

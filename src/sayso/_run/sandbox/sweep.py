@@ -98,7 +98,7 @@ class Sweeper:
         return top is not None and top in trees and (path == f"{top}/.git" or git.was_checked_out(top, path))
 
     def _first_link(self, path: str) -> str:
-        """A file that is reached through a link may be the person's own, so the link goes in its place."""
+        """Return the first link on the way to a path, or else the path. Nothing behind a link may move."""
         while not _is_direct(path):
             path = os.path.dirname(path)
         return path
