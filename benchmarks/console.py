@@ -85,7 +85,9 @@ def fill(folder, size):
         scope = Scope(session=f"session-{n}", run=f"run-{n}", user=f"user-{n % 11}", **whose)
         with guard.run(scope.run, session=scope.session, user=scope.user, **whose):
             shell(COMMAND)
-            guard.store.approve(ask("git push"), always="session" if n < SHOWN else None)
+            # Store.approve would read the policy's files again for each answer, to see whom to notify.
+            always = "session" if n < SHOWN else None
+            database.write(requests.answer, ask("git push"), True, user_name(), (), "", always)
             shell("git push")
         if not n:
             model = next(guard.store.calls())
