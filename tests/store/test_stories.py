@@ -87,6 +87,15 @@ def test_the_summaries_agree_with_the_record_whenever_they_are_made(store_url, w
     (session,), _ = database.read(browsing.sessions, None, browsing.END, 5)
     assert totals(database) == list(session[1:4]) == [decisions[it] for it in ("allow", "ask", "deny")]
 
+    store.erase_subject(tenant="acme")
+    fold(database)
+    kept = [(it.call.id, it.outcome) for it in told if it.call.tenant != "acme"]
+    assert listed(database, project="project") == kept
+    # `listed` compares each list with its count.
+    assert sum(len(listed(database, status=name)) for name in stories.OUTCOMES) == len(told)
+    assert sum(len(listed(database, decision=name)) for name in ("allow", "ask", "deny")) >= len(told)
+    assert listed(database, approver="ann") and sum(totals(database)) == len(told)
+
     store.prune(told[len(told) // 2].call.time)
     assert 0 < len(listed(database)) < len(told)
     guard.close()

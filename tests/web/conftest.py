@@ -1,13 +1,14 @@
+import functools
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from web.serving import POLICY, Server
+from web.serving import POLICY, ForkedServer
 
 
 @pytest.fixture
 def server(store_url, write_policy):
-    with Server(store_url, write_policy(POLICY)) as running:
+    with ForkedServer(store_url, write_policy(POLICY)) as running:
         yield running
 
 
@@ -34,16 +35,31 @@ def chromium():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def profile(chromium):
+    """Gives the browser's profile with a number. A tab is much quicker to open than a profile."""
+
+    @functools.cache
+    def profile(number, java_script_enabled):
+        context = chromium.new_context(java_script_enabled=java_script_enabled)
+        context.new_page()  # This keeps its window open.
+        return context
+
+    return profile
+
+
 @pytest.fixture
-def open_as(server, chromium, missing):
+def open_as(server, chromium, profile, missing):
     """Call with an approver's name, or none for the printed link. No page may break its own policy."""
     if chromium is None:
         missing("Chromium")
     pages, faults = [], []
 
-    def open_as(name=None, **options):
-        page = chromium.new_page(**options)
+    def open_as(name=None, viewport=None, java_script_enabled=True):
+        page = profile(len(pages), java_script_enabled).new_page()
         pages.append(page)
+        if viewport:
+            page.set_viewport_size(viewport)
         page.on("pageerror", faults.append)
         page.on("console", lambda it: "Content Security Policy" in it.text and faults.append(it.text))
         page.goto(server.url if name else server.link)
@@ -55,5 +71,6 @@ def open_as(server, chromium, missing):
 
     yield open_as
     for page in pages:
+        page.context.clear_cookies()
         page.close()
     assert not faults

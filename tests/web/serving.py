@@ -3,6 +3,8 @@
 import html
 import http.client
 import json
+import multiprocessing
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +15,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from sayso import Guard, Store
+from sayso._cli.main import run
 
 POLICY = """
 extends = ["coding"]
@@ -93,13 +96,22 @@ class Client:
 
 class Server:
     def __init__(self, store, policy, *options):
-        line = [sys.executable, "-m", "sayso", "serve", "--port", "0", "--store", store, "--policy", policy]
-        self.process = subprocess.Popen([*map(str, line), *options], stdout=subprocess.PIPE, text=True)
-        self.link = self.process.stdout.readline().split()[-1]
+        arguments = ["serve", "--port", "0", "--store", str(store), "--policy", str(policy), *options]
+        self.link = self.start(arguments).split()[-1]
         self.port = urlsplit(self.link).port or int(options[options.index("--port") + 1])
         self.url = f"http://127.0.0.1:{self.port}"
         self.store, self.location, self.policy = Store(store), store, policy
         self.stranger = Client(self.port)
+
+    def start(self, arguments):
+        """Start the process, and give the first line that it prints."""
+        line = [sys.executable, "-m", "sayso", *arguments]
+        self.process = subprocess.Popen(line, stdout=subprocess.PIPE, text=True)
+        return self.process.stdout.readline()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.communicate(timeout=20)
 
     def client(self, name, kind="agent", **terms):
         secret = self.store.add_token(name, kind=kind, **terms)
@@ -117,9 +129,39 @@ class Server:
         return self
 
     def __exit__(self, *error):
-        self.process.terminate()
-        self.process.communicate(timeout=20)
+        self.stop()
         self.store.close()
+
+
+class ForkedServer(Server):
+    """A server forked from a process that has done its imports, which are most of the time of a start."""
+
+    def start(self, arguments):
+        processes = multiprocessing.get_context("forkserver")
+        processes.set_forkserver_preload(
+            ["pytest", "sayso._cli.serve", "sayso._web.app", "sayso._store.postgres.database"]
+        )
+        self._output, writer = processes.Pipe(duplex=False)
+        with writer:
+            self.process = processes.Process(target=_serve, args=(arguments, dict(os.environ), writer))
+            self.process.daemon = True
+            self.process.start()
+        with open(self._output.fileno(), closefd=False) as output:
+            return output.readline()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.join(20)
+        self._output.close()
+        assert not self.process.is_alive()
+
+
+def _serve(arguments, environment, output):
+    os.environ.clear()
+    os.environ.update(environment)
+    time.tzset()
+    with open(output.fileno(), "w", closefd=False) as sys.stdout:
+        sys.exit(run(arguments))
 
 
 def leave_in_doubt(server, tenant=None, order="A1"):

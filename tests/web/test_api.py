@@ -16,6 +16,7 @@ import pytest
 from web.serving import POLICY, Client, Server, eventually
 
 from sayso import InputError
+from sayso._store.waiting import expiries
 from sayso._web.app import ROUTES
 
 FILE = Path(__file__).parents[2] / "docs" / "openapi.json"
@@ -143,7 +144,7 @@ def test_many_waiting_calls_hold_up_neither_pages_nor_other_calls(server, agent,
             connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
             stack.enter_context(closing(connection)).request("POST", path, json.dumps(body), agent.headers)
             waiting.append(connection)
-        eventually(lambda: len(server.store.pending()) == 520, 60)
+        eventually(lambda: len(server.store._database.read(expiries)) == 520, 60)
         assert agent.begin("pay").status == 201 and approver.get("/api/v1/requests").status == 200
         server.store.halt()
         assert all(b"is halted" in connection.getresponse().read() for connection in waiting)

@@ -1,11 +1,9 @@
 """The console in headless Chromium."""
 
-import shutil
 import subprocess
 import sys
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from web.serving import leave_in_doubt
 
 from sayso._store import record
@@ -22,42 +20,6 @@ with guard.run(agent="coder"):
     except sayso.Denied as error:
         print(error)
 """
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        yield None
-        return
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
-        yield browser
-
-
-@pytest.fixture
-def open_as(server, chromium, missing):
-    """Call with an approver's name, or none for the printed link. No page may break its own policy."""
-    if chromium is None:
-        missing("Chromium")
-    pages, faults = [], []
-
-    def open_as(name=None, **options):
-        page = chromium.new_page(**options)
-        pages.append(page)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda it: "Content Security Policy" in it.text and faults.append(it.text))
-        page.goto(server.url if name else server.link)
-        if name:
-            page.get_by_label("Token", exact=True).fill(server.client(name, "approver").secret)
-            page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
-        return page
-
-    yield open_as
-    for page in pages:
-        page.close()
-    assert not faults
 
 
 def start_agent(server):

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from web.serving import Server, eventually, leave_in_doubt
+from web.serving import ForkedServer, eventually, leave_in_doubt
 
-from sayso import ApprovalRequired, Guard, Refused
+from sayso import ApprovalRequired, Guard, Refused, Usage, report_usage
+from sayso._model import bubblewrap
 
 AXE = Path(os.environ.get("SAYSO_TEST_AXE", "nowhere"), "node_modules/axe-core/axe.min.js").absolute()
 ORIGIN = '[[origin]]\nmatch = "send"\nargs = ["to"]\nfrom = ["user"]\n'
@@ -20,6 +21,7 @@ PATCH = """*** Begin Patch
 @@
 -one
 +two
++three
 *** Delete File: gone.txt
 *** End Patch"""
 
@@ -66,13 +68,15 @@ def ask_as_host(server, cli, host, tool, given):
 
 @pytest.mark.both_stores
 def test_a_card_shows_what_would_really_happen(server, open_as, cli):
-    server.policy.write_text('default = "ask"\ndeny = ["read(.env)"]')
+    server.policy.write_text('default = "ask"\ndeny = ["read(.env)"]\n[tool.files]\nserver = "filesystem"')
     folder, ask = server.policy.parent, asker(server)
     lines = [f"line {n}" for n in range(1, 451)]
     files = {
         "long.txt": "\n".join(lines),
         "settings.py": 'password = "kJ8s0Xq2LmZ7"\n',
         ".env": "A=private\n",
+        "kept.txt": "zero\none\n",
+        "served.txt": "left\nright\n",
     }
     for name, text in {**files, "tabs.txt": "\tindented\n", "gone.txt": "last words\n"}.items():
         (folder / name).write_text(text)
@@ -82,6 +86,10 @@ def test_a_card_shows_what_would_really_happen(server, open_as, cli):
     ask("write", path=str(folder / "tabs.txt"), old_string="\t", new_string="    ")
     ask("write", path=str(folder / ".env"), content="A=new\n")
     ask("write", {"tenant": "acme"}, path=str(folder / "gone.txt"), content="by a tenant")
+    served = str(folder / "served.txt")
+    ask("files.write_file", path=served, content="left\nwritten\n")
+    ask("files.edit_file", path=served, edits=[{"oldText": "left", "newText": "edited"}])
+    ask("other.write_file", path=served, content="undescribed")
     ask("refund", amount="20", count=20, note="שלום עולם")
     ask_as_host(server, cli, "codex", "apply_patch", {"command": PATCH})
     ask_as_host(
@@ -102,7 +110,11 @@ def test_a_card_shows_what_would_really_happen(server, open_as, cli):
         "kJ8s0|Zr4Tn|A=private", page.content() + str([it._question for it in server.store.pending()])
     )
     assert card(page, "refund").locator("pre").all_inner_texts() == ['"20"', "20", "שלום עולם"]
+    for text, old in (("written", "right"), ("edited", "left")):
+        expect(card(page, text).locator("del, ins")).to_have_text([old, text])
+    expect(card(page, "undescribed").locator(".diff")).to_have_count(0)
     patch = card(page, "kept.txt")
+    expect(patch.locator(".diff").first.locator("> *")).to_have_text(["zero", "one", "two", "three"])
     assert patch.locator(".arguments dt").all_inner_texts() == ["path", "update", "delete"]
     assert patch.locator("del").all_inner_texts() == ["one\n", "last words\n"]
     expect(card(page, "mv ")).to_contain_text(
@@ -125,6 +137,19 @@ def test_a_card_shows_what_would_really_happen(server, open_as, cli):
     expect(long.locator("del")).to_have_text(["by hand", "line 200"])
     card(page, "eve@evil.example").get_by_role("link", name="See that call").click()
     expect(page.get_by_role("heading", name="read_mail")).to_be_visible()
+
+
+def test_a_card_says_whether_its_command_will_be_confined(server, approver, missing):
+    if obstacle := bubblewrap.obstacle("/nowhere"):
+        missing(f"a working bubblewrap ({obstacle})")
+    server.policy.write_text('default = "ask"\n[sandbox]\nenabled = true')
+    badges = []
+    with Guard(server.policy, server.store, approver="queue") as guard:
+        for command in ("sh build.sh", "# sayso: unconfined\nsh build.sh"):
+            with pytest.raises(ApprovalRequired) as held:
+                guard.shell(command, cwd=server.policy.parent)
+            badges += re.findall("(?i)(?:not )?confined by", approver.get(f"/requests/{held.value.id}").words)
+    assert badges == ["Confined by", "Not confined by"]
 
 
 @pytest.mark.both_stores
@@ -302,10 +327,12 @@ def test_a_form_acts_once_and_outlasts_a_restart(server, agent, open_as):
     for each in (page, plain):
         each.goto(f"{server.url}/halts")
         each.get_by_label("Reason, told").fill("Fire drill")
-    server.process.terminate()
-    server.process.wait()
+    server.stop()
     expect(page.locator("#offline")).to_be_visible()
-    with Server(server.location, server.policy, "--port", str(server.port)) as again:
+    with ForkedServer(server.location, server.policy, "--port", str(server.port)) as again:
+        client, fields["csrf"] = again.signed_in(secret)
+        assert client.submit(f"/calls/{call}/correct", **fields).status == 303
+        assert "sent before" in client.get("/").words and len(server.store.corrections()) == 1
         page.get_by_label("Token or link").fill(f"Sign in: {again.link}")
         page.keyboard.press("Enter")
         button(page, "Halt everything").click()
@@ -333,6 +360,7 @@ def test_axe_finds_nothing_serious_on_any_page(server, agent, open_as, missing):
     ask_for_doubtful_mail(server)
     with ask.guard.session("task", task="Refund the order") as session, suppress(Refused):
         session.add_message("user", "Please hurry")
+        ask.guard.tool(lambda: report_usage(Usage(usd=1)), name="pay")()
         ask.guard.tool(lambda: 1, name="drop_table")()
     call = agent.begin("search", {"for": "x"}).json["id"]
     leave_in_doubt(server)
@@ -361,6 +389,7 @@ def test_axe_finds_nothing_serious_on_any_page(server, agent, open_as, missing):
     eventually(lambda: "A check is running" not in page.request.get(f"{server.url}/verification").text())
     eventually(lambda: "Counting" not in page.request.get(f"{server.url}/usage").text())
     others = [f"/calls/{call}", f"/requests/{request}", "/session?id=task", "/?skip=x", "/sign-in"]
+    others += ["/usage/holders?limit=0"]
     for path in (*paths[1:], *others):
         page.goto(server.url + path)
         check(path)

@@ -4,7 +4,7 @@ import subprocess
 
 from hosts.claude_code import ClaudeCode
 from playwright.sync_api import expect
-from web.serving import Server
+from web.serving import ForkedServer
 
 POLICY = """
 extends = ["coding"]
@@ -48,7 +48,7 @@ def test_a_session_is_listed_by_its_task_and_opens_with_its_review(home, missing
     calls = claude.listing("log")
     session = calls[0]["session"]
     store = home / ".local/state/sayso/store.db"
-    with Server(store, project / "sayso.toml") as server, chromium.new_page() as page:
+    with ForkedServer(store, project / "sayso.toml") as server, chromium.new_page() as page:
         page.goto(server.link)
         page.goto(f"{server.url}/sessions?text=LOUDER")
         expect(page.get_by_role("heading", level=2)).to_have_text(["project"])
@@ -61,6 +61,8 @@ def test_a_session_is_listed_by_its_task_and_opens_with_its_review(home, missing
         expect(review.locator("li", has_text="may hold secrets")).to_contain_text(".env")
         assert not any(secret in page.content() for secret in ("hunter2", TOKEN))
         expect(review.locator(".figures")).to_contain_text("Cost$0.0")
+        of_the_cost = review.locator("#cost").get_by_role("link", name="the session's calls")
+        expect(of_the_cost).to_have_attribute("href", f"/record?session={session}")
         expect(review.locator(".undo")).to_contain_text(f"sayso undo {session}")
         expect(review).not_to_contain_text("HostFailure")
         for text, call in (("HELLO!", 1), ("ls missing", 3), ("curl http", 4), ("Shout the greeting", 5)):

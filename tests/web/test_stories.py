@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,9 +11,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
-from web.serving import Server
+from web.serving import ForkedServer, eventually
 
 from sayso import ApprovalRequired, Guard, Refused, Usage, report_usage
+from sayso._model.call import Scope
 from sayso._store import record
 
 pytestmark = pytest.mark.both_stores
@@ -45,7 +47,7 @@ estimate = 0.1
 def server(store_url, write_policy, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "Asia/Kolkata")
-        running = Server(store_url, write_policy(POLICY))
+        running = ForkedServer(store_url, write_policy(POLICY))
     with running:
         yield running
 
@@ -144,6 +146,68 @@ def test_a_request_its_answer_and_its_call_are_one_thing(server, call, open_as, 
     assert (logged[0]["status"], logged[0]["superseded_by"]) == ("held", lines[0]["id"])
     text = cli("log", "--limit", "9", "--store", server.location).stdout
     assert [line.split()[4] for line in text.splitlines() if not line.startswith(" ")] == outcomes
+
+
+def test_a_wait_that_always_ends_is_one_story_and_an_open_review_follows_it(server, call, open_as):
+    store, page = server.store, open_as()
+    call("read", path="/a")
+    call.guard = Guard(server.policy, store, approver="queue", wait=30)
+    with ThreadPoolExecutor() as pool:
+        for to in ("ann", "bob"):
+            pool.submit(call, "mail", to=to)
+        first, second = eventually(lambda: len(waiting := store.pending()) == 2 and waiting)
+        page.goto(f"{server.url}/session?id=s")
+        expect(page.locator("#review")).to_contain_text("Waiting for an answer 2")
+        store.approve(first.id, always="session", pattern="mail", by="omar")
+    expect(page.locator("#review")).not_to_contain_text("Waiting")
+    assert {it.details["request"] for it in store.calls(tool="mail")} == {first.id, second.id}
+    page.reload()
+    moments = page.locator(".timeline li")
+    expect(moments.locator("small")).to_have_text(["ran", *["ran Approved by omar."] * 2])
+    moments.last.get_by_role("link").click()
+    expect(page.locator(".why")).to_have_text("Approved by omar.")
+    expect(page.locator("#happened")).to_contain_text("as request")
+
+
+def test_a_cost_leads_to_its_calls_and_a_long_review_waits_to_be_asked_for(server, call, open_as):
+    spend = call.guard.tool(lambda usd: report_usage(Usage(usd=usd)), name="spend")
+    with call.guard.run(session="s"):
+        for cents in range(1, 23):
+            spend(cents / 1000)
+    call("read", path="/free")
+    outside = {"usd": "0.5", "input_tokens": 7}
+    server.store._database.write(lambda tx: record.append(tx, "usage", outside, scope=Scope(session="s")))
+    page = open_as()
+    page.goto(f"{server.url}/session?id=s")
+    page.get_by_role("link", name="$0.753").click()
+    expect(page.locator("#cost")).to_be_in_viewport()
+    expect(page.locator("#cost li > b")).to_contain_text(["$0.50", "$0.022", "$0.021", "$0.003"])
+    expect(page.locator("#cost li").first).to_contain_text("did not go through sayso")
+    costliest = page.locator("#cost li").nth(1).get_by_role("link")
+    expect(costliest).to_have_attribute("href", f"/calls/{list(server.store.calls())[-2].id}")
+    page.get_by_role("link", name="And 2 cheaper").click()
+    expect(page.locator("#total")).to_have_text("22 calls")
+    expect(page.locator("#found li").last).to_contain_text("$0.001")
+
+    hay = {"tool": "hay", "effect": "allow", "scope": Scope(session="s")}
+    server.store._database.write(
+        lambda tx: [record.append(tx, "call", {}, call=str(n), **hay) for n in range(1980)]
+    )
+    page.goto(f"{server.url}/session?id=s")
+    expect(page.locator("#review")).to_have_count(0)
+    page.get_by_role("link", name="Review all 2,003 calls").click()
+    expect(page.locator(".figures")).to_contain_text("2,003")
+
+
+def test_a_line_break_in_a_reason_is_told_from_a_backslash_and_an_n(server, call, open_as):
+    request = call("shell", command="frob 'one\ntwo\\nthree'")
+    page, shown = open_as(), "frob 'one ⏎ two\\nthree'"
+    expect(page.locator(".why code").first).to_have_text(shown)
+    page.goto(f"{server.url}/session?id=s")
+    expect(page.locator(".notes small code")).to_have_text(shown)
+    server.store.reject(request)
+    page.goto(f"{server.url}/calls/{next(server.store.calls()).id}")
+    expect(page.locator("#happened code").first).to_have_text(shown)
 
 
 def test_a_search_finds_what_the_list_shows_and_exports_follow_the_form(server, call, open_as):

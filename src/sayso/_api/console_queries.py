@@ -14,14 +14,23 @@ from sayso._api.access_tokens import Token, find_token
 from sayso._api.store import Store
 from sayso._controls.limits.standing import LimitUsage, standing
 from sayso._policy.policy import Policy
-from sayso._store import browsing, calls, entry_checks, prefixes, rollups, story_search, tries
+from sayso._store import browsing, calls, entry_checks, prefixes, rollups, sent_forms, story_search, tries
 from sayso._store.browsing import END, Activity, Timeline
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Transaction
 from sayso._store.entry_checks import EntryPlace
-from sayso._store.stories import Story
+from sayso._store.stories import Story, error_in_words
 
-__all__ = ["END", "Activity", "CallCounts", "CallReport", "ConsoleQueries", "EntryPlace", "Timeline"]
+__all__ = [
+    "END",
+    "Activity",
+    "CallCounts",
+    "CallReport",
+    "ConsoleQueries",
+    "EntryPlace",
+    "Timeline",
+    "error_in_words",
+]
 
 _TRIES_SHOWN = 20
 
@@ -69,6 +78,12 @@ class ConsoleQueries:
 
     def token(self, secret: str) -> Token | None:
         return find_token(self._database, secret)
+
+    def was_sent(self, form: str) -> bool:
+        return self._database.read(sent_forms.was_sent, form)
+
+    def note_sent(self, form: str) -> None:
+        self._database.write(sent_forms.note_sent, form)
 
     def update_summaries(self) -> bool:
         """Add a batch of new entries to the record's summaries. False if more are left."""

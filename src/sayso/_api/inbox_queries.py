@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sayso._api.store import Store
 from sayso._controls.approval import coverage, file_changes
-from sayso._controls.approval.coverage import halts_on, parts_covered
+from sayso._controls.approval.coverage import empty_policy, halts_on, parts_covered
 from sayso._model.call import ARGUMENTS
 from sayso._model.errors import InputError
 from sayso._model.up_to import UpTo
@@ -25,7 +25,16 @@ from sayso._store.database import Row, Transaction
 from sayso._store.grants import StandingApproval
 from sayso._store.requests import Request
 
-__all__ = ["FACETS", "InboxQueries", "Listing", "View", "Waiting", "halts_on", "parts_covered"]
+__all__ = [
+    "FACETS",
+    "InboxQueries",
+    "Listing",
+    "View",
+    "Waiting",
+    "empty_policy",
+    "halts_on",
+    "parts_covered",
+]
 
 #: The fields by which the inbox can be filtered.
 FACETS = ("agent", "tool", "tenant")
@@ -116,12 +125,12 @@ class InboxQueries:
             return self._listings[view], self._waiting
 
     def changes(self, request: Request) -> list[file_changes.Change]:
-        """What a `write` would do to its files. A path that another machine wrote is never followed."""
+        """What a call would do to its files. A path that another machine wrote is never followed."""
         changes: list[file_changes.Change] = request._question.get("changes", [])
         if changes and self._database.local and request.status == "pending":
-            return list(file_changes.brought_up_to_date(changes, request.args))
-        note = "This is against the file as it was when the call last asked."
-        return [{**it, "note": it["note"] or note} if "file" in it and it["runs"] else it for it in changes]
+            return list(file_changes.brought_up_to_date(changes, request.tool, request.args))
+        note = "The file is taken as it was when the call last asked."
+        return [{**it, "note": f"{note} {it['note']}".strip()} if "file" in it else it for it in changes]
 
     def stamps(self, request: Waiting) -> list[str]:
         return list(map(file_changes.stamp, request.files)) if self._database.local else []

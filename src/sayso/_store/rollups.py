@@ -5,7 +5,8 @@ hash chains (see `record.py`). One cursor on `seq` would miss entries on Postgre
 can commit after a higher one in another chain.
 
 The counts are of stories (see `stories.py`), each at the try that stands for it. So a later try or an
-answer can take back what an earlier entry added.
+answer can take back what an earlier entry added. So can an erasure, after which a call has no project, and
+no longer says which limit refused it or how its request was answered.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from sayso._model.digest import digest
-from sayso._store import calls, requests, stories, tries
+from sayso._store import blanks, calls, erased_calls, requests, stories, tries
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Database, Row, Transaction
 from sayso._store.stories import HELD, OUTCOMES, Story
@@ -100,7 +101,14 @@ def story_terms(story: Story) -> list[str]:
     """A story that was asked about and then refused is found under both decisions."""
     found = [term("status", story.outcome), term("decision", story.decision)]
     found += [term("decision", "ask")] * story.was_asked
+    found += [term("cost", "yes")] * bool(story.call.usage)
     return found + ([term("approver", story.answered_by)] if story.answered_by else [])
+
+
+def _terms_of(tx: Transaction, facet: str) -> Iterator[str]:
+    name, sql = f"{facet}:", "SELECT min(term) FROM postings WHERE term > ? AND term < ?"
+    while name := tx.rows(sql, name, f"{facet};")[0][0]:
+        yield name
 
 
 def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
@@ -122,6 +130,9 @@ def _unfolded(tx: Transaction) -> tuple[list[_Batch], bool]:
         rows = tx.rows(_ENTRIES, max(seq, near), chain, n, wanted)
         if near > seq and not (rows and rows[0][1] == n + 1):
             rows = tx.rows(_ENTRIES, seq, chain, n, wanted)
+        # An erasure stands for hundreds of entries, so a batch ends with the first.
+        wanted = next((count for count, row in enumerate(rows, 1) if row[2] == blanks.ERASURE), wanted)
+        rows = rows[:wanted]
         reached = rows[-1][1] if len(rows) == wanted else head
         batches.append(_Batch(chain, n, rows, reached, rows[-1][0] if rows else seq))
         room -= wanted
@@ -167,8 +178,9 @@ class _Changes:
         for key, row in self._counts.items():
             yield _COUNT.format(*key[:2]), *key[2:], *row
         for (terms, block), bits in self._cleared.items():
-            where = f"block = ? AND term IN ({', '.join('?' * len(terms))})"
-            yield f"UPDATE postings SET bits = bits & ? WHERE {where}", ~bits, block, *terms
+            for some in (terms[start : start + _STEP] for start in range(0, len(terms), _STEP)):
+                where = f"block = ? AND term IN ({', '.join('?' * len(some))})"
+                yield f"UPDATE postings SET bits = bits & ? WHERE {where}", ~bits, block, *some
         for posting, bits in self._set.items():
             yield _POST, *posting, bits
 
@@ -177,7 +189,7 @@ class _Work(NamedTuple):
     """What some entries change. The rest depends on `tries`, and is worked out as that is written.
 
     added     The new calls that may be tries, oldest first.
-    requests  Those that were answered, or whose call has ended.
+    requests  Those that were answered, or whose call has ended or been erased.
     """
 
     batches: list[_Batch]
@@ -189,7 +201,7 @@ class _Work(NamedTuple):
 def _prepare(tx: Transaction) -> tuple[_Work, bool]:
     batches, is_all = _unfolded(tx)
     work, changes = _Work(batches, [], [], set()), _Changes()
-    begun, ended = set(), set()
+    begun, ended, erased = set(), set(), set[int]()
     for seq, _, kind, session, tenant, approval, start in (row for it in batches for row in it.rows):
         if session:
             changes.note("activity", session, seq, tenant, None)
@@ -197,11 +209,16 @@ def _prepare(tx: Transaction) -> tuple[_Work, bool]:
             begun.add(seq)
         elif start is not None:
             ended.add(start)
+        elif kind == blanks.ERASURE:
+            erased |= erased_calls.blanked_by(tx, seq)
         elif approval is not None:
             with suppress(KeyError, TypeError, ValueError):
                 work.requests.add(str(parse(approval)["id"]))
-    for call in _outlines(tx, sorted(begun | ended)):
+    erasable = [it for facet in ("project", "approver", "decision") if erased for it in _terms_of(tx, facet)]
+    for call in _outlines(tx, sorted(begun | ended | erased)):
         story = stories.tell(call, None)
+        if call.seq in erased:
+            changes.clear(call.seq, erasable)
         if call.seq in begun:
             changes.post(call.seq, call_terms(call))
             changes.count(call, None if stories.request_id(call) else story.decision)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from sayso._model import errors
 from sayso._model.digest import digest
 from sayso._model.values import readable
-from sayso._store import calls, requests
+from sayso._store import blanks, calls, requests
 from sayso._store.calls import RecordedCall
 from sayso._store.database import Database, Transaction
 from sayso._store.requests import Request
@@ -91,6 +91,9 @@ def tell(call: RecordedCall, request: Request | None) -> Story:
     """Work out a story from the try that stands for it."""
     approver, rejected_by = call.approver, call.details.get("rejected_by")
     outcome, cause = call.status, error_in_words(call.error)
+    if blanks.ERASED in call.details:
+        # An erasure deletes the request last. The story must not change again when it does.
+        request = None
     if call.status == "held":
         return _still_held(call, request)
     if call.status == "refused":
@@ -108,7 +111,8 @@ def tell(call: RecordedCall, request: Request | None) -> Story:
 
 def _still_held(call: RecordedCall, request: Request | None) -> Story:
     if request is None:
-        return Story(call, "expired", "It was held, and its request is no longer kept.", None, None, None)
+        cause = "It was held. Its request and any answer are no longer kept."
+        return Story(call, "expired", cause, None, None, None)
     if request.answer is None:
         if request.status == "pending":
             return Story(call, "waiting", f"It waits as request {request.id}.", None, None, request)

@@ -17,7 +17,7 @@ from sayso._store.database import Transaction
 from sayso._store.stories import HELD, Story
 
 #: The filters that bitmaps can answer, most selective first.
-_FACETS = ("approver", "project", "user", "agent", "tool", "status", "owner", "tenant", "decision")
+_FACETS = ("approver", "project", "user", "agent", "tool", "status", "owner", "tenant", "decision", "cost")
 
 
 def search(
@@ -85,7 +85,8 @@ def _fits(name: str, parts: list[str]) -> bool:
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.replace("`", "").replace("⏎", " ").casefold().split())
+    # A reason spells a line break as \n, and a list shows it as ⏎.
+    return " ".join(text.replace("`", "").replace("⏎", " ").replace("\\n", " ").casefold().split())
 
 
 def _texts(story: Story) -> Iterator[str]:

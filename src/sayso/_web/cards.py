@@ -37,13 +37,13 @@ def _blocks(inbox: InboxAccess, request: Request) -> list[Block]:
         if "patch" not in request.args:
             found.insert(1, block)
             continue
-        # A patch has a block for each file already. One that was compared in full gives way.
+        # A patch has a block for each file already. It gives way to a comparison, or else takes the note.
         block = block._replace(note=f"{change['path']}\n{block.note}".strip())
-        places = [n for n, it in enumerate(found) if it.note == change["path"] and it.label != "update"]
-        if len(places) == 1 and change["runs"]:
-            found[places[0]] = block
-        else:
+        places = [n for n, it in enumerate(found) if it.note == change["path"]]
+        if len(places) != 1:
             found.append(block)
+        else:
+            found[places[0]] = block if change["runs"] else found[places[0]]._replace(note=block.note)
     return found
 
 

@@ -10,7 +10,7 @@ from sayso._api.console_queries import ConsoleQueries
 from sayso._api.inbox_queries import InboxQueries
 from sayso._api.records import store_with_policy
 from sayso._api.store import Store
-from sayso._gateway import Gateway, Watched
+from sayso._gateway import Gateway, Policy, Watched
 from sayso._http.origins import origin_of
 from sayso._telemetry import process as telemetry
 from sayso._web.background import Indexer, SpendCounter, Verifier
@@ -45,13 +45,16 @@ class Console:
         self.page_threads = ThreadPoolExecutor(16, "sayso-page")
         self.is_stopping = False
         self.logins = Logins()
-        self.sent_forms = SentForms()
+        self.sent_forms = SentForms(self.queries)
         secret, self._link_token = new_link_token()
         self.link_secret = secret if link else None
         # A Store has its own connection, so background work never keeps a page waiting.
         self.indexer = Indexer(ConsoleQueries(Store(store)))
         self.spend_counter = SpendCounter(ConsoleQueries(Store(store)))
         self.verifier = Verifier(store)
+
+    def policy(self) -> Policy | None:
+        return self.watched.current() if self.watched else None
 
     def identify(self, secret: str) -> Token | None:
         if self.link_secret and hmac.compare_digest(secret.encode(), self.link_secret.encode()):

@@ -155,21 +155,23 @@ async def _run_handler(request: HttpRequest, route: Route) -> Response:
         raise Problem(415, "bad_request", "the body must not be compressed")
     check_csrf(request, route)
     if request.login and route.method == "POST" and route.path != "/sign-out" and request.field("once"):
-        return render.outcome(request, _act_once(request, route, request.login.secret))
+        return render.outcome(request, _act_once(request, route))
     response = route.handler(request)
     if isinstance(response, Outcome):
         return render.outcome(request, response)
     return response if isinstance(response, Response) else await response
 
 
-def _act_once(request: HttpRequest, route: Route, sender: str) -> Outcome:
+def _act_once(request: HttpRequest, route: Route) -> Outcome:
     def act() -> Outcome:
         outcome = route.handler(request)
         assert isinstance(outcome, Outcome), "a form's handler ends with request.redirect"
         return outcome
 
-    # The CSRF token is left out, since it changes when the same person signs in again.
-    fields = sorted(item for item in request.form.items() if item[0] != "csrf")
+    # The key leaves out the CSRF token and the link's secret, which change when the same person signs in
+    # again, and empty fields, which a draft doesn't send again.
+    fields = sorted((name, value) for name, value in request.form.items() if value and name != "csrf")
+    sender = request.token.user, request.token.tenant
     key = digest(ascii((sender, request.raw.scope["path"], fields)).encode())
     return request.console.sent_forms.act_once(key, act)
 

@@ -3,8 +3,9 @@
 A page needs only `pieces.key()` in its form, and a handler that ends with `request.redirect` or raises.
 
 Each copy of a form has its own random `once`. The same fields with the same `once` get the first outcome
-again. A form that is refused, for its input or because its sender is signed out, is handed back as a
-`Draft`. The console's script sends forms itself, and then shows a refusal inside the form.
+again, or after a restart are told that they were sent before. A form that is refused, for its input or
+because its sender is signed out, is handed back as a `Draft`. The console's script sends forms itself, and
+then shows a refusal inside the form.
 """
 
 from __future__ import annotations
@@ -17,11 +18,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sayso._api.console_queries import ConsoleQueries
+from sayso._model.errors import StoreError
+from sayso._model.text import warn
+
 #: The fields that `pieces.key()` adds.
 KEYS = ("csrf", "once")
 _MOST_REMEMBERED = 10_000
 #: After this many seconds a repeat is no double click, and its sender is told that nothing was done.
 _DOUBLE_CLICK = 10
+_SENT_BEFORE = "This form was sent before, so nothing was done again."
 
 
 def new_once() -> str:
@@ -52,9 +58,13 @@ class _Sending:
 
 
 class SentForms:
-    """The outcomes of the latest forms. One that failed has none, so it can be tried again."""
+    """The outcomes of the latest forms. One that failed has none, so it can be tried again.
 
-    def __init__(self) -> None:
+    The store keeps only that a form was acted on, since an outcome's notice may quote a call.
+    """
+
+    def __init__(self, queries: ConsoleQueries) -> None:
+        self._queries = queries
         self._sent: OrderedDict[str, _Sending] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -66,9 +76,18 @@ class SentForms:
                 self._sent.popitem(last=False)
         with sending.lock:
             if sending.outcome is None:
-                sending.outcome, sending.time = act(), time.monotonic()
+                sending.outcome, sending.time = self._act_unless_stored(key, act), time.monotonic()
             elif time.monotonic() - sending.time > _DOUBLE_CLICK:
-                return sending.outcome._replace(
-                    notice="This form was sent before, so nothing was done again."
-                )
+                return sending.outcome._replace(notice=_SENT_BEFORE)
             return sending.outcome
+
+    def _act_unless_stored(self, key: str, act: Callable[[], Outcome]) -> Outcome:
+        if self._queries.was_sent(key):
+            return Outcome(_SENT_BEFORE, "/")
+        # The key is stored afterwards, so that a crash can't make a halt look done when it wasn't.
+        outcome = act()
+        try:
+            self._queries.note_sent(key)
+        except StoreError as error:
+            warn(f"a form was acted on, but would be again if it were sent after a restart: {error}")
+        return outcome

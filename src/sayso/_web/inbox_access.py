@@ -18,7 +18,7 @@ class InboxAccess:
 
     def __init__(self, request: HttpRequest) -> None:
         self._token, self._access, self._queries = request.token, request.access, request.console.inbox
-        self._policy = request.console.watched.current() if request.console.watched else None
+        self._policy = request.console.policy()
 
     def view(self, given: Mapping[str, str]) -> View:
         token = self._token

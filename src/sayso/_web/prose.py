@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from itertools import groupby
+from typing import Any
 
 from markupsafe import Markup, escape
 
@@ -11,15 +13,13 @@ from sayso._model.text import visible
 
 #: Each highlight is an HTML element. A text that needs more is shown escaped, with no highlights.
 _MOST_MARKS = 1000
+#: Bounds on the search for a quotation in the text that it quotes.
+_LONGEST_QUOTE, _MOST_SEARCHED = 400, 20_000
 #: The blocks of Unicode that hold the scripts written from right to left.
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
 _WORD = re.compile(f"[{_RIGHT_TO_LEFT}]+")
 _PHRASE = re.compile(f"[{_RIGHT_TO_LEFT}]+(?:[ 0-9.,:!?-]{{1,20}}[{_RIGHT_TO_LEFT}]+)*")
 _IN_BACKTICKS = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
-#: The classes of sayso's own errors, which the record puts before their messages.
-_OWN_ERROR = re.compile(
-    r"\A(HostFailure|Denied|Refused|Halted|ApprovalRequired|BudgetExceeded|RateLimited|CheckFailed): "
-)
 
 
 def _escaped(text: str) -> Markup:
@@ -62,6 +62,20 @@ def prose(text: object) -> Markup:
     return html.replace("\n", Markup("<br>"))
 
 
-def error_message(error: str) -> str:
-    """A recorded error without the name of sayso's own class. A tool's own class stays."""
-    return _OWN_ERROR.sub("", error)
+def quoting(reason: str, args: Mapping[str, Any]) -> str:
+    """A reason about a call, with the sign for a line break where it quotes one from the arguments.
+
+    A reason spells a line break as a backslash and an n, which a command may also hold as such. Only the
+    arguments can tell the two apart.
+    """
+    lines = [it for it in args.values() if isinstance(it, str) and "\n" in it]
+
+    def restored(quote: re.Match[str]) -> str:
+        text = quote[1].removesuffix("…")
+        if not (lines and "\\n" in text) or len(text) > _LONGEST_QUOTE:
+            return quote[0]
+        pattern = r"(?:\n|\\n)".join(map(re.escape, text.split("\\n"))).replace(r"\\t", r"(?:\t|\\t)")
+        found = next(filter(None, (re.search(pattern, it[:_MOST_SEARCHED]) for it in lines)), None)
+        return quote[0].replace(text, found[0].replace("\n", " ⏎ ")) if found else quote[0]
+
+    return _IN_BACKTICKS.sub(restored, reason)

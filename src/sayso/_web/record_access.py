@@ -7,7 +7,8 @@ from typing import Any
 
 from sayso._api.access_tokens import Token
 from sayso._api.console_queries import END, Activity, CallReport, EntryPlace, Timeline
-from sayso._api.records import OUTCOMES, Story
+from sayso._api.inbox_queries import empty_policy
+from sayso._api.records import OUTCOMES, RecordedCall, Story
 from sayso._history.review import Review, review
 from sayso._history.session_task import first_prompt
 from sayso._history.shown_diffs import shown_diffs
@@ -15,15 +16,16 @@ from sayso._model.decision import EFFECTS
 from sayso._model.errors import InputError
 from sayso._model.text import name_of
 from sayso._model.times import in_words, instant
+from sayso._web import costs
 from sayso._web.console import Console
 from sayso._web.problem import forbidden, not_found
 
 NAMES = ("tool", "agent", "user", "tenant", "session", "run")
 #: The filters of the API's search, and those of the Record page and its exports.
 FILTERS = ("text", "effect", *NAMES, "since", "until")
-STORY_FILTERS = (*FILTERS, "status", "approver", "project")
+STORY_FILTERS = (*FILTERS, "status", "approver", "project", "cost")
 _LONGEST_TEXT = 1000
-_CHOICES = {"effect": EFFECTS, "status": tuple(OUTCOMES)}
+_CHOICES = {"effect": EFFECTS, "status": tuple(OUTCOMES), "cost": ("yes",)}
 #: How many blocks of the bitmaps are counted for a page, and in each further step.
 _FIRST_COUNT, _FURTHER_COUNT = 200, 4000
 #: A search of sessions looks at this many pages' worth at a time.
@@ -39,8 +41,8 @@ def checked_filters(given: Mapping[str, str], names: Collection[str], tenant: st
         elif name in _CHOICES:
             filters[name] = value.lower()
             if filters[name] not in _CHOICES[name]:
-                *most, last = _CHOICES[name]
-                raise InputError(f"{name} is {', '.join(most)} or {last}, not {value[:40]!r}")
+                choices = " or ".join(", ".join(_CHOICES[name]).rsplit(", ", 1))
+                raise InputError(f"{name} is {choices}, not {value[:40]!r}")
         elif name in ("text", "project"):
             if len(value) > _LONGEST_TEXT:
                 raise InputError(
@@ -136,14 +138,25 @@ class RecordAccess:
         """A tenant's review has only what the record says, and there is none of a session that it shares."""
         if self._tenant is not None and self._queries.is_shared(self._tenant, id):
             return None
-        policy = self._console.watched.current() if self._console.watched else None
-        return review(self._console.store._database, id, policy, reads_disk=self._tenant is None)
+        return review(
+            self._console.store._database, id, self._console.policy(), reads_disk=self._tenant is None
+        )
+
+    def cost(self, call: RecordedCall) -> costs.Cost:
+        return costs.of_usage(call.usage, self._console.policy() or empty_policy())
+
+    def breakdown(self, found: Review, most: int) -> costs.Breakdown | None:
+        """Which of a reviewed session's calls its cost went to."""
+        if found.usage is None:
+            return None
+        batches = self.export({"session": found.session, "cost": "yes"})
+        calls = (story.call for batch in batches for story in batch if story.call.session == found.session)
+        return costs.breakdown(found.usage, calls, self.cost, most)
 
     def diffs(self, found: Review, paths: Collection[str]) -> dict[str, str | None]:
         if not self.may_see_diffs:
             return {}
-        policy = self._console.watched.current() if self._console.watched else None
-        return shown_diffs(self._console.store._database, found, paths, policy)
+        return shown_diffs(self._console.store._database, found, paths, self._console.policy())
 
 
 def _with_task(session: Activity) -> Activity:

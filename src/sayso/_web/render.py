@@ -15,6 +15,7 @@ import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from sayso._api.console_queries import error_in_words
 from sayso._http.incoming import CHALLENGE
 from sayso._model.text import shorten, visible
 from sayso._model.times import in_words
@@ -77,9 +78,8 @@ _PAGES = jinja2.Environment(
 _PAGES.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), address=address, display=display)
 _PAGES.globals.update(forms=forms, urlencode=urlencode)
 _PAGES.filters.update(when=_when, sentence=_sentence, shorten=shorten, number=lambda count: f"{count:,}")
-_PAGES.filters.update(
-    code=prose.code, one_line=prose.one_line, prose=prose.prose, error_message=prose.error_message
-)
+_PAGES.filters.update(code=prose.code, one_line=prose.one_line, prose=prose.prose, quoting=prose.quoting)
+_PAGES.filters.update(error_message=error_in_words)
 
 
 def fragment(request: HttpRequest, template: str, /, **values: Any) -> str:
@@ -98,8 +98,12 @@ def page(request: HttpRequest, template: str, /, **values: Any) -> Response:
     notice = None
     if request.login is not None and not request.script:
         notice, request.login.notice = request.login.notice, None
-    frame = {"notice": notice, "halts": request.access.halts(), "is_behind": request.access.is_behind}
-    frame["policy_fault"] = request.access.policy_fault()
+    frame: dict[str, Any] = {
+        "notice": notice,
+        "halts": request.access.halts(),
+        "is_behind": request.access.is_behind,
+    }
+    frame.update(policy_fault=request.access.policy_fault(), cost_of=request.access.record.cost)
     return HTMLResponse(
         fragment(request, template, zone=datetime.now().astimezone().tzname(), **frame, **values)
     )

@@ -137,9 +137,9 @@ class TenantAccess:
 
     def spend(self) -> Spend | Literal["no policy", "counting"]:
         """Where the limits stand, or why that is not known. A tenant sees only its own usage."""
-        if self._console.watched is None:
+        if (policy := self._console.policy()) is None:
             return "no policy"
-        spend = self._console.spend_counter.latest(self._console.watched.current())
+        spend = self._console.spend_counter.latest(policy)
         if spend is None or self._tenant is None:
             return spend or "counting"
 
@@ -169,7 +169,7 @@ class TenantAccess:
     def _changing_limit(self, id: str) -> Iterator[Policy]:
         if self._tenant is not None:
             raise forbidden("a tenant's token can't change a limit, not even the tenant's own")
-        policy = self._console.watched.current() if self._console.watched else None
+        policy = self._console.policy()
         if policy is None or all(limit.id != id for limit in policy.limits):
             raise not_found("limit")
         try:
@@ -248,9 +248,8 @@ class TenantAccess:
         if self.is_used(scope, name):
             return name, None
         meant = queries.likely_meant(scope, name)
-        return name, f"no recorded call has the {scope} `{name}`" + f" (did you mean `{meant}`?)" * bool(
-            meant
-        )
+        suggestion = f" (did you mean `{meant}`?)" if meant else ""
+        return name, f"no recorded call has the {scope} `{name}`{suggestion}"
 
     def _names_own_tenant(self, scope: str, name: str | None) -> bool:
         return (scope, name) == ("tenant", self._tenant)

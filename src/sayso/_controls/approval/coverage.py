@@ -27,7 +27,7 @@ from sayso._store.requests import Request
 
 
 @cache
-def _empty_policy() -> Policy:
+def empty_policy() -> Policy:
     """It knows the built-in tools, which is enough for most patterns."""
     return load_text("")
 
@@ -39,7 +39,7 @@ def _call(request: Request) -> Call:
 
 def parts_covered(policy: Policy | None, pattern: str, request: Request) -> dict[str, bool]:
     """For each part of the call that asks, whether the pattern covers it."""
-    policy, call, parsed = policy or _empty_policy(), _call(request), patterns.parse(pattern, allow=True)
+    policy, call, parsed = policy or empty_policy(), _call(request), patterns.parse(pattern, allow=True)
     if policy.covers(pattern, call):
         return {request.tool: True}
     asking = {part["text"] for part in request.parts if part["effect"] == "ask"}
@@ -135,7 +135,7 @@ def halts_on(policy: Policy | None, request: Request, halts: Iterable[Halt]) -> 
 
     def stops(halt: Halt) -> bool:
         if halt.scope == "tool":
-            return (policy or _empty_policy()).matches(halt.name or "", _call(request))
+            return (policy or empty_policy()).matches(halt.name or "", _call(request))
         return halt.scope == "all" or getattr(request, halt.scope) == halt.name
 
     return list(filter(stops, halts))

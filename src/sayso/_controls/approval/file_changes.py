@@ -1,4 +1,4 @@
-"""What a `write` that asks would do to its file, worked out for its request.
+"""What a call that asks would do to its files, worked out for its request.
 
 It is done by the process that asks, since only that has the file and the unmasked arguments. Lines are
 compared unmasked and stored masked, so a change of only a password still shows as a change.
@@ -9,86 +9,24 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from sayso._call.state import CallState
 from sayso._controls import confinement, privacy
+from sayso._controls.approval import file_writes
+from sayso._controls.approval.file_writes import LARGEST_FILE, Write
 from sayso._controls.check_sets import covering, masking_record
-from sayso._hosts.patch import files_of
-from sayso._model.call import EDIT_ARGUMENTS, Call
+from sayso._model.call import Call
 from sayso._model.errors import InputError
 from sayso._scan.detector import MASK_OPENING
 from sayso._scan.record import mask_text
 from sayso._text.diff import diff, lines_of
 from sayso._text.files import read_text
 
-_LARGEST_FILE = 1 << 20
-_MOST_FILES = 20
-#: The names that hosts give to a file's whole new text.
-_WHOLE = ("content", "file_text")
-
 #: `path`, `action`, `note` and `runs` to show, and the arguments that this `stands_for`. If the file was
 #: looked at, also its `file` and `stamp`, and whether it `may_reread`.
 Change = dict[str, Any]
 Mask = Callable[[str], str]
-
-
-class _Edit(NamedTuple):
-    old: str
-    new: str
-    everywhere: bool
-
-
-class _Write(NamedTuple):
-    """What is to become of one file: a whole `text`, some `edits`, or with neither, its deletion."""
-
-    path: str
-    stands_for: tuple[str, ...] = ()
-    text: str | None = None
-    edits: tuple[_Edit, ...] = ()
-
-
-def _edit(given: Any) -> _Edit | None:
-    for names in EDIT_ARGUMENTS if isinstance(given, Mapping) else ():
-        if all(isinstance(given.get(name), str) for name in names):
-            everywhere = bool(given.get("replace_all") or given.get("allow_multiple"))
-            return _Edit(given[names[0]], given[names[1]], everywhere)
-    return None
-
-
-def _writes(args: Mapping[str, Any]) -> Iterator[_Write]:
-    """Nothing is yielded for arguments that could be read in two ways. They are shown as they are."""
-    path = args.get("path")
-    ways = [name for name in (*_WHOLE, "old_string", "old_str", "edits", "patch") if name in args]
-    if len(ways) != 1 or args.get("append"):
-        return
-    way, given = ways[0], args[ways[0]]
-    if way == "patch" and isinstance(given, str):
-        # A patch shows its own updates, but not what an added or a deleted file holds now.
-        for verb, name, lines in files_of(given)[:_MOST_FILES]:
-            if verb != "Update" and name:
-                text = "".join(f"{line[1:]}\n" for line in lines) if verb == "Add" else None
-                yield _Write(name.strip(), text=text)
-    elif not isinstance(path, str):
-        return
-    elif way in _WHOLE and isinstance(given, str):
-        yield _Write(path, (way,), text=given)
-    elif edit := _edit(args):
-        yield _Write(path, next(it for it in EDIT_ARGUMENTS if way in it), edits=(edit,))
-    elif way == "edits" and isinstance(given, list) and given and all(edits := list(map(_edit, given))):
-        yield _Write(path, (way,), edits=tuple(filter(None, edits)))
-
-
-def _edited(text: str, edits: tuple[_Edit, ...]) -> str | None:
-    """None if an edit has no one place in the text, or the result would be huge."""
-    for old, new, everywhere in edits:
-        count = text.count(old)
-        if (not old and text) or not count or (count > 1 and not everywhere):
-            return None
-        if count * len(new) + len(edits) * len(text) > 64 * _LARGEST_FILE:
-            return None
-        text = text.replace(old, new)
-    return text if len(text) <= 2 * _LARGEST_FILE else None
 
 
 def _runs(old: str, new: str, mask: Mask, is_file: bool = True) -> list[list[str]]:
@@ -108,13 +46,22 @@ def _runs(old: str, new: str, mask: Mask, is_file: bool = True) -> list[list[str
     return runs if in_step else [*runs, ["note", "A masked value may change."]]
 
 
-def _compare(write: _Write, before: str | None, unread: str, mask: Mask) -> Change:
+def _compare(write: Write, before: str | None, unread: str, mask: Mask) -> Change:
     """`before` is the file's text. It is None if there is no file, or if `unread` says why it wasn't read."""
     change: Change = {"path": mask(write.path), "stands_for": list(write.stands_for), "note": unread}
+    if write.hunks is not None:
+        if (
+            not unread
+            and before is not None
+            and (after := file_writes.patched(before, write.hunks)) is not None
+        ):
+            return {**change, "action": "update", "runs": _runs(before, after, mask)}
+        note = unread or "This can't be compared with the file, so it is shown as the patch has it."
+        return {**change, "action": "update", "note": note, "runs": []}
     if write.edits:
         if before and not any("\r" in edit.old for edit in write.edits):
             before = before.replace("\r\n", "\n")
-        if not unread and (after := _edited(before or "", write.edits)) is not None:
+        if not unread and (after := file_writes.edited(before or "", write.edits)) is not None:
             return {**change, "action": "edit", "runs": _runs(before or "", after, mask)}
         note = unread or "The old text is not in the file exactly once, so only the edit itself is shown."
         runs = [run for edit in write.edits for run in _runs(edit.old, edit.new, mask, is_file=False)]
@@ -140,7 +87,7 @@ def stamp(file: str) -> str:
 def _read(file: str) -> tuple[str | None, str]:
     try:
         if stat.S_ISREG(os.stat(file).st_mode):
-            return read_text(file, _LARGEST_FILE), ""
+            return read_text(file, LARGEST_FILE), ""
     except FileNotFoundError:
         return None, ""
     except (OSError, ValueError, InputError):
@@ -164,7 +111,9 @@ def _readable_file(state: CallState, path: str) -> str | None:
 
 
 def of_call(state: CallState) -> list[Change]:
-    if state.call.tool != "write" or privacy.keeps_only_metadata(state):
+    # Only the policy can say that a tool of another name writes files.
+    writes_files = any(kind == "write" for kind, _ in state.policy.targets(state.call))
+    if not writes_files or privacy.keeps_only_metadata(state):
         return []
     checks = covering(state, "input")
 
@@ -173,7 +122,7 @@ def of_call(state: CallState) -> list[Change]:
         return str(privacy.masked(state, mask_text(checked)))
 
     changes = []
-    for write in _writes(state.call.args):
+    for write in file_writes.of(state.call.tool, state.call.args):
         if (file := _readable_file(state, write.path)) is None:
             unread = "The file may hold something now, but this caller may not read it, so that is not shown."
             changes.append(_compare(write, None, unread, mask))
@@ -184,9 +133,9 @@ def of_call(state: CallState) -> list[Change]:
     return changes
 
 
-def brought_up_to_date(changes: list[Change], masked_args: Mapping[str, Any]) -> Iterator[Change]:
+def brought_up_to_date(changes: list[Change], tool: str, masked_args: Mapping[str, Any]) -> Iterator[Change]:
     """Compare again with each file that has changed since. Call this only on the machine that asked."""
-    writes = list(_writes(masked_args))
+    writes = file_writes.of(tool, masked_args)
     for n, change in enumerate(changes):
         file = change.get("file")
         if file is None or stamp(file) == change["stamp"]:

@@ -68,6 +68,7 @@ async def obtain(state: CallState, rehearse: Callable[[CallState], Obstacle | No
     if not isinstance(request, Request):
         return request
     state.approval.request = request
+    state.notes.pop("request", None)
     if request.status == "pending":
         if is_unattended():
             return JudgeAgain(partial(_refuse_unattended, state, request))
@@ -214,6 +215,8 @@ async def _hold(state: CallState, decision: Decision, request: Request, approver
         with suppress(NotAllowed):
             await state.io.run(answers.record, state.database, request.id, answer, lambda _: state.policy)
     request = state.approval.request = await answers.wait(state, request.id)
+    # After an answer of "always" the call runs without using its request. Its entry names that all the same.
+    state.notes["request"] = request.id
     if request.status == "rejected":
         await state.io.finish(state.database.write, requests.retire, request.id)
     _raise_if_rejected(state, request)

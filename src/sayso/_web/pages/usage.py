@@ -21,7 +21,7 @@ SPANS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days"}
 _HOUR = 3600
 #: How many holders are shown of each limit, and how many on each page of one limit.
 _FULLEST, _SHOWN = 8, 100
-_UNITS = {"usd": "US dollars", "rate": "calls of the burst", "concurrent": "calls at once"}
+_UNITS = {"usd": "US dollars", "rate": "recent calls", "concurrent": "calls at once"}
 
 
 class Column(NamedTuple):
