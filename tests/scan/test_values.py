@@ -7,7 +7,6 @@ import pathlib
 import subprocess
 import traceback
 import types
-from types import SimpleNamespace
 
 import msgspec
 import pydantic
@@ -177,5 +176,5 @@ def test_a_card_number_that_is_an_integer_is_masked_under_any_key_or_none():
 
 def test_a_namespace_that_an_error_carries_is_masked():
     error = ValueError("failed")
-    error.request = SimpleNamespace(password="x7Kq2mZaP9qR4")
+    error.request = types.SimpleNamespace(password="x7Kq2mZaP9qR4")
     assert Masker(scanner("secrets")).mask(error).request.password == "[masked:secret]"

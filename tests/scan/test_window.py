@@ -202,3 +202,10 @@ def test_a_long_text_is_masked_as_its_lines_are():
     expected = "".join(mask(one, line) for line in lines)
     assert expected.count("[masked:") == 3 * len(lines)
     assert mask(one, "".join(lines)) == "".join(streamed(one, "".join(lines), [50_001, 13])) == expected
+
+
+@pytest.mark.parametrize("shift", range(0, 40, 3))
+def test_a_long_text_is_masked_across_the_stretches_that_it_is_read_in(shift):
+    lead = "é " * 16_370 + " " * shift
+    text = lead + "ann@example.com 4111 1111 1111 1111 é"
+    assert mask(scanner("pii"), text) == lead + "[masked:email] [masked:card] é"

@@ -97,13 +97,6 @@ def is_fragment(data: bytes, start: int, end: int, joints: bytes = b".-") -> boo
     )
 
 
-def spaced(number: bytes) -> bytes:
-    """Replace each wide space in a number by a plain one."""
-    for space in "" if number.isascii() else WIDE_SPACES:
-        number = number.replace(space.encode(), b" ")
-    return number
-
-
 def is_in_a_row(data: bytes, end: int, before: bytes) -> bool:
     """Say whether a number with spaces in it has more numbers beside it, as in a table."""
     return before.rstrip(b" ")[-1:].isdigit() or is_fragment(data, 0, end, b" ")

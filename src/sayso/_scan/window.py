@@ -216,17 +216,24 @@ class Window:
 
 def mask(scanner: Scanner, text: AnyStr, found: dict[Detector, int] | None = None, key: str = "") -> AnyStr:
     """Mask a whole text, counting its matches into `found`. Return the same object if nothing matches."""
-    data = utf8(text) if isinstance(text, str) else text
-    if len(data) <= scanner.hold_back and not scanner.suspects(data):
-        return text
-    window = Window(scanner, label_of(key))
-    masked = window.finish(data)
+    if len(text) <= scanner.hold_back:
+        data = utf8(text) if isinstance(text, str) else text
+        if len(data) <= scanner.hold_back and not scanner.suspects(data):
+            return text
+    window, pieces = Window(scanner, label_of(key)), []
+    # A stretch at a time is faster than all at once, since it stays in the processor's cache.
+    for start in range(0, len(text), _STRETCH):
+        stretch = text[start : start + _STRETCH]
+        take = window.feed if start + _STRETCH < len(text) else window.finish
+        pieces.append(take(utf8(stretch) if isinstance(stretch, str) else stretch))
     if not window.found:
         return text
     if found is not None:
         for detector, matches in window.found.items():
             found[detector] = found.get(detector, 0) + matches
-    return masked.decode("utf-8", "surrogatepass") if isinstance(text, str) else masked
+    if isinstance(text, str):
+        return "".join([piece.decode("utf-8", "surrogatepass") for piece in pieces])
+    return b"".join(pieces)
 
 
 def _whole_characters(data: bytes, end: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from sayso._scan.detector import START, WIDE_SPACES, Detector, Span, is_fragment, spaced, utf8, words
+from sayso._scan.detector import START, WIDE_SPACES, Detector, Span, is_fragment, utf8, words
 
 #: The first four digits, from and to, and the lengths in use.
 _ISSUERS = (
@@ -33,6 +33,7 @@ _OTHER_WORDS = frozenset(
 )
 _SPACES = f" -{WIDE_SPACES}".encode()
 _JOINTS = _SPACES + b"."
+_JOINTS_AS_SPACES = bytes.maketrans(_JOINTS, b" " * len(_JOINTS))
 _GAP = f"[ {WIDE_SPACES}-]"
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
@@ -81,7 +82,7 @@ def _confirm(match: Any, before: bytes) -> Span | None:
     if b"." in number and is_fragment(data, start, end, b"."):
         return None
     # An expiry date or a security code may follow as one more group.
-    groups = spaced(number).replace(b"-", b" ").replace(b".", b" ").split()
+    groups = number.translate(_JOINTS_AS_SPACES).split()
     if runs_on:
         number = number[: -len(groups.pop())].rstrip(_JOINTS)
     while len(digits := b"".join(groups)) >= 12:

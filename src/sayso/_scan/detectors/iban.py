@@ -27,7 +27,8 @@ _COUNTRIES = {
     33: "RU",
 }
 _LENGTHS = {code.encode(): length for length, codes in _COUNTRIES.items() for code in codes.split()}
-_AS_DIGITS = {ord(char): str(int(char, 36)) for char in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
+#: For the checksum, A stands for 10 and Z for 35.
+_AS_DIGITS = [str(int(chr(code), 36)) if chr(code).isalnum() else "" for code in range(128)]
 _GAPS = f" -{WIDE_SPACES}".encode()
 _CODES = "|".join(" ".join(_COUNTRIES.values()).split())
 
