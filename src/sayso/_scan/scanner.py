@@ -7,7 +7,7 @@ from typing import Any
 
 from sayso._model.errors import InputError
 from sayso._scan.detector import Detector, mask_of, utf8
-from sayso._scan.search import Search, options
+from sayso._scan.search import Search, matcher, options
 
 HOLD_BACK = 4096
 
@@ -81,8 +81,8 @@ class Scanner:
 
     def _unfinished(self, detector: Detector | None, text: bytes, start: int) -> int:
         """Search for one detector's unfinished match, or with None, for any unfinished match or opening."""
-        pattern = self._under_way.get(detector)
-        if pattern is None:
+        find = self._under_way.get(detector)
+        if find is None:
             from sayso._scan.patterns import compile_pattern, under_way  # It imports re2.  # noqa: PLC0415
 
             either = "|".join(
@@ -91,7 +91,7 @@ class Scanner:
                 else f"(?:{under_way(d.pattern)}){under_way(d.after)}"
                 for d in (self.detectors if detector is None else (detector,))
             )
-            pattern = self._under_way[detector] = compile_pattern(rf"(?:{either})\z")
+            find = self._under_way[detector] = matcher(compile_pattern(rf"(?:{either})\z"))
         # Anchored at the end, RE2 reads backwards and stops once nothing fits.
-        found: int = pattern.search(text, start).start()
+        found: int = find(text, min(start, len(text)), len(text))[0][0]
         return found

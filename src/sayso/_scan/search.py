@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from sayso._scan.detector import LOOK_BACK, PIVOT_REACH, Detector, Span, utf8
 
@@ -21,12 +25,45 @@ def options(*, capture: bool = True) -> Any:
     return chosen
 
 
+def matcher(compiled: Any) -> Callable[[bytes, int, int], list[Span]]:
+    """Return a function that finds the first match in `data[start:end]`, as the spans of its groups.
+
+    A group that took no part has `(-1, -1)`, as the first has if there is no match. This calls RE2's binding
+    directly, because the Python layer over it takes longer than most searches do.
+    """
+    import re2  # Late for the same reason as in `options`.  # noqa: PLC0415
+
+    return partial(compiled._regexp.Match, re2._Anchor.UNANCHORED)
+
+
+class Match(Struct, gc=False):
+    """What a detector's `confirm` is given. Its methods are those of `re.Match`."""
+
+    string: bytes
+    spans: list[Span]
+
+    def span(self, group: int = 0) -> Span:
+        return self.spans[group]
+
+    def start(self, group: int = 0) -> int:
+        return self.spans[group][0]
+
+    def end(self, group: int = 0) -> int:
+        return self.spans[group][1]
+
+    def group(self, group: int = 0) -> bytes | None:
+        start, end = self.spans[group]
+        return None if start < 0 else self.string[start:end]
+
+    __getitem__ = group
+
+
 class Search:
     """Runs one detector, whose pattern is compiled when it is first needed."""
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
-        self._compiled: Any = None
+        self._find: Callable[[bytes, int, int], list[Span]] | None = None
 
     def run(
         self, data: bytes, position: int, stop: int, end: int, label: bytes = b""
@@ -37,33 +74,33 @@ class Search:
         `data`.
         """
         confirm, pivot = self.detector.confirm, self.detector.pivot
-        if self._compiled is None:
+        if self._find is None:
             import re2  # Late for the same reason as in `options`.  # noqa: PLC0415
 
-            self._compiled = re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
+            self._find = matcher(
+                re2.compile(utf8(self.detector.pattern), options(capture=confirm is not None))
+            )
         spans: list[tuple[int, int]] = []
-        while position < stop:
-            next_pivot = data.find(pivot, position, end)
-            if next_pivot < 0:
-                break
-            for match in self._compiled.finditer(data, max(position, next_pivot - PIVOT_REACH), end):
-                start, after = match.span()
-                found: Span | list[Span] | None = start, after
-                if start >= stop:
-                    return spans, position
-                if confirm is not None:
-                    near = start < LOOK_BACK
-                    before = (label + data[:start])[-LOOK_BACK:] if near else data[start - LOOK_BACK : start]
-                    found = confirm(match, before)
-                if isinstance(found, tuple):
-                    found = [found] if found[0] < found[1] else None
-                if found:
-                    spans += found
-                    position = found[-1][1]
-                else:
-                    position = max(start + 1, after - _RETRY * self.detector.retry)
-                if pivot or position != after:
+        while position < stop and position <= end:
+            begin = position
+            if pivot:
+                if (next_pivot := data.find(pivot, position, end)) < 0:
                     break
-            else:
+                begin = max(position, next_pivot - PIVOT_REACH)
+            groups = self._find(data, begin, end)
+            start, after = groups[0]
+            if not 0 <= start < stop:
                 break
+            found: Span | list[Span] | None = groups[0]
+            if confirm is not None:
+                near = start < LOOK_BACK
+                before = (label + data[:start])[-LOOK_BACK:] if near else data[start - LOOK_BACK : start]
+                found = confirm(Match(data, groups), before)
+            if isinstance(found, tuple):
+                found = [found] if found[0] < found[1] else None
+            if found:
+                spans += found
+                position = found[-1][1]
+            else:
+                position = max(start + 1, after - _RETRY * self.detector.retry)
         return spans, position

@@ -87,7 +87,7 @@ class Value(Struct):
 
 def read_value(match: Any, lead: bytes) -> Value:
     """Read the value that starts with the match's last group. `lead` is the text in front of its name."""
-    start, end = match.span(match.re.groups)
+    start, end = match.spans[-1]
     more = _valid(match.string[end : end + _REST_OF_WORD + _REST_OF_LINE + 8])
     seen = re.match(rb"(\S{0,%d})([ \t][^\r\n]{0,%d})?" % (_REST_OF_WORD, _REST_OF_LINE), more)
     assert seen is not None
