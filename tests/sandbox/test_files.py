@@ -219,3 +219,12 @@ def test_it_cant_type_into_the_persons_terminal(box):
     os.close(leader)
     os.close(follower)
     assert done.stdout == b"done\n"
+
+
+def test_too_many_secrets_to_mask_stop_the_command_unless_their_folder_is_denied(box):
+    first = write(box.project / "keys/0.key", "hunter2")
+    for number in range(1, 3000):
+        os.link(first, first.with_stem(str(number)))
+    assert "more than bubblewrap can mount" in box.script("cat keys/0.key").stderr
+    box.govern(CODING + 'deny = ["read(/keys)"]')
+    assert box.script("cat keys/0.key; echo ran").stdout == "ran\n"

@@ -12,6 +12,8 @@ from sayso._analysis.shell.context import inside
 from sayso._run.sandbox.namespaces import View
 
 _MOST_LINKS = 40
+#: Bubblewrap takes 9,000 arguments, of which a few are not for mounts.
+_MOST_OPTIONS = 8_950
 
 
 class Access(enum.IntEnum):
@@ -117,6 +119,11 @@ class Mounts:
         for link, target in sorted(self._links.items()):
             if self.access(os.path.dirname(link)) is Access.HIDDEN:
                 options += ["--symlink", target, link]
+        if len(options + sealed) > _MOST_OPTIONS:
+            raise OSError(
+                f"the rules single out {len(needed):,} paths, which is more than bubblewrap can mount; "
+                "move such files into one folder, and deny that folder"
+            )
         return options + sealed
 
     def are_in(self, view: View) -> bool:
