@@ -288,7 +288,7 @@ def test_stdio_needs_nothing_beyond_the_base_install(puppet, write_policy, store
     options = {"input": call, "capture_output": True, "text": True}
     assert text(json.loads(subprocess.run([*start, "--", *puppet.command], **options).stdout)) == "done"
     advice = subprocess.run([*start, "--url", "http://127.0.0.1/mcp"], **options).stderr
-    assert 'pip install "httpx2>=' in advice and '"uvicorn>=' in advice
+    assert all(part in advice for part in ('pip install "', '"httpx2>=', '"uvicorn>='))
 
 
 def test_a_call_cancelled_while_the_store_is_locked_never_runs(puppet, store, store_url, until):

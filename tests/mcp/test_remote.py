@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -45,7 +46,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(orders["status"])
         result = {"tools/list": {"tools": [server.tool]}, "tools/call": DONE}.get(method, {})
         if method == "initialize":
-            server.session, result = f"s{len(server.heard)}", {"protocolVersion": "2025-11-25"}
+            server.session, result = uuid.uuid4().hex, {"protocolVersion": "2025-11-25"}
         answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result})
         if "events" in orders:
             server.answer = answer
