@@ -9,9 +9,7 @@ import time
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] != ["hook"] or "--help" in arguments or "-h" in arguments:
-        from sayso._cli.main import run
-
-        sys.exit(run(arguments))
+        sys.exit(_command(arguments))
     status = 2
     try:
         status = _hook(arguments[1:])
@@ -21,6 +19,17 @@ def main() -> None:
     finally:
         # The host waits for this process to end, and Python's own shutdown is slow.
         os._exit(status)
+
+
+def _command(arguments: list[str]) -> int:
+    # Imports make no garbage, so the collector need not look at their objects, now or at exit.
+    gc.disable()
+    from sayso._cli.main import build_parser, run
+
+    build_parser(*arguments[:1])
+    gc.freeze()
+    gc.enable()
+    return run(arguments)
 
 
 def _hook(arguments: list[str]) -> int:

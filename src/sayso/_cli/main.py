@@ -13,15 +13,45 @@ from sayso import __version__
 from sayso._model.errors import InputError, SaysoError
 from sayso._model.text import visible
 
-#: The headings of the help text. Under each are the modules whose `add_commands` give its commands.
+#: The headings of the help text. Under each are its modules, with the commands that their `add_commands` add.
 GROUPS = {
-    "put agents under a policy": ("all_projects", "setup", "run", "exec", "mcp"),
-    "try and improve the policy": ("check", "trust", "history"),
-    "answer and stop agents": ("approvals", "serve", "halts", "limits", "corrections"),
-    "see what agents did": ("review", "record", "sessions", "usage", "contents"),
-    "manage tokens and secrets": ("tokens", "secrets"),
-    "look after the store": ("recovery", "erase", "backup", "move"),
-    "for editors, shells and hooks": ("editors", "hook", "daemon"),
+    "put agents under a policy": {
+        "all_projects": "setup",
+        "setup": "init import install uninstall doctor",
+        "run": "run",
+        "exec": "exec",
+        "mcp": "mcp",
+    },
+    "try and improve the policy": {
+        "check": "check test",
+        "trust": "trust allow",
+        "history": "backtest suggest",
+    },
+    "answer and stop agents": {
+        "approvals": "pending approve reject standing revoke",
+        "serve": "serve",
+        "halts": "halt resume",
+        "limits": "limit",
+        "corrections": "correct corrections",
+    },
+    "see what agents did": {
+        "review": "review undo",
+        "record": "log events",
+        "sessions": "sessions",
+        "usage": "usage",
+        "contents": "content",
+    },
+    "manage tokens and secrets": {"tokens": "token", "secrets": "secret"},
+    "look after the store": {
+        "recovery": "settle verify prune",
+        "erase": "erase",
+        "backup": "backup restore",
+        "move": "move",
+    },
+    "for editors, shells and hooks": {"editors": "schema completion", "hook": "hook", "daemon": "daemon"},
+}
+_MODULE_OF = {
+    name: module for modules in GROUPS.values() for module, names in modules.items() for name in names.split()
 }
 
 Run = Callable[[argparse.Namespace], int]
@@ -75,14 +105,16 @@ class _MainParser(argparse.ArgumentParser):
         return self.overview.format_help()
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = _MainParser()
+def build_parser(command: str | None = None) -> argparse.ArgumentParser:
+    """The parser of all commands. Given one's name, it imports only that one's module, which is quicker."""
+    parser, only = _MainParser(), _MODULE_OF.get(command or "")
     parser.add_argument("--version", action="version", version=f"sayso {__version__}")
     commands = Commands(parser)
     for heading, modules in GROUPS.items():
         earlier = commands.descriptions()
         for module in modules:
-            importlib.import_module(f"sayso._cli.{module}").add_commands(commands)
+            if only in (None, module):
+                importlib.import_module(f"sayso._cli.{module}").add_commands(commands)
         section = parser.overview.add_argument_group(heading)
         for name, description in commands.descriptions().items():
             if name not in earlier:
@@ -94,7 +126,7 @@ def run(arguments: list[str]) -> int:
     """0 for success, 1 for a failure or a refusal, 2 for a usage or input error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = build_parser()
+    parser = build_parser(*arguments[:1])
     args = parser.parse_args(arguments)
     if "_run" not in args:
         parser.print_help(sys.stderr)
