@@ -240,7 +240,7 @@ def test_each_key_has_its_last_value_unless_a_locked_file_holds_it(tmp_path):
 
 def test_a_long_ignore_file_holds_and_a_pattern_for_folders_ignores_no_file(work):
     ignored = "".join(f"made{number}.x\n" for number in range(9000))
-    work.write({".gitignore": f".env\n*.log\n{ignored}!keep.log\ndocs/**/\n", ".env": "hunter2"})
+    work.write({".gitignore": f".env\n*.log\n{ignored}!keep.log\ndocs/**/\n*\t\n", ".env": "hunter2"})
     work.commit()
     with work.call():
         work.write({"a.log": "", "keep.log": "", "docs/a.log.o": ""})

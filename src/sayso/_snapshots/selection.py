@@ -36,6 +36,8 @@ IF_UNTRACKED = (OUTPUT, SECRET, LARGE_IGNORED, MANY_IGNORED)
 _MOST_LINES = 10_000
 #: RE2 runs out of memory on a set of some thousands of patterns.
 _BATCH = 500
+#: Lines that the matcher reads differently from git: escapes or classes in brackets, and a tab at the end.
+_MISREAD = re.compile(r"\[[^][\\]*[\\[]|[^\S ] *$")
 _ENVIRONMENTS = (".venv", "venv")
 #: A folder that holds one of these is a virtual environment or a cache, whatever its name.
 _OUTPUT_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -110,8 +112,8 @@ def _compiled(text: str) -> list[GitIgnoreSpec]:
 
     patterns = []
     for line in _valid(text).removeprefix("\ufeff").replace("\r\n", "\n").split("\n")[-_MOST_LINES:]:
-        if re.search(r"\[[^][\\]*[\\[]", line) and line[0] != "!":
-            continue  # The matcher misreads an escape or a class between brackets.
+        if _MISREAD.search(line) and line[0] != "!":
+            continue
         # Git passes over a line that is no pattern. To git, `a/**` is what is in `a`, and not `a` itself.
         with suppress(ValueError, re.error):
             patterns.append(GitIgnoreSpecPattern(re.sub(r"/\*\*(/? *)$", r"/**/*\1", line)))
