@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache
-from itertools import groupby
 
 from sayso._history.review import Review
 from sayso._history.session_changes import archives_of, inside, shown_path
@@ -20,10 +19,9 @@ from sayso._snapshots.attribution import History
 from sayso._snapshots.entry import Entry, is_folder, parents
 from sayso._snapshots.restore import is_output, why_not_covered
 from sayso._store.database import Database
-from sayso._text.diff import diff
+from sayso._text.diff import hunks
 
 _LARGEST_DIFF = 1024 * 1024
-_MARKS = {"same": " ", "removed": "-", "added": "+"}
 
 
 def diffs(
@@ -62,24 +60,7 @@ def _diff(archive: Archive, path: str, before: Entry | None, after: Entry | None
     # Each file is masked whole, since a key's block is only known by its first line.
     sides = [mask_text(data.decode("utf-8", "backslashreplace")).split("\n") for data in (old, new)]
     texts = [lines[:-1] + [f"{lines[-1]}\n\\ No newline at end of file"] * bool(lines[-1]) for lines in sides]
-    return head + ("".join(_hunks(*texts)) or "Only masked secrets differ\n" * (old != new))
-
-
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    """Yield the lines of a unified diff, without the two that name the files."""
-    old_at = new_at = 0
-    for is_folded, runs in groupby(diff(old, new), lambda run: run[0] == "folded"):
-        lines = [(kind, line) for kind, some in runs for line in some]
-        old_count, new_count = (sum(kind != other for kind, _ in lines) for other in ("added", "removed"))
-        if not is_folded and any(kind != "same" for kind, _ in lines):
-            yield f"@@ -{_range(old_at, old_count)} +{_range(new_at, new_count)} @@\n"
-            yield from (f"{_MARKS[kind]}{line}\n" for kind, line in lines)
-        old_at, new_at = old_at + old_count, new_at + new_count
-
-
-def _range(before: int, count: int) -> str:
-    """Spell the place of `count` lines that follow `before` others. An empty range names the line above."""
-    return str(before + 1) if count == 1 else f"{before + bool(count)},{count}"
+    return head + ("".join(hunks(*texts)) or "Only masked secrets differ\n" * (old != new))
 
 
 @cache

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ from sayso._policy import trust
 from sayso._policy.layers import Found, Place
 from sayso._policy.load import masked_errors
 from sayso._policy.load.files import Reader, Source
+from sayso._text.diff import hunks
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,10 @@ class Change:
             before, after = (
                 texts[key].removesuffix("\n").split("\n") if key in texts else [] for texts in (old, new)
             )
-            names = (
-                f"{path} ({'accepted' if key in old else 'new'})",
-                f"{path} ({'now' if key in new else 'gone'})",
-            )
-            yield from difflib.unified_diff(before, after, *names, lineterm="")
+            if before != after:
+                yield f"--- {path} ({'accepted' if key in old else 'new'})"
+                yield f"+++ {path} ({'now' if key in new else 'gone'})"
+                yield from (line.removesuffix("\n") for line in hunks(before, after))
 
     def accept(self) -> None:
         """Accept the texts that were read, whatever the files say by now."""

@@ -16,6 +16,7 @@ from itertools import groupby
 _LONGEST_MATCHED = 100
 #: How many unchanged lines are shown on each side of a change.
 _CONTEXT = 3
+_MARKS = {"same": " ", "removed": "-", "added": "+"}
 
 #: Lines that are "same", "removed" or "added". Unchanged ones that are far from any change are "folded".
 Run = tuple[str, list[str]]
@@ -91,3 +92,20 @@ def _folded(runs: list[Run]) -> Iterator[Run]:
             yield from (piece for piece in pieces if piece[1])
         else:
             yield kind, lines
+
+
+def hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    """Yield the lines of a unified diff, without the two that name the files. Each ends in a line feed."""
+    old_at = new_at = 0
+    for is_folded, runs in groupby(diff(old, new), lambda run: run[0] == "folded"):
+        lines = [(kind, line) for kind, some in runs for line in some]
+        old_count, new_count = (sum(kind != other for kind, _ in lines) for other in ("added", "removed"))
+        if not is_folded and any(kind != "same" for kind, _ in lines):
+            yield f"@@ -{_range(old_at, old_count)} +{_range(new_at, new_count)} @@\n"
+            yield from (f"{_MARKS[kind]}{line}\n" for kind, line in lines)
+        old_at, new_at = old_at + old_count, new_at + new_count
+
+
+def _range(before: int, count: int) -> str:
+    """Spell the place of `count` lines that follow `before` others. An empty range names the line above."""
+    return str(before + 1) if count == 1 else f"{before + bool(count)},{count}"
