@@ -26,10 +26,10 @@ def _command(arguments: list[str]) -> int:
     gc.disable()
     from sayso._cli.main import build_parser, run
 
-    build_parser(*arguments[:1])
+    parser = build_parser(*arguments[:1])
     gc.freeze()
     gc.enable()
-    return run(arguments)
+    return run(arguments, parser)
 
 
 def _hook(arguments: list[str]) -> int:

@@ -122,11 +122,11 @@ def build_parser(command: str | None = None) -> argparse.ArgumentParser:
     return parser
 
 
-def run(arguments: list[str]) -> int:
+def run(arguments: list[str], parser: argparse.ArgumentParser | None = None) -> int:
     """0 for success, 1 for a failure or a refusal, 2 for a usage or input error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = build_parser(*arguments[:1])
+    parser = parser or build_parser(*arguments[:1])
     args = parser.parse_args(arguments)
     if "_run" not in args:
         parser.print_help(sys.stderr)

@@ -6,8 +6,6 @@ and the run's ceilings. Every decision is made by `judge`, whether the call is r
 
 from __future__ import annotations
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from sayso._analysis.shell.routines.session import NEW_SESSION
@@ -61,20 +59,21 @@ async def judge(state: CallState, *, store: bool = True) -> tuple[Decision, Exce
     confined = replace(session, confined=True) if plan.assured else session
 
     def ask_policy(granted: tuple[tuple[str, str, str], ...]) -> Decision:
-        seen, protected = state.after_seen, partial(confinement.protected_files, state)
+        seen = state.after_seen
         decision = policy.decide(
             state.call,
             seen=seen,
             extra=said,
             granted=granted,
-            protected=protected(),
+            protected=confinement.protected_files(state),
             now=now,
             sightings=state.origins.sightings,
             session=confined,
         )
         for command in inner:
+            protected = confinement.protected_files(state)
             own = policy.decide(
-                command, seen=seen, granted=granted, protected=protected(), now=now, session=session
+                command, seen=seen, granted=granted, protected=protected, now=now, session=session
             )
             decision = _stricter(decision, own)
         return decision

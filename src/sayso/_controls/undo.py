@@ -79,7 +79,7 @@ def _is_wanted(state: CallState) -> bool:
     level = policy.level(call) or state.tool.level
     if level is not None and LEVELS.index(level) < LEVELS.index("workspace_write"):
         return False
-    if kinds := {kind for kind, _ in policy.targets(call)}:
+    if kinds := policy.kinds_of(call):
         return not kinds.isdisjoint(("shell", "write"))
     if level is None and state.tool.kind in ("host", "report"):
         # Of a host's other tools, only an MCP server's may write. Its own start sub-agents or wait for

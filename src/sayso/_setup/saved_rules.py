@@ -9,11 +9,11 @@ import os
 import re
 import shlex
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sayso._analysis.shell.parts import KINDS
+from sayso._controls.approval.coverage import empty_policy
 from sayso._hosts import claude_code, codex, copilot, gemini
 from sayso._hosts.hook_event import nested_value
 from sayso._hosts.host import Host
@@ -25,7 +25,6 @@ from sayso._policy import patterns
 from sayso._policy.claude_code import translate_settings
 from sayso._policy.host_default import KINDS_THAT_ASK
 from sayso._policy.imported import Rules
-from sayso._policy.load import load_text
 from sayso._policy.schema import listed
 from sayso._policy.subjects import Command
 from sayso._text.files import read_text
@@ -82,11 +81,8 @@ def _why_it_always_asks(pattern: str) -> str | None:
 
 
 def _kind_of(line: str) -> str:
-    subjects = _no_rules().subjects(Call("shell", {"command": line}, cwd=os.sep))
+    subjects = empty_policy().subjects(Call("shell", {"command": line}, cwd=os.sep))
     return next((it.part.kind for it in subjects if isinstance(it, Command)), "")
-
-
-_no_rules = cache(lambda: load_text(""))
 
 
 def _claude_code(host: Host, rules: Rules) -> None:

@@ -112,8 +112,7 @@ def _readable_file(state: CallState, path: str) -> str | None:
 
 def of_call(state: CallState) -> list[Change]:
     # Only the policy can say that a tool of another name writes files.
-    writes_files = any(kind == "write" for kind, _ in state.policy.targets(state.call))
-    if not writes_files or privacy.keeps_only_metadata(state):
+    if "write" not in state.policy.kinds_of(state.call) or privacy.keeps_only_metadata(state):
         return []
     checks = covering(state, "input")
 
